@@ -1,0 +1,1 @@
+"""Find the upstream security fixes that a source tree lacks, and port them."""

@@ -1,0 +1,5 @@
+"""`python -m upfix`."""
+
+from upfix.cli.app import main
+
+main()

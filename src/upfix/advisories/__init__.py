@@ -1,0 +1,1 @@
+"""Advisory formats and feeds."""

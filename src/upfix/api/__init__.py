@@ -1,0 +1,1 @@
+"""The library's functions: each joins stages and the store."""

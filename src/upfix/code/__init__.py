@@ -1,0 +1,1 @@
+"""Tokens, functions, alignment and edits, for every language."""

@@ -1,0 +1,138 @@
+"""The one aligner: which tokens or lines of one sequence are which of another.
+
+A longest common subsequence alone is slow on whole files and pairs up stray punctuation. So phrases that occur once on
+each side anchor the alignment, long ones first, and the subsequence only fills what is left between them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from rapidfuzz.distance import Indel, LCSseq, Postfix, Prefix
+
+_PHRASE_SIZES = (24, 8, 4, 2)
+_LARGEST_TABLE = 50_000_000
+"""Cells of a subsequence table. A larger stretch with no phrase in common counts as replaced."""
+
+
+class Block(NamedTuple):
+    """`a[a : a + size] == b[b : b + size]`."""
+
+    a: int
+    b: int
+    size: int
+
+
+class Change(NamedTuple):
+    """`a[a_start:a_end]` became `b[b_start:b_end]`."""
+
+    a_start: int
+    a_end: int
+    b_start: int
+    b_end: int
+
+
+def spell(*sequences: Sequence[Hashable]) -> list[str]:
+    """Each sequence as a string with one character an item, on which searching and slicing run at C speed."""
+    alphabet: defaultdict[Hashable, str] = defaultdict(map(chr, count(1)).__next__)
+    return [s if isinstance(s, str) else "".join(map(alphabet.__getitem__, s)) for s in sequences]
+
+
+def align(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Block]:
+    """The stretches that `a` and `b` share, in order. Two strings are taken as already spelled."""
+    x, y = spell(a, b)
+    blocks: list[Block] = []
+    for block in _align(x, y, 0, 0, _PHRASE_SIZES):
+        if blocks and (last := blocks[-1]).a + last.size == block.a and last.b + last.size == block.b:
+            blocks[-1] = Block(last.a, last.b, last.size + block.size)
+        elif block.size:
+            blocks.append(block)
+    return blocks
+
+
+def changes(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Change]:
+    """What lies between the shared stretches."""
+    found, i, j = [], 0, 0
+    for block in [*align(a, b), Block(len(a), len(b), 0)]:
+        if (i, j) != (block.a, block.b):
+            found.append(Change(i, block.a, j, block.b))
+        i, j = block.a + block.size, block.b + block.size
+    return found
+
+
+def distance(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
+    """The fewest insertions and deletions that turn `a` into `b`."""
+    return Indel.distance(a, b)
+
+
+def similarity(a: Sequence[Hashable], b: Sequence[Hashable]) -> float:
+    """From 0, nothing shared, to 1, equal."""
+    return Indel.normalized_similarity(a, b)
+
+
+def unique_matches(a: str, b: str, size: int) -> list[Block]:
+    """Stretches of two spelled sequences around phrases of `size` items that each holds once, in the order of `a`."""
+    phrases_a = [a[i : i + size] for i in range(len(a) - size + 1)]
+    phrases_b = [b[i : i + size] for i in range(len(b) - size + 1)]
+    counts_a, counts_b = Counter(phrases_a), Counter(phrases_b)
+    places = dict(zip(phrases_b, count()))
+    found: list[Block] = []
+    i = 0
+    while i < len(phrases_a):
+        phrase = phrases_a[i]
+        if counts_a[phrase] == 1 and counts_b.get(phrase) == 1:
+            found.append(Block(i, places[phrase], _shared_length(a, i, b, places[phrase])))
+            i += found[-1].size
+        else:
+            i += 1
+    return found
+
+
+def heaviest_chain(blocks: list[Block]) -> list[Block]:
+    """Of `blocks`, in the order of `a`, those that keep that order in `b` and cover the most, cut to not overlap."""
+    ranks = {b: rank for rank, b in enumerate(sorted(block.b for block in blocks), 1)}
+    best = [(0, -1)] * (len(blocks) + 1)  # a Fenwick tree of (weight, last block) by rank in b
+    previous = []
+    for index, block in enumerate(blocks):
+        top, rank = (0, -1), ranks[block.b] - 1
+        while rank:
+            top, rank = max(top, best[rank]), rank & (rank - 1)
+        previous.append(top[1])
+        rank = ranks[block.b]
+        while rank < len(best):
+            best[rank], rank = max(best[rank], (top[0] + block.size, index)), rank + (rank & -rank)
+    chain: list[Block] = []
+    index = max(best)[1]
+    while index >= 0:
+        block = blocks[index]
+        chain.append(block._replace(size=min(block.size, chain[-1].b - block.b)) if chain else block)
+        index = previous[index]
+    return chain[::-1]
+
+
+def _shared_length(a: str, i: int, b: str, j: int) -> int:
+    length, step = 0, 256
+    while True:
+        shared = Prefix.similarity(a[i + length : i + length + step], b[j + length : j + length + step])
+        length += shared
+        if shared < step:
+            return length
+        step *= 2
+
+
+def _align(a: str, b: str, at_a: int, at_b: int, sizes: tuple[int, ...]) -> Iterator[Block]:
+    head = Prefix.similarity(a, b)
+    tail = Postfix.similarity(a[head:], b[head:])
+    yield Block(at_a, at_b, head)
+    a, b, at_a, at_b = a[head : len(a) - tail], b[head : len(b) - tail], at_a + head, at_b + head
+    if a and b and sizes:
+        i = j = 0
+        for anchor in heaviest_chain(unique_matches(a, b, sizes[0])):
+            yield from _align(a[i : anchor.a], b[j : anchor.b], at_a + i, at_b + j, sizes[1:])
+            yield Block(at_a + anchor.a, at_b + anchor.b, anchor.size)
+            i, j = anchor.a + anchor.size, anchor.b + anchor.size
+        yield from _align(a[i:], b[j:], at_a + i, at_b + j, sizes[1:])
+    elif 0 < len(a) * len(b) <= _LARGEST_TABLE:
+        yield from (Block(at_a + m.a, at_b + m.b, m.size) for m in LCSseq.editops(a, b).as_matching_blocks())
+    yield Block(at_a + len(a), at_b + len(b), tail)

@@ -1,0 +1,150 @@
+"""The one tokenizer: source bytes to tokens, without spacing, comments or disabled code.
+
+Tokens are cut by a language's lexical rules, not taken from its syntax tree. A parser leaves a macro's body in one
+piece and cuts a fragment differently from a whole file, and two versions of one statement must give equal tokens.
+"""
+
+import re
+from bisect import bisect_right
+from functools import cache, cached_property
+from itertools import accumulate
+
+from upfix.code.languages import Language
+
+# Layout tokens of indented languages. They cover no source, and no real token can be spelled like them.
+NEWLINE, INDENT, DEDENT = b"\n", b"\n>", b"\n<"
+LAYOUT = frozenset((NEWLINE, INDENT, DEDENT))
+OPENERS, CLOSERS = frozenset((b"(", b"[", b"{")), frozenset((b")", b"]", b"}"))
+
+_WORD = rb"[\w$\x80-\xff]++"
+_OPERATOR = rb"->|\+\+|--|&&|\|\||::|=>|<<=?|>>=|[=!]==|[-+*/%&|^<>=!:]=|>>|\S"
+_NAME = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
+_IF_ZERO = re.compile(rb"#[ \t]*if[ \t(]+(?:0|false)[ \t)]*(?:&&[^|\n]*|/[/*].*)?\r?$", re.MULTILINE)
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|else|elif|endif).*", re.MULTILINE)
+_LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
+_BOM = b"\xef\xbb\xbf"
+
+KEYWORDS = frozenset(
+    b"""abstract and as assert async auto await bool boolean break byte case catch chan char class const constexpr
+    continue def default defer define defined del delete do double elif else endif enum except export extends extern
+    false False final finally float for from func function go goto if ifdef ifndef implements import in include inline
+    instanceof int interface is lambda let long namespace new nil None not null NULL nullptr or package pass private
+    protected public raise range register return self short signed sizeof static struct super switch synchronized
+    template this throw throws true True try typedef typename typeof undef union unsigned using var virtual void
+    volatile while with yield""".split()
+)
+
+
+class Tokens:
+    """A file's tokens. `texts[i]` starts at `starts[i]`; `texts` alone is cheap, and the rest is made on first use."""
+
+    def __init__(self, source: bytes, language: Language) -> None:
+        self.source = source
+        self.language = language
+        self._live = _blank_disabled(source) if language.preprocessed else source
+        if self._live.startswith(_BOM):
+            self._live = b"   " + self._live[3:]
+        self.texts: list[bytes] = _lexer(language).findall(self._live)
+        while self.texts and not self.texts[-1]:
+            self.texts.pop()
+        if language.indented:
+            self._add_layout()
+        if b"\r" in source:
+            self.ends  # noqa: B018 (measured before a string's line ends are evened out)
+            self.texts = [text.replace(b"\r\n", b"\n") for text in self.texts]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def ends(self) -> list[int]:
+        return [match.end() for match in _lexer(self.language).finditer(self._live)][: len(self.texts)]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        return [match.start(1) for match in _lexer(self.language).finditer(self._live)][: len(self.texts)]
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.source.split(b"\n"))]
+
+    def line(self, index: int) -> int:
+        """The line, from 1, of the token at `index`; past the last token, that token's."""
+        return bisect_right(self.line_starts, self.starts[min(index, len(self) - 1)]) if self.texts else 1
+
+    def lines(self, first: int, last: int) -> bytes:
+        """The source of lines `first` to `last`, as far as they exist."""
+        starts = self.line_starts
+        return self.source[starts[min(max(first, 1), len(starts)) - 1] : starts[min(max(last, 0), len(starts) - 1)]]
+
+    def gap(self, index: int) -> bytes:
+        """The spacing and comments before the token at `index`, or after the last token."""
+        return self.source[self.ends[index - 1] if index else 0 : self.starts[index] if index < len(self) else None]
+
+    def _add_layout(self) -> None:
+        """Mark logical lines and blocks, and drop docstrings, which are comments in all but syntax."""
+        rows: list[tuple[bytes, int, int]] = []
+        columns = [0]
+        for line in self._logical_lines():
+            text, start, _ = line[0]
+            if len(line) == 1 and text[:3] in (b'"""', b"'''"):
+                continue
+            column = len(self.source[self.source.rfind(b"\n", 0, start) + 1 : start].removeprefix(_BOM).expandtabs())
+            at = rows[-1][2] if rows else 0
+            while column < columns[-1]:
+                columns.pop()
+                rows.append((DEDENT, at, at))
+            if column > columns[-1]:
+                columns.append(column)
+                rows.append((INDENT, at, at))
+            rows += [*line, (NEWLINE, line[-1][2], line[-1][2])]
+        rows += [(DEDENT, rows[-1][2], rows[-1][2]) for _ in columns[1:]]
+        self.texts, self.starts, self.ends = [r[0] for r in rows], [r[1] for r in rows], [r[2] for r in rows]
+
+    def _logical_lines(self) -> list[list[tuple[bytes, int, int]]]:
+        lines: list[list[tuple[bytes, int, int]]] = []
+        depth = end = 0
+        for text, start in zip(self.texts, self.starts, strict=True):
+            if not lines or (depth <= 0 and start - end and _LINE_END.search(self.source, end, start)):
+                lines.append([])
+                depth = 0
+            end = start + len(text)
+            lines[-1].append((text, start, end))
+            depth += (text in OPENERS) - (text in CLOSERS)
+        return lines
+
+
+def is_name(token: bytes) -> bool:
+    """Is this an identifier that a programmer chose?"""
+    return token not in KEYWORDS and _NAME.fullmatch(token) is not None
+
+
+def blanked(source: bytes, spans: list[tuple[int, int]]) -> bytes:
+    """`source` with spaces over `spans`, so that every offset and line number holds."""
+    result = bytearray(source)
+    for start, end in spans:
+        result[start:end] = re.sub(rb"[^\n]", b" ", source[start:end])
+    return bytes(result)
+
+
+@cache
+def _lexer(language: Language) -> re.Pattern[bytes]:
+    skipped = rb"\s*+(?:(?:%b|\\\r?\n)\s*+)*+" % language.comments
+    return re.compile(rb"%b(%b|[(),;{}]|%b|%b|\Z)" % (skipped, _WORD, language.strings, _OPERATOR), re.DOTALL)
+
+
+def _blank_disabled(source: bytes) -> bytes:
+    """Blank each `#if 0` arm, with the directives that belong to it."""
+    if not _IF_ZERO.search(source):
+        return source
+    spans: list[tuple[int, int]] = []
+    open_at: list[int | None] = []  # for each open conditional, where its dead text starts; -1 once that has ended
+    for directive in _CONDITIONAL.finditer(source):
+        if directive[1] == b"if":
+            open_at.append(directive.start() if _IF_ZERO.search(directive[0]) else None)
+        elif open_at and (start := open_at.pop() if directive[1] == b"endif" else open_at[-1]) is not None:
+            end = directive.start() if directive[1] == b"elif" else directive.end()
+            spans.append((start if start >= 0 else directive.start(), end))
+            if directive[1] != b"endif":
+                open_at[-1] = -1 if directive[1] == b"else" else None
+    return blanked(source, spans)

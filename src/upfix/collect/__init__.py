@@ -1,0 +1,1 @@
+"""From advisories and upstream history to patches."""

@@ -1,0 +1,1 @@
+"""Fixes as records, pairs and statistics."""

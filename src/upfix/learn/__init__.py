@@ -1,0 +1,1 @@
+"""The models. Only this package imports torch or gensim."""

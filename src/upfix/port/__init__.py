@@ -1,0 +1,1 @@
+"""Upstream's patches, adapted to a tree."""

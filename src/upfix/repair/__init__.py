@@ -1,0 +1,1 @@
+"""Search for an edit that passes the user's tests."""

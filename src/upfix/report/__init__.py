@@ -1,0 +1,1 @@
+"""Results as text, JSON and the formats that other tools read."""

@@ -1,0 +1,160 @@
+"""What scanning and porting say of a tree, as frozen data. Paths are relative to the tree, with forward slashes."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from upfix.model import Advisory, Patch
+
+
+class Status(StrEnum):
+    MISSING = "missing"
+    PARTIAL = "partial"
+    UNKNOWN = "unknown"
+    FIXED = "fixed"
+    ABSENT = "absent"
+
+    @property
+    def clean(self) -> bool:
+        return self in (Status.FIXED, Status.ABSENT)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """A place in the tree, and what it shows of one hunk of a patch."""
+
+    path: str
+    line: int
+    status: Status
+    note: str
+    commit: str = ""
+    tree_text: str = ""
+    """The tree's lines at this place; the first is line `text_line`."""
+    text_line: int = 0
+    hunk: str = ""
+    """Upstream's change, as the lines of a unified diff."""
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """One copy of an upstream's code. `root` is its folder: "." for the tree's top."""
+
+    upstream: str
+    root: str
+    release: str = ""
+    """The upstream release that it is nearest to, or `FIRST to LAST` where its files do not tell them apart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One fix against one copy. `root` is None where the tree holds no copy of the upstream."""
+
+    advisory: Advisory
+    upstream: str
+    root: str | None
+    status: Status
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
+    """Worst first."""
+    lacking: tuple[str, ...] = ()
+    """The required commits that are not wholly there, in order."""
+
+    @property
+    def id(self) -> str:
+        return self.advisory.id
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A file or folder that could not be checked."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    findings: tuple[Finding, ...]
+    copies: tuple[Copy, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    other_upstreams: tuple[str, ...] = ()
+    """Upstreams that were looked for, were not named, and have no code in the tree."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileEdit:
+    """A whole file before and after; None on the side where there is no file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    executable: bool = False
+    """For a new file. One that exists keeps its mode."""
+
+
+class Rung(StrEnum):
+    """How a patch was ported, from the surest way to the least sure."""
+
+    MIRROR = "mirror"
+    LINES = "lines"
+    TOKENS = "tokens"
+    PREREQUISITES = "prerequisites"
+    MODEL = "model"
+    CONFLICTS = "conflicts"
+    """Holds conflict markers for the user to finish."""
+
+
+@dataclass(frozen=True, slots=True)
+class PortedPatch:
+    """One patch, adapted to one copy. Its edits start from the tree as the ported patches before it left it."""
+
+    patch: Patch
+    ids: tuple[str, ...]
+    """The fixes that need it."""
+    root: str
+    rung: Rung
+    edits: tuple[FileEdit, ...]
+    notes: tuple[str, ...] = ()
+    """What was adapted, brought in or left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """A hunk that could not be placed."""
+
+    commit: str
+    path: str
+    line: int
+    reason: str
+    hunk: str = ""
+    tree_text: str = ""
+    differing_commits: tuple[str, ...] = ()
+    """Upstream commits that changed this place after the tree's version, each as `<commit> <subject>`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A fix that was not ported to one copy, or only with conflict markers."""
+
+    finding: Finding
+    reason: str
+    conflicts: tuple[Conflict, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    scan: Scan
+    """The tree before the port."""
+    patches: tuple[PortedPatch, ...] = ()
+    """In the order to apply them in. Each fix is here whole or not at all."""
+    mended: tuple[Finding, ...] = ()
+    """The findings of `scan` that these patches mend."""
+    refusals: tuple[Refusal, ...] = ()
+
+    @property
+    def edits(self) -> tuple[FileEdit, ...]:
+        """The net change of each file."""
+        net: dict[str, FileEdit] = {}
+        for edit in (edit for ported in self.patches for edit in ported.edits):
+            first = net.get(edit.path, edit)
+            net[edit.path] = FileEdit(edit.path, first.before, edit.after, first.executable)
+        return tuple(edit for edit in net.values() if edit.before != edit.after)

@@ -1,0 +1,1 @@
+"""Which fixes a tree lacks, judged by its code."""

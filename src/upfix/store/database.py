@@ -1,0 +1,76 @@
+"""One SQLite file, its format version and its transactions. The files beside this one each keep some tables."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+import platformdirs
+
+from upfix.errors import StoreError
+
+FORMAT_VERSION = 1
+"""The SQL files in `migrations/NNNN` bring a store from version N - 1 to N. A released one never changes."""
+
+_WAIT_FOR_WRITER_S = 120
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("UPFIX_HOME") or platformdirs.user_data_dir("upfix")).expanduser()
+
+
+class Store:
+    def __init__(self, home: Path, connection: sqlite3.Connection) -> None:
+        self.home = home
+        self.sql = connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the writes inside, or none. One inside another is part of it."""
+        if self.sql.in_transaction:
+            yield
+            return
+        self.sql.execute("BEGIN IMMEDIATE")
+        with self.sql:
+            yield
+
+
+@contextmanager
+def open_store(home: Path | None = None) -> Iterator[Store]:
+    """The store in `home` (by default `UPFIX_HOME`, else the user's data folder), made or upgraded as needed."""
+    home = home or default_home()
+    path = home / "store.sqlite"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"cannot make the store's folder {home}: {error.strerror}") from error
+    try:
+        with closing(sqlite3.connect(path, timeout=_WAIT_FOR_WRITER_S, isolation_level=None)) as connection:
+            store = Store(home, connection)
+            _migrate(store, path)
+            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            yield store
+    except sqlite3.Error as error:
+        raise StoreError(f"cannot use the store {path}: {error}") from error
+
+
+def _version(store: Store) -> int:
+    return int(store.sql.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(store: Store, path: Path) -> None:
+    if (version := _version(store)) > FORMAT_VERSION:
+        raise StoreError(f"{path} has format {version}, and this upfix reads up to {FORMAT_VERSION}: upgrade upfix")
+    if version == FORMAT_VERSION:
+        return
+    from filelock import FileLock
+
+    # SQLite does not wait for another process when it switches to WAL, so first runs take turns.
+    with FileLock(path.with_suffix(".lock")):
+        store.sql.execute("PRAGMA journal_mode = WAL")
+        for number in range(_version(store) + 1, FORMAT_VERSION + 1):
+            scripts = sorted((files("upfix.store") / "migrations" / f"{number:04}").iterdir(), key=lambda f: f.name)
+            statements = "\n".join(script.read_text("utf-8") for script in scripts)
+            store.sql.executescript(f"BEGIN IMMEDIATE; {statements}\nPRAGMA user_version = {number}; COMMIT")

@@ -1,0 +1,12 @@
+CREATE TABLE fixes (id TEXT PRIMARY KEY COLLATE NOCASE, data BLOB NOT NULL);
+CREATE TABLE aliases (
+    alias TEXT PRIMARY KEY COLLATE NOCASE,
+    fix TEXT NOT NULL COLLATE NOCASE REFERENCES fixes ON DELETE CASCADE
+) WITHOUT ROWID;
+CREATE INDEX aliases_by_fix ON aliases (fix);
+CREATE TABLE fix_upstreams (
+    upstream TEXT NOT NULL,
+    fix TEXT NOT NULL COLLATE NOCASE REFERENCES fixes ON DELETE CASCADE,
+    PRIMARY KEY (upstream, fix)
+) WITHOUT ROWID;
+CREATE INDEX fix_upstreams_by_fix ON fix_upstreams (fix);
