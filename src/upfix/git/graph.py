@@ -1,9 +1,15 @@
 """An upstream's published commits, read once and then searched in memory."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from upfix.git.repository import PUBLISHED, Repository
+
+_PRERELEASE = re.compile(r"(?<![a-z])(alpha|beta|rc|pre|dev|snapshot|nightly)|\d[._-]?[abm]\d", re.IGNORECASE)
 
 
 class Commit(NamedTuple):
@@ -13,6 +19,10 @@ class Commit(NamedTuple):
     authored: int
     author: str
     message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0].strip()
 
 
 class Graph:
@@ -24,6 +34,91 @@ class Graph:
             name, parents, committed, authored, author, message = record.split("\n", 5)
             times = int(committed or 0), int(authored or 0)
             self.commits[name] = Commit(name, tuple(parents.split()), *times, author, message)
+        self.branches: dict[str, str] = {}
+        """The tip of each branch, the default branch first."""
+        self.tags: dict[str, str] = {}
+        """The commit of each tag."""
+        self._read_refs(repository)
+
+    def _read_refs(self, repository: Repository) -> None:
+        fields = "--format=%(HEAD)%00%(refname)%00%(objectname)%00%(*objectname)%00%(symref)"
+        listing = repository.run("for-each-ref", fields, "refs/heads", "refs/remotes", "refs/tags")
+        rows = [line.split("\0") for line in listing.decode(errors="replace").split("\n")[:-1]]
+        # A working clone may have any branch checked out; its remote's HEAD says which is upstream's default.
+        defaults = {target for *_, target in rows if target} or {ref for head, ref, *_ in rows if head == "*"}
+        for _, ref, direct, peeled, target in sorted(rows, key=lambda row: row[1] not in defaults):
+            _, kind, name = ref.split("/", 2)
+            if not target and (commit := peeled or direct) in self.commits:
+                names = self.tags if kind == "tags" else self.branches
+                names.setdefault(name.removeprefix("origin/") if kind == "remotes" else name, commit)
+
+    @cached_property
+    def rank(self) -> dict[str, int]:
+        """Each commit's place in an order where parents come first."""
+        return {commit: place for place, commit in enumerate(reversed(self.commits))}
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        children = defaultdict(list)
+        for commit in self.commits.values():
+            for parent in commit.parents:
+                children[parent].append(commit.id)
+        return dict(children)
+
+    def branches_of(self, commit: str) -> tuple[str, ...]:
+        """The branches that hold the commit, the default branch first."""
+        held = self._held_by.get(commit, 0)
+        return tuple(name for bit, name in enumerate(self.branches) if held >> bit & 1)
+
+    def on_default_branch(self, commit: str) -> bool:
+        return bool(self._held_by.get(commit, 0) & 1)
+
+    def release_of(self, commit: str) -> str:
+        """The first version tag that holds the commit; a pre-release only where no other does."""
+        return self._first_release[commit][-1] if commit in self._first_release else ""
+
+    def is_ancestor(self, earlier: str, later: str) -> bool:
+        """Does `later` hold `earlier`? A commit holds itself; an unpublished one holds nothing."""
+        if earlier not in self.commits or later not in self.commits:
+            return False
+        if self._held_by.get(later, 0) & ~self._held_by.get(earlier, 0):
+            return False
+        return earlier in self.ancestors(later, self.rank[earlier])
+
+    def ancestors(self, commit: str, lowest_rank: int = 0) -> Iterator[str]:
+        """The commit and all that it holds, down to a rank."""
+        rank, pending, seen = self.rank, [commit], {commit}
+        while pending:
+            if rank[commit := pending.pop()] >= lowest_rank:
+                yield commit
+                fresh = [parent for parent in self.commits[commit].parents if parent not in seen]
+                seen.update(fresh)
+                pending += fresh
+
+    @cached_property
+    def _held_by(self) -> dict[str, int]:
+        """For each commit, a bit for each branch that holds it."""
+        held: dict[str, int] = defaultdict(int)
+        for bit, tip in enumerate(self.branches.values()):
+            held[tip] |= 1 << bit
+        for commit in self.commits.values():
+            bits = held[commit.id]
+            for parent in commit.parents:
+                held[parent] = held[parent] | bits if parent in held else bits
+        return dict(held)
+
+    @cached_property
+    def _first_release(self) -> dict[str, tuple[bool, int, str]]:
+        first: dict[str, tuple[bool, int, str]] = {}
+        for name, tagged in self.tags.items():
+            if any(map(str.isdigit, name)):
+                release = bool(_PRERELEASE.search(name)), self.commits[tagged].committed, name
+                first[tagged] = min(first.get(tagged, release), release)
+        for commit in self.commits.values():
+            if known := first.get(commit.id):
+                for parent in commit.parents:
+                    first[parent] = min(first.get(parent, known), known)
+        return first
 
 
 _GRAPHS: WeakKeyDictionary[Repository, Graph] = WeakKeyDictionary()

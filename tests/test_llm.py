@@ -1,0 +1,80 @@
+from dataclasses import dataclass
+
+import pytest
+
+from llm_mock import KEY, Raw, mock_llm
+from upfix.errors import InputError
+from upfix.llm import BadReplyError, LlmError, client_from_environment, is_loopback
+
+
+@dataclass
+class Answer:
+    number: int
+
+
+def ask(home, question="How many?", **options):
+    return client_from_environment(home).ask("Count.", question, Answer, **options)
+
+
+def test_a_reply_is_bound_to_its_schema_and_cached(tmp_path, monkeypatch):
+    with mock_llm({"number": 3}, {"number": 4}, monkeypatch=monkeypatch) as mock:
+        assert [ask(tmp_path), ask(tmp_path), ask(tmp_path, "In caf\udce9.c?")] == [Answer(3), Answer(3), Answer(4)]
+    assert len(mock.requests) == 2
+    assert mock.requests[0]["response_format"]["json_schema"]["schema"]["required"] == ["number"]
+    assert mock.requests[0]["headers"]["authorization"] == f"Bearer {KEY}"
+
+
+def test_faults_are_fed_back(tmp_path, monkeypatch):
+    with mock_llm("three", {"number": -3}, {"number": 3}, monkeypatch=monkeypatch) as mock:
+        assert ask(tmp_path, check=lambda answer: ["it is negative"] * (answer.number < 0)) == Answer(3)
+    assert "JSON schema" in mock.prompt(1)
+    assert "it is negative" in mock.prompt(2)
+
+
+def test_bad_replies_end_in_an_error_and_are_not_cached(tmp_path, monkeypatch):
+    with mock_llm("no", "no", "no", {"number": 1}, monkeypatch=monkeypatch):
+        with pytest.raises(BadReplyError):
+            ask(tmp_path)
+        assert ask(tmp_path) == Answer(1)
+
+
+def test_rate_limits_are_waited_out(tmp_path, monkeypatch):
+    with mock_llm(Raw(429), Raw(503), {"number": 3}, monkeypatch=monkeypatch):
+        assert ask(tmp_path) == Answer(3)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [Raw(401, f"bad key {KEY}"), Raw(200, "<html>"), Raw(200, '{"choices": []}'), Raw(307, "", {"Location": "/x"})],
+)
+def test_a_failing_endpoint_is_one_error_without_the_key(tmp_path, monkeypatch, reply):
+    with mock_llm(reply, monkeypatch=monkeypatch) as mock, pytest.raises(LlmError) as raised:
+        ask(tmp_path)
+    assert KEY not in str(raised.value)
+    assert len(mock.requests) == 1
+
+
+def test_another_services_key_is_not_sent(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key-of-another-service")
+    with mock_llm({"number": 3}, monkeypatch=monkeypatch) as mock:
+        monkeypatch.delenv("UPFIX_LLM_KEY")
+        ask(tmp_path)
+    assert "another-service" not in str(mock.requests)
+
+
+def test_offline_allows_only_loopback(tmp_path, monkeypatch):
+    assert all(map(is_loopback, ["http://localhost:1/v1", "http://127.0.0.1/v1", "http://[::1]:80"]))
+    assert not any(map(is_loopback, ["http://localhost.example.org", "http://127.0.0.1@example.org", "localhost"]))
+    monkeypatch.setenv("UPFIX_LLM_URL", "https://llm.example.org/v1")
+    monkeypatch.setenv("UPFIX_LLM_MODEL", "any")
+    assert client_from_environment(tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("url", "model"), [("localhost:80", "m"), ("http://localhost:x", "m"), ("http://localhost", "")]
+)
+def test_bad_settings_are_named(tmp_path, monkeypatch, url, model):
+    monkeypatch.setenv("UPFIX_LLM_URL", url)
+    monkeypatch.setenv("UPFIX_LLM_MODEL", model)
+    with pytest.raises(InputError, match="UPFIX_LLM_"):
+        client_from_environment(tmp_path)
