@@ -1,0 +1,67 @@
+import socket
+import sys
+import uuid
+
+import psutil
+import pytest
+from support import write_files
+
+from upfix import sandbox
+from upfix.errors import InputError
+from upfix.results import FileEdit
+from upfix.sandbox import Limits, Sandbox
+
+with_bubblewrap = pytest.mark.skipif(not sandbox.isolated(), reason="bubblewrap does not work here")
+
+
+@pytest.fixture(params=[pytest.param(True, marks=with_bubblewrap), False], ids=["bubblewrap", "plain"])
+def box(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "isolated", lambda: request.param)
+    monkeypatch.setenv("UPFIX_LLM_KEY", "hidden")
+    monkeypatch.setenv("CFLAGS", "-O1")
+    with Sandbox(write_files(tmp_path / "app", {"a.txt": "old\n"})) as made:
+        yield made
+    assert not made.root.exists()
+
+
+def test_commands_see_the_edited_copy_and_leave_the_tree_alone(box):
+    box.apply([FileEdit("a.txt", b"old\n", b"new\n"), FileEdit("bin/go", None, b"#!/bin/sh\ncat", executable=True)])
+    run = box.run(f"cat {box.tree}/a.txt; bin/go; echo no >&2; rm a.txt; exit 3", stdin=b"\xff")
+    assert (run.stdout, run.stderr, run.ending) == (b"new\n\xff", b"no\n", "exited with status 3")
+    assert [path.name for path in box.tree.iterdir()] == ["a.txt"]
+
+
+def test_secrets_stay_out_of_the_environment(box):
+    assert box.run("echo $CFLAGS $UPFIX_LLM_KEY $X", env={"X": "1"}).stdout == b"-O1 1\n"
+
+
+def test_each_limit_stops_a_command(box):
+    hold = f"{sys.executable} -c 'import time; x = b\"x\" * 60_000_000; time.sleep(20)'"
+    for command, limits, name in [
+        ("sleep 20", Limits(seconds=0.1), "time"),
+        ("head -c 900000 /dev/zero", Limits(output_bytes=1000), "output"),
+        ("head -c 900000 /dev/zero > big", Limits(disk_bytes=100_000), "disk"),
+        ("for i in 1 2 3 4 5 6; do sleep 20 & done; wait", Limits(processes=4), "process"),
+        (hold, Limits(memory_bytes=30_000_000), "memory"),
+    ]:
+        assert box.run(command, limits=limits).stopped == name
+    assert box.run("true").ok
+
+
+def test_no_process_outlives_its_command(box):
+    mark = f"20.{uuid.uuid4().int % 10**9}"
+    assert box.run(f"setsid sleep {mark} & sleep 0.05").ok
+    assert not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", mark]]
+
+
+def test_a_write_does_not_follow_a_link_out_of_the_copy(box, tmp_path):
+    (box.root / "out").symlink_to(tmp_path)
+    with pytest.raises(InputError):
+        box.write("out/x", b"")
+
+
+@with_bubblewrap
+def test_a_server_outside_cannot_be_reached(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server, Sandbox(tmp_path) as box:
+        run = box.run(f'{sys.executable} -c "import socket; socket.create_connection({server.getsockname()})"')
+    assert b"ConnectionRefusedError" in run.stderr
