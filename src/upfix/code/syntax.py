@@ -1,13 +1,23 @@
-"""Syntax trees and functions, from tree-sitter."""
+"""Syntax trees, and the functions of a file."""
 
 import importlib
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import tree_sitter
 
-from upfix.code.languages import Language
+from upfix.code.blocks import Span, indented_bodies, match_braces
+from upfix.code.declarators import definitions
+from upfix.code.languages import CPP, C, Language
+
+# Nodes that hold a function and belong to its signature: decorators, `export`, and what it is assigned to.
+_HOLDERS = (
+    *("decorated_definition", "export_statement", "lexical_declaration", "variable_declaration"),
+    *("variable_declarator", "assignment_expression", "pair", "field_definition", "public_field_definition"),
+)
+_NAMING_FIELDS = ("name", "left", "key", "property")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +33,7 @@ class Function:
 
 def parse(source: bytes, language: Language) -> tree_sitter.Tree | None:
     """The syntax tree, or None for a language with no grammar."""
-    return tree_sitter.Parser(_grammar(language.grammar)).parse(source) if language.grammar else None
+    return _parser(language).parse(source) if language.grammar else None
 
 
 def count_errors(source: bytes, language: Language) -> int:
@@ -37,17 +47,34 @@ def count_errors(source: bytes, language: Language) -> int:
     return errors
 
 
-def functions(source: bytes, language: Language) -> list[Function]:
-    """The named functions and methods, in order. One that is nested in another follows it."""
-    tree = parse(source, language)
-    if tree is None:
+def functions(source: bytes, language: Language, within: Sequence[Span] | None = None) -> list[Function]:
+    """The named functions and methods, in order. One that is nested in another follows it.
+
+    `within` keeps those that overlap one of these byte ranges, which are in order and apart. That is much quicker.
+    """
+    spans = [(0, len(source))] if within is None else within
+
+    def wanted(start: int, end: int) -> bool:
+        index = bisect_left(spans, (end,))
+        return index > 0 and spans[index - 1][1] > start
+
+    if not language.grammar or not spans:
         return []
-    found = [
-        Function(name, node.start_byte, node.end_byte, node.start_point.row + 1, node.end_point.row + 1)
-        for node in _function_nodes(tree, language)
-        if (name := _name(node))
-    ]
-    return sorted(found, key=lambda function: function.start)
+    if language in (C, CPP):
+        places = definitions(source, wanted)
+    else:
+        tree = None if within is None else _parse_outline(source, language, wanted)
+        places = _parsed_functions(source, tree or _parser(language).parse(source), language)
+    found, line, counted = [], 1, 0
+    for name, start, end in sorted(places, key=lambda place: place[1]):
+        if wanted(start, end):
+            line, counted = line + source.count(b"\n", counted, start), start
+            found.append(Function(name, start, end, line, line + source.count(b"\n", start, end - 1)))
+    return found
+
+
+def _parser(language: Language) -> tree_sitter.Parser:
+    return tree_sitter.Parser(_grammar(language.grammar))
 
 
 @cache
@@ -62,15 +89,41 @@ def _function_query(language: Language) -> tree_sitter.Query:
     return tree_sitter.Query(_grammar(language.grammar), f"[{kinds}] @function")
 
 
-def _function_nodes(tree: tree_sitter.Tree, language: Language) -> Iterator[tree_sitter.Node]:
-    yield from tree_sitter.QueryCursor(_function_query(language)).captures(tree.root_node).get("function", [])
+def _parse_outline(source: bytes, language: Language, wanted: Callable[[int, int], bool]) -> tree_sitter.Tree | None:
+    """The tree of a file with its unwanted blocks left empty, or None if that does not parse."""
+    if language.indented:
+        bodies = list(indented_bodies(source, language))
+        leads = [0, *(end for _, end in bodies)]
+        skipped = [(start, end) for lead, (start, end) in zip(leads, bodies, strict=False) if not wanted(lead, end)]
+    else:
+        blocks = match_braces(source, language).blocks
+        skipped = [(start + 1, end - 1) for start, end in blocks if not wanted(start, end)]
+    ranges: list[tree_sitter.Range] = []
+    done = 0
+    for start, end in [*skipped, (len(source), len(source))]:
+        if start >= done:
+            ranges.append(tree_sitter.Range((len(ranges), 0), (len(ranges) + 1, 0), done, start))
+            done = end
+    parser = _parser(language)
+    parser.included_ranges = ranges
+    tree = parser.parse(source)
+    return None if tree.root_node.has_error else tree
 
 
-def _name(function: tree_sitter.Node) -> str:
-    node = function.child_by_field_name("name")
-    if node is None and (node := function.child_by_field_name("declarator")):
-        while inner := node.child_by_field_name("declarator"):
-            node = inner
-    elif node is None and (parent := function.parent):
-        node = next(filter(None, map(parent.child_by_field_name, ("name", "left", "key"))), None)
-    return node.text.decode(errors="replace") if node and node.text else ""
+def _parsed_functions(source: bytes, tree: tree_sitter.Tree, language: Language) -> Iterator[tuple[str, int, int]]:
+    for node in tree_sitter.QueryCursor(_function_query(language)).captures(tree.root_node).get("function", []):
+        name, whole = node.child_by_field_name("name") or node.child_by_field_name("operator"), node
+        while (holder := whole.parent) and holder.type in _HOLDERS and not _declares_several(holder):
+            name = name or next(filter(None, map(holder.child_by_field_name, _NAMING_FIELDS)), None)
+            whole = holder
+        first = whole
+        while (before := first.prev_named_sibling) and before.type == "decorator":
+            first = before
+        if name and node.child_by_field_name("body"):
+            text = source[name.start_byte : name.end_byte].decode(errors="replace").strip("'\"")
+            prefix = {"operator_declaration": "operator", "destructor_declaration": "~"}.get(node.type, "")
+            yield prefix + " ".join(text.split()), first.start_byte, whole.end_byte
+
+
+def _declares_several(node: tree_sitter.Node) -> bool:
+    return node.type.endswith("_declaration") and node.named_child_count > 1
