@@ -1,0 +1,130 @@
+"""Port the fixes that a tree lacks."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from upfix.api.archive import StoredArchive
+from upfix.api.scan import ScanReport, settings
+from upfix.api.upstreams import select_fixes
+from upfix.code.diff import unified_diff
+from upfix.errors import InputError
+from upfix.model import Progress, no_progress
+from upfix.port.check import Check, port_without_fault
+from upfix.port.commits import as_commit
+from upfix.port.porter import Porter
+from upfix.results import FileEdit, Finding, Port, Rung, Status
+from upfix.store.database import open_store
+from upfix.worktree.files import locate
+from upfix.worktree.writer import recover, writing
+
+Output = Literal["diff", "write", "commit", "series"]
+
+
+@dataclass(frozen=True, slots=True)
+class FixReport:
+    now: ScanReport
+    """The tree as it is when the work ends."""
+    port: Port
+    output: Output
+    check: str = ""
+    """The command that passed with these patches."""
+    series: Path | None = None
+
+    @property
+    def diff(self) -> bytes:
+        return unified_diff(self.port.edits)
+
+    @property
+    def clean(self) -> bool:
+        """Is nothing left to do in the tree?"""
+        return self.now.clean and not any(self.has_markers(refusal.finding) for refusal in self.port.refusals)
+
+    def has_markers(self, finding: Finding) -> bool:
+        marked = (ported for ported in self.port.patches if ported.rung is Rung.CONFLICTS)
+        return any(finding.id in ported.ids and finding.root == ported.root for ported in marked)
+
+
+def fix(
+    tree: Path | str,
+    ids: Sequence[str] = (),
+    *,
+    upstreams: Sequence[str] = (),
+    write: bool = False,
+    commit: bool = False,
+    series: Path | None = None,
+    check: str | None = None,
+    check_seconds: float = 1800,
+    conflicts: bool = False,
+    min_cvss: float = 0,
+    use_config: bool = True,
+    offline: bool = False,
+    home: Path | None = None,
+    progress: Progress = no_progress,
+) -> FixReport:
+    """Port each fix that `scan`, given the same arguments, finds missing or partial. Each is ported whole or refused.
+
+    The tree changes only with `write`, or with `commit`, which makes a commit a patch. `series` is a folder to add
+    patch files to. `check` is a shell command that must pass in a scratch copy, before and after. With `conflicts`,
+    a fix that does not fit is ported with conflict markers.
+    """
+    tree = Path(tree)
+    config = settings(tree, min_cvss, use_config)
+    output = _output(write, commit, series, check, check_seconds, conflicts)
+    with ExitStack() as stack:
+        writer = stack.enter_context(writing(tree, progress)) if write or commit else None
+        recovered = writer.recovered if writer else recover(tree, progress)
+        if writer and commit:
+            writer.checkout.require_ready()
+        store = stack.enter_context(open_store(home))
+        fixes, named = select_fixes(store, ids, [*upstreams, *config.upstreams], offline=offline, progress=progress)
+        archive = StoredArchive(store, progress)
+        porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, progress=progress)
+        report = ScanReport(tree, porter.scan, config, min_cvss, recovered)
+        lacking = [finding for finding in report.to_do if finding.status is not Status.UNKNOWN]
+        checker = Check(tree, check, check_seconds, progress) if check else None
+        port = port_without_fault(porter.port, lacking, partial(_fault, tree, checker))
+        if writer and port.edits:
+            report = replace(report, scan=porter.rescan(port.edits))
+            writer.write(port.edits, [as_commit(ported) for ported in port.patches if commit and ported.edits])
+    if series and port.edits:
+        _add_to_series(series, port)
+    return FixReport(report, port, output, check if check and port.edits else "", series)
+
+
+def _output(write: bool, commit: bool, series: Path | None, check: str | None, seconds: float, marks: bool) -> Output:
+    if write + commit + bool(series) > 1:
+        raise InputError("give only one of --write, --commit and --series")
+    if marks and (commit or series or check):
+        raise InputError("conflict markers cannot be committed, put in a series or checked: use --conflicts --write")
+    if check is not None and not check.strip():
+        raise InputError("--check needs a command")
+    if not seconds > 0:
+        raise InputError("--check-timeout must be more than 0")
+    if series and series.exists() and not series.is_dir():
+        raise InputError(f"{series} is not a folder")
+    return "write" if write else "commit" if commit else "series" if series else "diff"
+
+
+def _fault(tree: Path, check: Check | None, edits: tuple[FileEdit, ...]) -> str:
+    try:
+        for edit in edits:
+            locate(tree, edit.path)
+    except InputError as error:
+        return str(error)
+    if not (check and edits):
+        return ""
+    if not (untouched := check.run(())).ok:
+        raise InputError(f"on the untouched tree, `{check.command}` {untouched.ending}: {untouched.tail(3)}")
+    return check.fault(edits)
+
+
+def _add_to_series(folder: Path, port: Port) -> None:
+    from upfix.port.series import series_edits
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with writing(folder) as writer:
+        writer.write(series_edits(folder, [ported for ported in port.patches if ported.edits]))

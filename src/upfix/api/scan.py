@@ -1,0 +1,95 @@
+"""Which fixes does a tree lack?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from upfix.api.archive import StoredArchive
+from upfix.api.upstreams import select_fixes
+from upfix.config import Config, Ignore, read_config
+from upfix.errors import InputError
+from upfix.model import Progress, no_progress
+from upfix.results import Finding, Scan, Status
+from upfix.scan.scanner import scan_tree
+from upfix.store.database import open_store
+from upfix.worktree.writer import recover
+
+
+@dataclass(frozen=True, slots=True)
+class ScanReport:
+    """A scan, seen through the tree's `upfix.toml` and a least score."""
+
+    tree: Path
+    scan: Scan
+    config: Config
+    min_cvss: float = 0
+    recovered: str = ""
+    """What was done about a run that was killed while it wrote."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All but those below `min_cvss`: the worst status first, then the highest score."""
+        shown = (finding for finding in self.scan.findings if not self._too_low(finding))
+        return sorted(shown, key=lambda f: (f.status.clean, -(f.advisory.cvss or 0), [*Status].index(f.status), f.id))
+
+    @property
+    def below_min_cvss(self) -> list[Finding]:
+        return [finding for finding in self.scan.findings if self._too_low(finding)]
+
+    @property
+    def to_do(self) -> list[Finding]:
+        """The findings that are missing, partial or unknown, and not ignored."""
+        return [finding for finding in self.findings if not finding.status.clean and not self.ignore(finding)]
+
+    @property
+    def clean(self) -> bool:
+        """Is nothing left to do? A file that could not be read may lack a fix."""
+        return not self.to_do and not self.scan.unread
+
+    @property
+    def notices(self) -> list[str]:
+        expired = (rule for rule in self.config.ignore if rule.expired and any(map(rule.covers, self.to_do)))
+        lapses = (f"{rule.id} was ignored until {rule.expires}, and counts again." for rule in expired)
+        return [notice for notice in (self.recovered, *lapses) if notice]
+
+    def ignore(self, finding: Finding) -> Ignore | None:
+        """The rule by which the tree's owner has set this finding aside."""
+        rules = (rule for rule in self.config.ignore if not rule.expired and rule.covers(finding))
+        return None if finding.status.clean else next(rules, None)
+
+    def _too_low(self, finding: Finding) -> bool:
+        return finding.advisory.cvss is not None and finding.advisory.cvss < self.min_cvss
+
+
+def scan(
+    tree: Path | str,
+    ids: Sequence[str] = (),
+    *,
+    upstreams: Sequence[str] = (),
+    min_cvss: float = 0,
+    use_config: bool = True,
+    offline: bool = False,
+    home: Path | None = None,
+    progress: Progress = no_progress,
+) -> ScanReport:
+    """Judge the folder `tree` against the fixes `ids`, or else all those of `upstreams`, or else the whole store.
+
+    Each of `upstreams` is `URL`, `PATH` or `URL=PATH`, and is collected first. A fix with no score is never below
+    `min_cvss`. With `use_config`, the tree's `upfix.toml` adds upstreams and sets findings aside.
+    """
+    tree = Path(tree)
+    config = settings(tree, min_cvss, use_config)
+    recovered = recover(tree, progress)
+    with open_store(home) as store:
+        fixes, named = select_fixes(store, ids, [*upstreams, *config.upstreams], offline=offline, progress=progress)
+        found = scan_tree(tree, fixes, StoredArchive(store, progress), named=named, progress=progress)
+    return ScanReport(tree, found, config, min_cvss, recovered)
+
+
+def settings(tree: Path, min_cvss: float, use_config: bool) -> Config:
+    """Check the arguments that `scan` and `fix` share, and read the tree's settings."""
+    if not tree.is_dir():
+        raise InputError(f"{tree} is not a folder" if tree.exists() else f"no such tree: {tree}")
+    if not 0 <= min_cvss <= 10:
+        raise InputError(f"--min-cvss must be from 0 to 10, not {min_cvss:g}")
+    return read_config(tree) if use_config else Config()

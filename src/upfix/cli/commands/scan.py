@@ -1,0 +1,155 @@
+"""`upfix scan` and `upfix fix`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from upfix.cli.options import Offline, TextOrJson, Upstreams
+
+if TYPE_CHECKING:
+    from upfix.api.fix import FixReport
+
+Tree = Annotated[Path, typer.Argument(metavar="TREE", help="Any folder, with or without git history.")]
+Ids = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="ID", help="Advisory ids or upstream commits. By default, every fix that is known."),
+]
+MinCvss = Annotated[
+    float, typer.Option(metavar="SCORE", help="Leave out fixes that score lower. One with no score always counts.")
+]
+NoConfig = Annotated[bool, typer.Option("--no-config", help="Do not read the tree's upfix.toml.")]
+Format = Annotated[
+    Literal["text", "json", "sarif", "openvex"], typer.Option("--format", help="How to print the result.")
+]
+
+_JSON_FORMATS = {
+    "json": "upfix.report.scan_json:scan_json",
+    "sarif": "upfix.report.sarif:sarif",
+    "openvex": "upfix.report.openvex:openvex",
+}
+
+
+def scan(
+    tree: Tree,
+    ids: Ids = None,
+    upstream: Upstreams = None,
+    output_format: Format = "text",
+    every: Annotated[bool, typer.Option("--all", help="List the fixed and absent ones too.")] = False,
+    min_cvss: MinCvss = 0,
+    no_config: NoConfig = False,
+    offline: Offline = False,
+) -> None:
+    """Find the upstream fixes that a tree lacks.
+
+    Exit status: 0, nothing is left to do; 1, something is missing, partial, unknown or unread; 2, an error.
+    """
+    from pkgutil import resolve_name
+
+    from upfix.api import scan as api
+    from upfix.report.console import console, print_json, progress_bar
+    from upfix.report.scan_text import print_next, print_scan, print_summary
+    from upfix.results import Status
+
+    with progress_bar() as progress:
+        report = api.scan(
+            tree,
+            ids or (),
+            upstreams=upstream or (),
+            min_cvss=min_cvss,
+            use_config=not no_config,
+            offline=offline,
+            progress=progress,
+        )
+    if output_format == "text":
+        print_scan(console(), report, every=every or bool(ids))
+    else:
+        print_json(resolve_name(_JSON_FORMATS[output_format])(report))
+    print_summary(summary := console(stderr=True), report)
+    if any(finding.status is not Status.UNKNOWN for finding in report.to_do):
+        print_next(summary, _fix_command(tree, ids, min_cvss, no_config))
+    elif report.to_do:
+        print_next(summary, ["upfix", "show", report.to_do[0].id])
+    raise typer.Exit(0 if report.clean else 1)
+
+
+def fix(
+    tree: Tree,
+    ids: Ids = None,
+    upstream: Upstreams = None,
+    write: Annotated[bool, typer.Option("--write", help="Change the tree's files.")] = False,
+    commit: Annotated[bool, typer.Option("--commit", help="Change the files, and make a commit a patch.")] = False,
+    series: Annotated[Path | None, typer.Option(metavar="DIR", help="Add patch files to the series in DIR.")] = None,
+    check: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Run CMD in a scratch copy, and refuse each fix that breaks it.")
+    ] = None,
+    check_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one run of CMD.")] = 1800,
+    conflicts: Annotated[bool, typer.Option("--conflicts", help="Where a fix does not fit, leave markers.")] = False,
+    output_format: TextOrJson = "text",
+    min_cvss: MinCvss = 0,
+    no_config: NoConfig = False,
+    offline: Offline = False,
+) -> None:
+    """Port the upstream fixes that a tree lacks, and print them as a diff.
+
+    Exit status: 0, nothing is left to do in the tree; 1, something is; 2, an error.
+    """
+    from upfix.api import fix as api
+    from upfix.report.console import console, print_json, progress_bar
+    from upfix.report.diff import print_diff
+    from upfix.report.fix_text import print_fix, print_fix_summary
+    from upfix.report.scan_json import fix_json
+    from upfix.report.scan_text import print_next
+
+    with progress_bar() as progress:
+        report = api.fix(
+            tree,
+            ids or (),
+            upstreams=upstream or (),
+            write=write,
+            commit=commit,
+            series=series,
+            check=check,
+            check_seconds=check_timeout,
+            conflicts=conflicts,
+            min_cvss=min_cvss,
+            use_config=not no_config,
+            offline=offline,
+            progress=progress,
+        )
+    summary = console(stderr=True)
+    if output_format == "json":
+        print_json(fix_json(report))
+    elif report.output == "diff":
+        print_diff(report.diff)
+        print_fix(summary, report)
+    else:
+        print_fix(console(), report)
+    print_fix_summary(summary, report)
+    again = _fix_command(tree, ids, min_cvss, no_config) + ["--check", check or ""] * bool(check)
+    if command := _after_fix(report, again + ["--conflicts"] * conflicts):
+        print_next(summary, command)
+    raise typer.Exit(0 if report.clean else 1)
+
+
+def _fix_command(tree: Path, ids: Sequence[str] | None, min_cvss: float, no_config: bool) -> list[str]:
+    """It needs no --upstream, as the store remembers that."""
+    options = ["--min-cvss", f"{min_cvss:g}"] * bool(min_cvss) + ["--no-config"] * no_config
+    return ["upfix", "fix", str(tree), *(ids or ()), *options]
+
+
+def _after_fix(report: "FixReport", again: list[str]) -> list[object]:
+    port, tree = report.port, report.now.tree
+    if port.edits and report.output == "diff":
+        return [*again, "--write"]
+    if port.edits and report.series:
+        return ["env", "-C", tree, f"QUILT_PATCHES={report.series.resolve()}", "quilt", "push", "-a"]
+    if any(report.has_markers(refusal.finding) for refusal in port.refusals):
+        return ["grep", "-rn", "^<<<<<<<", tree]
+    if unfit := next((refusal.finding for refusal in port.refusals if refusal.conflicts), None):
+        return ["upfix", "fix", tree, unfit.id, "--conflicts", "--write"]
+    return ["upfix", "show", report.now.to_do[0].id] if report.now.to_do else []
+
+
+COMMANDS = {"scan": scan, "fix": fix}

@@ -1,0 +1,73 @@
+"""`upfix.toml`, at a tree's top. Whoever wrote the tree wrote this file, so it names no command and no local path."""
+
+import tomllib
+from datetime import date
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+import msgspec
+
+from upfix.errors import InputError
+from upfix.results import Finding
+
+NAME = "upfix.toml"
+_LARGEST = 1 << 20
+_SHORTEST_COMMIT = 7
+
+Justification = Literal[
+    "component_not_present",
+    "vulnerable_code_not_present",
+    "vulnerable_code_not_in_execute_path",
+    "vulnerable_code_cannot_be_controlled_by_adversary",
+    "inline_mitigations_already_exist",
+]
+
+
+class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    reason: str
+    expires: date | None = None
+    """The last day on which it holds."""
+    path: str = "."
+    """Only for copies in this folder."""
+    justification: Justification | None = None
+    """OpenVEX's word for why the product is not affected."""
+
+    def __post_init__(self) -> None:
+        if not self.reason.strip():
+            raise ValueError(f"ignoring {self.id} needs a reason")
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires < date.today()
+
+    def covers(self, finding: Finding) -> bool:
+        name = self.id.strip().lower()
+        named = name in map(str.lower, (finding.id, *finding.advisory.aliases))
+        abbreviated = len(name) >= _SHORTEST_COMMIT and finding.id.isalnum() and finding.id.startswith(name)
+        return (named or abbreviated) and PurePosixPath(finding.root or ".").is_relative_to(self.path)
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    upstreams: tuple[str, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+    product: str = ""
+    """For OpenVEX: the package URL of what the tree builds."""
+    author: str = ""
+    """For OpenVEX: who makes the statements."""
+
+
+def read_config(tree: Path) -> Config:
+    path = tree / NAME
+    if not path.exists():
+        return Config()
+    if not (path.resolve().is_relative_to(tree.resolve()) and path.is_file()):
+        raise InputError(f"{path} is not a file inside the tree")
+    if path.stat().st_size > _LARGEST:
+        raise InputError(f"{path} is over {_LARGEST >> 20} MiB")
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Config)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error

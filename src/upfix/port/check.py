@@ -1,0 +1,70 @@
+"""Testing a port, and leaving out the fixes that make it fail."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from upfix.model import Progress
+from upfix.results import FileEdit, Finding, Port, Refusal
+from upfix.sandbox import Limits, Run, Sandbox
+
+Fault = Callable[[tuple[FileEdit, ...]], str]
+"""What is wrong with the tree after these edits; empty where nothing is."""
+
+
+class Check:
+    """The user's command. Each run is in a fresh copy of the tree, so that none sees another's build."""
+
+    def __init__(self, tree: Path, command: str, seconds: float, progress: Progress) -> None:
+        self.command = command
+        self._tree = tree
+        self._limits = Limits(seconds=seconds)
+        self._progress = progress
+        self._runs: dict[frozenset[FileEdit], Run] = {}
+
+    def run(self, edits: tuple[FileEdit, ...]) -> Run:
+        if (key := frozenset(edits)) not in self._runs:
+            self._progress(f"Check {len(self._runs) + 1}: {self.command}", 0, 0)
+            with Sandbox(self._tree, [self.command]) as sandbox:
+                sandbox.apply(edits)
+                self._runs[key] = sandbox.run(self.command, limits=self._limits)
+        return self._runs[key]
+
+    def fault(self, edits: tuple[FileEdit, ...]) -> str:
+        run = self.run(edits)
+        return "" if run.ok else f"with it, `{self.command}` {run.ending}\n{run.tail()}"
+
+
+def port_without_fault(port: Callable[[Sequence[Finding]], Port], findings: Sequence[Finding], fault: Fault) -> Port:
+    """Port `findings`, but refuse each that brings in a fault. The untouched tree must have none."""
+    whole = port(findings)
+    if not fault(whole.edits):
+        return whole
+
+    def fault_of(some: Sequence[Finding]) -> str:
+        return fault(port(some).edits)
+
+    kept: list[Finding] = []
+    dropped: list[Finding] = []
+    untried = sorted(findings, key=lambda finding: _last_patch(whole, finding))
+    while untried and fault_of(kept + untried):
+        first_bad = bisect_left(range(1, len(untried)), True, key=lambda n: bool(fault_of(kept + untried[:n])))
+        kept += untried[:first_bad]
+        dropped.append(untried[first_bad])
+        untried = untried[first_bad + 1 :]
+    kept += untried
+
+    refusals = []
+    for finding in dropped:  # It may have failed only for want of a later fix.
+        if reason := fault_of([*kept, finding]):
+            refusals.append(Refusal(finding, reason))
+        else:
+            kept.append(finding)
+    passing = port(kept)
+    return replace(passing, refusals=(*passing.refusals, *refusals))
+
+
+def _last_patch(port: Port, finding: Finding) -> int:
+    places = (n for n, ported in enumerate(port.patches) if finding.id in ported.ids and ported.root == finding.root)
+    return max(places, default=len(port.patches))

@@ -1,0 +1,24 @@
+"""A ported patch as a commit: upstream's author and message, and where it came from."""
+
+import re
+
+from upfix.git.checkout import NewCommit
+from upfix.results import PortedPatch, Rung
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def as_commit(ported: PortedPatch) -> NewCommit:
+    patch = ported.patch
+    lines = [patch.message.strip() or f"Apply {patch.commit[:12]}", ""]
+    lines.append(f"(cherry picked from commit {patch.commit})")
+    lines += [f"[upfix: {' '.join(note.split())}]" for note in _notes(ported)]
+    if cves := [name for name in ported.ids if re.fullmatch(r"CVE-\d+-\d+", name)]:
+        lines += ["", f"CVE: {' '.join(cves)}"]
+    message = _CONTROL.sub("", "\n".join(lines)) + "\n"
+    return NewCommit(message, _CONTROL.sub("", " ".join(patch.author.split())), patch.authored, ported.edits)
+
+
+def _notes(ported: PortedPatch) -> list[str]:
+    by_model = ["adapted by a language model"] if ported.rung is Rung.MODEL else []
+    return [*by_model, *ported.notes]

@@ -1,0 +1,73 @@
+"""Ported patches as a quilt series. Each file is a mail for `git am`, with the headers of DEP-3 and of Yocto."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from email.utils import format_datetime
+from pathlib import Path
+
+from upfix.code.diff import unified_diff
+from upfix.errors import InputError
+from upfix.port.commits import as_commit
+from upfix.results import FileEdit, PortedPatch, Rung
+from upfix.worktree.files import read
+
+# What git am, patch or a reader of headers would obey. patch also looks behind indentation, "X" and "- ".
+_OBEYED = re.compile(
+    r"[\sX]*(- )*(---|\+\+\+|\*\*\*|@@|diff -|\[PATCH|>?From |(Index|Prereq|From|Subject|Date|Author"
+    r"|Description|Origin|Forwarded|Applied-Upstream|CVE|Upstream-Status):)",
+    re.IGNORECASE,
+)
+
+
+def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]:
+    """The files to add to `folder`, and its `series` with them at the end. Patches that it already lists stay."""
+    old_series = read(folder, "series")
+    lines = (old_series or b"").decode(errors="replace").splitlines()
+    listed = [line.split()[0] for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    numbers = [int(match[1]) for file in folder.iterdir() if (match := re.match(r"(\d{4})-", file.name))]
+    number = max([len(listed), *numbers])
+    added = []
+    for ported in patches:
+        stem, content = _stem(ported), _mail(ported)
+        if earlier := next((name for name in listed if name.partition("-")[2] == stem), None):
+            if read(folder, earlier) != content:
+                raise InputError(f"{folder / earlier} is another port of the same commit: apply or remove it first")
+        else:
+            number += 1
+            added.append(FileEdit(f"{number:04}-{stem}", None, content))
+    if not added:
+        return []
+    head = old_series or b""
+    names = "".join(f"{edit.path}\n" for edit in added).encode()
+    return [*added, FileEdit("series", old_series, head + b"\n" * (head[-1:] not in b"\n") + names)]
+
+
+def _stem(ported: PortedPatch) -> str:
+    words = re.findall(r"\w+", f"{ported.ids[0][:30]} {ported.root[-60:]} {ported.patch.commit[:10]}", re.ASCII)
+    return "-".join(words) + ".patch"
+
+
+def _mail(ported: PortedPatch) -> bytes:
+    commit, patch = as_commit(ported), ported.patch
+    upstream_lines = patch.message.strip().count("\n")
+    subject, *body = commit.message.rstrip("\n").split("\n")
+    body[:upstream_lines] = (f"| {line}" if _OBEYED.match(line) else line for line in body[:upstream_lines])
+    # A path of this machine is no use to the patch's readers.
+    web = patch.upstream.startswith("https://")
+    origin = f"{''.join(patch.upstream.split())}/commit/{patch.commit}" if web else f"commit:{patch.commit}"
+    as_upstream = ported.rung in (Rung.MIRROR, Rung.LINES) and not ported.notes
+    lines = [
+        f"From {patch.commit} Mon Sep 17 00:00:00 2001",
+        f"From: {commit.author}",
+        f"Date: {format_datetime(datetime.fromisoformat(commit.authored))}",
+        f"Subject: [PATCH] {subject}",
+        "Content-Type: text/plain; charset=UTF-8",
+        "",
+        "\n".join(body).lstrip("\n"),
+        f"Origin: {'upstream' if as_upstream else 'backport'}, {origin}",
+        f"Upstream-Status: Backport [{origin}]",
+        "---",
+        "",
+    ]
+    return "\n".join(lines).encode() + unified_diff(ported.edits)

@@ -1,0 +1,104 @@
+"""A port for the terminal: each patch with how it was ported, each refusal with why, and what is left."""
+
+from rich.console import Console
+from rich.text import Text
+
+from upfix.api.fix import FixReport
+from upfix.report.diff import coloured
+from upfix.report.plain import one_line, printable
+from upfix.report.scan_text import count, print_summary, print_table, print_wrapped, short
+from upfix.results import Conflict, PortedPatch, Refusal, Rung, Status
+
+_RUNGS = {
+    Rung.MIRROR: ("upstream's own backport", "dim"),
+    Rung.LINES: ("merged by lines", "dim"),
+    Rung.TOKENS: ("merged by tokens", "cyan"),
+    Rung.PREREQUISITES: ("with prerequisites", "cyan"),
+    Rung.MODEL: ("adapted by a language model: review it", "yellow"),
+    Rung.CONFLICTS: ("with conflict markers", "red"),
+}
+_MOST_CONFLICTS = 3
+_MOST_LINES = 24
+
+
+def print_fix(out: Console, report: FixReport) -> None:
+    several_copies = len({finding.root for finding in report.port.scan.findings} - {None}) > 1
+    heading = ""
+    for ported in report.port.patches:
+        if heading != (heading := ", ".join(map(short, ported.ids)) + f" in {ported.root}" * several_copies):
+            print_wrapped(out, heading, style="bold")
+        _print_patch(out, ported)
+    if report.port.patches:
+        out.print()
+    _print_refusals(out, report, several_copies)
+    if unknown := [finding for finding in report.now.to_do if finding.status is Status.UNKNOWN]:
+        out.print("Not ported, as it is not known whether the tree needs them", style="bold")
+        print_table(out, report.now, unknown)
+        out.print()
+
+
+def print_fix_summary(out: Console, report: FixReport) -> None:
+    port = report.port
+    if port.edits:
+        done = {
+            "diff": "The diff holds",
+            "write": "Wrote",
+            "commit": "Committed",
+            "series": f"{report.series} holds",
+        }[report.output]
+        marked = "; conflict markers are left" * any(ported.rung is Rung.CONFLICTS for ported in port.patches)
+        sizes = f"{count(len(port.patches), 'patch', 'patches')}, {count(len(port.edits), 'file')}{marked}"
+        print_wrapped(out, f"{done} {count(len(port.mended), 'fix', 'fixes')} ({sizes}).", style="bold")
+    else:
+        out.print("Nothing could be ported." if port.refusals else "Nothing to port.", style="bold")
+    if report.check:
+        print_wrapped(out, f"`{report.check}` passes with them.")
+    print_summary(out, report.now, lead="The tree has ")
+
+
+def _print_patch(out: Console, ported: PortedPatch) -> None:
+    patch, (how, style) = ported.patch, _RUNGS[ported.rung]
+    subject = Text(one_line(patch.subject))
+    subject.truncate(max(20, out.width - len(how) - 17), overflow="ellipsis")
+    out.print(Text.assemble("  ", (patch.commit[:10], "yellow"), "  ", subject, (f" ({how})", style)), soft_wrap=True)
+    if patch.source == "discovered":
+        print_wrapped(out, f"discovered: {patch.reason or 'no advisory lists it'}", 14, "dim")
+    for note in ported.notes:
+        print_wrapped(out, note, 14, "dim")
+
+
+def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> None:
+    alike: dict[tuple[str | None, str, tuple[Conflict, ...]], list[Refusal]] = {}
+    for refusal in report.port.refusals:
+        alike.setdefault((refusal.finding.root, refusal.reason, refusal.conflicts), []).append(refusal)
+    for (root, reason, conflicts), refusals in alike.items():
+        ids = ", ".join(short(refusal.finding.id) for refusal in refusals)
+        verb = "Left to finish" if report.has_markers(refusals[0].finding) else "Refused"
+        print_wrapped(out, f"{verb}: {ids}" + f" in {root}" * several_copies, style="bold red")
+        cause, _, output = reason.partition("\n")
+        print_wrapped(out, cause, 2)
+        _print_lines(out, "", output)
+        for conflict in conflicts[:_MOST_CONFLICTS]:
+            _print_conflict(out, conflict)
+        if (more := len(conflicts) - _MOST_CONFLICTS) > 0:
+            out.print(f"  and {count(more, 'more hunk')}; --format json lists them", style="dim")
+        out.print()
+
+
+def _print_conflict(out: Console, conflict: Conflict) -> None:
+    place = conflict.path + f":{conflict.line}" * (conflict.line > 0)
+    print_wrapped(out, f"{place}: {conflict.reason}", 2, "bold")
+    _print_lines(out, f"Upstream's hunk, from {conflict.commit[:10]}:", conflict.hunk, is_diff=True)
+    _print_lines(out, "The tree there:", conflict.tree_text)
+    _print_lines(out, "Upstream commits that made them differ:", "\n".join(conflict.differing_commits))
+
+
+def _print_lines(out: Console, title: str, text: str, *, is_diff: bool = False) -> None:
+    if not text.strip():
+        return
+    if title:
+        print_wrapped(out, title, 4, "dim")
+    lines = printable(text).rstrip("\n").split("\n")
+    shown = lines[:_MOST_LINES] + [f"… {len(lines) - _MOST_LINES} more lines"] * (len(lines) > _MOST_LINES)
+    body = coloured("\n".join(shown), " " * 6) if is_diff else "\n".join(" " * 6 + line for line in shown)
+    out.print(body, soft_wrap=True)

@@ -1,0 +1,77 @@
+"""`scan` and `fix` as JSON."""
+
+from typing import TYPE_CHECKING
+
+from upfix.api.scan import ScanReport
+from upfix.results import Finding, PortedPatch
+
+if TYPE_CHECKING:
+    from upfix.api.fix import FixReport
+
+Json = dict[str, object]
+
+
+def scan_json(report: ScanReport) -> Json:
+    return {
+        "tree": str(report.tree),
+        "clean": report.clean,
+        "findings": [_finding(report, finding) for finding in report.findings],
+        "copies": report.scan.copies,
+        "unread": report.scan.unread,
+        "below_min_cvss": sorted({finding.id for finding in report.below_min_cvss}),
+        "other_upstreams": report.scan.other_upstreams,
+        "notices": report.notices,
+    }
+
+
+def fix_json(report: "FixReport") -> Json:
+    ports: dict[tuple[str, str, str | None], Json] = {_key(f): {"outcome": "ported"} for f in report.port.mended}
+    for refusal in report.port.refusals:
+        outcome = "conflicts" if report.has_markers(refusal.finding) else "refused"
+        ports[_key(refusal.finding)] = {"outcome": outcome, "reason": refusal.reason, "conflicts": refusal.conflicts}
+    return scan_json(report.now) | {
+        "clean": report.clean,
+        "findings": [_finding(report.now, f) | {"port": ports.get(_key(f))} for f in report.now.findings],
+        "output": report.output,
+        "check": report.check or None,
+        "patches": [_patch(ported) for ported in report.port.patches],
+        "diff": report.diff.decode(errors="replace"),
+    }
+
+
+def _key(finding: Finding) -> tuple[str, str, str | None]:
+    return finding.id, finding.upstream, finding.root
+
+
+def _finding(report: ScanReport, finding: Finding) -> Json:
+    rule = report.ignore(finding)
+    return {
+        "id": finding.id,
+        "status": finding.status,
+        "reason": finding.reason,
+        "aliases": finding.advisory.aliases,
+        "cvss": finding.advisory.cvss,
+        "cwes": finding.advisory.cwes,
+        "description": finding.advisory.description,
+        "upstream": finding.upstream,
+        "root": finding.root,
+        "lacking": finding.lacking,
+        "ignored": rule and {"reason": rule.reason, "expires": rule.expires},
+        "evidence": [
+            {"path": place.path, "line": place.line, "status": place.status, "note": place.note, "commit": place.commit}
+            for place in finding.evidence
+        ],
+    }
+
+
+def _patch(ported: PortedPatch) -> Json:
+    return {
+        "commit": ported.patch.commit,
+        "subject": ported.patch.subject,
+        "source": ported.patch.source,
+        "ids": ported.ids,
+        "root": ported.root,
+        "rung": ported.rung,
+        "notes": ported.notes,
+        "files": [edit.path for edit in ported.edits],
+    }

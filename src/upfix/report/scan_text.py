@@ -1,0 +1,139 @@
+"""A scan for the terminal: a table for each copy, the gravest first, and then what to do next."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from upfix.api.scan import ScanReport
+from upfix.report.plain import one_line
+from upfix.results import Finding, Status
+
+_SEVERITIES = {"critical": 9.0, "high": 7.0, "medium": 4.0, "low": 0.0}
+_STYLES = {
+    "critical": "bold red",
+    "high": "red",
+    "medium": "yellow",
+    "low": "",
+    "unscored": "dim",
+    "missing": "red",
+    "partial": "yellow",
+    "unknown": "magenta",
+    "fixed": "green",
+    "absent": "dim",
+    "ignored": "dim",
+}
+_FEW = 10
+"""Up to this many findings, a table lists the clean ones too."""
+_WIDE = 120
+"""Below this many columns, a path starts at its copy's folder."""
+
+
+def severity(cvss: float | None) -> str:
+    return "unscored" if cvss is None else next(name for name, least in _SEVERITIES.items() if cvss >= least)
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number} {one if number == 1 else many or one + 's'}"
+
+
+def short(name: str) -> str:
+    """An id, or an upstream, as people write it."""
+    return one_line(name[:12] if len(name) >= 40 and name.isalnum() else name.removeprefix("https://"))
+
+
+def print_wrapped(out: Console, text: str, indent: int = 0, style: str = "") -> None:
+    """One untrusted paragraph. In a pipe it stays one line."""
+    if out.is_terminal:
+        out.print(Padding(Text(one_line(text), style), (0, 0, 0, indent), expand=False))
+    else:
+        out.print(" " * indent + one_line(text), soft_wrap=True)
+
+
+def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None:
+    releases = {(copy.upstream, copy.root): copy.release for copy in report.scan.copies}
+    by_copy: defaultdict[tuple[str, str | None], list[Finding]] = defaultdict(list)
+    for finding in report.findings:
+        by_copy[finding.upstream, finding.root].append(finding)
+    for (upstream, root), findings in by_copy.items():
+        if root is None:
+            heading = f"{report.tree} holds no copy of {short(upstream)}"
+        else:
+            nearest = f", nearest to {release}" if (release := releases.get((upstream, root))) else ""
+            heading = f"{report.tree / root}: a copy of {short(upstream)}{nearest}"
+        print_wrapped(out, heading, style="bold")
+        rows = [finding for finding in findings if every or len(findings) <= _FEW or not finding.status.clean]
+        print_table(out, report, rows)
+        if unlisted := [finding for finding in findings if finding not in rows]:
+            out.print(f"  {_tally(report, unlisted)}; --all lists them", style="dim")
+        out.print()
+
+
+def print_table(out: Console, report: ScanReport, findings: Sequence[Finding]) -> None:
+    if not findings:
+        return
+    rows = [_cells(report, finding, wide=out.width >= _WIDE) for finding in findings]
+    heads = [Text(head, "dim") for head in ("Severity", "Fix", "Status", "Where", "About")]
+    shown = [column for column in range(len(heads)) if any(row[column].plain not in ("", "unscored") for row in rows)]
+    widths = [max(row[column].cell_len for row in (heads, *rows)) for column in range(len(heads))]
+    for finding, row in zip((None, *findings), (heads, *rows), strict=True):
+        line = Text("  ").join([Text(), *(row[n] + " " * (widths[n] - row[n].cell_len) for n in shown)])
+        line.rstrip()
+        line.truncate(max(out.width, sum(widths[n] + 2 for n in shown if n < 4)), overflow="ellipsis")
+        out.print(line, soft_wrap=True)
+        if finding and (rule := report.ignore(finding)):
+            until = f" until {rule.expires}" if rule.expires else ""
+            print_wrapped(out, f"{finding.status}, but ignored{until}: {rule.reason}", 6, "dim")
+        elif finding and finding.status in (Status.PARTIAL, Status.UNKNOWN):
+            print_wrapped(out, finding.reason, 6, "dim")
+
+
+def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:
+    """The totals, and all that the table leaves out."""
+    lines = [*report.notices]
+    if report.findings:
+        lines.append(f"{lead}{_tally(report, report.findings)}.")
+    if low := report.below_min_cvss:
+        lines.append(f"Not shown, as they score below {report.min_cvss:g}: {_tally(report, low)}.")
+    if others := report.scan.other_upstreams:
+        which = "other upstream" if report.scan.findings else "upstream"
+        lines.append(f"The store knows {count(len(others), which)} with no code in this tree.")
+    for line in lines:
+        print_wrapped(out, line)
+    for file in report.scan.unread[:_FEW]:
+        print_wrapped(out, f"Not checked: {file.path}: {file.reason}", style="yellow")
+    if (more := len(report.scan.unread) - _FEW) > 0:
+        out.print(f"Not checked: {more} more; --format json lists them.", style="yellow")
+
+
+def print_next(out: Console, command: Iterable[object]) -> None:
+    out.print(Text.assemble("Next: ", (one_line(shlex.join(map(str, command))), "bold")), soft_wrap=True)
+
+
+def _word(report: ScanReport, finding: Finding) -> str:
+    return "ignored" if report.ignore(finding) else finding.status
+
+
+def _tally(report: ScanReport, findings: Iterable[Finding]) -> str:
+    counts = Counter(_word(report, finding) for finding in findings)
+    return ", ".join(f"{counts[word]} {word}" for word in (*Status, "ignored") if counts[word])
+
+
+def _cells(report: ScanReport, finding: Finding, *, wide: bool) -> list[Text]:
+    cvss, word, where = finding.advisory.cvss, _word(report, finding), ""
+    if finding.evidence:
+        path, root = PurePosixPath(finding.evidence[0].path), finding.root or "."
+        inside = not wide and PurePosixPath(root) in path.parents
+        where = f"{path.relative_to(root) if inside else path}:{finding.evidence[0].line}"
+    score = "" if cvss is None else f"{cvss:.1f} "
+    return [
+        Text(score + severity(cvss), "dim" if finding.status.clean else _STYLES[severity(cvss)]),
+        Text(short(finding.id)),
+        Text(word, _STYLES[word]),
+        Text(one_line(where)),
+        Text(one_line(finding.advisory.description[:300])),
+    ]
