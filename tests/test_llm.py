@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 import pytest
-
 from llm_mock import KEY, Raw, mock_llm
+
 from upfix.errors import InputError
 from upfix.llm import BadReplyError, LlmError, client_from_environment, is_loopback
 

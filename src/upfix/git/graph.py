@@ -10,6 +10,20 @@ from weakref import WeakKeyDictionary
 from upfix.git.repository import PUBLISHED, Repository
 
 _PRERELEASE = re.compile(r"(?<![a-z])(alpha|beta|rc|pre|dev|snapshot|nightly)|\d[._-]?[abm]\d", re.IGNORECASE)
+_RELEASE_LINE = re.compile(
+    r"(\w+/)?(main|master|trunk|dev|devel|develop|next|beta|(stable|maint|release|lts|ltm|support)\w*([-_/.][\w.-]+)?"
+    r"|([a-z]+[-_/]?)?\d+([._-](\d+|x))+([-_][a-z]+)?|v?\d+)",
+    re.IGNORECASE,
+)
+
+
+def is_release_line(branch: str) -> bool:
+    """Is this branch named like one that releases are cut from, rather than like a topic?"""
+    return _RELEASE_LINE.fullmatch(branch) is not None
+
+
+def is_prerelease(tag: str) -> bool:
+    return _PRERELEASE.search(tag) is not None
 
 
 class Commit(NamedTuple):
@@ -35,7 +49,7 @@ class Graph:
             times = int(committed or 0), int(authored or 0)
             self.commits[name] = Commit(name, tuple(parents.split()), *times, author, message)
         self.branches: dict[str, str] = {}
-        """The tip of each branch, the default branch first."""
+        """The tip of each branch: the default branch, then those named like a line of releases, then the rest."""
         self.tags: dict[str, str] = {}
         """The commit of each tag."""
         self._read_refs(repository)
@@ -46,7 +60,8 @@ class Graph:
         rows = [line.split("\0") for line in listing.decode(errors="replace").split("\n")[:-1]]
         # A working clone may have any branch checked out; its remote's HEAD says which is upstream's default.
         defaults = {target for *_, target in rows if target} or {ref for head, ref, *_ in rows if head == "*"}
-        for _, ref, direct, peeled, target in sorted(rows, key=lambda row: row[1] not in defaults):
+        rows.sort(key=lambda row: (row[1] not in defaults, not is_release_line(row[1].split("/", 2)[2])))
+        for _, ref, direct, peeled, target in rows:
             _, kind, name = ref.split("/", 2)
             if not target and (commit := peeled or direct) in self.commits:
                 names = self.tags if kind == "tags" else self.branches
@@ -65,10 +80,27 @@ class Graph:
                 children[parent].append(commit.id)
         return dict(children)
 
+    @cached_property
+    def merged_by(self) -> dict[str, str | None]:
+        """For each commit on a branch, the merge that first brought it towards that branch, if any."""
+        merged_by: dict[str, str | None] = {}
+        pending: list[tuple[str, str | None]] = [(tip, None) for tip in reversed(self.branches.values())]
+        while pending:
+            name, merge = pending.pop()
+            while name in self.commits and name not in merged_by:
+                merged_by[name] = merge
+                first, *others = self.commits[name].parents or ("",)
+                pending += [(other, name) for other in others]
+                name = first
+        return merged_by
+
     def branches_of(self, commit: str) -> tuple[str, ...]:
         """The branches that hold the commit, the default branch first."""
-        held = self._held_by.get(commit, 0)
-        return tuple(name for bit, name in enumerate(self.branches) if held >> bit & 1)
+        bits = reversed(f"{self._held_by.get(commit, 0):b}")
+        return tuple(name for name, bit in zip(self.branches, bits, strict=False) if bit == "1")
+
+    def share_a_branch(self, one: str, other: str) -> bool:
+        return bool(self._held_by.get(one, 0) & self._held_by.get(other, 0))
 
     def on_default_branch(self, commit: str) -> bool:
         return bool(self._held_by.get(commit, 0) & 1)
@@ -112,7 +144,7 @@ class Graph:
         first: dict[str, tuple[bool, int, str]] = {}
         for name, tagged in self.tags.items():
             if any(map(str.isdigit, name)):
-                release = bool(_PRERELEASE.search(name)), self.commits[tagged].committed, name
+                release = is_prerelease(name), self.commits[tagged].committed, name
                 first[tagged] = min(first.get(tagged, release), release)
         for commit in self.commits.values():
             if known := first.get(commit.id):

@@ -1,12 +1,19 @@
 """From the commits that an advisory lists to a whole fix: its patches, their relations, roles and order."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
-from upfix.git.graph import graph_of
 from upfix.git.repository import Repository
-from upfix.model import Fix, Patch, Relation, RelationType, Role
+from upfix.model import Fix, Patch, Relation, Role, Suggestion
+from upfix.relate.discover import Discovery
+from upfix.relate.index import Index
+from upfix.relate.infer import infer
+from upfix.relate.releases import rank_release_commits
+from upfix.relate.roles import assign_roles
+
+_MOST_SUGGESTIONS = 8
+_MOST_BRANCHES = 40
 
 
 class Relater:
@@ -17,26 +24,51 @@ class Relater:
     ) -> None:
         self._repository = repository
         self._upstream = upstream
+        self._discovers = discover
+        self._read_patch = read_patch
 
     def relate(self, fix: Fix) -> Fix:
         """`fix` with this upstream's patches related and in order. Other upstreams' patches stay as they are."""
-        graph = graph_of(self._repository)
-        own = {p.commit: p for p in fix.patches if p.upstream == self._upstream}
-        relations, twins = [], defaultdict(list)
-        for patch in sorted(own.values(), key=lambda p: not graph.on_default_branch(p.commit)):
-            held = [{c for c in own if graph.is_ancestor(c, parent)} for parent in patch.parents]
-            if patch.commit not in graph.commits:
-                own[patch.commit] = replace(patch, role=Role.UNMERGED)
-            elif len(held) > 1 and (members := held[1] - held[0]):
-                relations.append(Relation(RelationType.MERGE, patch.commit, tuple(sorted(members))))
-                own[patch.commit] = replace(patch, role=Role.ALTERNATIVE)
-            else:
-                twins[patch.subject, patch.authored].append(patch.commit)
-        for first, *others in twins.values():
-            if others:
-                relations.append(Relation(RelationType.MIRROR, first, tuple(others)))
-                own |= {c: replace(own[c], role=Role.ALTERNATIVE) for c in others if own[c].role is Role.REQUIRED}
-        ordered = sorted(own.values(), key=lambda p: graph.rank.get(p.commit, len(graph.rank)))
-        kept = [r for r in fix.relations if r.objects[0] not in own]
-        foreign = [p for p in fix.patches if p.upstream != self._upstream]
-        return replace(fix, patches=(*foreign, *ordered), relations=(*kept, *relations))
+        listed = {patch.commit: patch for patch in fix.patches if patch.upstream == self._upstream}
+        patches, suggestions = listed, []
+        if self._discovers and listed:
+            self._index.learn(listed.values())
+            discovery = Discovery(self._index, fix.advisory, listed, self._read_patch)
+            patches, suggestions = discovery.patches, discovery.suggestions(self._upstream)
+        ordered, relations = self._arrange(fix, patches, set(listed))
+        if strays := patches.keys() - {patch.commit for patch in ordered}:
+            suggestions[:0] = [
+                Suggestion(c, p.reason, p.upstream, p.subject) for c, p in patches.items() if c in strays
+            ]
+            ordered, relations = self._arrange(fix, {c: p for c, p in patches.items() if c not in strays}, set(listed))
+        if self._discovers and not any(patch.role in (Role.REQUIRED, Role.REVERTED) for patch in ordered):
+            suggestions += [
+                s for s in rank_release_commits(self._index, fix, self._upstream) if s.commit not in patches
+            ]
+        bugs = {introduction.commit for introduction in fix.introduced}
+        suggested = {s.commit: s for s in (*suggestions, *fix.suggestions) if s.commit not in bugs}
+        kept = {patch.commit for patch in ordered}
+        own = [s for s in suggested.values() if s.upstream == self._upstream and s.commit not in kept]
+        return replace(
+            fix,
+            patches=(*(p for p in fix.patches if p.upstream != self._upstream), *map(self._locate, ordered)),
+            relations=(*(r for r in fix.relations if listed.keys().isdisjoint(r.objects)), *relations),
+            suggestions=(*(s for s in fix.suggestions if s.upstream != self._upstream), *own[:_MOST_SUGGESTIONS]),
+        )
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._repository)
+
+    def _arrange(self, fix: Fix, patches: dict[str, Patch], listed: set[str]) -> tuple[list[Patch], list[Relation]]:
+        if not patches:
+            return [], []
+        self._index.learn(patches.values())
+        found = infer(self._index, patches, listed)
+        return assign_roles(self._index, fix.advisory, patches, listed, found), found.relations
+
+    def _locate(self, patch: Patch) -> Patch:
+        graph = self._index.graph
+        return replace(
+            patch, branches=graph.branches_of(patch.commit)[:_MOST_BRANCHES], release=graph.release_of(patch.commit)
+        )

@@ -1,0 +1,151 @@
+"""What a commit does to shipped code, in forms that can be compared: the paper's analysis of each patch."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from upfix.code.changed import line_diff
+from upfix.code.languages import Language, is_binary, language_of
+from upfix.code.tokens import LAYOUT, Tokens, is_name
+from upfix.git.repository import Repository
+from upfix.model import FileChange
+
+_CONTEXT = 3
+_LONGEST_LINE = 1000
+"""A longer line is generated, and says nothing about what a person changed."""
+_COMMENT_LINE = re.compile(rb"\s*(?:/\*(?!.*\*/\s*\S)|\*(?:\s|/|$)|//|#\s|$)")
+_WORD = re.compile(rb"\w")
+
+Delta = Counter[tuple[bytes, bytes]]
+"""How many times a change adds (or, negative, removes) each pair of adjacent tokens.
+
+It ignores layout and position. The delta of a series is the sum of its commits', and that of a revert the negative.
+"""
+
+
+class Line(NamedTuple):
+    """A line of code in a hunk. `old` and `new` are its numbers, or -1 on the side that lacks it."""
+
+    old: int
+    new: int
+    text: bytes
+
+
+class FileDiff:
+    def __init__(self, repository: Repository, file: FileChange) -> None:
+        self.file = file
+        self._repository = repository
+
+    def content(self, blob: str | None) -> bytes:
+        content = (blob and self._repository.blob(blob)) or b""
+        return b"" if is_binary(content) else content
+
+    @cached_property
+    def hunks(self) -> list[list[Line]]:
+        diff = line_diff(self.content(self.file.old_blob), self.content(self.file.new_blob), _CONTEXT)
+        return [
+            [
+                Line(line.old_lineno, line.new_lineno, text.strip())
+                for line in hunk.lines
+                if line.origin in " +-"
+                and len(text := line.raw_content) < _LONGEST_LINE
+                and not _COMMENT_LINE.match(text)
+            ]
+            for hunk in diff.hunks
+        ]
+
+    @cached_property
+    def added(self) -> list[Line]:
+        return self._worded(lambda line: line.old < 0)
+
+    @cached_property
+    def removed(self) -> list[Line]:
+        return self._worded(lambda line: line.new < 0)
+
+    @cached_property
+    def before(self) -> set[bytes]:
+        """The text of the lines that it removes or stands next to."""
+        return {line.text for line in self._worded(lambda line: line.old >= 0)}
+
+    @cached_property
+    def delta(self) -> Delta:
+        delta, language = Delta(), language_of(self.file.path)
+        for hunk in self.hunks:
+            delta.update(pairwise(_tokens((line for line in hunk if line.new >= 0), language)))
+            delta.subtract(pairwise(_tokens((line for line in hunk if line.old >= 0), language)))
+        return total([delta])
+
+    @cached_property
+    def names_added(self) -> set[bytes]:
+        return set(filter(is_name, _tokens(self.added, language_of(self.file.path))))
+
+    @cached_property
+    def names_defined(self) -> set[bytes]:
+        """The names that it brings into the file, and appears to declare there."""
+        old = self.content(self.file.old_blob)
+        declared = {name for line in self.added for match in _DECLARATION.findall(line.text) for name in match if name}
+        return {name for name in declared & self.names_added if len(name) > 3 and name not in old}
+
+    def _worded(self, wanted: Callable[[Line], bool]) -> list[Line]:
+        return [line for hunk in self.hunks for line in hunk if wanted(line) and _WORD.search(line.text)]
+
+
+_DECLARATION = re.compile(
+    rb"\b(?:def|func|fn|function|sub|class|struct|enum|interface|type|define)\s+(?:\([^)]*\)\s*)?(\w+)"
+    rb"|^(?!return\b|else\b|new\b|throw\b|raise\b|await\b|if\b)(?:[\w<>\[\]:]+[\s*&]+)+(\w+)\s*[(=;]"
+    rb"|^(\w+)\s*(?::?=[^=]|\([^;]*\)\s*\{$|,$)"
+)
+
+
+class Diff:
+    """A commit's shipped files. Each is read only when it is asked about."""
+
+    def __init__(self, repository: Repository, files: Iterable[FileChange]) -> None:
+        self.files = {file.path: FileDiff(repository, file) for file in files if not file.ancillary}
+        self.file_names = {file_name(path) for path in self.files}
+        """Without their folders, which differ between branches."""
+
+    @cached_property
+    def delta(self) -> Delta:
+        return total(file.delta for file in self.files.values())
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def total(deltas: Iterable[Delta]) -> Delta:
+    summed = Delta()
+    for delta in deltas:
+        summed.update(delta)
+    return Delta({pair: count for pair, count in summed.items() if count})
+
+
+def inverse(delta: Delta) -> Delta:
+    return Delta({pair: -count for pair, count in delta.items()})
+
+
+def likeness(one: Delta, other: Delta) -> float:
+    """From 0, nothing in common, to 1, the same change."""
+    return 2 * _shared(one, other) / max(_size(one) + _size(other), 1)
+
+
+def share_within(part: Delta, whole: Delta) -> float:
+    return _shared(part, whole) / max(_size(part), 1)
+
+
+def _size(delta: Delta) -> int:
+    return sum(map(abs, delta.values()))
+
+
+def _shared(one: Delta, other: Delta) -> int:
+    return sum(
+        min(abs(one[pair]), abs(other[pair])) for pair in one.keys() & other.keys() if one[pair] * other[pair] > 0
+    )
+
+
+def _tokens(lines: Iterable[Line], language: Language) -> list[bytes]:
+    return [text for text in Tokens(b"\n".join(line.text for line in lines), language).texts if text not in LAYOUT]

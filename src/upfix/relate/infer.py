@@ -1,0 +1,149 @@
+"""Relations among a fix's patches, by the paper's hierarchy: merge and mirror, then dependence, then separation."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import combinations, permutations
+
+from upfix.model import Patch, Relation, RelationType, Role
+from upfix.relate.dependence import Tie, classify, tie, undoes
+from upfix.relate.index import Index
+from upfix.relate.merges import Merge, find_merges
+from upfix.relate.mirrors import find_groups, squashed_parts
+
+_MOST_COMPARED = 60
+"""Of a larger fix, the dependent relations of each patch are sought among this many before it."""
+
+
+@dataclass
+class Inference:
+    merges: list[Merge]
+    copies: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For the one patch that stands for each distinct change, every commit that makes that change, itself first."""
+    squashes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a commit that makes several of those changes at once, which."""
+    undone: dict[str, str] = field(default_factory=dict)
+    """The commit that reverts each reverted one."""
+    order: list[str] = field(default_factory=list)
+    """The keys of `copies`, as upstream applied them."""
+    relations: list[Relation] = field(default_factory=list)
+
+    def merges_of(self, commit: str) -> tuple[str, ...]:
+        return tuple(merge.commit for merge in self.merges if commit in merge.members)
+
+
+def infer(index: Index, patches: Mapping[str, Patch], listed: set[str]) -> Inference:
+    """`listed` are the patches that are known to belong to the fix; the others were found by their ties to these."""
+    found = Inference(find_merges(index, patches, listed))
+    found.relations += [merge.relation for merge in found.merges]
+    _find_reverts(index, patches, found)
+    _find_mirrors(index, patches, listed, found)
+    found.order = _upstream_order(index, found.copies)
+    _find_dependence(index, found)
+    found.relations += separations(found.order, found.relations)
+    return found
+
+
+def separations(changes: list[str], relations: Iterable[Relation]) -> list[Relation]:
+    """One for each independent line of work, where there are several. Its first patch, or its merge, stands for it."""
+    line_of = {commit: commit for commit in changes}
+    merges = []
+    for relation in relations:
+        if relation.type is RelationType.MERGE:
+            merges.append(relation)
+        elif joined := {line_of[commit] for commit in (relation.subject, *relation.objects) if commit in line_of}:
+            first = min(joined, key=changes.index)
+            line_of = {commit: first if line in joined else line for commit, line in line_of.items()}
+    for merge in merges:
+        if merge.subject and len(lines := {line_of[c] for c in merge.objects if c in line_of}) == 1:
+            line_of = {c: merge.subject if line in lines or c == merge.subject else line for c, line in line_of.items()}
+        elif merge.subject and lines:
+            line_of.pop(merge.subject, None)
+    heads = dict.fromkeys(line_of.values())
+    evidence = "no other line of work in this fix shares its code or refers to it"
+    return [Relation(RelationType.SEPARATION, None, (head,), evidence) for head in heads if len(heads) > 1]
+
+
+def _find_reverts(index: Index, patches: Mapping[str, Patch], found: Inference) -> None:
+    code = sorted(
+        (c for c in patches if index.is_published(c) and index.diff(c).files), key=index.graph.rank.__getitem__
+    )
+    for earlier, later in combinations(code, 2):
+        # Undoing a revert applies the fix again.
+        if earlier in found.undone or earlier in found.undone.values() or len(patches[later].parents) > 1:
+            continue
+        if undoes(index, earlier, later, found.merges_of(earlier)) and index.precedes(earlier, later):
+            found.undone[earlier] = later
+
+
+def _find_mirrors(index: Index, patches: Mapping[str, Patch], listed: set[str], found: Inference) -> None:
+    aside = {merge.commit for merge in found.merges if not merge.stands}
+    for merge in found.merges:
+        # A squashed pull request's commits, and those found in a listed merge, say nothing that the merge does not.
+        hidden = (c for c in merge.members if c not in listed or not index.is_published(c))
+        aside.update(hidden if merge.stands else ())
+    commits = [commit for commit in patches if commit not in aside]
+    wanted = listed | {commit for commit in commits if patches[commit].role is Role.REQUIRED}
+    published = [commit for commit in commits if index.is_published(commit)]
+    squashes = {c: parts for c in commits if (parts := squashed_parts(index, c, published))}
+    squashes = {whole: parts for whole, parts in squashes.items() if squashes.keys().isdisjoint(parts)}
+
+    def preference(commit: str) -> tuple[int, ...]:
+        doubts = not index.is_published(commit), commit in found.undone, commit not in listed
+        return *doubts, not index.graph.on_default_branch(commit), patches[commit].committed
+
+    first_of = {}
+    for group in find_groups(index, [commit for commit in commits if commit not in squashes], wanted):
+        first, *others = found.copies[min(group.commits, key=preference)] = tuple(sorted(group.commits, key=preference))
+        first_of |= dict.fromkeys(group.commits, first)
+        if others:
+            found.relations.append(Relation(RelationType.MIRROR, first, tuple(others), group.evidence))
+    for whole, parts in squashes.items():
+        found.squashes[whole] = tuple(dict.fromkeys(first_of[part] for part in parts))
+        evidence = f"it makes the changes of {len(parts)} patches at once"
+        found.relations += [Relation(RelationType.MIRROR, part, (whole,), evidence) for part in found.squashes[whole]]
+    _find_rebased_squashes(index, patches, found)
+
+
+def _find_rebased_squashes(index: Index, patches: Mapping[str, Patch], found: Inference) -> None:
+    """Unmerged commits that one published commit makes at once, though it names no pull request."""
+    unmerged = [c for c in found.copies if not index.is_published(c) and patches[c].role is not Role.ANCILLARY]
+    for whole in [commit for commit in found.copies if index.is_published(commit)] if len(unmerged) > 1 else ():
+        if parts := squashed_parts(index, whole, unmerged):
+            found.merges.append(Merge(whole, parts, True, "it makes their changes at once, as a squashed merge does"))
+            found.relations.append(found.merges[-1].relation)
+
+
+def _upstream_order(index: Index, copies: Mapping[str, tuple[str, ...]]) -> list[str]:
+    """Ancestors first, on whichever branch two changes meet; otherwise the older first."""
+    waiting = sorted(copies, key=lambda change: min(index.commit(c).committed for c in copies[change]))
+    before: dict[str, set[str]] = {change: set() for change in waiting}
+    for one, other in permutations(waiting, 2):
+        if (pair := _meeting(index, copies[one], copies[other])) and index.precedes(*pair):
+            before[other].add(one)
+    order: list[str] = []
+    while waiting:
+        order.append(next((change for change in waiting if before[change].isdisjoint(waiting)), waiting[0]))
+        waiting.remove(order[-1])
+    return order
+
+
+def _meeting(index: Index, ones: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, str] | None:
+    """A copy of each of two changes, on one line of history."""
+    return next(((one, other) for one in ones for other in others if index.in_line(one, other)), None)
+
+
+def _find_dependence(index: Index, found: Inference) -> None:
+    code = [change for change in found.order if index.diff(change).files]
+    for place, later in enumerate(code):
+        ties: list[tuple[Tie, str, RelationType, str]] = []
+        for earlier in reversed(code[max(place - _MOST_COMPARED, 0) : place]):
+            if later in found.merges_of(earlier):
+                continue
+            pair = _meeting(index, found.copies[earlier], found.copies[later]) or (earlier, later)
+            link = tie(index, *pair, found.copies[earlier] + found.merges_of(earlier))
+            if verdict := classify(index, *pair, link):
+                ties.append((link, earlier, *verdict))
+        if ties:
+            link, earlier, kind, words = max(ties, key=lambda row: row[0].strength)
+            evidence = "; ".join(filter(None, [str(link) or "changes the same file", f'says "{words}"' * bool(words)]))
+            found.relations.append(Relation(kind, earlier, (later,), f"the later patch {evidence}"))

@@ -1,0 +1,92 @@
+"""How a later commit's code meets an earlier one's: blame, without walking the commits between them."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from upfix.code.changed import line_diff
+from upfix.relate.diffs import Diff, FileDiff, file_name
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    rewritten: int = 0
+    """Lines that the earlier commit wrote and the later one changes or removes."""
+    removed: int = 0
+    """All the lines that the later one changes or removes in those files."""
+    adjoining: bool = False
+    """The later one adds lines among or next to the earlier one's."""
+    path: str = ""
+    names: tuple[str, ...] = ()
+    """What the earlier one defines and the later one uses."""
+
+    def __bool__(self) -> bool:
+        return bool(self.rewritten or self.adjoining or self.names)
+
+    def __str__(self) -> str:
+        facts = []
+        if self.rewritten:
+            facts.append(f"rewrites {self.rewritten} of its lines in {self.path}")
+        elif self.adjoining:
+            facts.append(f"adds to its lines in {self.path}")
+        if self.names:
+            facts.append(f"uses {', '.join(self.names[:3])}, which it defines")
+        return "; ".join(facts)
+
+
+def overlap(earlier: Diff, later: Diff) -> Overlap:
+    rewritten = removed = 0
+    adjoining, path = False, ""
+    for first, second in _same_files(earlier, later):
+        removed += len(second.removed)
+        if not any(line.text in second.before for line in first.added):
+            continue
+        written = _carry(first, second)
+        here = sum(line.old in written for line in second.removed)
+        beside = any(place in written for place in _insertion_places(second))
+        path = second.file.path if here or (beside and not path) else path
+        rewritten, adjoining = rewritten + here, adjoining or beside
+    return Overlap(rewritten, removed, adjoining, path, _names_used(earlier, later))
+
+
+def _same_files(earlier: Diff, later: Diff) -> Iterator[tuple[FileDiff, FileDiff]]:
+    moved = {file_name(path): diff for path, diff in earlier.files.items() if path not in later.files}
+    for path, second in later.files.items():
+        if first := earlier.files.get(second.file.old_path) or moved.get(file_name(path)):
+            yield first, second
+
+
+def _carry(first: FileDiff, second: FileDiff) -> set[int]:
+    """The numbers, in the file that `second` starts from, of the lines that `first` added and that are still there."""
+    if first.file.new_blob == second.file.old_blob:
+        return {line.new for line in first.added}
+    hunks = line_diff(first.content(first.file.new_blob), second.content(second.file.old_blob), 0).hunks
+    # Git numbers a side with no lines by the line before it.
+    starts = [hunk.old_start + (not hunk.old_lines) for hunk in hunks]
+    carried = set()
+    for line in first.added:
+        if not (passed := bisect_right(starts, line.new)):
+            carried.add(line.new)
+        elif (beyond := line.new - starts[passed - 1] - (hunk := hunks[passed - 1]).old_lines) >= 0:
+            carried.add(hunk.new_start + max(hunk.new_lines, 1) + beyond)
+    return carried
+
+
+def _insertion_places(diff: FileDiff) -> Iterator[int]:
+    """The old lines of code just before and just after each added line."""
+    for hunk in diff.hunks:
+        for index, line in enumerate(hunk):
+            if line.old < 0:
+                yield from (neighbour.old for neighbour in hunk[max(index - 1, 0) : index + 2])
+
+
+def _names_used(earlier: Diff, later: Diff) -> tuple[str, ...]:
+    used = {name for file in later.files.values() for name in file.names_added - file.names_defined}
+    found = set()
+    for path, first in earlier.files.items():
+        for name in first.names_defined & used:
+            # A plain word in another file is likelier a namesake than a use.
+            near = path in later.files and name in later.files[path].names_added
+            if near or b"_" in name or not name[1:].islower():
+                found.add(name.decode(errors="replace"))
+    return tuple(sorted(found))

@@ -1,0 +1,103 @@
+"""Where an advisory names a release but no commit: that release's commits, ranked by the advisory's words."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from upfix.git.graph import is_prerelease
+from upfix.git.walks import commits_between
+from upfix.model import Fix, Suggestion
+from upfix.relate import wording
+from upfix.relate.index import Index
+from upfix.relate.wording import said, terms
+
+_MOST_COMMITS = 3000
+_MOST_READ = 40
+_NUMBERS = re.compile(r"\d+(?:[._-]\d+)*[a-z]?\b|\d+(?:[._-]\d+)*")
+_FIXED_IN = re.compile(
+    r"\b(?:before|prior to|(?:fixed|patched|addressed|resolved) in)(?: versions?| release)? v?(\d+(?:\.\d+)+[a-z]?)\b",
+    re.IGNORECASE,
+)
+
+
+def rank_release_commits(index: Index, fix: Fix, upstream: str) -> list[Suggestion]:
+    """Best first. Each is only a guess, for the user to confirm."""
+    released_in = {commit: tag for tag in _named_tags(index, fix, upstream) for commit in _new_in(index, tag)}
+    index.files(released_in)
+    texts = {
+        c: f"{index.commit(c).message} {' '.join(index.diff(c).files)}" for c in released_in if index.diff(c).files
+    }
+    wanted = set(terms(fix.advisory.description))
+    scores = _relevance(wanted, texts)
+    for commit in scores:
+        message = index.commit(commit).message
+        speaks = 3 * bool(said(wording.SECURITY, message)) + bool(said(wording.CORRECTS, message))
+        scores[commit] += speaks - math.log(len(index.diff(commit).files))
+    best = sorted(scores, key=lambda commit: -scores[commit])[:_MOST_READ]
+    index.prefetch(best)
+    code = {commit: _changed_text(index, commit) for commit in best}
+    for commit, score in _relevance(wanted, code).items():
+        scores[commit] += score / 2
+    suggestions: dict[str, Suggestion] = {}
+    for commit in sorted(best, key=lambda commit: -scores[commit]):
+        shared = [word for word in dict.fromkeys(re.findall(r"\w+", texts[commit])) if wanted.intersection(terms(word))]
+        reason = f"new in {released_in[commit]}" + f"; like the advisory, it says {', '.join(shared[:5])}" * bool(
+            shared
+        )
+        subject = index.commit(commit).subject
+        suggestions.setdefault(subject + index.commit(commit).author, Suggestion(commit, reason, upstream, subject))
+    return list(suggestions.values())
+
+
+def _named_tags(index: Index, fix: Fix, upstream: str) -> list[str]:
+    tags = index.graph.tags
+    versions = [
+        *fix.advisory.fixed_versions,
+        *(link.ref.rpartition("..")[2] for link in fix.advisory.links if link.upstream == upstream),
+    ]
+    versions = [v for v in versions if v in tags or re.match(r"\D*\d+[._]\d", v)] or _FIXED_IN.findall(
+        fix.advisory.description
+    )
+    versions = versions or [release for gap in fix.gaps if gap.upstream == upstream for release in gap.releases[:1]]
+    numbered = {_number(tag): tag for tag in sorted(tags, key=len, reverse=True) if not is_prerelease(tag)}
+    found = (version if version in tags else numbered.get(_number(version)) for version in versions)
+    return list(dict.fromkeys(filter(None, found)))[:4]
+
+
+def _number(version: str) -> str:
+    """`R_2_4_0`, `v2.4` and `lib2-2.4.0` are one version."""
+    longest = max(_NUMBERS.findall(re.sub(r"^[A-Za-z]{2,}\d+[-_/]v?(?=\d+\.)", "", version)), key=len, default=version)
+    return re.sub(r"(\.0)+$", "", re.sub("[_-]", ".", longest))
+
+
+def _new_in(index: Index, tag: str) -> list[str]:
+    graph = index.graph
+    tip = graph.commits[graph.tags[tag]]
+    releases = {commit for name, commit in graph.tags.items() if re.search(r"\d", name) and not is_prerelease(name)}
+    earlier = [commit for commit in releases if graph.commits[commit].committed < tip.committed]
+    return [
+        c
+        for c in commits_between(index.repository, tip.id, earlier, _MOST_COMMITS)
+        if len(graph.commits[c].parents) == 1
+    ]
+
+
+def _changed_text(index: Index, commit: str) -> str:
+    files = list(index.diff(commit).files.values())[:_MOST_READ]
+    return b" ".join(line.text for file in files for hunk in file.hunks for line in hunk).decode(errors="replace")
+
+
+def _relevance(wanted: Iterable[str], texts: dict[str, str]) -> dict[str, float]:
+    """BM25, with each word counted once a text."""
+    words = {key: set(terms(text)) for key, text in texts.items()}
+    holders = Counter(word for own in words.values() for word in own.intersection(wanted))
+    average = sum(map(len, words.values())) / max(len(words), 1) or 1
+    return {
+        key: sum(
+            math.log(1 + (len(words) - holders[w] + 0.5) / (holders[w] + 0.5)) for w in sorted(own & holders.keys())
+        )
+        * 2.2
+        / (1.3 + 0.9 * len(own) / average)
+        for key, own in words.items()
+    }

@@ -1,0 +1,113 @@
+"""From relations to roles and an order, by the paper's advice on adopting each relation."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from upfix.model import Advisory, Patch, RelationType, Role
+from upfix.relate import wording
+from upfix.relate.dependence import only_tidies
+from upfix.relate.index import Index
+from upfix.relate.infer import Inference
+from upfix.relate.validate import DEPENDENT
+
+Verdict = tuple[Role, str]
+"""A role, and the reason for it where the patch's own will not do."""
+
+
+def assign_roles(
+    index: Index, advisory: Advisory, patches: Mapping[str, Patch], listed: set[str], found: Inference
+) -> list[Patch]:
+    """The patches in order, each with its role. A discovered one that turns out to mirror nothing is left out."""
+    verdicts: dict[str, Verdict] = {}
+    for change, copies in found.copies.items():
+        if role := _claim(patches, listed, found, copies):
+            stands_in = change not in listed and patches[change].role is Role.ALTERNATIVE
+            verdicts[change] = role, "upstream applied the listed change as this commit" * stands_in
+            verdicts |= dict.fromkeys(copies[1:], (Role.ALTERNATIVE, f"the same change as {change[:8]}"))
+    for whole, parts in found.squashes.items():
+        verdicts[whole] = Role.ALTERNATIVE, f"{', '.join(part[:8] for part in parts)} in one commit"
+    verdicts |= _merged(patches, found)
+    verdicts |= _refinements(advisory, patches, found, verdicts)
+    verdicts |= _reverted(index, found)
+    ordered = []
+    for commit in dict.fromkeys([*_in_order(found), *patches]):
+        if commit in verdicts:
+            role, reason = verdicts[commit]
+            if not index.is_published(commit):
+                role, reason = Role.UNMERGED, "it is on no branch or tag of upstream"
+            elif patches[commit].role is Role.ANCILLARY:
+                role, reason = Role.ANCILLARY, ""
+            ordered.append(replace(patches[commit], role=role, reason=reason or patches[commit].reason))
+    return ordered
+
+
+def _claim(patches: Mapping[str, Patch], listed: set[str], found: Inference, copies: tuple[str, ...]) -> Role | None:
+    """The strongest role that any commit which makes this change came with."""
+    members = [member for merge in found.merges if merge.commit in copies for member in merge.members]
+    wholes = [whole for whole, parts in found.squashes.items() if copies[0] in parts]
+    kin = [patches[commit] for commit in (*copies, *members, *wholes)]
+    if any(
+        p.role is Role.REQUIRED or (p.commit in listed and p.role not in (Role.OPTIONAL, Role.ANCILLARY)) for p in kin
+    ):
+        return Role.REQUIRED
+    return next((role for role in (Role.OPTIONAL, Role.ANCILLARY) if any(p.role is role for p in kin)), None)
+
+
+def _merged(patches: Mapping[str, Patch], found: Inference) -> dict[str, Verdict]:
+    """A merge or its members, never both."""
+    verdicts: dict[str, Verdict] = {}
+    for merge in found.merges:
+        if not merge.stands:
+            verdicts[merge.commit] = Role.ALTERNATIVE, f"merges {', '.join(member[:8] for member in merge.members)}"
+            continue
+        for member in merge.members:
+            copies = next((copies for copies in found.copies.values() if member in copies), (member,))
+            if merge.commit not in copies:
+                verdicts |= dict.fromkeys(copies, (Role.ALTERNATIVE, f"part of the merge {merge.commit[:8]}"))
+    return verdicts
+
+
+def _refinements(
+    advisory: Advisory, patches: Mapping[str, Patch], found: Inference, verdicts: Mapping[str, Verdict]
+) -> dict[str, Verdict]:
+    """A better solution is optional where it says that behaviour stays, and no needed patch builds on it."""
+    optional: dict[str, Verdict] = {}
+    needed: set[str | None] = set()
+    exhausts = wording.said(wording.EXHAUSTION, advisory.description)
+    for relation in reversed(found.relations):
+        later = relation.objects[0]
+        if relation.type not in DEPENDENT or later not in verdicts or verdicts[later][0] is not Role.REQUIRED:
+            continue
+        words = only_tidies(patches[later].message)
+        mends = exhausts and wording.said(wording.SPEEDS_UP, patches[later].message)
+        if relation.type is RelationType.BETTER_SOLUTION and words and not mends and later not in needed:
+            optional[later] = Role.OPTIONAL, f'refines {str(relation.subject)[:8]}, and says "{words}"'
+        else:
+            needed.add(relation.subject)
+    return optional
+
+
+def _reverted(index: Index, found: Inference) -> dict[str, Verdict]:
+    """A revert on the default branch withdraws the change; one on another branch, only that branch's copy."""
+    verdicts: dict[str, Verdict] = {}
+    for commit, revert in found.undone.items():
+        copies = next((copies for copies in found.copies.values() if commit in copies), ())
+        for copy in copies if index.graph.on_default_branch(revert) else ():
+            verdicts[copy] = Role.REVERTED, f"reverted by {revert[:8]}"
+    for commit, revert in found.undone.items():
+        verdicts[commit] = Role.REVERTED, f"reverted by {revert[:8]}"
+        verdicts[revert] = Role.REVERTED, f"reverts {commit[:8]}"
+    return verdicts
+
+
+def _in_order(found: Inference) -> Iterator[str]:
+    """Each change with its copies, and a merge or a squash after the last of its parts."""
+    wholes = {merge.commit: merge.members for merge in found.merges if not merge.stands} | found.squashes
+    done: set[str] = set()
+    for change in found.order:
+        yield from (
+            member for merge in found.merges if merge.stands and merge.commit == change for member in merge.members
+        )
+        yield from found.copies[change]
+        done.update(found.copies[change])
+        yield from (whole for whole, parts in wholes.items() if done.issuperset(parts))
