@@ -5,9 +5,18 @@ from dataclasses import dataclass
 from upfix.model import RelationType
 from upfix.relate import wording
 from upfix.relate.diffs import inverse, likeness, share_within
-from upfix.relate.index import Index
+from upfix.relate.index import DAY, Index
 from upfix.relate.overlap import Overlap, overlap
 from upfix.relate.wording import cues, names, said
+
+_FIXING, _BETTER, _COLLABORATION = (
+    RelationType.FIXING_OF_FIXING,
+    RelationType.BETTER_SOLUTION,
+    RelationType.COLLABORATION,
+)
+_FEATURE_LINES = 100
+_OPENING = 200
+"""The characters in which a message says what it is for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,13 +25,13 @@ class Tie:
 
     code: Overlap
     named: bool
-    """Its message holds the earlier one's id."""
+    """Its message holds the earlier one's id, or says that it follows up its pull request."""
     ticket: str
     reverts: bool
 
     @property
     def strength(self) -> float:
-        code = 2 * bool(self.code.rewritten) + self.code.adjoining + bool(self.code.names)
+        code = 3 if self.code.rewritten and not self.code.incidental else self.code.adjoining + bool(self.code.names)
         return 8 * self.reverts + 4 * self.named + code + bool(self.ticket) / 2
 
     def __str__(self) -> str:
@@ -40,6 +49,7 @@ def tie(index: Index, earlier: str, later: str, aliases: tuple[str, ...] = ()) -
     before, after = cues(index.commit(earlier).message), cues(index.commit(later).message)
     known_as = (earlier, *aliases)
     named = any(names(after.commits, commit) and not names(after.copied, commit) for commit in known_as)
+    named = named or any(after.causes & cues(index.commit(commit).message).numbers for commit in known_as)
     ticket = min(before.tickets & after.tickets, default="")
     return Tie(overlap(first, second), named, ticket, undoes(index, earlier, later, aliases))
 
@@ -55,30 +65,52 @@ def undoes(index: Index, earlier: str, later: str, aliases: tuple[str, ...] = ()
     return first.file_names == second.file_names and likeness(inverse(first.delta), second.delta) == 1
 
 
-def classify(index: Index, earlier: str, later: str, found: Tie) -> tuple[RelationType, str] | None:
-    """The relation, if any, and the words of the later message that point to it."""
+def classify(index: Index, earlier: str, later: str, found: Tie) -> tuple[list[RelationType], str]:
+    """The relations, if any, and the words of the later message that point to them."""
     commit = index.commit(later)
     prose, subject, code = cues(commit.message).prose, commit.subject, found.code
     same_file = bool(index.diff(earlier).file_names & index.diff(later).file_names)
     refers = found.named or (same_file and bool(found.ticket))
+    tidies = only_tidies(commit.message)
     if found.reverts:
-        return RelationType.FIXING_OF_FIXING, ""
-    if (words := said(wording.MENDS, prose)) and (code or found.named or (same_file and said(wording.MENDS, subject))):
-        if not only_tidies(commit.message):
-            return RelationType.FIXING_OF_FIXING, words
-    if (words := only_tidies(commit.message)) and (code or refers):
-        return RelationType.BETTER_SOLUTION, words
-    if (words := said(wording.IMPROVES, subject)) and (code or refers or same_file):
-        return RelationType.BETTER_SOLUTION, words
-    if (words := said(wording.CONTINUES, subject)) and (code or refers or same_file):
-        return RelationType.COLLABORATION, words
-    if code.rewritten:
-        return RelationType.FIXING_OF_FIXING, said(wording.CORRECTS, subject)
-    if (words := said(wording.CORRECTS, subject)) and (found.named or code.adjoining):
-        return RelationType.FIXING_OF_FIXING, words
-    if code.names or code.adjoining or found.named:
-        return RelationType.COLLABORATION, ""
-    return None
+        return [_FIXING], ""
+    if tidies and (code or refers):
+        return [_BETTER], tidies
+    if (code or refers or same_file) and (words := said(wording.MENDS, prose if code or refers else subject)):
+        return [_FIXING], words
+    if code or refers or same_file:
+        if words := said(wording.IMPROVES, prose[:_OPENING] if refers else subject):
+            return [_BETTER], words
+        if words := said(wording.CONTINUES, prose[:_OPENING] if refers else subject):
+            return [_COLLABORATION], words
+    if _mends_a_feature(index, earlier, later):
+        return [], ""
+    corrects = said(wording.CORRECTS, subject)
+    if code.rewritten and not code.incidental:
+        return [_FIXING, _COLLABORATION] if code.mostly_new else [_FIXING], corrects
+    if corrects and (found.named or code.adjoining) and not code.mostly_new:
+        return [_FIXING], corrects
+    if code.names or code.adjoining or refers or (same_file and _one_effort(index, earlier, later)):
+        return [_COLLABORATION], ""
+    return [], ""
+
+
+def _mends_a_feature(index: Index, earlier: str, later: str) -> bool:
+    """Advisories also link the commit that brought the bug in. It is no fix, so nothing fixes or completes it."""
+    first, second = index.commit(earlier), index.commit(later)
+    is_fix = (
+        said(wording.CORRECTS, first.subject) or said(wording.SECURITY, first.subject) or cues(first.message).advisories
+    )
+    large = sum(len(file.added) - len(file.removed) for file in index.diff(earlier).files.values()) > _FEATURE_LINES
+    weeks_later = second.committed - first.committed > 21 * DAY
+    return not is_fix and large and weeks_later and bool(said(wording.SECURITY, second.subject))
+
+
+def _one_effort(index: Index, earlier: str, later: str) -> bool:
+    """Back-to-back commits by one author, described in much the same words."""
+    first, second = index.commit(earlier), index.commit(later)
+    adjacent = earlier in second.parents and first.author == second.author
+    return adjacent and wording.agreement(first.subject, second.subject) >= 0.5
 
 
 def only_tidies(message: str) -> str:
@@ -86,4 +118,4 @@ def only_tidies(message: str) -> str:
     prose = cues(message).prose
     rest = wording.TIDIES.sub("", prose)
     faulty = said(wording.SECURITY, message.strip().partition("\n")[0]) or said(wording.FAULTS, rest)
-    return "" if faulty else said(wording.TIDIES, prose[:200])
+    return "" if faulty else said(wording.TIDIES, prose[:_OPENING])

@@ -18,6 +18,14 @@ _LONGEST_LINE = 1000
 """A longer line is generated, and says nothing about what a person changed."""
 _COMMENT_LINE = re.compile(rb"\s*(?:/\*(?!.*\*/\s*\S)|\*(?:\s|/|$)|//|#\s|$)")
 _WORD = re.compile(rb"\w")
+# Functions, types, macros, constants and fields. A local variable's name is too often a coincidence.
+_DECLARATION = re.compile(
+    rb"\b(?:def|func|fn|function|sub|class|struct|enum|interface|type|define)\s+(?:\([^)]*\)\s*)?(\w+)"
+    rb"|^(?!(?:return|else|new|throw|raise|await|if|yield|assert)\b)(?:[\w<>\[\]:]++[\s*&]++)+(\w+)\s*(?:\(|;)"
+    rb"|^(\w+)\s*\([^;]*\)\s*\{$"
+    rb"|^(?:static|private|protected|public|export|extern)\b[^=(]*\b(\w+)\s*="
+    rb"|^(?:(?:const|var|final)\s+)?([A-Z][A-Z0-9_]+)\s*(?:=[^=]|,$)"
+)
 
 Delta = Counter[tuple[bytes, bytes]]
 """How many times a change adds (or, negative, removes) each pair of adjacent tokens.
@@ -91,13 +99,6 @@ class FileDiff:
 
     def _worded(self, wanted: Callable[[Line], bool]) -> list[Line]:
         return [line for hunk in self.hunks for line in hunk if wanted(line) and _WORD.search(line.text)]
-
-
-_DECLARATION = re.compile(
-    rb"\b(?:def|func|fn|function|sub|class|struct|enum|interface|type|define)\s+(?:\([^)]*\)\s*)?(\w+)"
-    rb"|^(?!return\b|else\b|new\b|throw\b|raise\b|await\b|if\b)(?:[\w<>\[\]:]+[\s*&]+)+(\w+)\s*[(=;]"
-    rb"|^(\w+)\s*(?::?=[^=]|\([^;]*\)\s*\{$|,$)"
-)
 
 
 class Diff:

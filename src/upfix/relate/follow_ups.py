@@ -29,17 +29,18 @@ def judge(index: Index, fixed: str, later: str, found: Tie, ids: frozenset[str])
             return Role.REQUIRED, ""
         same_file = index.diff(fixed).file_names & index.diff(later).file_names
         words = said(wording.MENDS, says.prose) or (said(wording.CONTINUES, says.prose) if same_file else "")
-        if days <= _IN_MEMORY_DAYS and (found.code or words):
+        if days <= _IN_MEMORY_DAYS and (
+            found.code.rewritten or words or (found.code and said(wording.CORRECTS, commit.subject))
+        ):
             return (Role.OPTIONAL, tidies) if tidies else (Role.REQUIRED, words)
-    if (says.advisories - ids) or (says.commits and not found.named and not says.copied):
+    if (says.advisories - ids) or (not found.named and (says.causes or set(says.commits) - set(says.copied))):
         return None  # it is about another vulnerability, or another commit
     if found.ticket and days <= _SOON_DAYS and (found.code.rewritten or found.code.adjoining):
         return (Role.OPTIONAL, tidies) if tidies else (Role.REQUIRED, "")
     mostly_its_lines = found.code.rewritten and 3 * found.code.rewritten >= found.code.removed
-    if not tidies and (mostly_its_lines or (found.code.adjoining and not found.code.removed and days <= _SOON_DAYS)):
-        if words := said(wording.MENDS, says.prose if days <= _SOON_DAYS else commit.subject):
-            return Role.REQUIRED, words
-    return None
+    only_adds = found.code.adjoining and not found.code.removed and days <= _SOON_DAYS
+    words = said(wording.MENDS, says.prose if days <= _SOON_DAYS else commit.subject)
+    return (Role.REQUIRED, words) if words and not tidies and (mostly_its_lines or only_adds) else None
 
 
 def replaces(index: Index, reverted: str, later: str, found: Tie) -> str:
@@ -62,14 +63,13 @@ def closeness(index: Index, fixed: str, other: str, found: Tie) -> float:
     focus = found.code.rewritten / max(found.code.removed, 1)
     code = 1.5 * bool(found.code.rewritten) + 1.5 * focus + found.code.adjoining + 1.5 * bool(found.code.names)
     files, theirs = index.diff(fixed).file_names, index.diff(other).file_names
-    words, their_words = (set(wording.terms(commit.subject)) for commit in (one, two))
     speaks = bool(said(wording.MENDS, two.subject)) + bool(said(wording.SECURITY, two.subject))
     return (
         code
         + 3 * found.named
         + 2 * bool(found.ticket)
         + len(files & theirs) / max(len(files | theirs), 1)
-        + 3 * len(words & their_words) / max(len(words | their_words), 1)
+        + 3 * wording.agreement(one.subject, two.subject)
         + speaks / 2
         + (one.author == two.author)
         + 2 / (1 + days / 3)

@@ -19,7 +19,7 @@ LARGEST_TOPIC = 40
 _MOST_NEIGHBOURS = 1500
 _MOST_DIFFS_KEPT = 2000
 _ABBREVIATION = 7
-_REFERENCE = re.compile(r"\b(?:[0-9a-f]{7}(?=[0-9a-f]*\b)|[1-9][0-9]{0,5}\b)")
+_REFERENCE = re.compile(r"\b(?:[0-9a-f]{7}(?=[0-9a-f]*\b)|[1-9][0-9]{0,5}\b)|(?<=\br)[0-9]{4,7}")
 
 
 class Index:

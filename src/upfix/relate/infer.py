@@ -91,7 +91,7 @@ def _find_mirrors(index: Index, patches: Mapping[str, Patch], listed: set[str], 
         doubts = not index.is_published(commit), commit in found.undone, commit not in listed
         return *doubts, not index.graph.on_default_branch(commit), patches[commit].committed
 
-    first_of = {}
+    first_of: dict[str, str] = {}
     for group in find_groups(index, [commit for commit in commits if commit not in squashes], wanted):
         first, *others = found.copies[min(group.commits, key=preference)] = tuple(sorted(group.commits, key=preference))
         first_of |= dict.fromkeys(group.commits, first)
@@ -135,15 +135,16 @@ def _meeting(index: Index, ones: tuple[str, ...], others: tuple[str, ...]) -> tu
 def _find_dependence(index: Index, found: Inference) -> None:
     code = [change for change in found.order if index.diff(change).files]
     for place, later in enumerate(code):
-        ties: list[tuple[Tie, str, RelationType, str]] = []
+        ties: list[tuple[Tie, str, list[RelationType], str]] = []
         for earlier in reversed(code[max(place - _MOST_COMPARED, 0) : place]):
             if later in found.merges_of(earlier):
                 continue
             pair = _meeting(index, found.copies[earlier], found.copies[later]) or (earlier, later)
             link = tie(index, *pair, found.copies[earlier] + found.merges_of(earlier))
-            if verdict := classify(index, *pair, link):
-                ties.append((link, earlier, *verdict))
+            kinds, words = classify(index, *pair, link)
+            if kinds:
+                ties.append((link, earlier, kinds, words))
         if ties:
-            link, earlier, kind, words = max(ties, key=lambda row: row[0].strength)
+            link, earlier, kinds, words = max(ties, key=lambda row: row[0].strength)
             evidence = "; ".join(filter(None, [str(link) or "changes the same file", f'says "{words}"' * bool(words)]))
-            found.relations.append(Relation(kind, earlier, (later,), f"the later patch {evidence}"))
+            found.relations += [Relation(kind, earlier, (later,), f"the later patch {evidence}") for kind in kinds]

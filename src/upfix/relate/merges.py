@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from upfix.git.graph import is_release_line
 from upfix.git.walks import commits_between, pull_head
-from upfix.model import Patch, Relation, RelationType
+from upfix.model import Patch, Relation, RelationType, Role
 from upfix.relate.index import LARGEST_TOPIC, Index
 from upfix.relate.wording import pull_numbers
 
@@ -43,22 +43,28 @@ def code_members(index: Index, merge: str) -> list[str]:
     return [name for name in plain if index.diff(name).files]
 
 
+def squashed_from(index: Index, commit: str) -> list[str]:
+    """The commits of the pull request that this commit's subject names, as far as the clone has its ref."""
+    numbers = pull_numbers(index.commit(commit).subject)
+    head = pull_head(index.repository, numbers[-1]) if numbers else None
+    return commits_between(index.repository, head, [commit], LARGEST_TOPIC)[::-1] if head else []
+
+
 def _merge_at(index: Index, patch: Patch, patches: Mapping[str, Patch], listed: set[str]) -> Iterator[Merge]:
     if len(patch.parents) > 1:
         first = patch.parents[0]
         held = [c for c in patches if c != first and index.precedes(c, patch.commit) and not index.precedes(c, first)]
-        # Where one merge brings in another, what it passes on is that merge's members.
-        members = tuple(c for c in held if len(patches[c].parents) < 2) or tuple(held)
+        # What a merge consolidates is changes to code: not the tests beside them, nor the merges that passed them on.
+        plain = [c for c in held if len(patches[c].parents) < 2]
+        members = tuple([c for c in plain if patches[c].role is not Role.ANCILLARY] or plain or held)
         if members:
             yield Merge(
                 patch.commit, members, _stands(index, patch.commit, members, listed), "the merge commit brought it in"
             )
-    elif index.is_published(patch.commit) and (unmerged := {c for c in patches if not index.is_published(c)}):
-        for number in pull_numbers(patch.subject)[-1:]:
-            head = pull_head(index.repository, number)
-            own = commits_between(index.repository, head, [patch.commit], LARGEST_TOPIC) if head else []
-            if members := tuple(c for c in reversed(own) if c in unmerged):
-                yield Merge(patch.commit, members, True, f"it is pull request #{number}, squashed")
+    elif index.is_published(patch.commit) and not all(map(index.is_published, patches)):
+        members = tuple(c for c in squashed_from(index, patch.commit) if c in patches and not index.is_published(c))
+        if members:
+            yield Merge(patch.commit, members, True, f"it is pull request #{pull_numbers(patch.subject)[-1]}, squashed")
 
 
 def _stands(index: Index, merge: str, members: tuple[str, ...], listed: set[str]) -> bool:

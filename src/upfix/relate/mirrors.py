@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from upfix.git.graph import Commit
 from upfix.relate.diffs import likeness, share_within, total
 from upfix.relate.index import Index
-from upfix.relate.wording import cues, names, plain_subject
+from upfix.relate.wording import BACKPORTS, cues, names, plain_subject, pull_numbers, said
 
 _ALIKE = 0.8
 """The likeness at which code alone makes a mirror."""
@@ -14,6 +15,8 @@ _ALIKE_IF_LISTED = 0.4
 """The same, for two commits that are both known to fix one vulnerability and that share no branch."""
 _ALIKE_IF_SAID = 0.25
 """The same, where subject or authorship says so too."""
+_SHORT_SUBJECT = 10
+_HOUR = 3600
 
 
 class Match(NamedTuple):
@@ -30,35 +33,25 @@ def compare(index: Index, one: str, other: str, *, listed: bool) -> Match | None
     """Why two commits are the same change, if they are. Ancestry is for the caller to rule out."""
     a, b = index.commit(one), index.commit(other)
     diff_a, diff_b = index.diff(one), index.diff(other)
-    if bool(diff_a.files) != bool(diff_b.files):
-        return None
-    copied_a, copied_b = cues(a.message).copied, cues(b.message).copied
-    trailer = names(copied_a, other) or names(copied_b, one) or bool(set(copied_a) & set(copied_b))
     subject = plain_subject(a.subject)
-    same_subject = subject == plain_subject(b.subject) and len(subject) > 10
-    same_origin = (a.author, a.authored) == (b.author, b.authored)
+    same_subject = subject == plain_subject(b.subject) and len(subject) > _SHORT_SUBJECT
     same_files = bool(diff_a.file_names & diff_b.file_names)
-    if not (trailer or same_subject or same_origin or same_files):
+    picked = _picked(a, b) or _picked(b, a)
+    if bool(diff_a.files) != bool(diff_b.files) or not (picked or same_subject or same_files):
         return None
     alike = likeness(diff_a.delta, diff_b.delta)
     code = f"{alike:.0%} of the changed code is the same"
     apart = not index.graph.share_a_branch(one, other)
-    if trailer:
+    by_one_hand = a.author == b.author and abs(a.authored - b.authored) < _HOUR
+    if picked:
         return Match(3 + alike, f"a message names the commit that it was picked from; {code}")
-    if same_subject and same_origin and (same_files or alike >= _ALIKE_IF_SAID or not diff_a.files):
+    if same_subject and (a.author, a.authored) == (b.author, b.authored) and (same_files or alike or not diff_a.files):
         return Match(2 + alike, f"same subject, author and author date; {code}")
-    if (
-        same_subject
-        and (alike >= (_ALIKE_IF_SAID if apart else _ALIKE) or (listed and apart))
-        and (same_files or listed)
-    ):
+    if apart and (_backports(a, b) or _backports(b, a)) and (same_subject or alike >= _ALIKE_IF_SAID):
+        return Match(2 + alike, f"a message calls it a backport; {code}")
+    if same_subject and apart and (listed or alike >= _ALIKE_IF_SAID):
         return Match(1 + alike, f"same subject; {code}")
-    if (
-        same_files
-        and apart
-        and alike >= (_ALIKE_IF_LISTED if listed else _ALIKE)
-        and (listed or _same_place(index, one, other))
-    ):
+    if same_files and apart and (listed or by_one_hand) and alike >= _ALIKE_IF_LISTED:
         return Match(alike, f"on different branches, {code}")
     if same_files and alike >= _ALIKE and _same_place(index, one, other):
         return Match(alike, f"made in parallel, {code}")
@@ -100,6 +93,18 @@ def squashed_parts(index: Index, whole: str, commits: Sequence[str]) -> tuple[st
         parts.append(best)
     summed = total(index.diff(part).delta for part in parts)
     return tuple(parts) if len(parts) > 1 and share_within(summed, diff.delta) >= _ALIKE and fit(parts) >= 0.5 else ()
+
+
+def _picked(copy: Commit, source: Commit) -> bool:
+    own = cues(copy.message).copied
+    return names(own, source.id) or not set(own).isdisjoint(cues(source.message).copied)
+
+
+def _backports(copy: Commit, source: Commit) -> bool:
+    """Does it speak of a backport, and name the commit or its pull request?"""
+    says = cues(copy.message)
+    refers = names(says.commits, source.id) or not says.tickets.isdisjoint(pull_numbers(source.subject))
+    return refers and not names(says.blamed, source.id) and bool(said(BACKPORTS, says.prose))
 
 
 def _same_place(index: Index, one: str, other: str) -> bool:

@@ -1,11 +1,18 @@
 """How a later commit's code meets an earlier one's: blame, without walking the commits between them."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from upfix.code.changed import line_diff
-from upfix.relate.diffs import Diff, FileDiff, file_name
+from upfix.relate.diffs import Diff, FileDiff, Line, file_name
+
+_LISTED = re.compile(
+    rb"#\s*(?:include|define)|(?:import|from|use|using|require)\s|static\s+(?:const|final)|[A-Z_]+\s*="
+)
+"""Imports and constants stand together by convention, whatever they are for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,8 +21,10 @@ class Overlap:
     """Lines that the earlier commit wrote and the later one changes or removes."""
     removed: int = 0
     """All the lines that the later one changes or removes in those files."""
+    added: int = 0
+    """All the lines that the later one adds."""
     adjoining: bool = False
-    """The later one adds lines among or next to the earlier one's."""
+    """The later one adds or removes lines among or next to the earlier one's."""
     path: str = ""
     names: tuple[str, ...] = ()
     """What the earlier one defines and the later one uses."""
@@ -23,12 +32,21 @@ class Overlap:
     def __bool__(self) -> bool:
         return bool(self.rewritten or self.adjoining or self.names)
 
+    @property
+    def incidental(self) -> bool:
+        """The later one is about other lines, and meets a few of these on its way."""
+        return self.rewritten <= 2 and 8 * self.rewritten < self.removed
+
+    @property
+    def mostly_new(self) -> bool:
+        return self.added > 20 + 3 * self.removed
+
     def __str__(self) -> str:
         facts = []
         if self.rewritten:
             facts.append(f"rewrites {self.rewritten} of its lines in {self.path}")
         elif self.adjoining:
-            facts.append(f"adds to its lines in {self.path}")
+            facts.append(f"builds next to its lines in {self.path}")
         if self.names:
             facts.append(f"uses {', '.join(self.names[:3])}, which it defines")
         return "; ".join(facts)
@@ -43,10 +61,11 @@ def overlap(earlier: Diff, later: Diff) -> Overlap:
             continue
         written = _carry(first, second)
         here = sum(line.old in written for line in second.removed)
-        beside = any(place in written for place in _insertion_places(second))
+        beside = any(line.old in written for line in _beside_changes(second))
         path = second.file.path if here or (beside and not path) else path
         rewritten, adjoining = rewritten + here, adjoining or beside
-    return Overlap(rewritten, removed, adjoining, path, _names_used(earlier, later))
+    added = sum(len(file.added) for file in later.files.values())
+    return Overlap(rewritten, removed, added, adjoining, path, _names_used(earlier, later))
 
 
 def _same_files(earlier: Diff, later: Diff) -> Iterator[tuple[FileDiff, FileDiff]]:
@@ -72,12 +91,13 @@ def _carry(first: FileDiff, second: FileDiff) -> set[int]:
     return carried
 
 
-def _insertion_places(diff: FileDiff) -> Iterator[int]:
-    """The old lines of code just before and just after each added line."""
+def _beside_changes(diff: FileDiff) -> Iterator[Line]:
+    """The unchanged lines of code just before and just after each changed one."""
     for hunk in diff.hunks:
-        for index, line in enumerate(hunk):
-            if line.old < 0:
-                yield from (neighbour.old for neighbour in hunk[max(index - 1, 0) : index + 2])
+        for one, other in pairwise(hunk):
+            kept = [line for line in (one, other) if line.old >= 0 and line.new >= 0]
+            if len(kept) == 1 and not _LISTED.match(kept[0].text):
+                yield kept[0]
 
 
 def _names_used(earlier: Diff, later: Diff) -> tuple[str, ...]:

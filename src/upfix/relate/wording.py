@@ -10,28 +10,31 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 MENDS = _words(
-    r"""regress\w*(?!\ test) | follow[- ]?up | fix[- ]?up | oops | whoops | broke | breakage | amend\w* | incomplete | insufficient
-    | fix\ (?:the\ |for\ (?:the\ )?)?fix | (?:previous|last|earlier|prior|recent|original)\ (?:\w+\ )?(?:commit|fix|patch|change)
+    r"""regress\w*(?!\ test) | follow[- ]?up | fix[- ]?up | oops | whoops | broke | breakage | amend\w* | incomplete
+    | insufficient | fix\ (?:the\ |for\ (?:the\ )?)?fix
+    | (?:previous|last|earlier|prior|recent|original)\ (?:\w+\ )?(?:commit|fix|patch|change)
     | introduced\ (?:in|by|with|while) | (?:really|actually|properly|correctly|fully)\ fix\w* | re-?fix\w*
     | fix\w*\ (?:\w+\ )?again | too\ (?:strict|eager|aggressive)\w* | overly | overzealous | forgot\w*"""
 )
 """Says that an earlier change was at fault."""
 
 CORRECTS = _words(
-    r"fix\w* | bugs? | correct\w* | wrong\w* | errors? | mistake | crash\w* | leak\w* | bypass\w* | revers\w+ | relax\w*"
+    r"""fix\w* | bug\w* | correct\w* | wrong\w* | errors? | mistake | crash\w* | leak\w* | bypass\w* | revers\w+
+    | relax\w*"""
 )
 
 FAULTS = _words(
-    r"""regress\w* | bugs? | broke\w* | wrong\w* | incorrect\w* | incomplete | crash\w* | leak\w* | bypass\w* | missing
-    | attack\w* | exploit\w* | denial | quadratic | exponential | prevent\w*"""
+    r"""regress\w* | bugs? | broke\w* | wrong\w* | incorrect\w* | incomplete | crash\w* | leak\w* | bypass\w*
+    | missing | attack\w* | exploit\w* | denial | quadratic | exponential | prevent\w*"""
 )
 
 TIDIES = _words(
     r"""refactor\w* | clean[- ]?ups? | clean(?:s|ed)?\ up | simplif\w+ | readab\w+ | maintainab\w+ | tid(?:y|ied|ies)
-    | cosmetic\w* | (?:re)?format(?:ting)?\ (?:code|only) | reformat\w* | (?:code|coding)\ style | indentation | renam\w+
-    | de-?duplicat\w+ | performance | faster | speed[- ]?up | speeds?\ up | optimi[sz]\w+ | cheaper | clearer | redundant
-    | no\ (?:functional|behaviou?r\w*)\ change\w* | no\w?\ longer\ (?:necessary|needed|used) | unneeded | unnecessary
-    | unused | dead\ code | (?:compiler|build|lint\w*)\ warnings? | (?:silence|fix)\ (?:\w+\ )?warnings?"""
+    | cosmetic\w* | (?:re)?format(?:ting)?\ (?:code|only) | reformat\w* | (?:code|coding)\ style | indentation
+    | renam\w+ | de-?duplicat\w+ | performance | faster | speed[- ]?up | speeds?\ up | optimi[sz]\w+ | cheaper
+    | clearer | redundant | no\ (?:functional|behaviou?r\w*)\ change\w* | no\w?\ longer\ (?:necessary|needed|used)
+    | unneeded | unnecessary | unused | dead\ code | (?:compiler|build|lint\w*)\ warnings?
+    | (?:silence|fix)\ (?:\w+\ )?warnings?"""
 )
 """Says that behaviour stays as it is."""
 
@@ -39,8 +42,8 @@ SPEEDS_UP = _words(r"performance | faster | speed\w* | optimi[sz]\w+ | cheaper")
 EXHAUSTION = _words(r"(?:re)?dos | denial | exhaust\w+ | consum\w+ | complexity | quadratic | exponential | cpu")
 
 IMPROVES = _words(
-    r"""better | nicer | cleaner | more\ (?:reasonable|robust|elegant|efficient) | further\ work | rework\w* | instead\ of
-    | rather\ than | rely(?:ing)?\ on | always\ use"""
+    r"""better | nicer | cleaner | more\ (?:reasonable|robust|elegant|efficient) | further\ work | rework\w*
+    | instead\ of | rather\ than | rely(?:ing)?\ on | always\ use"""
 )
 
 CONTINUES = _words(
@@ -49,15 +52,18 @@ CONTINUES = _words(
 )
 
 SECURITY = _words(
-    r"""secur\w+ | vulnerab\w+ | exploit\w* | attack\w* | overflow\w* | underflow\w* | over-?read\w* | out[- ]of[- ]bounds?
-    | oob | use[- ]after[- ]free | double[- ]free | inject\w+ | xss | csrf | ssrf | xxe | (?:re)?dos | denial | traversal
-    | saniti[sz]\w+ | escap\w+ | bypass\w* | unsafe | malicious | untrusted | validat\w+"""
+    r"""secur\w+ | vulnerab\w+ | exploit\w* | attack\w* | overflow\w* | underflow\w* | over-?read\w*
+    | out[- ]of[- ]bounds? | oob | use[- ]after[- ]free | double[- ]free | inject\w+ | xss | csrf | ssrf | xxe
+    | (?:re)?dos | denial | traversal | saniti[sz]\w+ | escap\w+ | bypass\w* | unsafe | malicious | untrusted
+    | validat\w+"""
 )
 
-ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,}|GHSA(?:-\w{4}){3})\b", re.IGNORECASE)
+BACKPORTS = _words(r"back-?port\w* | cherry[- ]?pick\w*")
+
+_ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,}|GHSA(?:-\w{4}){3})\b", re.IGNORECASE)
 _HASH = r"(?<![\w-])(?=[a-f]*\d)[0-9a-f]{7,64}(?![\w-])"
 _COMMIT = re.compile(_HASH)
-_LINK = r"(?:\S*/)?"
+_LINK = r"(?:\S{0,200}/)?"
 _COPIED = re.compile(
     rf"(?:cherry[- ]?pick\w*|back-?port\w*|upstream[- ]commit)(?:[ :]+(?:of|from|commit))*[ :]+{_LINK}({_HASH})"
     rf"|commit ({_HASH}) upstream",
@@ -65,7 +71,8 @@ _COPIED = re.compile(
 )
 _REVERTED = re.compile(rf"\brevert\w*(?:\s+(?:of|commit))*\s+{_LINK}({_HASH})", re.IGNORECASE)
 _BLAMED = re.compile(
-    rf"(?:^fixes:|(?:introduced|caused|broken|regress\w+)\s+(?:in|by|with|from|since)(?:\s+commit)?)\s+{_LINK}({_HASH})",
+    r"(?:^fixes:|(?:introduced|caused|broken|regress\w+)\s+(?:in|by|with|from|since)(?:\s+commit)?)"
+    rf"\s+{_LINK}({_HASH})",
     re.IGNORECASE | re.MULTILINE,
 )
 _TICKET = re.compile(
@@ -73,6 +80,12 @@ _TICKET = re.compile(
     r"|\b(?!CVE|CWE|SHA|UTF|ISO|RFC|GH-)((?-i:[A-Z]{3,})-\d{2,})\b",
     re.IGNORECASE,
 )
+_CAUSE = re.compile(
+    r"\b(?:follow[- ]?up|fix[- ]?up|regress\w+|introduced|broken|revert\w*)\s+(?:(?:to|for|in|by|from|of|on|PR)\s+)*"
+    r"(?:#|r(?=\d{4})|\S{0,200}/pull/)(\d+)\b",
+    re.IGNORECASE,
+)
+_SVN_REVISION = re.compile(r"^git-svn-id: \S+@(\d+)", re.MULTILINE)
 _TRAILER = re.compile(r"^(?:[\w-]+-by|git-svn-id|change-id|cc|FossilOrigin-Name):.*", re.IGNORECASE | re.MULTILINE)
 _DECORATION = re.compile(
     r"^(?:\s*(?:\[[^\]]*\]|backport\b[^:]*:))+|(?:\s*\((?:#\d+|backport[^)]*)\))+\s*$", re.IGNORECASE
@@ -117,6 +130,10 @@ class Cues:
     blamed: tuple[str, ...]
     tickets: frozenset[str]
     advisories: frozenset[str]
+    numbers: frozenset[str]
+    """The pull request or Subversion revision that this commit is."""
+    causes: frozenset[str]
+    """Those that it says it follows up or mends."""
 
 
 @lru_cache(maxsize=4096)
@@ -129,7 +146,9 @@ def cues(message: str) -> Cues:
         reverted=tuple(_REVERTED.findall(prose)),
         blamed=tuple(_BLAMED.findall(prose)),
         tickets=frozenset(map("".join, _TICKET.findall(prose))),
-        advisories=frozenset(map(str.upper, ADVISORY.findall(prose))),
+        advisories=frozenset(map(str.upper, _ADVISORY.findall(prose))),
+        numbers=frozenset([*pull_numbers(message.strip().partition("\n")[0]), *_SVN_REVISION.findall(message)]),
+        causes=frozenset(_CAUSE.findall(prose)),
     )
 
 
@@ -155,3 +174,10 @@ def terms(text: str) -> list[str]:
     """The words of prose or code, with identifiers cut into theirs and endings dropped."""
     words = map(str.lower, _TERM.findall(text))
     return [_ENDING.sub("", word) for word in words if word not in _COMMON]
+
+
+def agreement(one: str, other: str) -> float:
+    """From 0, no word in common, to 1, the same words. One shared word says little."""
+    a, b = set(terms(one)), set(terms(other))
+    shared = len(a & b)
+    return min(shared, 2) * shared / max(len(a) + len(b), 1)
