@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from upfix.errors import InputError
+from upfix.git.urls import refusal
 from upfix.results import Finding
 
 NAME = "upfix.toml"
@@ -55,6 +56,11 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """For OpenVEX: the package URL of what the tree builds."""
     author: str = ""
     """For OpenVEX: who makes the statements."""
+
+    def __post_init__(self) -> None:
+        for url in self.upstreams:
+            if refusal(url) or "=" in url:
+                raise ValueError("an upstream here must be a plain https or git URL; give any other with --upstream")
 
 
 def read_config(tree: Path) -> Config:

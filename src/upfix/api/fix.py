@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from upfix.api.archive import StoredArchive
-from upfix.api.scan import ScanReport, settings
-from upfix.api.upstreams import select_fixes
+from upfix.api.scan import ScanReport, fixes_to_judge, settings
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
 from upfix.model import Progress, no_progress
@@ -80,7 +79,7 @@ def fix(
         if writer and commit:
             writer.checkout.require_ready()
         store = stack.enter_context(open_store(home))
-        fixes, named = select_fixes(store, ids, [*upstreams, *config.upstreams], offline=offline, progress=progress)
+        fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
         archive = StoredArchive(store, progress)
         porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, progress=progress)
         report = ScanReport(tree, porter.scan, config, min_cvss, recovered)

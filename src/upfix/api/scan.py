@@ -8,10 +8,10 @@ from upfix.api.archive import StoredArchive
 from upfix.api.upstreams import select_fixes
 from upfix.config import Config, Ignore, read_config
 from upfix.errors import InputError
-from upfix.model import Progress, no_progress
+from upfix.model import Fix, Progress, no_progress
 from upfix.results import Finding, Scan, Status
 from upfix.scan.scanner import scan_tree
-from upfix.store.database import open_store
+from upfix.store.database import Store, open_store
 from upfix.worktree.writer import recover
 
 
@@ -81,7 +81,7 @@ def scan(
     config = settings(tree, min_cvss, use_config)
     recovered = recover(tree, progress)
     with open_store(home) as store:
-        fixes, named = select_fixes(store, ids, [*upstreams, *config.upstreams], offline=offline, progress=progress)
+        fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
         found = scan_tree(tree, fixes, StoredArchive(store, progress), named=named, progress=progress)
     return ScanReport(tree, found, config, min_cvss, recovered)
 
@@ -93,3 +93,16 @@ def settings(tree: Path, min_cvss: float, use_config: bool) -> Config:
     if not 0 <= min_cvss <= 10:
         raise InputError(f"--min-cvss must be from 0 to 10, not {min_cvss:g}")
     return read_config(tree) if use_config else Config()
+
+
+def fixes_to_judge(
+    store: Store, ids: Sequence[str], upstreams: Sequence[str], config: Config, offline: bool, progress: Progress
+) -> tuple[tuple[Fix, ...], tuple[str, ...]]:
+    """The fixes, of which there is at least one, and the upstreams that were named."""
+    chosen = select_fixes(store, ids, [*upstreams, *config.upstreams], offline=offline, progress=progress)
+    if chosen.fixes:
+        return chosen.fixes, chosen.named_upstreams
+    if chosen.named_upstreams:
+        names = ", ".join(chosen.named_upstreams)
+        raise InputError(f"nothing to scan against: no fix of {names} is known; name a commit, or collect advisories")
+    raise InputError("nothing to scan against: the store holds no fixes; give --upstream URL, or run upfix collect")

@@ -9,8 +9,8 @@ from upfix.api.scan import ScanReport
 from upfix.model import Advisory
 from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
-from upfix.report.scan_text import severity
 from upfix.results import Evidence, Finding, Status
+from upfix.store.fixes import severity_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _MOST_RELATED = 20
@@ -48,7 +48,7 @@ def _result(report: ScanReport, finding: Finding) -> Json:
     places = [*dict.fromkeys((place.path, place.line) for place in finding.evidence)] or [(finding.root or ".", 0)]
     notes: dict[tuple[str, int], Evidence] = {(place.path, place.line): place for place in reversed(finding.evidence)}
     related = [_location(*place) | {"message": _message(notes[place].note)} for place in places[1 : _MOST_RELATED + 1]]
-    mild = finding.status is Status.UNKNOWN or severity(finding.advisory.cvss) in ("low", "medium")
+    mild = finding.status is Status.UNKNOWN or severity_of(finding.advisory.cvss) in ("low", "medium")
     rule = report.ignore(finding)
     # No line number goes in, so that an alert keeps its identity while the file is edited.
     identity = hashlib.sha256(os.fsencode(f"{finding.id}\0{finding.root}")).hexdigest()

@@ -12,14 +12,12 @@ from rich.text import Text
 from upfix.api.scan import ScanReport
 from upfix.report.plain import one_line
 from upfix.results import Finding, Status
+from upfix.store.fixes import severity_of
 
-_SEVERITIES = {"critical": 9.0, "high": 7.0, "medium": 4.0, "low": 0.0}
 _STYLES = {
     "critical": "bold red",
     "high": "red",
     "medium": "yellow",
-    "low": "",
-    "unscored": "dim",
     "missing": "red",
     "partial": "yellow",
     "unknown": "magenta",
@@ -30,11 +28,7 @@ _STYLES = {
 _FEW = 10
 """Up to this many findings, a table lists the clean ones too."""
 _WIDE = 120
-"""Below this many columns, a path starts at its copy's folder."""
-
-
-def severity(cvss: float | None) -> str:
-    return "unscored" if cvss is None else next(name for name, least in _SEVERITIES.items() if cvss >= least)
+"""Below this many columns, a file goes by its name alone, unless another in the table has that name."""
 
 
 def count(number: int, one: str, many: str = "") -> str:
@@ -76,9 +70,11 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None
 def print_table(out: Console, report: ScanReport, findings: Sequence[Finding]) -> None:
     if not findings:
         return
-    rows = [_cells(report, finding, wide=out.width >= _WIDE) for finding in findings]
+    paths = {finding.evidence[0].path for finding in findings if finding.evidence}
+    names = Counter(PurePosixPath(path).name for path in paths if out.width < _WIDE)
+    rows = [_cells(report, finding, names) for finding in findings]
     heads = [Text(head, "dim") for head in ("Severity", "Fix", "Status", "Where", "About")]
-    shown = [column for column in range(len(heads)) if any(row[column].plain not in ("", "unscored") for row in rows)]
+    shown = [column for column in range(len(heads)) if any(row[column].plain not in ("", "-") for row in rows)]
     widths = [max(row[column].cell_len for row in (heads, *rows)) for column in range(len(heads))]
     for finding, row in zip((None, *findings), (heads, *rows), strict=True):
         line = Text("  ").join([Text(), *(row[n] + " " * (widths[n] - row[n].cell_len) for n in shown)])
@@ -123,15 +119,14 @@ def _tally(report: ScanReport, findings: Iterable[Finding]) -> str:
     return ", ".join(f"{counts[word]} {word}" for word in (*Status, "ignored") if counts[word])
 
 
-def _cells(report: ScanReport, finding: Finding, *, wide: bool) -> list[Text]:
+def _cells(report: ScanReport, finding: Finding, names: Counter[str]) -> list[Text]:
     cvss, word, where = finding.advisory.cvss, _word(report, finding), ""
     if finding.evidence:
-        path, root = PurePosixPath(finding.evidence[0].path), finding.root or "."
-        inside = not wide and PurePosixPath(root) in path.parents
-        where = f"{path.relative_to(root) if inside else path}:{finding.evidence[0].line}"
-    score = "" if cvss is None else f"{cvss:.1f} "
+        path = PurePosixPath(finding.evidence[0].path)
+        where = f"{path.name if names[path.name] == 1 else path}:{finding.evidence[0].line}"
+    level = severity_of(cvss)
     return [
-        Text(score + severity(cvss), "dim" if finding.status.clean else _STYLES[severity(cvss)]),
+        Text("-") if cvss is None else Text(f"{cvss:.1f} {level}", _STYLES.get(level, "") * (not finding.status.clean)),
         Text(short(finding.id)),
         Text(word, _STYLES[word]),
         Text(one_line(where)),

@@ -1,0 +1,38 @@
+from hypothesis import given
+from hypothesis import strategies as st
+from trees import ported
+
+from upfix.model import Advisory
+from upfix.port.check import port_without_fault
+from upfix.results import FileEdit, Finding, Port, Scan, Status
+
+
+def refused_and_tries(number, is_broken):
+    """Each of `number` fixes adds a file that is named after it."""
+    findings = [Finding(Advisory(str(n)), "up", ".", Status.MISSING, "") for n in range(number)]
+    tries = set()
+
+    def port(some):
+        return Port(Scan(()), tuple(ported(FileEdit(f.id, None, b""), name=f.id) for f in some), tuple(some))
+
+    def fault(edits):
+        tries.add(present := frozenset(int(edit.path) for edit in edits))
+        return "broken" * bool(is_broken(present))
+
+    result = port_without_fault(port, findings, fault)
+    assert len(result.mended) + len(result.refusals) == number and not fault(result.edits)
+    return {int(refusal.finding.id) for refusal in result.refusals}, len(tries)
+
+
+@given(st.sets(st.integers(0, 31), max_size=4))
+def test_just_the_fixes_that_break_are_refused_in_few_tries(bad):
+    refused, tries = refused_and_tries(32, lambda present: present & bad)
+    assert refused == bad and tries <= 1 + 7 * len(bad)
+
+
+def test_of_two_that_clash_the_later_is_refused():
+    assert refused_and_tries(6, lambda present: {1, 4} <= present)[0] == {4}
+
+
+def test_a_fix_that_needs_a_later_one_is_kept():
+    assert refused_and_tries(4, lambda present: 2 in present or (0 in present and 3 not in present))[0] == {2}
