@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from upfix.code.blocks import DIRECTIVE, match_braces
 from upfix.code.languages import CPP
-from upfix.code.tokens import CLOSERS, OPENERS, Tokens, _blank_disabled, blanked, is_name
+from upfix.code.tokens import CLOSERS, OPENERS, Tokens, blank_disabled, blanked, is_name
 
 _DIRECTIVES = re.compile(rb"%b|%b|(%b)" % (CPP.comments, CPP.strings, DIRECTIVE), re.DOTALL)
 _DECLARATION_GOES_ON = re.compile(rb"(?:\s|%b|%b)*+[,){]" % (CPP.comments, DIRECTIVE), re.DOTALL)
@@ -36,7 +36,7 @@ class _Item(NamedTuple):
 
 def definitions(source: bytes, wanted: Callable[[int, int], bool]) -> Iterator[tuple[str, int, int]]:
     """The name, start and end of each function. Only blocks whose range is `wanted` are looked at."""
-    source = _blank_disabled(source)
+    source = blank_disabled(source)
     blocks, conditionals = match_braces(source, CPP)
     lead = done = 0
     scopes: list[int] = []  # the ends of the namespaces and classes that we are in

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-_SLASH_COMMENTS = rb"//[^\n]*+|/\*.*?(?:\*/|\Z)"
-_HASH_COMMENTS = rb"(?<![^\s;])\#[^\n]*+"
+_SLASH_COMMENTS = rb"/(?:/[^\n]*+|\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?)"
+_HASH_COMMENTS = rb"\#(?<![^\s;]\#)[^\n]*+"
 _QUOTED = rb""""(?:[^"\\\n]|\\\r?.)*+"|'(?:[^'\\\n]|\\\r?.)*+'"""
 _TRIPLE_QUOTED = rb'''"""(?:[^"\\]|\\.|"(?!""))*+"""|''' + rb"""'''(?:[^'\\]|\\.|'(?!''))*+'''|"""
 _RAW_CPP = rb'(?<=R)"\w{0,16}\(.*?\)\w{0,16}"|'
@@ -37,14 +37,13 @@ _SCRIPT_FUNCTIONS = (
     "arrow_function method_definition"
 )
 
-C = Language("C", ".c .h", preprocessed=True, grammar="tree_sitter_c:language", function_nodes="function_definition")
+C = Language("C", ".c .h", preprocessed=True, grammar="tree_sitter_c:language")
 CPP = Language(
     "C++",
     ".cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .cci .inl .ipp .tcc",
     strings=_RAW_CPP + _QUOTED,
     preprocessed=True,
     grammar="tree_sitter_cpp:language",
-    function_nodes="function_definition",
 )
 PYTHON = Language(
     "Python",
@@ -107,7 +106,8 @@ LANGUAGES = (
         strings=_VERBATIM + _QUOTED,
         preprocessed=True,
         grammar="tree_sitter_c_sharp:language",
-        function_nodes="method_declaration constructor_declaration destructor_declaration operator_declaration",
+        function_nodes="method_declaration constructor_declaration destructor_declaration operator_declaration "
+        "local_function_statement",
     ),
     Language("Cython", ".pyx .pxd", PYTHON.comments, PYTHON.strings, "line", indented=True),
     Language("PHP", ".php .phtml", comments=_SLASH_COMMENTS + rb"|(?<!\S)\#(?!\[)[^\n]*+"),

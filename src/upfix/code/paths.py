@@ -19,6 +19,21 @@ _ANCILLARY = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
+_BUILD = re.compile(
+    r"""
+      (^|/)( (gnu)?makefile[^/]* | cmakelists\.txt | configure[^/]* | meson[^/]* | build(\.xml|\.properties[^/]*)? | pom\.xml
+           | setup\.(py|cfg) | pyproject\.toml | manifest\.in | requirements[^/]*\.txt | go\.(mod|sum) | modules\.txt
+           | package(-lock)?\.json | cargo\.toml | composer\.json | gemfile )$
+    | \.(am|ac|m4|mk|mak|cmake|gradle|bazel|bzl|gypi?|gn|lock|vcx?proj|filters|csproj|sln|def|map|sym)(\.in)?$
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def is_build_file(path: str) -> bool:
+    """Does this say how to build the code? A copy often has its own."""
+    return _BUILD.search(path) is not None
+
 
 def is_ancillary(path: str) -> bool:
     """Is this a test, an example, a document or a changelog?"""

@@ -41,7 +41,7 @@ class Tokens:
     def __init__(self, source: bytes, language: Language) -> None:
         self.source = source
         self.language = language
-        self._live = _blank_disabled(source) if language.preprocessed else source
+        self._live = blank_disabled(source) if language.preprocessed else source
         if self._live.startswith(_BOM):
             self._live = b"   " + self._live[3:]
         self.texts: list[bytes] = _lexer(language).findall(self._live)
@@ -80,6 +80,16 @@ class Tokens:
     def gap(self, index: int) -> bytes:
         """The spacing and comments before the token at `index`, or after the last token."""
         return self.source[self.ends[index - 1] if index else 0 : self.starts[index] if index < len(self) else None]
+
+    def break_before(self, index: int) -> int:
+        """How clean a cut just before this token is: 0 within a line, more at a line's start, most after an empty line."""
+        if not 0 < index < len(self):
+            return 4
+        if self.texts[index] in LAYOUT:
+            return self.texts[index] == DEDENT
+        gap = self.gap(index)
+        ends_statement = self.texts[index - 1] in (b";", b"{", b"}", *LAYOUT) and self.texts[index] != b"}"
+        return 2 * (b"\n" in gap) + ends_statement + (gap.count(b"\n") > 1)
 
     def _add_layout(self) -> None:
         """Mark logical lines and blocks, and drop docstrings, which are comments in all but syntax."""
@@ -133,7 +143,7 @@ def _lexer(language: Language) -> re.Pattern[bytes]:
     return re.compile(rb"%b(%b|[(),;{}]|%b|%b|\Z)" % (skipped, _WORD, language.strings, _OPERATOR), re.DOTALL)
 
 
-def _blank_disabled(source: bytes) -> bytes:
+def blank_disabled(source: bytes) -> bytes:
     """Blank each `#if 0` arm, with the directives that belong to it."""
     if not _IF_ZERO.search(source):
         return source

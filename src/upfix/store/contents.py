@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import Self
 
 import zstandard
 
@@ -28,24 +29,39 @@ def get_content(store: Store, blob: str) -> bytes | None:
 
 
 def put_contents(store: Store, contents: Iterable[tuple[str, bytes]]) -> None:
-    """Keep each (blob id, content) that is new. Give the versions of one file in a row: they then take little room."""
-    pack: dict[str, bytes] = {}
-    size = 0
-    with store.transaction():
+    """Keep each (blob id, content) that is new."""
+    with store.transaction(), ContentWriter(store) as writer:
         for blob, content in contents:
-            if blob not in pack and not has_content(store, blob):
-                pack[blob] = content
-                size += len(content)
-            if size >= _PACK_BYTES:
-                _write_pack(store, pack)
-                pack, size = {}, 0
-        if pack:
-            _write_pack(store, pack)
+            writer.add(blob, content)
 
 
-def _write_pack(store: Store, pack: dict[str, bytes]) -> None:
-    data = zstandard.ZstdCompressor(compression_params=_PARAMETERS).compress(b"".join(pack.values()))
-    number = store.sql.execute("INSERT INTO packs (data) VALUES (?)", (data,)).lastrowid
-    sizes = [len(content) for content in pack.values()]
-    rows = [(blob, number, end - size, size) for blob, size, end in zip(pack, sizes, accumulate(sizes), strict=True)]
-    store.sql.executemany("INSERT INTO contents VALUES (?, ?, ?, ?)", rows)
+class ContentWriter:
+    """Packs contents as they come, inside a transaction. Versions of one file that come in a row take little room."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pack: dict[str, bytes] = {}
+        self._size = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if self._pack and not failure:
+            self._write()
+
+    def add(self, blob: str, content: bytes) -> None:
+        if blob not in self._pack and not has_content(self._store, blob):
+            self._pack[blob] = content
+            self._size += len(content)
+        if self._size >= _PACK_BYTES:
+            self._write()
+
+    def _write(self) -> None:
+        data = zstandard.ZstdCompressor(compression_params=_PARAMETERS).compress(b"".join(self._pack.values()))
+        pack = self._store.sql.execute("INSERT INTO packs (data) VALUES (?)", (data,)).lastrowid
+        sizes = [len(content) for content in self._pack.values()]
+        places = zip(self._pack, sizes, accumulate(sizes), strict=True)
+        rows = [(blob, pack, end - size, size) for blob, size, end in places]
+        self._store.sql.executemany("INSERT INTO contents VALUES (?, ?, ?, ?)", rows)
+        self._pack, self._size = {}, 0

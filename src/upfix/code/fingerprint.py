@@ -1,0 +1,22 @@
+"""A file's statements as a set, many times cheaper than its tokens: enough to tell which file, and which version."""
+
+import re
+from functools import cache
+
+from upfix.code.languages import Language
+
+_CUT_AT_BRACES = bytes.maketrans(b"{}", b";;")
+_CUT_AT_LINES = bytes.maketrans(b"{}\n", b";;;")
+
+
+def fingerprint(source: bytes, language: Language) -> set[bytes]:
+    """The statements without spacing or comments. A comment mark in a string is taken for one, in every version alike."""
+    code = _comments(language).sub(b"", source)
+    if language.statements_end_at == "line":
+        return set(code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";"))
+    return set(code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";"))
+
+
+@cache
+def _comments(language: Language) -> re.Pattern[bytes]:
+    return re.compile(language.comments, re.DOTALL)

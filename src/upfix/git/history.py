@@ -1,0 +1,203 @@
+"""The history of single files, followed through renames."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import pygit2
+
+from upfix.code.fingerprint import fingerprint
+from upfix.code.languages import language_of
+from upfix.errors import GitError
+from upfix.git.repository import PUBLISHED, Repository
+from upfix.history import FileHistory, Version, pack_statements
+
+_RAW = ("--raw", "--no-abbrev", "--no-renames", "-z", "--format=%x01%H %s")
+_RENAME_ROUNDS = 6
+_RENAME_CANDIDATES = 40
+_RENAME_SIMILARITY = 0.4
+
+
+class _Row(NamedTuple):
+    """What one commit did to one path. `blob` is None where it deleted the file."""
+
+    commit: str
+    subject: str
+    path: str
+    blob: str | None
+    parents: tuple[str, ...]
+
+
+def refs_digest(repository: Repository) -> str:
+    """Changes whenever a branch or a tag does."""
+    return sha256(repository.run("for-each-ref", "refs/heads", "refs/tags", "refs/remotes")).hexdigest()
+
+
+def paths_at(repository: Repository, commit: str) -> list[bytes]:
+    return repository.run("ls-tree", "-rz", "--name-only", commit).split(b"\0")[:-1]
+
+
+def blob_at(repository: Repository, commit: str, path: str) -> str | None:
+    return _entry(repository.commit(commit).tree, path)
+
+
+def files_with_word(repository: Repository, commit: str, word: bytes) -> list[str]:
+    """As far as the clone holds the commit's files."""
+    try:
+        found = repository.run("grep", "-lzIwF", "-e", os.fsdecode(word), commit)
+    except GitError:  # also how git says that nothing matches
+        return []
+    return [os.fsdecode(name).removeprefix(f"{commit}:") for name in found.split(b"\0")[:-1]]
+
+
+def releases(repository: Repository) -> dict[str, pygit2.Tree]:
+    """The tags that have a number in their name, oldest first."""
+    commits = {}
+    for name in repository.objects.raw_listall_references():
+        if name.startswith(b"refs/tags/") and re.search(rb"\d", name) and name.isascii():
+            target = repository.objects.references[name.decode()].peel()
+            if isinstance(target, pygit2.Commit):
+                commits[name.decode().removeprefix("refs/tags/")] = target
+    return {name: commit.tree for name, commit in sorted(commits.items(), key=lambda item: item[1].commit_time)}
+
+
+class HistoryReader:
+    """Walks the repository once for all `paths`, and once more for each round of renames."""
+
+    def __init__(self, repository: Repository, paths: Collection[str], commits: Collection[str]) -> None:
+        self._repository = repository
+        self._rows: defaultdict[str, list[_Row]] = defaultdict(list)
+        self._renames: defaultdict[str, set[str]] = defaultdict(set)
+        self._renamed_from: dict[tuple[str, str], str] = {}
+        self.releases = releases(repository)
+        pending, seen = set(paths), set(paths)
+        for _ in range(_RENAME_ROUNDS):
+            request = "\n".join([*commits, "--", *(path for path in pending if "\n" not in path), ""])
+            walk = ("--full-history", "-c", "--root", "--topo-order", "--reverse", "--ignore-missing", "--stdin")
+            rows = list(_parse(repository.run("log", *PUBLISHED, *_RAW, *walk, stdin=os.fsencode(request))))
+            rows = [row for row in rows if row.path in pending]
+            for row in rows:
+                self._rows[row.path].append(row)
+            self._follow_renames([row for row in rows if not (row.blob and row.parents)])
+            if not (pending := set(self._renames) - seen):
+                break
+            seen |= pending
+
+    def blobs(self, path: str) -> list[str]:
+        return [row.blob for row in self._lineage(path) if row.blob]
+
+    def history(self, path: str, keep: Callable[[str, bytes], None]) -> FileHistory:
+        """`keep` is given the content of each version. One that the clone lacks counts as empty."""
+        rows = self._lineage(path)
+        positions = {row.blob: position for position, row in enumerate(rows) if row.blob}
+        self._repository.prefetch(positions)
+        language = language_of(path)
+
+        @lru_cache(maxsize=16)
+        def statements(blob: str) -> set[bytes]:
+            if (content := self._repository.blob(blob)) is not None:
+                keep(blob, content)
+            return fingerprint(content or b"", language)
+
+        versions: list[Version] = []
+        for (blob, position), row in zip(positions.items(), rows, strict=True):
+            parents = tuple(positions[parent] for parent in row.parents if parent in positions)
+            base = max((parent for parent in parents if parent < position), default=-1)
+            old, new = statements(versions[base].blob) if base >= 0 else set(), statements(blob)
+            difference = pack_statements(new - old), pack_statements(old - new)
+            versions.append(Version(blob, row.commit, row.subject, parents, base, *difference))
+        return FileHistory(tuple(map(os.fsencode, self._names(path))), tuple(versions), self.released(path))
+
+    def released(self, path: str) -> dict[str, int]:
+        """The position of the file's version in each release."""
+        positions = {blob: position for position, blob in enumerate(self.blobs(path))}
+        names = self._names(path)
+        found = {tag: next(filter(None, (_entry(t, name) for name in names)), "") for tag, t in self.releases.items()}
+        return {tag: positions[blob] for tag, blob in found.items() if blob in positions}
+
+    def _names(self, path: str) -> list[str]:
+        names = [path]
+        for name in names:
+            names += sorted(self._renames.get(name, set()).difference(names))
+        return names
+
+    def _lineage(self, path: str) -> list[_Row]:
+        """One row for each distinct content, after those that it was first made from."""
+        first: dict[str, _Row] = {}
+        origins: dict[str, tuple[str, ...]] = {}
+        for row in (row for name in self._names(path) for row in self._rows[name]):
+            if row.blob:
+                source = self._renamed_from.get((row.commit, row.path))
+                parents = tuple(p for p in (*row.parents, source) if p and p != row.blob)
+                if not origins.get(row.blob) and (row.blob not in first or first[row.blob].path != row.path):
+                    origins[row.blob] = parents
+                known = first.get(row.blob, row._replace(parents=()))
+                first[row.blob] = known._replace(parents=tuple(dict.fromkeys(known.parents + parents)))
+        ordered: dict[str, _Row] = {}
+        entered: set[str] = set()
+        pending = list(reversed(first))
+        while pending:
+            if (blob := pending[-1]) in entered:
+                ordered.setdefault(blob, first[pending.pop()])
+            else:
+                entered.add(blob)
+                pending += [parent for parent in origins[blob] if parent in first and parent not in entered]
+        return list(ordered.values())
+
+    def _follow_renames(self, ends: list[_Row]) -> None:
+        """Pair each added or deleted file with its like among those that the same commit deleted or added."""
+        request = "".join(f"{commit}\n" for commit in dict.fromkeys(row.commit for row in ends)).encode()
+        by_commit: defaultdict[str, list[_Row]] = defaultdict(list)
+        for row in _parse(self._repository.run("diff-tree", "--stdin", "-r", "--diff-filter=AD", *_RAW, stdin=request)):
+            by_commit[row.commit].append(row)
+        for end in ends:
+            others = [row for row in by_commit[end.commit] if bool(row.blob) != bool(end.blob)]
+            if other := self._most_alike(end, others):
+                added, deleted = (end, other) if end.blob else (other, end)
+                self._renamed_from[added.commit, added.path] = deleted.parents[0]
+                self._renames[end.path].add(other.path)
+                self._renames[other.path].add(end.path)
+
+    def _most_alike(self, row: _Row, others: list[_Row]) -> _Row | None:
+        def content(of: _Row) -> str:
+            return of.blob or of.parents[0]
+
+        name, language = PurePosixPath(row.path).name, language_of(row.path)
+        others = sorted(others, key=lambda other: PurePosixPath(other.path).name != name)
+        if same := [other for other in others if content(other) == content(row)]:
+            return same[0]
+        if not (others := [other for other in others if language_of(other.path).comments == language.comments]):
+            return None
+        others = others[:_RENAME_CANDIDATES]
+        self._repository.prefetch(map(content, [row, *others]))
+        own, *theirs = (fingerprint(self._repository.blob(content(r)) or b"", language) for r in (row, *others))
+        shares = [len(own & other) / max(len(own), len(other), 5) for other in theirs]
+        return others[shares.index(max(shares))] if max(shares) >= _RENAME_SIMILARITY else None
+
+
+def _entry(tree: pygit2.Tree, path: str) -> str | None:
+    try:
+        return str(tree[path].id)
+    except KeyError:
+        return None
+
+
+def _parse(raw: bytes) -> Iterator[_Row]:
+    """Reads `--raw -z` rows: a colon and a mode for each parent, the new mode, the blobs likewise, then the path."""
+    fields = iter(raw.split(b"\0"))
+    commit = subject = ""
+    for field in fields:
+        if (field := field.lstrip(b"\n")).startswith(b"\x01"):
+            commit, _, subject = field[1:].decode(errors="replace").partition(" ")
+        elif field.startswith(b":"):
+            words = field.lstrip(b":").decode().split()
+            sides = len(words) // 2
+            *parents, blob = (b if m.startswith("100") else None for m, b in zip(words, words[sides:-1], strict=False))
+            path = os.fsdecode(next(fields))
+            if blob or any(parents):
+                yield _Row(commit, subject, path, blob, tuple(filter(None, parents)))

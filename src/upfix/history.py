@@ -1,0 +1,66 @@
+"""Every version that an upstream file has had, and which was made from which."""
+
+from array import array
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from zlib import crc32
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    blob: str
+    commit: str
+    """The first commit with this content."""
+    subject: str
+    parents: tuple[int, ...]
+    """The versions that it was made from, by position. A revert makes an old version the child of a newer one."""
+    base: int
+    """An earlier version, or -1. `gained` and `lost` are the difference between its fingerprint and this one's."""
+    gained: bytes
+    lost: bytes
+
+
+@dataclass(frozen=True)
+class FileHistory:
+    paths: tuple[bytes, ...]
+    """Every name that the file has had."""
+    versions: tuple[Version, ...]
+    """Oldest first."""
+    releases: dict[str, int]
+    """The version in each release that has the file."""
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {version.blob: position for position, version in enumerate(self.versions)}
+
+    def distances(self, statements: Collection[bytes]) -> list[int]:
+        """For each version, the statements that only it or only the given fingerprint has."""
+        hashes = set(map(crc32, statements))
+        distances: list[int] = []
+        for version in self.versions:
+            gained, lost = array("I", version.gained), array("I", version.lost)
+            change = len(gained) - 2 * len(hashes.intersection(gained)) - len(lost) + 2 * len(hashes.intersection(lost))
+            distances.append((distances[version.base] if version.base >= 0 else len(hashes)) + change)
+        return distances
+
+    def ancestors(self, blob: str | None) -> set[int]:
+        """This version and all that it was made from, going back in time only."""
+        found = {self.positions[blob]} if blob in self.positions else set()
+        for position in range(max(found, default=-1), -1, -1):
+            if position in found:
+                found.update(parent for parent in self.versions[position].parents if parent < position)
+        return found
+
+    def descendants(self, blob: str | None) -> set[int]:
+        """This version and all that were made from it, up to any that restores an older one."""
+        found = {self.positions[blob]} if blob in self.positions else set()
+        for position in range(min(found, default=len(self.versions)), len(self.versions)):
+            if not found.isdisjoint(self.versions[position].parents):
+                found.add(position)
+        return found
+
+
+def pack_statements(statements: Iterable[bytes]) -> bytes:
+    """The form of `Version.gained` and `Version.lost`."""
+    return array("I", map(crc32, statements)).tobytes()

@@ -1,0 +1,31 @@
+"""What scanning and porting ask about upstream. `upfix.api.archive` answers from the store and the clones."""
+
+from collections.abc import Collection, Mapping
+from typing import Protocol
+
+from upfix.history import FileHistory
+from upfix.model import FileChange
+from upfix.scan.signature import Signature
+
+
+class Archive(Protocol):
+    def content(self, blob: str) -> bytes | None:
+        """None where neither the store nor the clone had it."""
+
+    def signature(self, change: FileChange) -> Signature | None:
+        """None where a side of the change is lacking, or is not text."""
+
+    def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> Mapping[str, FileHistory]:
+        """The history of each path that can be had, reaching at least the commits given for it."""
+
+    def paths(self, upstream: str) -> Collection[bytes]:
+        """Paths that upstream is known to have had. Ask for histories first."""
+
+    def releases(self, upstream: str) -> tuple[str, ...]:
+        """Oldest first. Ask for histories first."""
+
+    def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
+        """Any file of upstream: empty where the commit has none, None where that cannot be known."""
+
+    def search(self, upstream: str, commit: str, word: bytes) -> list[str] | None:
+        """The files of a commit that hold `word`; None with no clone at hand."""

@@ -1,0 +1,204 @@
+"""Finds the copies of upstream's files in a tree by their content, in one pass however many files are looked for."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from upfix.code.fingerprint import fingerprint
+from upfix.code.languages import PLAIN, language_of
+from upfix.model import Progress
+from upfix.scan.tree import Tree
+
+_TELLING_LENGTH = 10
+"""A shorter statement turns up in any code."""
+_MOST_HOLDERS = 200
+_BOILERPLATE = (b"#include", b"import", b"from", b"using", b"package")
+
+
+class Wanted(NamedTuple):
+    upstream: str
+    path: str
+
+
+class Match(NamedTuple):
+    """A file of the tree that shares statements with an upstream file."""
+
+    path: str
+    shared: int
+    of_upstream: float
+    of_own: float
+
+    @property
+    def likeness(self) -> float:
+        return max(self.of_upstream, self.of_own)
+
+
+@dataclass
+class Located:
+    """One copy of an upstream."""
+
+    root: str
+    files: dict[str, str] = field(default_factory=dict)
+    """The tree's path for each upstream path."""
+    strip: str = ""
+    """The upstream folder that `root` stands for."""
+
+    def expected(self, path: str) -> str | None:
+        """Where the copy would keep an upstream file: beside its neighbours, or else by the copy's layout."""
+        folder = posixpath.dirname(path)
+        for upstream_path, own in self.files.items():
+            if posixpath.dirname(upstream_path) == folder and _shared_tail(upstream_path, own):
+                return posixpath.join(posixpath.dirname(own), posixpath.basename(path))
+        if self.strip and not path.startswith(self.strip + "/"):
+            return None
+        return posixpath.join(self.root, path.removeprefix(self.strip + "/") if self.strip else path)
+
+    def upstream_path(self, path: str) -> str:
+        """What upstream would call a file of the copy."""
+        return posixpath.join(self.strip, path.removeprefix(self.root + "/") if self.root else path)
+
+    def holds(self, path: str) -> bool:
+        return not self.root or path.startswith(self.root + "/")
+
+
+def telling(content: bytes, path: str) -> set[bytes]:
+    """The statements by which a file can be recognised."""
+    statements = fingerprint(content, language_of(path))
+    return {s for s in statements if len(s) >= _TELLING_LENGTH and not s.startswith(_BOILERPLATE)} or statements - {b""}
+
+
+class Sightings:
+    """Which files of a tree hold statements of which wanted files."""
+
+    def __init__(self, tree: Tree, wanted: Iterable[tuple[Wanted, bytes]], progress: Progress) -> None:
+        self._owners: defaultdict[bytes, list[Wanted]] = defaultdict(list)
+        self._holders: defaultdict[bytes, list[str]] = defaultdict(list)
+        self._sizes: dict[Wanted, int] = {}
+        self.matches: defaultdict[Wanted, list[Match]] = defaultdict(list)
+        self.by_name: defaultdict[str, list[str]] = defaultdict(list)
+        for file, content in wanted:
+            statements = telling(content, file.path)
+            self._sizes[file] = max(self._sizes.get(file, 1), len(statements))
+            for statement in statements:
+                if file not in (owners := self._owners[statement]):
+                    owners.append(file)
+        cuts = {language_of(file.path).statements_end_at for file in self._sizes}
+        for done, (path, content) in enumerate(tree.texts()):
+            if done % 256 == 0:
+                progress("Reading the tree", done, 0)
+            self.by_name[posixpath.basename(path)].append(path)
+            if language_of(path).statements_end_at in cuts:
+                self._look_at(path, content)
+
+    def _look_at(self, path: str, content: bytes) -> None:
+        statements = fingerprint(content, language_of(path))
+        if known := self._owners.keys() & statements:
+            for statement in known:
+                if len(holders := self._holders[statement]) < _MOST_HOLDERS:
+                    holders.append(path)
+            own_size = max(sum(len(statement) >= _TELLING_LENGTH for statement in statements), 1)
+            for file, shared in Counter(chain.from_iterable(map(self._owners.__getitem__, known))).items():
+                match = Match(path, shared, min(shared / self._sizes[file], 1), min(shared / own_size, 1))
+                if shared >= 3 or match.likeness >= 0.25:
+                    self.matches[file].append(match)
+
+    def holders(self, statements: Iterable[bytes]) -> list[str]:
+        """The files that hold some of these statements of a wanted file, those with the most and rarest first."""
+        scores: defaultdict[str, float] = defaultdict(float)
+        for holders in filter(None, map(self._holders.get, statements)):
+            for path in holders:
+                scores[path] += len(holders) ** -0.5
+        return sorted((path for path in scores if scores[path] > 1), key=lambda path: (-scores[path], path))
+
+    def may_hold(self, file: Wanted) -> bool:
+        """Is it worth reading upstream's history to find out?"""
+        return any(_is_copy(match, _shared_tail(match.path, file.path), named=False) for match in self.matches[file])
+
+    def copies(
+        self, upstream: str, names: Mapping[str, Collection[str]], upstream_paths: Collection[str], *, named: bool
+    ) -> list[Located]:
+        """`names` has all the names that each wanted file has had. Upstream's other paths tell look-alikes apart."""
+        others: defaultdict[str, list[str]] = defaultdict(list)
+        for path in upstream_paths:
+            others[posixpath.basename(path)].append(path)
+        groups: defaultdict[tuple[str, str], dict[str, Match]] = defaultdict(dict)
+        for wanted, known_as in names.items():
+            for match in self._candidates(Wanted(upstream, wanted), known_as, named=named):
+                name = max(known_as, key=lambda name: _shared_tail(match.path, name))
+                tail = _shared_tail(match.path, name)
+                rival = max((_shared_tail(match.path, p) for p in others[posixpath.basename(match.path)]), default=0)
+                if tail >= rival and _is_copy(match, tail, named=named):
+                    roots = (_cut(match.path, tail or 1), _cut(name, tail or 1))
+                    beside = groups[roots].setdefault(wanted, match)
+                    groups[roots][wanted] = max(beside, match, key=lambda m: _rank(m, known_as))
+        copies = _join(groups)
+        for copy in copies:
+            for wanted in names.keys() - copy.files.keys():
+                expected = filter(None, map(copy.expected, names[wanted]))
+                if found := [path for path in expected if path in self.by_name[posixpath.basename(path)]]:
+                    copy.files[wanted] = found[0]
+        return copies
+
+    def root_by_layout(self, upstream_paths: Collection[str]) -> Located | None:
+        """For a copy that has none of the wanted files: the folder whose file names are most like upstream's."""
+        votes: Counter[tuple[str, str]] = Counter()
+        for name in upstream_paths:
+            if language_of(name) is not PLAIN and len(paths := self.by_name.get(posixpath.basename(name), ())) <= 4:
+                tails = ((path, _shared_tail(path, name)) for path in paths)
+                votes.update((_cut(path, tail), _cut(name, tail)) for path, tail in tails)
+        for (root, strip), count in votes.most_common(1):
+            if count >= min(len(upstream_paths) / 4, 10):
+                return Located(root, strip=strip)
+        return None
+
+    def _candidates(self, file: Wanted, known_as: Collection[str], *, named: bool) -> list[Match]:
+        matches = self.matches[file]
+        if named:
+            seen = {match.path for match in matches}
+            namesakes = (path for name in known_as for path in self.by_name[posixpath.basename(name)])
+            matches = matches + [Match(path, 0, 0, 0) for path in dict.fromkeys(namesakes) if path not in seen]
+        return matches
+
+
+def _is_copy(match: Match, tail: int, *, named: bool) -> bool:
+    """The more of its path a file shares with upstream's, the less of its content needs to."""
+    if tail and named and (tail == match.path.count("/") + 1 or tail >= 3 or match.likeness >= 0.25):
+        return True
+    if tail and match.shared >= 3:
+        return match.likeness >= (0.1 if match.shared >= 20 or tail > 1 else 0.25)
+    if match.shared >= (2 if named else 5):
+        return match.of_upstream >= 0.5 or (match.of_own >= 0.6 and match.shared >= 5)
+    return bool(tail) and min(match.of_upstream, match.of_own) >= 0.6
+
+
+def _rank(match: Match, known_as: Collection[str]) -> tuple[int, int]:
+    return max(_shared_tail(match.path, name) for name in known_as), match.shared
+
+
+def _join(groups: Mapping[tuple[str, str], dict[str, Match]]) -> list[Located]:
+    """Folders that hold different files of one upstream are one copy, laid out in its own way."""
+    copies: list[Located] = []
+    for (root, strip), files in sorted(groups.items(), key=lambda item: -sum(m.shared for m in item[1].values())):
+        free = [copy for copy in copies if copy.files.keys().isdisjoint(files) and _adjoin(copy.root, root)]
+        if not free:
+            copies.append(Located(root, strip=strip))
+        chosen = max(free or copies[-1:], key=lambda copy: len(posixpath.commonpath([copy.root, root])))
+        chosen.files |= {wanted: match.path for wanted, match in files.items()}
+    return copies
+
+
+def _adjoin(one: str, other: str) -> bool:
+    """Is one folder in the other, or beside it?"""
+    return posixpath.commonpath([one, other]) in (one, other) or posixpath.dirname(one) == posixpath.dirname(other)
+
+
+def _shared_tail(one: str, other: str) -> int:
+    """How many last parts two paths share."""
+    return len(posixpath.commonprefix([one.split("/")[::-1], other.split("/")[::-1]]))
+
+
+def _cut(path: str, parts: int) -> str:
+    return "/".join(path.split("/")[:-parts])

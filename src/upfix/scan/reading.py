@@ -1,0 +1,113 @@
+"""What one file shows at one hunk's place: how much of what the fix adds, and how much of what it removes."""
+
+from dataclasses import dataclass, replace
+
+from upfix.code.align import distance
+from upfix.code.tokens import LAYOUT, is_name
+from upfix.scan.flaws import alteration, flaw_in
+from upfix.scan.place import Comparison, Place
+from upfix.scan.signature import HUNK_GAP, Hunk
+
+_PUNCTUATION = frozenset((b"(", b")", b",", b";", b"{", b"}", b".", b"->", b"=", b":", *LAYOUT))
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    at: int
+    """The token where the hunk starts."""
+    end: int
+    gained: float | None
+    """The share of what the fix adds that is there; None if it adds nothing."""
+    kept: float | None
+    """The share of what the fix removes that is there; None if it removes nothing."""
+    fit: float
+    """How much of the code next to the hunk is there."""
+    tokens: tuple[bytes, ...]
+    same_function: bool = True
+    other_function: bool = False
+    """It lies in a function that upstream has too, as well as the hunk's."""
+    equipped: bool = True
+    """The file has the names that the added code relies on."""
+    exact: bool = False
+    flaw: str = ""
+    """Why the added code, though there, does not do its job."""
+    doubt: str = ""
+    """Why it may not."""
+
+    @property
+    def as_before(self) -> bool:
+        """Is this the very code from before the fix?"""
+        return self.exact and self.progress == 0
+
+    @property
+    def progress(self) -> float:
+        """From 0, as before the fix, to 1, as after it."""
+        if self.gained is None or self.kept is None:
+            return self.gained if self.gained is not None else 1 - (self.kept or 0)
+        return (self.gained + 1 - self.kept) / 2
+
+
+def read(comparison: Comparison, hunk: Hunk) -> Reading | None:
+    """None where the file has no place for the hunk."""
+    texts = comparison.source.texts
+    adds, removes = any(c.b_end > c.b_start for c in hunk.changes), any(c.a_end > c.a_start for c in hunk.changes)
+    if exact := comparison.exact(hunk):
+        applied, at = exact
+        end = at + (hunk.new_end - hunk.new_start if applied else hunk.end - hunk.start)
+        tokens = tuple(texts[max(at - HUNK_GAP, 0) : end + HUNK_GAP])
+        gained, kept = float(applied) if adds else None, float(not applied) if removes else None
+        return Reading(at, end, gained, kept, 1, tokens, exact=True)
+    if (place := comparison.place(hunk)) is None:
+        return None
+    renames = comparison.renames(place)
+    gained, kept = _shares(comparison, hunk, place, renames)
+    at = min(max(place.before.bounds(max(hunk.start - 1, 0))[0] + 1, place.start), place.end)
+    same = bool(hunk.function) and place.function == hunk.function
+    reading = Reading(
+        at=at,
+        end=max(place.end - HUNK_GAP, at),
+        gained=gained,
+        kept=kept,
+        fit=place.fit,
+        tokens=tuple(texts[place.start : place.end]),
+        same_function=same,
+        other_function=not same and place.function in comparison.signature.functions,
+        equipped=all(name in renames or name in comparison.tree for name in hunk.needs),
+    )
+    if gained and gained > 0.5:
+        flaw, doubt = (check(comparison, hunk, place, renames) for check in (flaw_in, alteration))
+        return replace(reading, flaw=flaw, doubt=doubt)
+    return reading
+
+
+def _shares(
+    comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]
+) -> tuple[float | None, float | None]:
+    before, after = comparison.signature.before, comparison.signature.after
+    left, right = before[max(hunk.start - HUNK_GAP, 0) : hunk.start], before[hunk.end : hunk.end + HUNK_GAP]
+    unchanged = [before[one.a_end : other.a_start] for one, other in zip(hunk.changes, hunk.changes[1:], strict=False)]
+
+    def weighed(text: str, renamed: dict[str, str] = renames) -> str:
+        """Any two statements share some punctuation, so other tokens count for more."""
+        return "".join(renamed.get(c, c) * _weight(comparison.words[c]) for c in text)
+
+    old = weighed(left + before[hunk.start : hunk.end] + right)
+    new = weighed(left + after[hunk.new_start : hunk.new_end] + right)
+    common = weighed("".join([left, *unchanged, right]))
+    tree = weighed(comparison.tree[place.start : place.end], {})
+    both, base = _shared(old, new), _shared(tree, common)
+
+    def share(side: str) -> float | None:
+        if len(side) == both:
+            return None
+        return min(max((_shared(tree, side) - base - both + len(common)) / (len(side) - both), 0), 1)
+
+    return share(new), share(old)
+
+
+def _weight(token: bytes) -> int:
+    return 1 if token in _PUNCTUATION else 3 if is_name(token) or token[:1] in b"\"'" else 2
+
+
+def _shared(one: str, other: str) -> int:
+    return (len(one) + len(other) - distance(one, other)) // 2

@@ -1,0 +1,130 @@
+"""Gives each fix a status against each copy of its upstream."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from upfix.model import Fix, Gap, Progress, no_progress
+from upfix.results import Copy, Evidence, Finding, Scan, Status
+from upfix.scan.archive import Archive
+from upfix.scan.judge import Judge, Judged
+from upfix.scan.origin import nearest_releases, predates_bug
+from upfix.scan.survey import survey
+from upfix.scan.tally import JudgedPatch, fix_status, judge_steps
+from upfix.scan.tree import Tree
+
+_MOST_EVIDENCE = 20
+_SHOWN_LINES = 4
+_LONGEST_TEXT = 4000
+
+
+def scan_tree(
+    tree: Path, fixes: Sequence[Fix], archive: Archive, *, named: Collection[str] = (), progress: Progress = no_progress
+) -> Scan:
+    """Judge a tree by its code. An upstream in `named` gets findings even where no copy of it is found."""
+    return Scanner(Tree(tree), fixes, archive, named, progress).scan()
+
+
+class Scanner:
+    def __init__(
+        self, tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Collection[str], progress: Progress
+    ) -> None:
+        self.tree = tree
+        self.fixes = fixes
+        self.progress = progress
+        self.judges = survey(tree, fixes, archive, named, progress)
+
+    def scan(self) -> Scan:
+        findings: list[Finding] = []
+        releases = {id(j): nearest_releases(j, upstream) for upstream, judges in self.judges.items() for j in judges}
+        for done, fix in enumerate(self.fixes):
+            self.progress("Judging fixes", done, len(self.fixes))
+            for upstream in filter(self.judges.__contains__, fix.upstreams):
+                found = [finding(fix, upstream, judge, releases[id(judge)]) for judge in self.judges[upstream]]
+                findings += found or [_without_copy(fix, upstream)]
+        copies = [
+            Copy(
+                upstream, judge.root, " to ".join(dict.fromkeys([*releases[id(judge)][:1], *releases[id(judge)][-1:]]))
+            )
+            for upstream, judges in self.judges.items()
+            for judge in judges
+        ]
+        others = sorted({upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges))
+        return Scan(tuple(findings), tuple(copies), tuple(self.tree.unread), tuple(others))
+
+
+def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str] = ()) -> Finding:
+    """One fix against one copy, which is nearest to `releases`."""
+    steps = judge_steps(judge, fix, upstream)
+    status = fix_status(steps)
+    reason = _reason(fix, upstream, status, steps)
+    gaps = [gap for gap in fix.gaps if gap.upstream == upstream]
+    if status is Status.MISSING or status is Status.UNKNOWN:
+        if commit := predates_bug(judge, fix, upstream, steps):
+            status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
+    if gaps and (status.clean or not steps):
+        status, reason = _by_gaps(gaps, releases)
+    lacking = () if status.clean else tuple(step.patch.commit for step in steps if not step.status.clean)
+    order = list(Status)
+    evidence = sorted(_evidence(judge, steps), key=lambda item: order.index(item.status))[:_MOST_EVIDENCE]
+    return Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking)
+
+
+def _without_copy(fix: Fix, upstream: str) -> Finding:
+    if not fix.steps(upstream):
+        gaps = [gap.reason for gap in fix.gaps if gap.upstream == upstream]
+        return Finding(fix.advisory, upstream, None, Status.UNKNOWN, gaps[0] if gaps else _no_steps(fix, upstream))
+    return Finding(fix.advisory, upstream, None, Status.ABSENT, "no copy of the files that it changes is in the tree")
+
+
+def _by_gaps(gaps: Sequence[Gap], releases: Sequence[str]) -> tuple[Status, str]:
+    if open_gaps := [gap for gap in gaps if not (releases and set(releases).issubset(gap.releases))]:
+        return Status.UNKNOWN, open_gaps[0].reason
+    return Status.FIXED, f"the copy follows {releases[0]}, whose changelog lists the fix; no commit is known for it"
+
+
+def _no_steps(fix: Fix, upstream: str) -> str:
+    roles = sorted({patch.role.value for patch in fix.patches if patch.upstream == upstream})
+    return f"no patch to judge by: its commits are {' or '.join(roles)}" if roles else "no patch is known"
+
+
+def _reason(fix: Fix, upstream: str, status: Status, steps: Sequence[JudgedPatch]) -> str:
+    if not steps:
+        return _no_steps(fix, upstream)
+    if status is Status.PARTIAL:
+        return "lacks " + ", ".join(_lack(step) for step in steps if not step.status.clean)
+    notes = Counter(
+        hunk.note for step in steps if step.status is status for hunk in step.hunks if hunk.status is status
+    )
+    reason = next((step.note for step in steps if step.status is status and step.note), "")
+    reason = reason or (notes.most_common(1)[0][0] if notes else "the patch changes no file's content")
+    unfit = sum(not hunk.status.clean for step in steps for hunk in step.hunks if hunk.hunk)
+    return f"{reason}; hunks that differ in this version: {unfit}" if unfit and status.clean else reason
+
+
+def _lack(step: JudgedPatch) -> str:
+    if step.status is not Status.PARTIAL:
+        return f"{step.patch.commit[:10]} ({step.patch.subject})"
+    lacking = [judged for judged in step.hunks if judged.status is Status.MISSING]
+    places = dict.fromkeys((judged.hunk and judged.hunk.function) or judged.change.path for judged in lacking)
+    return f"{len(lacking)} of the {len(step.hunks)} hunks of {step.patch.commit[:10]} (in {', '.join(places)})"
+
+
+def _evidence(judge: Judge, steps: Sequence[JudgedPatch]) -> Iterator[Evidence]:
+    for step in steps:
+        for judged in step.hunks:
+            if judged.path:
+                line, first, text = excerpt(judge, judged)
+                hunk = judged.hunk.text[:_LONGEST_TEXT] if judged.hunk else ""
+                yield Evidence(judged.path, line, judged.status, judged.note, step.patch.commit, text, first, hunk)
+
+
+def excerpt(judge: Judge, judged: Judged) -> tuple[int, int, str]:
+    """The line of a hunk's place in the tree, and the first line and the text of a stretch around it."""
+    if not (judged.path and judged.reading):
+        return 1, 0, ""
+    source = judge.source(judged.path, judged.change)
+    line = source.line(judged.reading.at)
+    first = max(line - _SHOWN_LINES, 1)
+    last = max(source.line(judged.reading.end), line + _SHOWN_LINES)
+    return line, first, source.lines(first, last)[:_LONGEST_TEXT].decode(errors="replace")

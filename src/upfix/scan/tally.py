@@ -1,0 +1,74 @@
+"""From the statuses of hunks to that of a patch, and from those of patches to that of a fix."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from upfix.model import Fix, Patch, Step
+from upfix.results import Status
+from upfix.scan.judge import Judge, Judged
+from upfix.scan.verdict import REWRITTEN, Weight
+
+_BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
+_UNDONE = "upstream itself later undid this patch, and the tree follows it"
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedPatch:
+    patch: Patch
+    hunks: tuple[Judged, ...]
+    status: Status
+    note: str = ""
+
+
+def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
+    """Each step of a fix, as the one of its mirrors that the copy has most of."""
+    steps = [_judge_step(judge, step) for step in fix.steps(upstream)]
+    if any(step.status is Status.FIXED for step in steps):
+        return [replace(step, status=Status.FIXED, note="") if step.note == _UNDONE else step for step in steps]
+    return steps
+
+
+def judge_patch(judge: Judge, patch: Patch) -> JudgedPatch:
+    hunks = tuple(judge.hunks(patch))
+    placed = [hunk for hunk in hunks if hunk.hunk and hunk.path]
+    if placed and all((h.status, h.note) == REWRITTEN and h.reading and h.reading.as_before for h in placed):
+        return JudgedPatch(patch, hunks, Status.UNKNOWN, _UNDONE)
+    return JudgedPatch(patch, hunks, _patch_status(hunks))
+
+
+def fix_status(steps: Sequence[JudgedPatch]) -> Status:
+    """A patch that only moves files or changes their modes has no say."""
+    return _combined(step.status for step in steps if step.hunks)
+
+
+def _judge_step(judge: Judge, step: Step) -> JudgedPatch:
+    found = [judge_patch(judge, step.patch)]
+    for mirror in step.mirrors:
+        if found[-1].status is not Status.FIXED:
+            found.append(judge_patch(judge, mirror))
+    return min(found, key=lambda judged: _BEST_FIRST.index(judged.status))
+
+
+def _patch_status(hunks: Sequence[Judged]) -> Status:
+    def of(*weights: Weight) -> Status:
+        return _combined([Status.ABSENT, *(hunk.status for hunk in hunks if hunk.weight in weights)])
+
+    firm = of(Weight.FIRM)
+    if firm is Status.FIXED:
+        # A backport leaves out or adapts what does not fit its version, but that is never most of the patch.
+        there = sum(hunk.status is Status.FIXED for hunk in hunks)
+        unfit = sum(hunk.weight is Weight.SOFT and not hunk.status.clean for hunk in hunks)
+        return Status.FIXED if there >= unfit else of(Weight.FIRM, Weight.SOFT)
+    if firm is not Status.ABSENT:
+        return firm
+    if any(hunk.weight in (Weight.FIRM, Weight.SOFT) for hunk in hunks):
+        soft, support = of(Weight.SOFT), of(Weight.SUPPORT)
+        return Status.UNKNOWN if soft is Status.ABSENT and not support.clean else soft
+    return of(Weight.SUPPORT) if any(hunk.weight is Weight.SUPPORT for hunk in hunks) else of(Weight.NONE)
+
+
+def _combined(statuses: Iterable[Status]) -> Status:
+    found = set(statuses)
+    if Status.PARTIAL in found or {Status.MISSING, Status.FIXED} <= found:
+        return Status.PARTIAL
+    return next((status for status in Status if status in found), Status.UNKNOWN)

@@ -1,0 +1,90 @@
+"""A source tree, read without following links, as it is on disk or as some edits would leave it."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from upfix.code.languages import PLAIN, is_binary, language_of
+from upfix.errors import InputError
+from upfix.results import FileEdit, Unread
+
+LARGEST_FILE = 32 << 20
+"""Three times the largest amalgamations in use."""
+
+_NOT_THE_TREE = frozenset((".git", ".hg", ".svn", ".pc"))
+
+
+class Tree:
+    def __init__(self, top: Path, edited: dict[str, bytes | None] | None = None) -> None:
+        if not top.is_dir():
+            raise InputError(f"{top} is not a folder" if top.exists() else f"no such tree: {top}")
+        self.top = top
+        self.edited = edited or {}
+        self.unread: list[Unread] = []
+
+    def after(self, edits: Iterable[FileEdit]) -> "Tree":
+        return Tree(self.top, self.edited | {edit.path: edit.after for edit in edits})
+
+    def read(self, path: str) -> bytes | None:
+        """None where there is no such plain file inside the tree, or it cannot be read."""
+        if path in self.edited:
+            return self.edited[path]
+        try:
+            plain = self.is_inside(path) and stat.S_ISREG((status := (self.top / path).lstat()).st_mode)
+            return (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None
+        except OSError:
+            return None
+
+    def is_inside(self, path: str) -> bool:
+        """Does the path stay in the tree, by way of no link, and out of version control's folders?"""
+        parts = path.split("/")
+        if not _NOT_THE_TREE.union(("", ".", "..")).isdisjoint(part.lower() for part in parts):
+            return False
+        return os.path.realpath(self.top / path) == os.path.join(os.path.realpath(self.top), path)  # noqa: PTH118
+
+    def has_folder(self, path: str) -> bool:
+        return not path or (self.is_inside(path) and (self.top / path).is_dir())
+
+    def texts(self) -> Iterator[tuple[str, bytes]]:
+        """Each text file on disk. What should have been read and could not be goes to `unread`."""
+        folders = [""]
+        while folders:
+            folder = folders.pop()
+            try:
+                entries = sorted(os.scandir(self.top / folder), key=lambda entry: entry.name)
+            except OSError as error:
+                self.unread.append(Unread(folder.rstrip("/") or ".", error.strerror or "cannot be listed"))
+                continue
+            for entry in entries:
+                path = folder + entry.name
+                if entry.is_symlink():
+                    self._check_link(path)
+                elif entry.is_dir():
+                    folders += [path + "/"] * (entry.name not in _NOT_THE_TREE)
+                elif entry.is_file() and (content := self._text(entry, path)):
+                    yield path, content
+
+    def _text(self, entry: os.DirEntry[str], path: str) -> bytes | None:
+        is_code = language_of(path) is not PLAIN
+        try:
+            with open(entry, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of a small file)
+                head = file.read(8192)
+                if is_binary(head):
+                    reason = "is UTF-16, which upfix does not read" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
+                elif len(head) == 8192 and entry.stat().st_size > LARGEST_FILE:
+                    reason = f"is larger than {LARGEST_FILE >> 20} MB"
+                else:
+                    return head + file.readall()
+        except OSError as error:
+            reason, is_code = error.strerror or "cannot be read", True
+        if reason and is_code:
+            self.unread.append(Unread(path, reason))
+        return None
+
+    def _check_link(self, path: str) -> None:
+        """A link within the tree leads to what is read anyway. Code behind any other has not been checked."""
+        target = Path(os.path.realpath(self.top / path))
+        holds_code = os.path.isdir(target) or (os.path.isfile(target) and language_of(path) is not PLAIN)  # noqa: PTH112, PTH113
+        if holds_code and not target.is_relative_to(os.path.realpath(self.top)):
+            self.unread.append(Unread(path, "is a link that leaves the tree"))

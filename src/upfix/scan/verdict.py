@@ -1,0 +1,107 @@
+"""From what a tree shows at a hunk, and what its nearest upstream version shows there, to a status."""
+
+from enum import Enum, auto
+
+from upfix.results import Status
+from upfix.scan.reading import Reading
+from upfix.scan.signature import Hunk
+
+_FITS = 0.45
+"""With less of the neighbouring code, a place is not taken for the hunk's."""
+_FITS_WELL = 0.6
+
+
+class Era(Enum):
+    """Where the upstream version that a file is nearest to stands to a fix."""
+
+    BEFORE = auto()
+    AFTER = auto()
+    UNKNOWN = auto()
+
+
+class Weight(Enum):
+    """How much a hunk's status says of its patch's."""
+
+    FIRM = auto()
+    SOFT = auto()
+    """Its place differs so much in this version that a backport may rightly adapt or drop it."""
+    SUPPORT = auto()
+    """Imports and declarations, which a tree may well have in another form."""
+    NONE = auto()
+    """Comments and spacing."""
+
+
+Verdict = tuple[Status, str]
+
+_THERE = Status.FIXED, "the fix's change is here"
+_LACKING = Status.MISSING, "the code is as it was before the fix"
+_NO_PLACE = Status.ABSENT, "the code that the fix changes is not here"
+_NEITHER = Status.UNKNOWN, "the code here is like neither side of the fix"
+REWRITTEN = Status.FIXED, "upstream changed this code again after the fix, and the tree follows it"
+
+
+def verdict(tree: Reading | None, base: Reading | None, era: Era) -> Verdict:
+    """`base` is what the nearest upstream version shows. Only the tree's own edits can part it from that."""
+    if era is Era.AFTER and not _undone(tree, base):
+        return _THERE if tree and tree.progress > 0.9 else REWRITTEN
+    if tree is None:
+        return _NO_PLACE
+    if era is Era.BEFORE and base and tree.tokens == base.tokens:
+        return _untouched(tree)
+    return _by_content(tree, base if era is Era.BEFORE else None)
+
+
+def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
+    if hunk.supporting:
+        return Weight.SUPPORT
+    if tree is None or status.clean or tree.flaw or tree.doubt:
+        return Weight.FIRM
+    if status is Status.UNKNOWN or not tree.equipped:
+        return Weight.SOFT
+    return Weight.SOFT if tree.fit < (_FITS if tree.kept else _FITS_WELL) else Weight.FIRM
+
+
+def _undone(tree: Reading | None, base: Reading | None) -> bool:
+    if tree is None or (base and tree.tokens == base.tokens):
+        return False
+    if base is None:
+        return tree.fit >= 0.7 and tree.progress < 0.3
+    return tree.progress < base.progress - 0.1 or (tree.flaw, tree.doubt) not in (("", ""), (base.flaw, base.doubt))
+
+
+def _untouched(tree: Reading) -> Verdict:
+    """The tree has upstream's code from before the fix here, so the fix is not there, however much looks like it."""
+    if tree.kept is not None and tree.kept < 0.3:
+        return _NO_PLACE if tree.gained is None or tree.gained > 0.8 or tree.fit < _FITS else _NEITHER
+    if tree.kept is None and (tree.gained or 0) > 0.9 and not tree.flaw and not tree.doubt:
+        return _NO_PLACE
+    return _LACKING if _recognised(tree) else _NO_PLACE
+
+
+def _by_content(tree: Reading, base: Reading | None) -> Verdict:
+    gained, kept = tree.gained, tree.kept
+    if gained is not None and base and base.gained and base.gained < 1 and gained < 1:
+        gained = max(gained - base.gained, 0) / (1 - base.gained)
+    if gained is None:
+        if kept is None:
+            return _NEITHER
+        if kept > 0.6:
+            return _LACKING
+        if not _recognised(tree) or (base and (base.kept or 0) < 0.3):
+            return _NO_PLACE
+        return _THERE if kept < 0.4 else _NEITHER
+    if gained >= 0.5 and gained > (kept or 0) - 0.1:
+        if tree.flaw:
+            return Status.MISSING, tree.flaw
+        return (Status.UNKNOWN, tree.doubt) if tree.doubt else _THERE
+    if not _recognised(tree):
+        return _NO_PLACE
+    if kept is None:
+        return _LACKING if gained < 0.3 else _NEITHER
+    return _LACKING if kept > 0.5 and kept > gained + 0.2 else _NEITHER
+
+
+def _recognised(tree: Reading) -> bool:
+    if (tree.kept or 0) > 0.7:
+        return tree.fit > 0.1 or tree.same_function
+    return tree.same_function or tree.fit >= (0.75 if tree.other_function else _FITS)

@@ -1,0 +1,78 @@
+"""What scanning has indexed: the history of each file concerned, an outline of its upstream, and derived results."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+import zstandard
+
+from upfix.errors import StoreError
+from upfix.history import FileHistory
+from upfix.store.database import Store
+
+T = TypeVar("T")
+_OUTLINE = b""
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    """A file's history, with the state of the refs and the patches that it was read for."""
+
+    history: FileHistory
+    refs: str
+    commits: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    paths: frozenset[bytes] = frozenset()
+    """The files that the upstream had when its fixes were made."""
+    releases: tuple[str, ...] = ()
+    """Oldest first."""
+
+
+def get_history(store: Store, upstream: str, path: str) -> Indexed | None:
+    return _get(store, upstream, os.fsencode(path), Indexed)
+
+
+def put_history(store: Store, upstream: str, path: str, indexed: Indexed) -> None:
+    _put(store, upstream, os.fsencode(path), indexed)
+
+
+def get_outline(store: Store, upstream: str) -> Outline:
+    return _get(store, upstream, _OUTLINE, Outline) or Outline()
+
+
+def put_outline(store: Store, upstream: str, outline: Outline) -> None:
+    _put(store, upstream, _OUTLINE, outline)
+
+
+def derived(store: Store, key: str, kind: type[T], make: Callable[[], T]) -> T:
+    """The result kept under `key`, made and kept on first need."""
+    if row := store.sql.execute("SELECT data FROM derived WHERE key = ?", (key,)).fetchone():
+        return _decode(store, row[0], kind)
+    value = make()
+    store.sql.execute("INSERT OR REPLACE INTO derived VALUES (?, ?)", (key, _encode(value)))
+    return value
+
+
+def _get(store: Store, upstream: str, key: bytes, kind: type[T]) -> T | None:
+    row = store.sql.execute("SELECT data FROM histories WHERE upstream = ? AND key = ?", (upstream, key)).fetchone()
+    return _decode(store, row[0], kind) if row else None
+
+
+def _put(store: Store, upstream: str, key: bytes, value: object) -> None:
+    store.sql.execute("INSERT OR REPLACE INTO histories VALUES (?, ?, ?)", (upstream, key, _encode(value)))
+
+
+def _encode(value: object) -> bytes:
+    return zstandard.compress(msgspec.msgpack.encode(value), 1)
+
+
+def _decode(store: Store, data: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(zstandard.decompress(data), type=kind)
+    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        raise StoreError(f"the store in {store.home} is damaged: {error}") from error
