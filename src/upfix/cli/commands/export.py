@@ -1,0 +1,72 @@
+"""`upfix export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from upfix.cli.selection import Cwes, FixIds, Languages, MinCvss, MinFixScore, Since, Until
+from upfix.errors import InputError
+from upfix.model import Role
+
+_BINARY_FORMATS = ("parquet", "pack")
+
+
+def export(
+    ids: FixIds = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The file, or with --split the folder. By default, standard output."),
+    ] = None,
+    output_format: Annotated[
+        str | None,
+        typer.Option("--format", help="reef (JSON Lines), parquet, pairs or pack. By default, by the file's suffix."),
+    ] = None,
+    level: Annotated[
+        Literal["commit", "file", "function", "hunk", "line", "pair"] | None,
+        typer.Option(help="What a row is. By default, a commit."),
+    ] = None,
+    split: Annotated[
+        Literal["random", "time", "project"] | None,
+        typer.Option(help="Divide 70/10/20 into train, validation and test, with related fixes on one side."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For a split at random or by project.")] = 0,
+    min_cvss: MinCvss = None,
+    min_fix_score: MinFixScore = 0,
+    language: Languages = None,
+    cwe: Cwes = None,
+    since: Since = "",
+    until: Until = "",
+    role: Annotated[
+        list[Role] | None, typer.Option(help="Only patches in this role. By default, all but unmerged and reverted.")
+    ] = None,
+    accepted: Annotated[bool, typer.Option("--accepted", help="Only fixes whose explanation was accepted.")] = False,
+) -> None:
+    """Write the store as a dataset, or as a pack with which another machine can scan."""
+    from upfix.api import export as api
+    from upfix.report.console import console, progress_bar
+    from upfix.report.dataset import print_exported
+
+    output = None if output == Path("-") else output
+    by_suffix = output.suffix[1:].lower() if output else ""
+    output_format = (output_format or (by_suffix if by_suffix in _BINARY_FORMATS else "reef")).lower()
+    if output is None and output_format in _BINARY_FORMATS and sys.stdout.isatty():
+        raise InputError(f"the {output_format} format is not text: name a file with --output")
+    bounds = (min_cvss, min_fix_score, tuple(language or ()), tuple(cwe or ()), since, until)
+    selection = api.Selection(*bounds, roles=tuple(role or api.Selection().roles), accepted_only=accepted)
+    with progress_bar() as progress:
+        exported = api.export(
+            output or sys.stdout.buffer,
+            ids or (),
+            format=output_format,
+            level=level,
+            selection=selection,
+            split=split,
+            seed=seed,
+            progress=progress,
+        )
+    print_exported(console(stderr=True), exported)
+
+
+COMMANDS = {"export": export}
