@@ -1,47 +1,133 @@
-"""From a commit to a patch."""
+"""From a commit to a patch, and the contents of its files."""
 
 import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from functools import cache
 
 import pygit2
-from pygit2.enums import DeltaStatus, FileMode
+from pygit2.enums import DeltaStatus
 
+from upfix.code.changed import changed_functions
+from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
+from upfix.collect.bumps import is_bump
 from upfix.git.repository import Repository
+from upfix.git.trees import differences
 from upfix.model import FileChange, Patch, Role
 
-_FILE_MODES = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+MOST_FILES = 2000
+"""A commit that changes more is an import or a release, and its files are not read."""
+_LARGEST_ANCILLARY = 1 << 20
+
+
+class PatchReader:
+    """Reads each commit of one repository once."""
+
+    def __init__(self, repository: Repository, upstream: str) -> None:
+        self._repository = repository
+        self._upstream = upstream
+        self._blob = repository.blob
+        self._files = cache(self._list_files)
+        self.read = cache(self._read)
+
+    def prefetch(self, commits: Iterable[str]) -> None:
+        """Get the blobs of all these commits in one batch, where the clone fetches what it lacks."""
+        listed = (files for files in map(self._files, commits) if len(files) <= MOST_FILES)
+        self._repository.prefetch(blob for files in listed for file in files for blob in _blobs(file))
+
+    def changes_code(self, commit: str) -> bool:
+        return not all(file.ancillary for file in self._files(commit)) and self.read(commit).role is Role.REQUIRED
+
+    def contents(self, patches: Iterable[Patch]) -> Iterator[tuple[str, bytes]]:
+        """What the store keeps of these patches' files, with the versions of one file in a row."""
+        files = [file for patch in patches if len(patch.files) <= MOST_FILES for file in patch.files]
+        for file in sorted(files, key=lambda file: file.path):
+            for blob in _blobs(file):
+                content = self._blob(blob)
+                if content is not None and not (
+                    file.ancillary and (len(content) > _LARGEST_ANCILLARY or is_binary(content))
+                ):
+                    yield blob, content
+
+    def lacking(self, patch: Patch) -> list[str]:
+        """The shipped files whose content the clone lacks."""
+        return [
+            f.path for f in patch.files if not f.ancillary and not all(b in self._repository.objects for b in _blobs(f))
+        ]
+
+    def _read(self, revision: str) -> Patch:
+        commit = self._repository.commit(revision)
+        files = self._files(str(commit.id))
+        if len(files) <= MOST_FILES:
+            self.prefetch([str(commit.id)])
+            files = tuple(map(self._with_content, self._with_renames(commit, files)))
+        author = commit.author
+        return Patch(
+            commit=str(commit.id),
+            upstream=self._upstream,
+            parents=tuple(map(str, commit.parent_ids)),
+            author=(b"%b <%b>" % (author.raw_name, author.raw_email)).decode(errors="replace"),
+            authored=_iso_time(author),
+            committed=commit.commit_time,
+            message=commit.raw_message.decode(errors="replace"),
+            files=files,
+            role=Role.ANCILLARY if all(file.ancillary for file in files) else Role.REQUIRED,
+        )
+
+    def _list_files(self, commit: str) -> tuple[FileChange, ...]:
+        return tuple(
+            FileChange(
+                path,
+                path,
+                old.blob if old else None,
+                new.blob if new else None,
+                bool(new and new.executable),
+                is_ancillary(path),
+            )
+            for path, old, new in differences(self._repository, self._repository.commit(commit))
+        )
+
+    def _with_renames(self, commit: pygit2.Commit, files: tuple[FileChange, ...]) -> Iterable[FileChange]:
+        removed = {file.path: file for file in files if file.new_blob is None}
+        if not removed or all(file.old_blob for file in files):
+            return files
+        diff = commit.parents[0].tree.diff_to_tree(commit.tree)
+        try:
+            diff.find_similar()
+        except (KeyError, pygit2.GitError):  # the clone lacks a blob
+            return files
+        moves = ((d.new_file.raw_path, d.old_file.raw_path) for d in diff.deltas if d.status == DeltaStatus.RENAMED)
+        sources = {os.fsdecode(new): removed[path] for new, old in moves if (path := os.fsdecode(old)) in removed}
+        return [
+            replace(file, old_path=source.path, old_blob=source.old_blob)
+            if (source := sources.get(file.path))
+            else file
+            for file in files
+            if file not in sources.values()
+        ]
+
+    def _with_content(self, file: FileChange) -> FileChange:
+        before, after = (self._blob(blob) if blob else b"" for blob in (file.old_blob, file.new_blob))
+        if before is None or after is None:
+            return file
+        functions = tuple(dict.fromkeys(c.name for c in changed_functions(before, after, language_of(file.path))))
+        bump = not (file.ancillary or functions) and bool(before and after) and is_bump(before, after)
+        return replace(file, functions=functions, ancillary=file.ancillary or bump)
 
 
 def read_patch(repository: Repository, upstream: str, revision: str) -> Patch:
     """The commit's change against its first parent."""
-    commit = repository.commit(revision)
-    diff = commit.parents[0].tree.diff_to_tree(commit.tree) if commit.parents else commit.tree.diff_to_tree(swap=True)
-    if {DeltaStatus.ADDED, DeltaStatus.DELETED} <= {delta.status for delta in diff.deltas}:
-        diff.find_similar()
-    files = tuple(file for delta in diff.deltas if (file := _file_change(delta)).old_blob or file.new_blob)
-    author = commit.author
-    return Patch(
-        commit=str(commit.id),
-        upstream=upstream,
-        parents=tuple(map(str, commit.parent_ids)),
-        author=(b"%b <%b>" % (author.raw_name, author.raw_email)).decode(errors="replace"),
-        authored=datetime.fromtimestamp(author.time, timezone(timedelta(minutes=author.offset))).isoformat(),
-        committed=commit.commit_time,
-        message=commit.raw_message.decode(errors="replace"),
-        files=files,
-        role=Role.ANCILLARY if all(file.ancillary for file in files) else Role.REQUIRED,
-    )
+    return PatchReader(repository, upstream).read(revision)
 
 
-def _file_change(delta: pygit2.DiffDelta) -> FileChange:
-    old, new = delta.old_file, delta.new_file
-    path = os.fsdecode(new.raw_path)
-    return FileChange(
-        path=path,
-        old_path=os.fsdecode(old.raw_path),
-        old_blob=str(old.id) if old.mode in _FILE_MODES else None,
-        new_blob=str(new.id) if new.mode in _FILE_MODES else None,
-        executable=new.mode == FileMode.BLOB_EXECUTABLE,
-        ancillary=is_ancillary(path),
-    )
+def _blobs(file: FileChange) -> list[str]:
+    return [blob for blob in (file.old_blob, file.new_blob) if blob]
+
+
+def _iso_time(signature: pygit2.Signature) -> str:
+    try:
+        return datetime.fromtimestamp(signature.time, timezone(timedelta(minutes=signature.offset))).isoformat()
+    except (ValueError, OverflowError, OSError):  # git accepts any number as a time or an offset
+        return "1970-01-01T00:00:00+00:00"

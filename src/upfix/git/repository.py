@@ -1,12 +1,14 @@
 """A local clone, which upfix only reads: objects through pygit2, walks through the git program."""
 
+import hashlib
 import os
 import subprocess
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import RepositoryOpenFlag
+from pygit2.enums import ObjectType, Option, RepositoryOpenFlag
 
 from upfix.errors import GitError
 
@@ -15,6 +17,10 @@ _READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_LITERAL_P
 _PLAIN_OUTPUT = ("-c", "log.showSignature=false", "-c", "log.follow=false", "-c", "color.ui=never")
 PUBLISHED = ("--branches", "--tags", "--remotes")
 """The revisions that upstream itself published. Pull refs may hold anybody's commits."""
+_KEPT_BYTES = 96 << 20
+
+# Like git itself, trust an object's id when reading: hashing it again takes longer than unpacking it.
+pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
 
 
 class Repository:
@@ -24,6 +30,8 @@ class Repository:
         except pygit2.GitError as error:
             raise GitError(f"{path} is not a git repository") from error
         self.path = path
+        self._recent: dict[str, bytes] = {}
+        self._recent_bytes = 0
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         """The output of a git command that reads this clone."""
@@ -34,6 +42,32 @@ class Repository:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise GitError(f"git {args[0]} failed in {self.path}: {cause}")
         return done.stdout
+
+    @cached_property
+    def state(self) -> str:
+        """A digest of the refs, which changes whenever the clone gains or loses history."""
+        refs = self.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+        return hashlib.sha256(refs + bytes([self.objects.is_shallow])).hexdigest()
+
+    @property
+    def origin(self) -> str:
+        config = self.objects.config
+        return str(config["remote.origin.url"]) if "remote.origin.url" in config else ""
+
+    @property
+    def is_partial(self) -> bool:
+        return "remote.origin.promisor" in self.objects.config
+
+    def find(self, revision: str) -> str | None:
+        """The full id of a commit, or None where the clone lacks it."""
+        try:
+            return str(self.commit(revision).id)
+        except GitError:
+            return None
+
+    def obtain(self, revision: str) -> str | None:
+        """As `find`, but a clone of upfix's own fetches a full id or a pull ref that it lacks."""
+        return self.find(revision)
 
     def commit(self, revision: str) -> pygit2.Commit:
         try:
@@ -46,5 +80,16 @@ class Repository:
 
     def blob(self, blob_id: str) -> bytes | None:
         """A file's content, or None where the clone lacks it."""
-        found = self.objects.get(blob_id)
-        return found.data if isinstance(found, pygit2.Blob) else None
+        content = self._recent.pop(blob_id, None)
+        if content is None:
+            try:
+                kind, content = self.objects.odb.read(blob_id)
+            except KeyError:
+                return None
+            if kind != ObjectType.BLOB:
+                return None
+            self._recent_bytes += len(content)
+        self._recent[blob_id] = content
+        while self._recent_bytes > _KEPT_BYTES:
+            self._recent_bytes -= len(self._recent.pop(next(iter(self._recent))))
+        return content

@@ -1,42 +1,181 @@
-"""Fixes, by id, alias and upstream."""
+"""Fixes, by id, alias and upstream, and searched by words and facets."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 
+from upfix.code.languages import PLAIN, language_of
 from upfix.model import Fix
 from upfix.store.contents import put_contents
 from upfix.store.database import Store
+
+Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit"]
+"""A severity is `critical`, `high`, `medium`, `low` or `unknown`. A state is `patched` (it has patches), `incomplete`
+(it has a gap), `withdrawn`, or `unlinked` (it has no upstream)."""
+Order = Literal["newest", "severity", "patches", "id"]
+
+_ORDERS: dict[Order, str] = {
+    "newest": "published DESC, number DESC",
+    "severity": "cvss DESC, published DESC, number DESC",
+    "patches": "patches DESC, published DESC, number DESC",
+    "id": "id",
+}
+_SEVERITIES = ((9, "critical"), (7, "high"), (4, "medium"), (0, "low"))
+_MOST_WORDS = 32
+_HAVING = "SELECT fix FROM facets WHERE facet = ? AND value = ?"
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    fixes: tuple[Fix, ...]
+    total: int
+    """The matches on all pages."""
 
 
 def put_fix(store: Store, fix: Fix, contents: Iterable[tuple[str, bytes]] = ()) -> None:
     """Write a fix, and the contents of its files, in one transaction."""
     # Unlike msgspec, json keeps the surrogates of a file name that is not UTF-8.
     data = json.dumps(msgspec.to_builtins(fix))
+    advisory, sql = fix.advisory, store.sql
     with store.transaction():
         put_contents(store, contents)
-        store.sql.execute("DELETE FROM fixes WHERE id = ?", (fix.id,))
-        store.sql.execute("INSERT INTO fixes VALUES (?, ?)", (fix.id, data))
-        names = [(name, fix.id) for name in (fix.id, *fix.advisory.aliases)]
-        store.sql.executemany("INSERT OR REPLACE INTO aliases VALUES (?, ?)", names)
-        store.sql.executemany("INSERT INTO fix_upstreams VALUES (?, ?)", [(name, fix.id) for name in fix.upstreams])
+        _delete(store, fix.id)
+        row = (fix.id, advisory.cvss, advisory.published, len(fix.patches), data)
+        number = sql.execute("INSERT INTO fixes VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+        sql.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", [(name, number) for name in advisory.aliases])
+        sql.executemany("INSERT INTO facets VALUES (?, ?, ?)", [(*pair, number) for pair in set(_facets(fix))])
+        sql.execute("INSERT INTO fix_words (rowid, words) VALUES (?, ?)", (number, _words(fix)))
+
+
+def delete_fix(store: Store, fix_id: str) -> None:
+    with store.transaction():
+        _delete(store, fix_id)
+        store.sql.execute("DELETE FROM stamps WHERE fix = ?", (fix_id,))
 
 
 def get_fix(store: Store, name: str) -> Fix | None:
     """The fix with this id or alias, in any letter case."""
-    row = store.sql.execute("SELECT data FROM fixes JOIN aliases ON fix = id WHERE alias = ?", (name,)).fetchone()
-    return _decode(row[0]) if row else None
+    return next(iter(fixes_named(store, name)), None)
+
+
+def fixes_named(store: Store, name: str) -> list[Fix]:
+    """The fix with this id, or else all with this alias: one GHSA may cover several CVEs."""
+    by_alias = "SELECT data FROM fixes JOIN aliases ON fix = number WHERE alias = ? ORDER BY id"
+    wanted = (_storable(name.strip()),)
+    rows = store.sql.execute("SELECT data FROM fixes WHERE id = ?", wanted).fetchall()
+    return [_decode(data) for (data,) in rows or store.sql.execute(by_alias, wanted)]
 
 
 def iter_fixes(store: Store, upstream: str | None = None) -> Iterator[Fix]:
     """Every fix, or those of one upstream, by id."""
     if upstream is None:
-        rows = store.sql.execute("SELECT data FROM fixes ORDER BY id")
-    else:
-        query = "SELECT data FROM fixes JOIN fix_upstreams ON fix = id WHERE upstream = ? ORDER BY id"
-        rows = store.sql.execute(query, (upstream,))
+        return (_decode(data) for (data,) in store.sql.execute("SELECT data FROM fixes ORDER BY id"))
+    return fixes_having(store, "upstream", upstream)
+
+
+def fixes_having(store: Store, facet: Facet, value: str | None = None, *, prefix: bool = False) -> Iterator[Fix]:
+    """The fixes with this value of a facet, with one that starts so, or with any at all; by id."""
+    low = value or ""
+    high = low + "\U0010ffff" if prefix or value is None else low
+    having = "SELECT fix FROM facets WHERE facet = ? AND value BETWEEN ? AND ?"
+    rows = store.sql.execute(f"SELECT data FROM fixes WHERE number IN ({having}) ORDER BY id", (facet, low, high))
     return (_decode(data) for (data,) in rows)
+
+
+def ids_having(store: Store, facet: Facet, value: str | None = None) -> list[str]:
+    """As `fixes_having`, without reading the fixes."""
+    having = "SELECT fix FROM facets WHERE facet = ?1 AND (?2 IS NULL OR value = ?2)"
+    rows = store.sql.execute(f"SELECT id FROM fixes WHERE number IN ({having}) ORDER BY id", (facet, value))
+    return [name for (name,) in rows]
+
+
+def search_fixes(
+    store: Store,
+    text: str = "",
+    facets: Mapping[Facet, str] | None = None,
+    *,
+    order: Order = "newest",
+    limit: int = 50,
+    offset: int = 0,
+) -> Page:
+    """The fixes that have every facet and every word of `text`; the last word may be unfinished.
+
+    Words are sought in ids, descriptions, upstreams, commit ids and subjects, paths and function names.
+    """
+    matches = [_HAVING for value in (facets or {}).values() if value]
+    values = [_storable(part) for pair in (facets or {}).items() if pair[1] for part in pair]
+    if text.strip():
+        phrases = [" ".join(re.findall(r"[^\W_]+", word)) for word in text.split()[:_MOST_WORDS]]
+        matches.append("SELECT rowid FROM fix_words WHERE fix_words MATCH ?")
+        values.append((" ".join(f'"{phrase}"' for phrase in phrases if phrase) or '""') + "*")
+    counted = " INTERSECT ".join(matches) or "SELECT number FROM fixes"
+    total = store.sql.execute(f"SELECT count(*) FROM ({counted})", values).fetchone()[0]
+    # The plus makes SQLite walk the order's index, and so read no fix that is not on the page.
+    where = f"WHERE +number IN ({counted})" if matches else ""
+    query = f"SELECT data FROM fixes {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
+    rows = store.sql.execute(query, (*values, min(limit, max(total - offset, 0)), min(offset, total)))
+    return Page(tuple(_decode(data) for (data,) in rows), total)
+
+
+def count_fixes(store: Store) -> int:
+    return int(store.sql.execute("SELECT count(*) FROM fixes").fetchone()[0])
+
+
+def count_patches(store: Store) -> int:
+    """Distinct commits: one that mends several CVEs counts once."""
+    return int(store.sql.execute("SELECT count(DISTINCT value) FROM facets WHERE facet = 'commit'").fetchone()[0])
+
+
+def count_by(store: Store, facet: Facet) -> dict[str, int]:
+    """How many fixes have each value of a facet, commonest first."""
+    query = "SELECT value, count(*) FROM facets WHERE facet = ? GROUP BY value ORDER BY 2 DESC, 1"
+    return dict(store.sql.execute(query, (facet,)))
+
+
+def severity_of(cvss: float | None) -> str:
+    return "unknown" if cvss is None else next((name for least, name in _SEVERITIES if cvss >= least), "unknown")
+
+
+def _delete(store: Store, fix_id: str) -> None:
+    if row := store.sql.execute("SELECT number FROM fixes WHERE id = ?", (fix_id,)).fetchone():
+        store.sql.execute("DELETE FROM fix_words WHERE rowid = ?", row)
+        store.sql.execute("DELETE FROM fixes WHERE number = ?", row)
+
+
+def _facets(fix: Fix) -> Iterator[tuple[Facet, str]]:
+    advisory, upstreams = fix.advisory, fix.upstreams
+    yield "severity", severity_of(advisory.cvss)
+    if year := advisory.published[:4] or (fix.id[4:8] if fix.id.startswith("CVE-") else ""):
+        yield "year", year
+    yield from (("upstream", upstream) for upstream in upstreams)
+    yield from (("cwe", cwe) for cwe in advisory.cwes)
+    yield from (("relation", relation.type.value) for relation in fix.relations)
+    for patch in fix.patches:
+        yield "commit", patch.commit
+        languages = (language_of(file.path) for file in patch.files if not file.ancillary)
+        yield from (("language", language.name) for language in languages if language is not PLAIN)
+    states = {
+        "patched": fix.patches,
+        "incomplete": fix.gaps,
+        "withdrawn": advisory.withdrawn,
+        "unlinked": not upstreams,
+    }
+    yield from (("state", state) for state, holds in states.items() if holds)
+
+
+def _words(fix: Fix) -> str:
+    words = [fix.id, *fix.advisory.aliases, fix.advisory.description, *fix.advisory.cwes, *fix.upstreams]
+    for patch in fix.patches:
+        words += [patch.commit, patch.subject, *patch.functions, *(f.path for f in patch.files if not f.ancillary)]
+    return _storable("\n".join(words))
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _decode(data: str) -> Fix:

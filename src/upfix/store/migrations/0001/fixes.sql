@@ -1,12 +1,27 @@
-CREATE TABLE fixes (id TEXT PRIMARY KEY COLLATE NOCASE, data BLOB NOT NULL);
+CREATE TABLE fixes (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    cvss REAL,
+    published TEXT NOT NULL,
+    patches INTEGER NOT NULL,
+    data TEXT NOT NULL
+);
+CREATE INDEX fixes_by_date ON fixes (published);
+CREATE INDEX fixes_by_cvss ON fixes (cvss, published);
+CREATE INDEX fixes_by_patches ON fixes (patches, published);
 CREATE TABLE aliases (
-    alias TEXT PRIMARY KEY COLLATE NOCASE,
-    fix TEXT NOT NULL COLLATE NOCASE REFERENCES fixes ON DELETE CASCADE
+    alias TEXT NOT NULL COLLATE NOCASE,
+    fix INTEGER NOT NULL REFERENCES fixes ON DELETE CASCADE,
+    PRIMARY KEY (alias, fix)
 ) WITHOUT ROWID;
 CREATE INDEX aliases_by_fix ON aliases (fix);
-CREATE TABLE fix_upstreams (
-    upstream TEXT NOT NULL,
-    fix TEXT NOT NULL COLLATE NOCASE REFERENCES fixes ON DELETE CASCADE,
-    PRIMARY KEY (upstream, fix)
+-- What fixes are filtered and counted by.
+CREATE TABLE facets (
+    facet TEXT NOT NULL,
+    value TEXT NOT NULL,
+    fix INTEGER NOT NULL REFERENCES fixes ON DELETE CASCADE,
+    PRIMARY KEY (facet, value, fix)
 ) WITHOUT ROWID;
-CREATE INDEX fix_upstreams_by_fix ON fix_upstreams (fix);
+CREATE INDEX facets_by_fix ON facets (fix);
+-- A row's rowid is the fix's number.
+CREATE VIRTUAL TABLE fix_words USING fts5 (words, columnsize = 0);

@@ -1,0 +1,108 @@
+"""The documents in a file, a folder, a zip or a gzip."""
+
+import gzip
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from upfix.errors import InputError
+
+LARGEST_DOCUMENT = 1 << 30
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".gz", ".zip")
+_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_DEEPEST_ZIP = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    address: str
+    stamp: str
+    """Changes when the content does. It is empty for a file that the user named, which is always read."""
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+    def read(self) -> bytes:
+        try:
+            with self.open() as file:
+                data = _read_limited(file)
+            return _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data))) if data.startswith(_GZIP) else data
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+            raise InputError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def documents(path: Path) -> Iterator[Document]:
+    """Read each document before asking for the next: a zip is open only while its members are given."""
+    if path.is_dir():
+        yield from _folder(str(path.absolute()))
+        return
+    try:
+        with path.open("rb") as file:
+            yield from documents_in(file if file.seekable() else io.BytesIO(file.read()), str(path.absolute()))
+    except OSError as error:
+        yield _broken(str(path), error)
+
+
+def documents_in(file: IO[bytes], address: str) -> Iterator[Document]:
+    document = Document(address, "", lambda: nullcontext(file))
+    is_zip = file.read(len(_ZIP)) == _ZIP
+    file.seek(0)
+    yield from _members(document, _DEEPEST_ZIP) if is_zip else (document,)
+
+
+def _folder(path: str) -> Iterator[Document]:
+    try:
+        with os.scandir(path) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        yield _broken(path, error)
+        return
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _folder(entry.path)
+        elif entry.name.lower().endswith(_SUFFIXES) and entry.is_file():
+            status = entry.stat()
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            yield from _unpacked(Document(entry.path, stamp, partial(io.FileIO, entry.path)), _DEEPEST_ZIP)
+
+
+def _unpacked(document: Document, depth: int) -> Iterator[Document]:
+    yield from _members(document, depth) if depth and document.address.lower().endswith(".zip") else (document,)
+
+
+def _members(archive: Document, depth: int) -> Iterator[Document]:
+    try:
+        with archive.open() as file, zipfile.ZipFile(file) as opened:
+            # In the order of their bytes, since a zip inside a zip is slow to seek backwards in.
+            for member in sorted(opened.infolist(), key=lambda member: member.header_offset):
+                name = member.filename
+                if name.lower().endswith(_SUFFIXES) and "/." not in f"/{name}".replace("/./", "/"):
+                    stamp = f"{member.file_size} {member.CRC} {member.date_time}"
+                    yield from _unpacked(
+                        Document(f"{archive.address}/{name}", stamp, partial(opened.open, member)), depth - 1
+                    )
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+        yield _broken(archive.address, error)
+
+
+def _broken(address: str, error: Exception) -> Document:
+    def fail() -> IO[bytes]:
+        raise error
+
+    return Document(address, "", fail)
+
+
+def _read_limited(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    data = bytearray()
+    while piece := file.read(1 << 16):
+        data += piece
+        if len(data) > LARGEST_DOCUMENT:
+            raise InputError(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
+    return bytes(data)

@@ -1,0 +1,109 @@
+"""What a reference's URL points at: a commit, a pull request, a comparison, or some other page."""
+
+import re
+from enum import StrEnum
+from urllib.parse import unquote
+
+from upfix.git.urls import without_credentials
+from upfix.model import Link
+
+
+class Kind(StrEnum):
+    COMMIT = "commit"
+    PULL = "pull"
+    COMPARE = "compare"
+    FIXED = "fixed"
+    """The end of a range of affected commits: the fix, or merely the release that holds it."""
+    INTRODUCED = "introduced"
+    REPOSITORY = "repository"
+    HISTORY = "history"
+    """The upstream's own commit messages or changelog name the advisory."""
+    BUG_FIX = "bug-fix"
+    """An ordinary bug fix, mined as training data."""
+    REPORT = "report"
+    ADVISORY = "advisory"
+    OTHER = "other"
+
+
+_SHA = r"(?P<ref>[0-9a-fA-F]{7,40})(?![0-9A-Za-z])"
+_REPO = r"(?P<repo>[^/?#]+(?:/[^/?#]+){2,}?)(?:/-)?"
+_PULL = r"/(?:pulls?|merge_requests|pull-requests)/"
+_KERNEL = "git.kernel.org/pub/scm/linux/kernel/git"
+_GITWEB = r"(?=[^#]*[?&;]p=(?P<project>[^&;#]+))(?![^#]*[?&;]a=(?!commit|patch))"
+# The first form that fits a URL, less its scheme, gives the kind and the repository.
+_FORMS = tuple(
+    (re.compile(pattern), kind, repository)
+    for pattern, kind, repository in (
+        (rf"git\.kernel\.org/(?:stable/c|stable)/{_SHA}", Kind.COMMIT, f"{_KERNEL}/stable/linux.git"),
+        (rf"git\.kernel\.org/(?:linus|torvalds/c)/{_SHA}", Kind.COMMIT, f"{_KERNEL}/torvalds/linux.git"),
+        (rf"git\.kernel\.org/(?P<tree>[\w/-]+)/c/{_SHA}", Kind.COMMIT, rf"{_KERNEL}/\g<tree>.git"),
+        (rf"sourceforge\.net/(?P<repo>p/[^/]+/[^/]+)/ci/{_SHA}(?!/tree)", Kind.COMMIT, r"git.code.sf.net/\g<repo>"),
+        (rf"(?P<repo>[\w-]+\.googlesource\.com/[^+?#]+)/\+/{_SHA}(?:\^!.*|/?(?:[?#].*)?)$", Kind.COMMIT, r"\g<repo>"),
+        (rf"(?P<repo>[^?#]+?)/(?:commit|patch|diff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id={_SHA}", Kind.COMMIT, r"\g<repo>"),
+        (rf"{_GITWEB}(?P<root>[^?#]+?)/?\?(?:[^#]*[&;])?h={_SHA}", Kind.COMMIT, r"\g<root>/\g<project>"),
+        (rf"(?P<repo>[^?#]+\.git)/(?:commit|commitdiff|patch)/{_SHA}", Kind.COMMIT, r"\g<repo>"),
+        (r"[^/]+/[^/]+/[^/]+(?:/[^?#]*/-|/-)?/(?:blob|blame|tree|raw|wiki)/", Kind.OTHER, ""),
+        (rf"{_REPO}{_PULL}\d+/(?:commits/|changes/|diffs\?(?:[^#]*&)?commit_id=){_SHA}", Kind.COMMIT, r"\g<repo>"),
+        (rf"{_REPO}{_PULL}(?P<ref>\d+)(?!\w)", Kind.PULL, r"\g<repo>"),
+        (rf"{_REPO}/commits?/{_SHA}", Kind.COMMIT, r"\g<repo>"),
+        (
+            rf"{_REPO}/compare/(?P<ref>[^?#\s]+?\.\.[^?#\s]+?)(?:\.diff|\.patch)?[/),.]*(?:[?#]|$)",
+            Kind.COMPARE,
+            r"\g<repo>",
+        ),
+    )
+)
+# Where a web view and its repository have different addresses.
+_CLONE_ADDRESSES = tuple(
+    (re.compile(view), clone)
+    for view, clone in (
+        (r"^patch-diff\.githubusercontent\.com/raw/", "github.com/"),
+        (r"^(?:web\.)?git\.kernel\.org/(?:cgit/|(?=linux/))", "git.kernel.org/pub/scm/"),
+        (r"^(git\.savannah\.(?:non)?gnu\.org)/(?:cgit|gitweb)/", r"\1/git/"),
+        (r"^cgit\.(?=[^/]+/cgi-bin/)", "git."),
+        (r"/(?:cgi-bin/)?(?:cgit\.cgi|gitweb\.cgi|gitweb)(?=/)", ""),
+        (r"^(github\.com/[^/]+/[^/]+?)(?:\.git)?(?:/.*)?$", r"\1"),
+    )
+)
+_SCHEME = re.compile(r"\s*[<(]?(?:https?:/+)+(?:www\.)?([^/?#]*)", re.IGNORECASE)
+_MAY_NAME_CODE = re.compile(r"[0-9a-fA-F]{7}|/pull|/merge_requests/|/compare/")
+_REPORT = re.compile(r"/issues?/|show_bug|[/.]bugs?[./?]|/tickets?/|/browse/[A-Z]|/reports/\d|crbug\.com")
+_ADVISORY = re.compile(r"advisor|/vuln/detail/|/CVERecord|/errata/|/glsa/|/dsa-\d", re.IGNORECASE)
+_LONGEST_URL = 1000
+
+
+def read_link(url: str, tags: tuple[str, ...] | list[str] = ()) -> Link:
+    """The link, with its repository as it is written. `tags` are what the advisory says of it."""
+    url = without_credentials(url.strip())
+    said = " ".join(tags).lower()
+    if len(url) <= _LONGEST_URL and _MAY_NAME_CODE.search(url) and (start := _SCHEME.match(url)):
+        address = start[1].lower() + unquote(url[start.end() :])
+        for form, kind, template in _FORMS:
+            if found := form.match(address):
+                if kind is Kind.OTHER:
+                    break
+                if "introduced" in said:
+                    kind = Kind.INTRODUCED if kind is Kind.COMMIT else Kind.OTHER
+                ref = found["ref"] if kind is Kind.COMPARE else found["ref"].lower()
+                return Link(url, kind.value, _clone_url(found.expand(template)), ref)
+    if "issue" in said or "report" in said or _REPORT.search(url):
+        return Link(url, Kind.REPORT.value)
+    return Link(url, (Kind.ADVISORY if "advisory" in said or _ADVISORY.search(url) else Kind.OTHER).value)
+
+
+def commit_link(repository: str, commit: str, kind: Kind) -> Link:
+    """A link to a commit that a record gives beside its repository, or to the repository where it is no git commit."""
+    repository = without_credentials(repository.strip()).rstrip("/")
+    if repository.startswith("http://"):
+        repository = "https://" + repository.removeprefix("http://")
+    if re.search(r"[/.](svn|hg)[./]", repository):
+        return Link(repository, Kind.OTHER.value)
+    if re.fullmatch(_SHA, commit):
+        return Link(f"{repository.removesuffix('.git')}/commit/{commit}", kind.value, repository, commit.lower())
+    return Link(repository, Kind.REPOSITORY.value, repository)
+
+
+def _clone_url(view: str) -> str:
+    for pattern, replacement in _CLONE_ADDRESSES:
+        view = pattern.sub(replacement, view)
+    return f"https://{view}"

@@ -1,0 +1,72 @@
+"""Records that are aliases of one another become one advisory. Two CVEs never do."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from upfix.advisories.record import Record, RecordHead, is_cve
+from upfix.model import Advisory
+
+HISTORY = "history:"
+"""Starts the source of a record made from an upstream's own history; the upstream's name follows."""
+_CVE_AUTHORITIES = ("cve5", "nvd")
+
+
+def group(heads: Iterable[RecordHead]) -> dict[str, list[RecordHead]]:
+    """The records of each advisory, by its id. One that lists several CVEs as aliases belongs to each."""
+    groups: dict[str, list[RecordHead]] = defaultdict(list)
+    cves_of: dict[str, set[str]] = defaultdict(set)
+    without_cve: dict[str, list[RecordHead]] = defaultdict(list)
+    for head in heads:
+        cves = head.names[:1] if is_cve(head.names[0]) else [name for name in head.names if is_cve(name)]
+        for cve in cves:
+            groups[cve].append(head)
+        for name in head.names if len(head.names) > len(cves) else ():
+            cves_of[name.upper()].update(cves)
+            if not cves:
+                without_cve[name.upper()].append(head)
+    while without_cve:
+        members = _take_connected(without_cve)
+        cves = sorted({cve for head in members for name in head.names for cve in cves_of[name.upper()]})
+        preferred = min((head.names[0] for head in members), key=lambda name: (not name.startswith("GHSA"), name))
+        for name in cves or [preferred]:
+            groups[name] += members
+    return dict(groups)
+
+
+def _take_connected(by_name: dict[str, list[RecordHead]]) -> set[RecordHead]:
+    members: set[RecordHead] = set()
+    pending = by_name.popitem()[1]
+    while pending:
+        members.add(head := pending.pop())
+        pending += [other for name in head.names for other in by_name.pop(name.upper(), ())]
+    return members
+
+
+def merge(name: str, records: Sequence[Record]) -> Advisory:
+    """One advisory from its records. Where they differ, the newest wins, and history is the last resort."""
+    if len(records) == 1 and records[0].advisory.id == name and not records[0].advisory.aliases:
+        return records[0].advisory
+    records = sorted(records, key=_weight, reverse=True)
+    everything = [record.advisory for record in records]
+    live = [advisory for advisory in everything if not advisory.withdrawn] or everything
+    # A withdrawn GHSA is often just a duplicate. Only a record of the id itself can withdraw the others.
+    own = [r.advisory for r in records if r.advisory.id == name and r.source in (*_CVE_AUTHORITIES, "osv")]
+    scored = next((advisory for advisory in live if advisory.cvss is not None), live[0])
+    names = {alias for advisory in everything for alias in (advisory.id, *advisory.aliases)}
+    return replace(
+        scored,
+        id=name,
+        aliases=tuple(sorted(alias for alias in names if alias != name and not is_cve(alias))),
+        description=next((advisory.description for advisory in live if advisory.description), ""),
+        cwes=tuple(dict.fromkeys(cwe for advisory in live for cwe in advisory.cwes)),
+        links=tuple(dict.fromkeys(link for advisory in live for link in advisory.links)),
+        published=min((advisory.published for advisory in live if advisory.published), default=""),
+        modified=max(advisory.modified for advisory in everything),
+        withdrawn=(own or live)[0].withdrawn,
+        fixed_versions=tuple(dict.fromkeys(version for advisory in live for version in advisory.fixed_versions)),
+    )
+
+
+def _weight(record: Record) -> tuple[bool, str, str, str]:
+    return not record.source.startswith(HISTORY), record.advisory.modified, record.source, record.advisory.id

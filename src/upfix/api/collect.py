@@ -1,0 +1,127 @@
+"""Collect advisories and their patches into the store."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from upfix.advisories.files import documents
+from upfix.advisories.merging import group
+from upfix.advisories.record import is_commit_id, is_published_id, spelled
+from upfix.api.collector import Collected, Collector
+from upfix.collect.clones import named_clones
+from upfix.collect.commits import bug_fix_records
+from upfix.collect.jobs import miner_of
+from upfix.errors import GitError, InputError, UpfixError
+from upfix.git.urls import is_url, without_credentials
+from upfix.model import Progress, no_progress
+from upfix.network import is_offline
+from upfix.store.database import Store, open_store
+from upfix.store.fixes import ids_having
+from upfix.store.records import connected_heads
+from upfix.store.upstreams import Clone
+
+_FEEDS = ("osv", "nvd", "http", "https")
+
+
+def collect(
+    sources: Iterable[str | Path] = (),
+    *,
+    upstreams: Iterable[str] = (),
+    listed_only: bool = False,
+    bug_fixes: int = 0,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    offline: bool = False,
+    home: Path | None = None,
+    progress: Progress = no_progress,
+) -> Collected:
+    """Store the advisories of `sources` with their patches, skipping what has not changed since the last run.
+
+    A source is a file, folder or zip of advisories, the URL of one, an advisory's id, an upstream commit, or a feed:
+    `osv`, `osv:ECOSYSTEM`, `nvd` or `nvd:YEAR`. Each of `upstreams` is `URL`, `PATH` or `URL=PATH`.
+    With upstreams and no source, this collects the CVEs that their histories name or, given `bug_fixes`, that many
+    ordinary bug fixes from each. With neither, it tries again for the stored advisories that lack patches.
+
+    `listed_only` looks for no commits beyond those that the advisories list. The work runs in `jobs` processes (by
+    default one a core), or on the Dask scheduler at `cluster`. A source that fails is one of the result's `problems`,
+    and does not stop the others.
+    """
+    sources, upstreams, offline = list(sources), list(upstreams), is_offline(offline)
+    if bug_fixes and not upstreams:
+        raise InputError("--bug-fixes needs an --upstream to take them from")
+    with open_store(home) as store:
+        named, problems = _named_clones(store, upstreams, offline=offline, progress=progress, go_on=bool(sources))
+        collector = Collector(store, named, discover=not listed_only, offline=offline, progress=progress)
+        collector.problems += problems
+        wanted = [spelled(source) for source in map(str, sources) if not _take(collector, source)]
+        if sources and named and (wanted or not listed_only):
+            only = {*wanted, *group(connected_heads(store, [*collector.intake.names, *wanted]))}
+            for clone in named:
+                collector.take_history(clone, only=only)
+        _take_ids(collector, wanted)
+        for clone in named:
+            if bug_fixes:
+                repository = miner_of(collector.run, clone).repository
+                collector.intake.take_records(list(bug_fix_records(repository, clone.upstream, bug_fixes)))
+            elif not sources:
+                collector.take_upstream(clone)
+        if not sources and not upstreams:
+            collector.intake.names.update(ids_having(store, "state", "incomplete"))
+            if not collector.intake.names:
+                raise InputError("nothing to collect: give advisory files, ids or feeds, or an --upstream")
+        return collector.finish(only_named=bool(upstreams) and not sources, jobs=jobs, cluster=cluster)
+
+
+def _named_clones(
+    store: Store, upstreams: list[str], *, offline: bool, progress: Progress, go_on: bool
+) -> tuple[list[Clone], list[str]]:
+    clones, problems = [], []
+    for argument in upstreams:
+        try:
+            clones += named_clones(store, [argument], offline=offline, progress=progress)
+        except GitError as error:
+            if not is_url(argument) or "=" in argument or not (go_on or len(upstreams) > 1):
+                raise
+            problems.append(str(error))
+    return clones, problems
+
+
+def _take(collector: Collector, source: str) -> bool:
+    """Take up a source's records. Returns False for an id, which is looked up once the others are in."""
+    is_feed = source.partition(":")[0].lower() in _FEEDS
+    try:
+        if source and Path(source).exists():
+            collector.intake.take_documents(documents(Path(source)), source)
+        elif is_feed and collector.run.offline:
+            raise InputError(f"{without_credentials(source)} cannot be read offline")
+        elif is_feed:
+            from upfix.collect.online import take_feed
+
+            take_feed(collector.intake, source)
+        elif is_commit_id(source):
+            collector.add_commit(source)
+        elif is_published_id(source):
+            return False
+        else:
+            raise InputError(f"{source}: there is no such file or folder, and it is no advisory id or feed")
+    except UpfixError as error:
+        collector.problems.append(str(error))
+    return True
+
+
+def _take_ids(collector: Collector, wanted: list[str]) -> None:
+    intake = collector.intake
+    asked = [*wanted, *(name for name in intake.pointers if name not in intake.names)]
+    if asked and not collector.run.offline:
+        from upfix.collect.online import take_ids
+
+        collector.problems += take_ids(intake, asked)
+    for name in wanted:
+        if connected_heads(collector.store, [name]):
+            intake.names.add(name)
+        else:
+            where = (
+                "the store or the upstreams' histories, and upfix is offline"
+                if collector.run.offline
+                else "any feed that answered"
+            )
+            collector.problems.append(f"{name} is not in {where}")

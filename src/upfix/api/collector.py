@@ -1,0 +1,182 @@
+"""One run of collection on an open store. This process is the only writer."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+
+from upfix.advisories.merging import HISTORY
+from upfix.api.corrections import finish
+from upfix.api.mining import forget_repositories, mine
+from upfix.collect.commits import is_commit_fix
+from upfix.collect.gaps import Cause, cause_of, may_close
+from upfix.collect.intake import Intake
+from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
+from upfix.collect.named import store_commit
+from upfix.collect.parts import part_of, with_part
+from upfix.collect.planning import Plan, Planner
+from upfix.collect.workers import core_count, run_jobs
+from upfix.errors import InputError
+from upfix.git.cache import Remote
+from upfix.git.urls import is_url, upstream_name
+from upfix.model import Fix, Progress
+from upfix.store import records
+from upfix.store.contents import put_contents
+from upfix.store.database import Store
+from upfix.store.fixes import fixes_having, get_fix, ids_having, put_fix
+from upfix.store.upstreams import Clone, get_clone, put_clone
+
+_FEWEST_TASKS, _MOST_TASKS = 8, 100
+_BAD_INPUT = (Cause.NO_COMMIT, Cause.UNREADABLE, Cause.UNREACHABLE)
+
+
+@dataclass(frozen=True, slots=True)
+class Collected:
+    """Every advisory of a run is either `stored` (new or changed) or `unchanged`."""
+
+    stored: int = 0
+    unchanged: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    """By reason: records that could not be read, and advisories that are kept without all of their patches."""
+    problems: tuple[str, ...] = ()
+    """Bad input and failed sources, a line each. The rest of the run went on."""
+
+
+class Collector:
+    def __init__(
+        self, store: Store, named: Sequence[Clone], *, discover: bool, offline: bool, progress: Progress
+    ) -> None:
+        self.store, self.named, self.progress = store, {clone.upstream: clone for clone in named}, progress
+        self.run = Run(os.urandom(8).hex(), store.home.absolute(), offline, discover)
+        self.intake = Intake(store, progress)
+        self.problems: list[str] = []
+        self._commits: dict[str, bool] = {}
+        """The commits that were named, and whether each was new."""
+
+    def add_commit(self, ref: str) -> None:
+        known = set(ids_having(self.store, "upstream"))
+        fix = store_commit(self.store, ref, list(self.named.values()), offline=self.run.offline, tracked=True)
+        self._commits.setdefault(fix.id, fix.id not in known)
+
+    def take_history(self, clone: Clone, *, only: Collection[str] | None = None) -> None:
+        """Take up the CVEs that an upstream's history names. `only` holds those that are wanted, in upper case."""
+        miner, source = miner_of(self.run, clone), HISTORY + clone.upstream
+        if miner.repository.objects.is_shallow:
+            if only is not None:
+                return
+            raise InputError(
+                f"{clone.path} is a shallow clone, and lacks the history of fixes: run git fetch --unshallow there"
+            )
+        if records.get_cursor(self.store, source) != miner.repository.state:
+            self.progress(f"Reading the history of {clone.upstream}", 0, 0)
+            found = list(miner.history.records())
+            with self.store.transaction():
+                for record in found:
+                    records.put_record(self.store, record)
+                records.put_cursor(self.store, source, miner.repository.state)
+        self.intake.names.update(name for name in records.ids_from(self.store, source) if only is None or name in only)
+
+    def take_upstream(self, clone: Clone) -> None:
+        """Take up all that is known of an upstream: in its history, in the store and, online, at OSV."""
+        self.take_history(clone)
+        self.intake.names.update(
+            name for name in ids_having(self.store, "upstream", clone.upstream) if not is_commit_fix(name)
+        )
+        if not is_url(clone.upstream):
+            repository = miner_of(self.run, clone).repository
+            for fix in fixes_having(self.store, "state", "incomplete"):
+                if any(len(link.ref) >= 7 and repository.find(link.ref) for link in fix.advisory.links):
+                    self.intake.names.add(fix.id)
+        elif not self.run.offline:
+            from upfix.collect.online import take_repository
+
+            self.progress(f"Asking OSV about {clone.upstream}", 0, 0)
+            self.problems += take_repository(self.intake, clone.upstream, miner_of(self.run, clone).repository)
+
+    def finish(self, *, only_named: bool, jobs: int | None = None, cluster: str | None = None) -> Collected:
+        """Merge the records that were taken up into advisories, and collect the patches that are due."""
+        try:
+            named = {name: miner_of(self.run, clone).repository for name, clone in self.named.items()}
+            plan = Planner(self.store, self.run, named, only_named=only_named).plan(self.intake.names, self.progress)
+            workers = jobs or core_count()
+            due = list(self._jobs(plan, workers, split=not cluster))
+            done, total = 0, sum(len(job.tasks) for job in due)
+            self.progress("Collecting patches", done, total)
+            for job, harvest in run_jobs(mine, due, workers=workers, cluster=cluster):
+                self._write(job, harvest, plan)
+                self.progress(f"Collecting patches from {job.upstream}", done := done + len(job.tasks), total)
+        finally:
+            forget_repositories()
+        return self._summary(plan)
+
+    def _jobs(self, plan: Plan, workers: int, *, split: bool) -> Iterator[Job]:
+        for upstream, tasks in sorted(plan.tasks.items(), key=lambda pair: -len(pair[1])):
+            source = self._source(upstream, tasks)
+            size = len(tasks)
+            if split:
+                share = ceil(size / (3 * workers)) if isinstance(source, Clone) and workers > 1 else size
+                size = min(max(share, _FEWEST_TASKS), _MOST_TASKS)
+            yield from (
+                Job(self.run, upstream, source, tuple(tasks[at : at + size])) for at in range(0, len(tasks), size)
+            )
+
+    def _source(self, upstream: str, tasks: Sequence[Task]) -> Clone | Remote:
+        clone = self.named.get(upstream) or get_clone(self.store, upstream)
+        if clone and (upstream in self.named or self.run.offline or clone.remote is None):
+            return clone
+        if clone and clone.remote:
+            return clone.remote
+        urls = [link.upstream for task in tasks for link in task.links if upstream_name(link.upstream) == upstream]
+        return Remote(min(urls, key=lambda url: (not url.startswith("https://"), url), default=upstream), named=False)
+
+    def _write(self, job: Job, harvest: Harvest, plan: Plan) -> None:
+        store, clone = self.store, harvest.clone
+        repository = miner_of(self.run, clone).repository if clone and clone.path.is_dir() else None
+        if clone and repository:
+            put_clone(store, clone)
+        put_contents(store, harvest.contents.items())
+        for number, task in enumerate(job.tasks):
+            stored = get_fix(store, task.advisory.id) or Fix(task.advisory)
+            part = (
+                harvest.parts[number]
+                if clone
+                else _failed(part_of(stored, job.upstream), job.upstream, harvest.failure)
+            )
+            fix = finish(store, with_part(stored, job.upstream, part), repository, offline=self.run.offline)
+            settled = clone and not any(map(may_close, part.gaps))
+            with store.transaction():
+                if fix != stored:
+                    put_fix(store, fix)
+                    plan.changed.add(fix.id)
+                records.put_stamp(store, job.upstream, fix.id, f"{task.inputs} {harvest.state}" if settled else "")
+
+    def _summary(self, plan: Plan) -> Collected:
+        ids, problems = set(plan.ids), [*self.intake.faults, *self.problems]
+        withdrawn = ids.intersection(ids_having(self.store, "state", "withdrawn"))
+        unlinked = ids.intersection(ids_having(self.store, "state", "unlinked")) - withdrawn
+        counts = {
+            "it is broken": len(self.intake.faults),
+            "it is withdrawn": len(withdrawn),
+            "it links no code": len(unlinked),
+        }
+        skipped = Counter(counts)
+        for name in sorted(ids.intersection(ids_having(self.store, "state", "incomplete")) - withdrawn):
+            gaps = fix.gaps if (fix := get_fix(self.store, name)) else ()
+            skipped.update({cause_of(gap) for gap in gaps})
+            problems += [
+                f"{name}: {gap.reason}" for gap in gaps if gap.upstream in self.named and cause_of(gap) in _BAD_INPUT
+            ]
+        if self.run.offline:
+            skipped["it is only listed as changed, and upfix is offline"] = len(set(self.intake.pointers) - ids)
+        stored = plan.changed | {commit for commit, is_new in self._commits.items() if is_new}
+        unchanged = (ids | self._commits.keys()) - stored
+        return Collected(len(stored), len(unchanged), dict((+skipped).most_common()), tuple(problems))
+
+
+def _failed(part: Fix, upstream: str, failure: str) -> Fix:
+    """What was collected before stays. Where that is not all, the gap now says why."""
+    gaps = [gap for gap in part.gaps if not may_close(gap)]
+    return (
+        part if len(gaps) == len(part.gaps) else replace(part, gaps=(*gaps, Cause.UNREACHABLE.gap(upstream, failure)))
+    )

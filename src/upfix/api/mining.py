@@ -1,0 +1,58 @@
+"""One job of a collection: fetch a repository, read the patches and relate them. It never opens the store."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from upfix.advisories.links import Kind
+from upfix.collect.clones import fetch
+from upfix.collect.commits import commit_fix
+from upfix.collect.gaps import Cause
+from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
+from upfix.collect.miner import Leads, Miner
+from upfix.errors import GitError
+from upfix.git.cache import Remote
+from upfix.model import Fix
+from upfix.relate.pipeline import Relater
+from upfix.store.upstreams import Clone
+
+
+def mine(job: Job) -> Harvest:
+    try:
+        clone = _clone(job)
+        miner = miner_of(job.run, clone)
+        leads = [miner.follow(task.advisory, task.links) for task in job.tasks]
+        miner.reader.prefetch(claim.commit for lead in leads for claim in lead.listed)
+        parts = tuple(_part(job.run, miner, task, lead) for task, lead in zip(job.tasks, leads, strict=True))
+        contents = dict(miner.reader.contents({p.commit: p for part in parts for p in part.patches}.values()))
+        return Harvest(clone, miner.repository.state, parts, contents)
+    except GitError as error:
+        return Harvest(failure=str(error))
+
+
+def forget_repositories() -> None:
+    miner_of.cache_clear()
+    _relater_of.cache_clear()
+
+
+def _clone(job: Job) -> Clone:
+    if isinstance(job.source, Remote):
+        return fetch(job.run.home, job.upstream, job.source)
+    if job.source.remote and not job.run.offline and not job.source.path.is_dir():  # on another machine
+        return fetch(job.run.home, job.upstream, job.source.remote)
+    return job.source
+
+
+def _part(run: Run, miner: Miner, task: Task, leads: Leads) -> Fix:
+    try:
+        if leads.listed and task.advisory.id == leads.listed[0].commit and task.links[0].kind == Kind.BUG_FIX:
+            fix = commit_fix(miner.reader.read(task.advisory.id), "its message says that it fixes a bug")
+            return miner.with_gaps(replace(fix, advisory=task.advisory))
+        listed = miner.gather(task.advisory, task.links, leads, discover=run.discover)
+        return miner.with_gaps(_relater_of(miner, run.discover).relate(listed) if listed.patches else listed)
+    except GitError as error:
+        return Fix(task.advisory, gaps=(Cause.UNREADABLE.gap(miner.upstream, str(error)),))
+
+
+@lru_cache(maxsize=4)
+def _relater_of(miner: Miner, discover: bool) -> Relater:
+    return Relater(miner.repository, miner.upstream, discover=discover, read_patch=miner.reader.read)

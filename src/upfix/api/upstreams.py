@@ -1,0 +1,113 @@
+"""From the ids and `--upstream` arguments of a command to fixes and clones."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from upfix.advisories.record import is_commit_id, spelled
+from upfix.collect.clones import listed_clones, named_clones
+from upfix.collect.commits import is_commit_fix, is_tracked
+from upfix.collect.named import store_commit
+from upfix.errors import GitError, InputError, UpfixError
+from upfix.git.repository import Repository
+from upfix.model import Fix, Progress, no_progress
+from upfix.network import is_offline
+from upfix.store.database import Store
+from upfix.store.fixes import fixes_named, get_fix, ids_having
+from upfix.store.upstreams import Clone, get_clone
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    fixes: tuple[Fix, ...]
+    named_upstreams: tuple[str, ...]
+    """The upstreams that the user named, outright or by naming a fix of theirs."""
+
+
+def select_fixes(
+    store: Store,
+    ids: Iterable[str] = (),
+    upstream_args: Iterable[str] = (),
+    *,
+    listed: Iterable[str] = (),
+    offline: bool = False,
+    progress: Progress = no_progress,
+) -> Selection:
+    """The fixes that a command is about, collected first where upstreams are named.
+
+    An id is an advisory's id or alias in any letter case, or an upstream commit. With no id, this selects every
+    advisory of the named upstreams or, where none is named, of all upstreams; withdrawn ones are left out.
+    `listed` are further upstreams, as URLs from an untrusted place. They only ever add to the selection.
+    """
+    ids, offline = [spelled(name) for name in ids], is_offline(offline)
+    clones = named_clones(store, upstream_args, offline=offline, progress=progress)
+    whole_store = not clones
+    clones += listed_clones(store, listed, clones, offline=offline, progress=progress)
+    named = tuple(clone.upstream for clone in clones)
+    commits = [
+        name for name in ids if is_commit_id(name) and all(is_commit_fix(f.id) for f in fixes_named(store, name))
+    ]
+    advisories = [name for name in ids if name not in commits]
+    if clones and (advisories or not ids):
+        _collect(store, clones, advisories, offline=offline, progress=progress)
+    if not ids:
+        stored = sorted(
+            {
+                name
+                for upstream in ((None,) if whole_store else named)
+                for name in ids_having(store, "upstream", upstream)
+            }
+        )
+        found = filter(None, (get_fix(store, name) for name in stored))
+        return Selection(tuple(fix for fix in found if is_tracked(fix)), named)
+    fixes = {
+        fix.id: fix
+        for name in ids
+        for fix in (
+            [store_commit(store, name, clones, offline=offline)] if name in commits else _advisory(store, name, named)
+        )
+    }
+    unserved = [fix for fix in fixes.values() if not set(fix.upstreams) & set(named)]
+    return Selection(
+        tuple(fixes.values()), tuple(dict.fromkeys([*named, *(u for fix in unserved for u in fix.upstreams)]))
+    )
+
+
+def open_clone(store: Store, upstream: str, *, offline: bool = True) -> Repository | None:
+    """The remembered clone, if it is still at hand. Unless `offline`, one of upfix's own may `prefetch` blobs."""
+    clone = get_clone(store, upstream)
+    try:
+        return clone.open(offline=is_offline(offline)) if clone else None
+    except GitError:
+        return None
+
+
+def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offline: bool, progress: Progress) -> None:
+    from upfix.api.collector import Collector
+
+    collector = Collector(store, clones, discover=True, offline=offline, progress=progress)
+    wanted = {*ids, *(fix.id for name in ids for fix in fixes_named(store, name))}
+    collector.intake.names |= wanted
+    for clone in clones:
+        if ids:
+            collector.take_history(clone, only=wanted)
+        else:
+            collector.take_upstream(clone)
+    if not offline and (unknown := [name for name in ids if not any(fix.patches for fix in fixes_named(store, name))]):
+        from upfix.collect.online import take_ids
+
+        take_ids(collector.intake, unknown)  # one that stays unknown is an error further on
+    collector.finish(only_named=True)
+    if collector.problems:  # a scan would pass over the advisories that it never heard of
+        raise UpfixError(f"{collector.problems[0]}; with --offline, upfix goes by the upstream's history alone")
+
+
+def _advisory(store: Store, name: str, named: Sequence[str]) -> list[Fix]:
+    if not (fixes := fixes_named(store, name)):
+        if named:
+            raise InputError(f"{name} is not in the store, and the history of {', '.join(named)} does not name it")
+        raise InputError(f"{name} is not in the store: run upfix collect, or give --upstream")
+    if not (live := [fix for fix in fixes if not fix.advisory.withdrawn]):
+        raise InputError(f"{name} was withdrawn or rejected; to use one of its patches all the same, name the commit")
+    if not any(fix.upstreams for fix in live):
+        raise InputError(f"no patch is known for {name}: its advisory links no commit or pull request")
+    return live

@@ -1,0 +1,111 @@
+"""The entries of a changelog that name a CVE, in whatever style it is kept."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from upfix.collect.mentions import CVE
+
+_NAMES = r"(\d+[-_]?)?(change(s|[-_]?logs?)|news|history|release[-_]?notes|releases|whatsnew)"
+_CHANGELOG = re.compile(
+    rf"([^/]+/){{0,3}}{_NAMES}([-_.][\w.-]*|(\.d|fragments)?/(\w+/)?[^/]+)?"
+    r"(?<!\.c)(?<!\.h)(?<!\.py)(?<!\.js)(?<!\.go)",
+    re.I,
+)
+_OTHERS_CODE = re.compile(
+    r"(^|/)(_?vendor\w*|deps|third[-_]?party|3rd[-_]?party|external|node_modules|tests?|debian)/", re.I
+)
+
+_VERSION = r"(?P<version>\d+(?:\.\d+)+[\w.-]*)"
+_HEADING = re.compile(
+    rf"^(?:(?:[#=]+ *|\*+)?\[?(?:[A-Za-z][\w+.-]*:? ){{0,4}}[\[(]?[vV]?| *<(?:section|release)\b[^>\n]*?){_VERSION}[^\n]{{0,100}}$"
+    r"|^[#= ]*\[?(?i:unreleased)\b.*",
+    re.MULTILINE,
+)
+_BULLET = r"(?:[-*+o\u2022]|\d+[.)])\s+|<(?:fix|add|update|li|action|scode)\b[^>]*>\s*"
+_NUMBERS = r"(?:(?:\([\w.]+\)\s+|\[[A-Z]+-\d+\]\s+|(?:[A-Z]\w+ )?(?:#|gh-|bpo-)\d+[,:]?(?:\s+|$))+)"
+_LEAD = re.compile(rf"(?P<indent>\s*)(?P<numbers>{_NUMBERS})?(?P<bullet>{_BULLET})?")
+_TITLED_BY_CVE = re.compile(r"\W{0,3}CVE-\d+-\d+\W{0,3}(:| -)")
+_RULE = re.compile(r"\s*([-=~^*])\1{2,}\s*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    version: str
+    """Of the release that it stands under; empty where there is none."""
+    numbers: str
+    """The issue and pull request numbers that lead it."""
+    text: str
+
+
+@dataclass(slots=True)
+class _Open:
+    indent: int
+    column: int
+    """Where its text starts, after any numbers and bullet."""
+    numbers: str
+    lines: list[str] = field(default_factory=list)
+    is_section: bool = False
+
+    @property
+    def cves(self) -> set[tuple[str, str]]:
+        return set(CVE.findall("\n".join(self.lines)))
+
+
+def is_changelog(path: str) -> bool:
+    return _CHANGELOG.fullmatch(path) is not None and not _OTHERS_CODE.search(path)
+
+
+def entries(changelog: str) -> Iterator[Entry]:
+    text = changelog.replace("\r\n", "\n").expandtabs()
+    headings = [heading for heading in _HEADING.finditer(text) if _is_heading(heading[0])]
+    starts = [(0, ""), *((heading.end(), heading["version"] or "") for heading in headings)]
+    for (start, version), end in zip(starts, [*(heading.start() for heading in headings), len(text)], strict=True):
+        if "cve" in (section := text[start:end]).lower():
+            yield from _section_entries(version.rstrip(".-"), section)
+
+
+def _is_heading(line: str) -> bool:
+    """A sentence of an unindented entry may hold a version too."""
+    return not CVE.search(line) and not re.match(
+        r"(?i)[a-z]*(bump|updat|upgrad|fix|add)|[a-z]+ [a-z]+ [a-z]+ [a-z]+ ", line
+    )
+
+
+@lru_cache(maxsize=2048)  # the changelogs of a project's branches share most of their sections
+def _section_entries(version: str, section: str) -> list[Entry]:
+    blocks: list[_Open] = []
+    after_gap = True
+    for line in section.split("\n"):
+        if not line.strip() or _RULE.match(line):
+            after_gap = True
+            continue
+        lead = _LEAD.match(line)
+        assert lead is not None
+        if blocks and _continues(blocks[-1], lead, after_gap):
+            blocks[-1].lines.append("\n" * after_gap + line.strip())
+        else:
+            is_section = line.startswith("##") and CVE.search(line) is not None
+            text = line[lead.end() :].lstrip("# ") if is_section else line[lead.end() :]
+            blocks.append(_Open(lead.end("indent"), lead.end(), lead["numbers"] or "", [text], is_section))
+        after_gap = False
+    found = (Entry(version, block.numbers.strip(), "\n".join(block.lines).strip()) for block in blocks)
+    return [entry for entry in found if "cve" in entry.text.lower()]
+
+
+def _continues(block: _Open, lead: re.Match[str], after_gap: bool) -> bool:
+    line, indent = lead.string, lead.end("indent")
+    if line.startswith(("##", "# ")):
+        return False
+    if block.is_section or (block.numbers and not "".join(block.lines).strip(". ")):
+        return True
+    if lead["bullet"]:
+        # A sub-item belongs to its entry, unless it is the first to name its CVE.
+        deeper = lead.start("bullet") > block.indent if not block.numbers else lead.start("bullet") > block.column
+        return deeper and bool(known := block.cves) and (bool(block.numbers) or set(CVE.findall(line)) <= known)
+    is_title = len(block.lines) == 1 and block.lines[0].rstrip().endswith(":") and not block.numbers and not block.cves
+    if lead["numbers"] or _TITLED_BY_CVE.match(line, indent):
+        hanging = indent > block.column or (indent == block.column > block.indent and not block.numbers)
+        return hanging and not is_title
+    return indent >= block.column > block.indent if after_gap else indent >= block.indent and not is_title

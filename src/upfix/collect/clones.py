@@ -1,0 +1,75 @@
+"""From `--upstream` arguments to clones."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from upfix.errors import InputError
+from upfix.git.cache import Remote, cache_path, clone_or_update
+from upfix.git.repository import Repository
+from upfix.git.urls import is_url, refusal, upstream_name, without_credentials
+from upfix.model import Progress
+from upfix.store.database import Store
+from upfix.store.upstreams import Clone, get_clone, put_clone
+
+
+def named_clones(store: Store, arguments: Iterable[str], *, offline: bool, progress: Progress) -> list[Clone]:
+    """The clone for each `URL`, `PATH` or `URL=PATH`, fetched where need be. The store remembers them."""
+    clones = {}
+    for argument in dict.fromkeys(arguments):
+        url, equals, path = argument.partition("=")
+        if not is_url(url):
+            clone = _local_clone("", argument)
+        elif equals:
+            clone = _local_clone(url, path)
+        else:
+            clone = _remote_clone(store, Remote(url, named=True), offline=offline, progress=progress)
+        put_clone(store, clone)
+        clones[clone.upstream] = clone
+    return list(clones.values())
+
+
+def listed_clones(
+    store: Store, urls: Iterable[str], named: Iterable[Clone], *, offline: bool, progress: Progress
+) -> list[Clone]:
+    """Clones for URLs that the user did not type, held to the rules for an advisory's links. Leaves out the `named`."""
+    known = {clone.upstream for clone in named}
+    clones = []
+    for upstream, url in {upstream_name(url): url for url in urls}.items():
+        if reason := refusal(url):
+            raise InputError(f"{without_credentials(url)}: {reason}")
+        if upstream not in known:
+            clone = get_clone(store, upstream)
+            if clone is None or clone.remote:
+                remote = clone.remote if clone and clone.remote else Remote(url, named=False)
+                put_clone(store, clone := _remote_clone(store, remote, offline=offline, progress=progress))
+            clones.append(clone)
+    return clones
+
+
+def fetch(home: Path, upstream: str, remote: Remote) -> Clone:
+    path = cache_path(home, upstream)
+    clone_or_update(path, remote)
+    return Clone(upstream, path, remote)
+
+
+def _local_clone(url: str, location: str) -> Clone:
+    if location.startswith("file://"):
+        from urllib.request import url2pathname
+
+        location = url2pathname(location.removeprefix("file://"))
+    path = Path(location).expanduser().resolve()
+    if not location or not path.is_dir():
+        raise InputError(f"the upstream {without_credentials(location)!r} is neither a folder nor a git URL")
+    origin = Repository(path).origin
+    name = url or (origin if is_url(origin) else str(path).encode(errors="replace").decode())
+    return Clone(upstream_name(name), path)
+
+
+def _remote_clone(store: Store, remote: Remote, *, offline: bool, progress: Progress) -> Clone:
+    upstream = upstream_name(remote.url)
+    if not offline:
+        progress(f"Fetching {upstream}", 0, 0)
+        return fetch(store.home, upstream, remote)
+    if clone := get_clone(store, upstream):
+        return clone
+    raise InputError(f"upfix is offline and has no clone of {upstream}: give one with --upstream {upstream}=PATH")

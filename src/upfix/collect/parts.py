@@ -1,0 +1,83 @@
+"""A fix has a part for each upstream. Each is collected on its own, and replaced on its own."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from upfix.advisories.links import Kind
+from upfix.git.repository import Repository
+from upfix.git.urls import is_url, upstream_name
+from upfix.model import Advisory, Fix, Link
+
+_SURE_ABBREVIATION = 10
+
+
+def part_of(fix: Fix, upstream: str) -> Fix:
+    patches = tuple(patch for patch in fix.patches if patch.upstream == upstream)
+    commits = {patch.commit for patch in patches}
+    first = fix.upstreams[0] if fix.upstreams else ""
+    return Fix(
+        fix.advisory,
+        patches,
+        tuple(relation for relation in fix.relations if commits.issuperset(relation.objects[:1])),
+        tuple(suggestion for suggestion in fix.suggestions if (suggestion.upstream or first) == upstream),
+        tuple(gap for gap in fix.gaps if gap.upstream == upstream),
+        tuple(introduction for introduction in fix.introduced if introduction.upstream == upstream),
+    )
+
+
+def joined(advisory: Advisory, parts: Mapping[str, Fix]) -> Fix:
+    ordered = [parts[upstream] for upstream in sorted(parts)]
+    return Fix(
+        advisory,
+        tuple(patch for part in ordered for patch in part.patches),
+        tuple(dict.fromkeys(relation for part in ordered for relation in part.relations)),
+        tuple(suggestion for part in ordered for suggestion in part.suggestions),
+        tuple(gap for part in ordered for gap in part.gaps),
+        tuple(introduction for part in ordered for introduction in part.introduced),
+    )
+
+
+def with_part(fix: Fix, upstream: str, part: Fix) -> Fix:
+    return joined(fix.advisory, {name: part_of(fix, name) for name in fix.upstreams} | {upstream: part})
+
+
+def routes(advisory: Advisory, named: Mapping[str, Repository], stored: Fix | None) -> dict[str, list[Link]]:
+    """The advisory's links, by the upstream that serves them.
+
+    A clone that the user named also serves a fork's, a mirror's or a former name's links, where it holds their commits.
+    """
+    by_name = defaultdict(list)
+    for link in advisory.links:
+        if link.upstream:
+            by_name[upstream_name(link.upstream)].append(link)
+    served: dict[str, list[Link]] = defaultdict(list)
+    for name, links in by_name.items():
+        served[name if name in named else _holder(name, links, named, stored)] += links
+    for name in (stored.upstreams if stored else ()) + tuple(named) if advisory.fixed_versions else ():
+        # A link to any page of a known upstream says whose versions these are.
+        if name not in served and any(f"{link.url.lower()}/".startswith(f"{name}/") for link in advisory.links):
+            served[name].append(Link(name, Kind.REPOSITORY.value, name))
+    return dict(served)
+
+
+def _holder(name: str, links: Sequence[Link], named: Mapping[str, Repository], stored: Fix | None) -> str:
+    refs = [link.ref for link in links if link.kind in (Kind.COMMIT, Kind.FIXED)]
+    for upstream, repository in named.items():
+        if any(repository.find(ref) for ref in refs if len(ref) >= _SURE_ABBREVIATION or not is_url(upstream)):
+            return upstream
+    holders = [patch.upstream for patch in (stored.patches if stored else ()) if patch.commit.startswith(tuple(refs))]
+    return name if name in holders or not holders else holders[0]
+
+
+def covers(part: Fix, links: Iterable[Link]) -> bool:
+    """Was the part collected from these links, or from more?"""
+    known = {(link.kind, link.ref) for link in part.advisory.links}
+    new = [
+        link
+        for link in links
+        if (link.kind, link.ref) not in known and link.kind not in (Kind.REPOSITORY, Kind.INTRODUCED)
+    ]
+    held = all(
+        link.ref and link.kind != Kind.PULL and any(p.commit.startswith(link.ref) for p in part.patches) for link in new
+    )
+    return held and bool(part.patches or part.gaps)

@@ -1,0 +1,46 @@
+"""Release tags, by the version that a changelog or an advisory gives."""
+
+import re
+from collections.abc import Iterable
+
+from upfix.git.graph import Graph
+
+
+def tag_of(graph: Graph, version: str) -> str | None:
+    """`1.2` finds `v1.2`, `R_1_2_0` or `lib-1.2`."""
+    wanted = _key(version)
+    return (
+        min((tag for tag in graph.tags if _key(tag) == wanted), key=lambda t: (len(t), t), default=None)
+        if wanted
+        else None
+    )
+
+
+def tag_before(graph: Graph, tag: str) -> str | None:
+    """The last release that this one holds."""
+    commit = graph.tags[tag]
+    earlier = [name for name, tagged in graph.tags.items() if _key(name) and graph.rank[tagged] < graph.rank[commit]]
+    held = set(graph.ancestors(commit))
+    final = [name for name in earlier if graph.tags[name] in held and all(map(str.isdigit, _key(name)))]
+    return max(final, key=lambda name: graph.rank[graph.tags[name]], default=None)
+
+
+def tags_holding(graph: Graph, commits: Iterable[str]) -> tuple[str, ...]:
+    """The tags that hold any of the commits, oldest first."""
+    reached = {commit for commit in commits if commit in graph.commits}
+    pending = list(reached)
+    while pending:
+        fresh = [child for child in graph.children.get(pending.pop(), ()) if child not in reached]
+        reached.update(fresh)
+        pending += fresh
+    held = (tag for tag, commit in graph.tags.items() if commit in reached)
+    return tuple(sorted(held, key=lambda tag: (graph.commits[graph.tags[tag]].committed, tag)))
+
+
+def _key(name: str) -> tuple[str, ...]:
+    start = re.search(r"(?<![A-Za-z]{2})\d", name) or re.search(r"\d", name)
+    parts = re.findall(r"\d+|[a-z]+", name[start.start() :].lower()) if start else []
+    parts = [part.lstrip("0") or "0" if part.isdigit() else part for part in parts if part not in ("final", "release")]
+    while len(parts) > 1 and parts[-1] == "0":
+        parts.pop()
+    return tuple(parts)

@@ -1,0 +1,56 @@
+"""Addresses of repositories: one name for all spellings, and which of them an advisory may lead upfix to."""
+
+import ipaddress
+import re
+from urllib.parse import urlsplit
+
+FORGES = frozenset({"github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "gitee.com"})
+"""Hosts that ignore letter case in a repository's name, and redirect one that was renamed."""
+
+_ADDRESS = re.compile(
+    r"(?P<scheme>https?|git|ssh|git\+ssh|git\+https)://(?:[^/]*@)?(?P<host>[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?"
+    r"(?P<path>/[^?#]*|)(?:[?#].*)?"
+    r"|\w[\w.-]*@(?P<scp_host>\w[\w.-]*):(?P<scp_path>.*)",
+    re.IGNORECASE,
+)
+
+
+def is_url(text: str) -> bool:
+    return _ADDRESS.fullmatch(text) is not None
+
+
+def upstream_name(address: str) -> str:
+    """The same name for every spelling of a URL. It holds no credentials. What is no URL is its own name."""
+    if not (url := _ADDRESS.fullmatch(address)):
+        return address
+    host = (url["host"] or url["scp_host"]).lower().removeprefix("www.")
+    path = (url["path"] or url["scp_path"] or "").strip("/").removesuffix(".git").rstrip("/")
+    scheme = (url["scheme"] or "ssh").lower()
+    if url["port"] and "ssh" not in scheme:
+        return f"{scheme}://{host}{url['port']}/{path}"
+    return f"https://{host}/{path.lower() if host in FORGES else path}"
+
+
+def without_credentials(text: str) -> str:
+    """`text` without the user names, passwords and tokens of the http URLs in it."""
+    return re.sub(r"(?i)(https?://)[^/\s]*@", r"\1", text)
+
+
+def refusal(url: str) -> str:
+    """Why a link in an advisory may not be cloned, as far as its text shows; empty where it may."""
+    if not is_url(url) or not url.startswith(("https://", "git://")):
+        return "an advisory's link is cloned only over https or git"
+    return "an advisory's link may not hold credentials" if "@" in urlsplit(url).netloc else ""
+
+
+def is_public(address: str) -> bool:
+    """Is this IP address one of the open internet?"""
+    parsed = ipaddress.ip_address(address)
+    if isinstance(parsed, ipaddress.IPv6Address):
+        translated = parsed in ipaddress.ip_network("64:ff9b::/96") or parsed in ipaddress.ip_network("::/96")
+        parsed = (
+            parsed.ipv4_mapped
+            or parsed.sixtofour
+            or (ipaddress.IPv4Address(parsed.packed[-4:]) if translated else parsed)
+        )
+    return parsed.is_global and not parsed.is_multicast
