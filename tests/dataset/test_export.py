@@ -1,0 +1,160 @@
+import json
+
+import pytest
+from datasets_support import MENDED, READER, URL, Project, reader_project, rows, unlike_any_other
+from support import upfix
+
+from upfix.api.export import Selection, export
+from upfix.errors import InputError
+
+
+def test_the_command_writes_reefs_fields(tmp_path):
+    commit = reader_project(tmp_path).commit
+    (row,) = map(json.loads, upfix("export", status=0).stdout.splitlines())
+    assert (row["index"], row["language"], row["cve_id"], row["cvss"]) == (0, "C", "CVE-2099-0001", 7.5)
+    assert (row["cwes"], row["explained_by"], row["message_quality"]) == (["CWE-787"], "rules", "ok")
+    assert row["url"] == f"https://api.github.com/repos/example/reader/commits/{commit}"
+    assert row["html_url"] == f"{URL}/commit/{commit}"
+    assert "read_record" in row["llm_message"] and row["origin_message"].startswith("Check the size")
+    (detail,) = row["details"]
+    assert (detail["raw_url"], detail["raw_code"]) == (f"{URL}/raw/{commit}/lib/reader.c", MENDED)
+    assert detail["patch"].startswith("@@ -7,7 +7,9 @@\n") and "\n+    if (size > length)\n" in detail["patch"]
+
+
+def test_every_function_is_whole_and_gives_the_reason_for_its_label(tmp_path):
+    reader_project(tmp_path)
+    changed, untouched = rows(level="function")
+    assert changed["before"] in READER and changed["after"] in MENDED
+    assert changed["signature"] == "static int\nread_record(struct reader *r, char *out, int length)"
+    assert (changed["vulnerable"], changed["cwes"], changed["old_line"]) == (True, ["CWE-787"], 6)
+    assert (untouched["function"], untouched["vulnerable"], untouched["cwes"]) == ("close_reader", False, [])
+    assert "changes its code" in changed["reason"] and "leaves it alone" in untouched["reason"]
+
+
+def test_files_hunks_and_lines(tmp_path):
+    reader_project(tmp_path)
+    assert [(row["before"], row["after"]) for row in rows(level="file")] == [(READER, MENDED)]
+    assert [(row["old_line"], row["old_count"], row["new_count"]) for row in rows(level="hunk")] == [(7, 7, 9)]
+    lines = [(row["change"], row["line"]) for row in rows(level="line")]
+    assert lines == [("removed", 10), ("added", 10), ("added", 11), ("added", 12)]
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "kind"),
+    [
+        ("a.c", READER, READER.replace("caller owns", "reader owns"), "comments"),
+        ("a.c", READER, READER.replace("r->data = 0", "r->data  =  0"), "spacing"),
+        ("a.c", READER, READER.replace("\n", "\r\n"), "spacing"),
+        ("a.c", 'char *a = "a b";\n', 'char *a = "ab";\n', "code"),
+        ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", "code"),
+        ("a.py", "def f():\n    b()\n", "def f():\n    # why\n    b()\n", "comments"),
+        ("tests/a.c", READER, MENDED, "tests"),
+    ],
+)
+def test_changes_that_touch_no_code_are_marked(tmp_path, path, before, after, kind):
+    project = Project(tmp_path)
+    project.fix("CVE-2099-0001", {path: before}, {path: after})
+    project.collect()
+    for level in ("file", "hunk"):
+        assert {row["kind"] for row in rows(level=level)} == {kind}
+    assert kind in {row["kind"] for row in rows(level="line")}
+    assert not rows(format="pairs") and not any(row["vulnerable"] for row in rows(level="function"))
+
+
+def test_a_pair_comes_once_and_only_where_it_is_exact(tmp_path):
+    project = Project(tmp_path)
+    latin = b'char *name(void) { return "caf\xe9"; }\n'
+    commit = project.fix(
+        "CVE-2099-0001", {"a.c": READER, "b.c": latin}, {"a.c": MENDED, "b.c": latin.replace(b"caf", b"th")}
+    )
+    project.advise("CVE-2099-0002", commit)
+    project.collect()
+    (pair,) = rows(format="pairs")
+    assert (pair["language"], pair["function"], pair["project"]) == ("C", "read_record", URL)
+    assert pair["before"] in READER and pair["after"] in MENDED and pair["id"].startswith("CVE-2099-0001:")
+    assert "caf\ufffd" in rows(level="file")[1]["before"]
+
+
+def test_the_filter(tmp_path):
+    project = Project(tmp_path)
+    project.fix("CVE-2099-0001", {"a.c": READER}, {"a.c": MENDED}, score=9.8, published="2019-12-31")
+    spread = [{f"{name}.py": f"{name} = {value}\n" for name in "abcd"} for value in ("f()", "g()")]
+    project.fix("CVE-2099-0002", *spread, score=3.1, cwe="CWE-79")
+    project.fix("CVE-2099-0003", {"b.go": "var a = f()\n"}, {"b.go": "var a = g()\n"}, score=None, cwe="")
+    project.collect()
+
+    def kept(**bounds):
+        return [int(row["cve_id"][-1]) for row in rows(selection=Selection(**bounds))]
+
+    assert [row["fix_score"] for row in rows()] == [1, 0.5, 1]
+    assert kept(min_cvss=4) == [1]
+    assert kept(min_fix_score=0.6) == [1, 3]
+    assert kept(languages=("python, GO",)) == [2, 3]
+    assert kept(cwes=("79",)) == [2]
+    assert (kept(until="2019"), kept(since="2020-01")) == ([1], [2, 3])
+    with pytest.raises(InputError, match="another language: 3"):
+        kept(languages=("java",))
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [{"min_cvss": 11}, {"min_fix_score": 2}, {"languages": ("cobol",)}, {"cwes": ("xss",)}, {"since": "1/2/2020"}],
+)
+def test_a_wrong_bound_is_refused(bounds):
+    with pytest.raises(InputError):
+        Selection(**bounds)
+
+
+def test_a_failed_export_leaves_the_old_file(tmp_path):
+    (old := tmp_path / "data.jsonl").write_text("old")
+    assert "nothing to export" in upfix("export", "-o", old, status=2).stderr
+    assert old.read_text() == "old"
+
+
+@pytest.fixture
+def twenty(tmp_path):
+    project = Project(tmp_path / "first")
+    for number in range(10, 30):
+        before, after = unlike_any_other(number)
+        shared = READER.replace("0;\n}", f"{number};\n}}")
+        files = ({f"f{number}.c": text + shared} for text in (before, after))
+        project.fix(f"CVE-2099-00{number}", *files, published=f"20{number}-01-01")
+    return project.collect()
+
+
+def sides(**options):
+    return {row["cve_id"]: row["split"] for row in rows(**options)}
+
+
+def test_splits_are_70_10_20_and_seeded(twenty):
+    first = sides(split="random")
+    assert [list(first.values()).count(side) for side in ("train", "validation", "test")] == [14, 2, 4]
+    assert first == sides(split="random") == sides(split="random", format="pairs") != sides(split="random", seed=1)
+    assert list(sides(split="time").values()) == ["train"] * 14 + ["validation"] * 2 + ["test"] * 4
+    assert len(set(sides(split="project").values())) == 1
+    untouched = [row for row in rows(split="random", level="function") if row["function"] == "close_reader"]
+    assert (
+        untouched
+        and len({row["split"] for row in rows(split="random", level="function") if row["function"] == "read_record"})
+        == 1
+    )
+
+
+def test_a_forks_near_duplicate_stays_on_one_side(twenty, tmp_path):
+    fork = Project(tmp_path / "fork", "https://github.com/example/fork")
+    before, after = (text.replace("step_10", "fork_step").replace("abort", "die") for text in unlike_any_other(10))
+    fork.fix("CVE-2099-0100", {"other.c": before}, {"other.c": after}, published="2040-01-01")
+    fork.collect()
+    for options in ({"split": "time"}, {"split": "project"}, *({"split": "random", "seed": seed} for seed in range(6))):
+        found = sides(**options)
+        assert found["CVE-2099-0010"] == found["CVE-2099-0100"]
+
+
+@pytest.mark.parametrize("level", ["commit", "function", "line"])
+def test_parquet_holds_the_same_rows(twenty, tmp_path, level):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    export(tmp_path / "out", format="parquet", split="time", level=level)
+    tables = [parquet.read_table(tmp_path / "out" / f"{side}.parquet") for side in ("train", "validation", "test")]
+    assert [row for table in tables for row in table.to_pylist()] == rows(split="time", level=level)
+    export(tmp_path / "out", format="parquet", split="project", level=level)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["train.parquet"]
