@@ -5,21 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from upfix.code.languages import PLAIN, language_of
 from upfix.collect.mentions import CVE
 
 _NAMES = r"(\d+[-_]?)?(change(s|[-_]?logs?)|news|history|release[-_]?notes|releases|whatsnew)"
-_CHANGELOG = re.compile(
-    rf"([^/]+/){{0,3}}{_NAMES}([-_.][\w.-]*|(\.d|fragments)?/(\w+/)?[^/]+)?"
-    r"(?<!\.c)(?<!\.h)(?<!\.py)(?<!\.js)(?<!\.go)",
-    re.I,
-)
+_CHANGELOG = re.compile(rf"([^/]+/){{0,3}}{_NAMES}([-_.][\w.-]*|(\.d|fragments)?/(\w+/)?[^/]+)?", re.IGNORECASE)
 _OTHERS_CODE = re.compile(
     r"(^|/)(_?vendor\w*|deps|third[-_]?party|3rd[-_]?party|external|node_modules|tests?|debian)/", re.I
 )
 
 _VERSION = r"(?P<version>\d+(?:\.\d+)+[\w.-]*)"
 _HEADING = re.compile(
-    rf"^(?:(?:[#=]+ *|\*+)?\[?(?:[A-Za-z][\w+.-]*:? ){{0,4}}[\[(]?[vV]?| *<(?:section|release)\b[^>\n]*?){_VERSION}[^\n]{{0,100}}$"
+    rf"^(?:(?:[#=]+ *|\*+)?\[?(?:[A-Za-z][\w+.-]*:? ){{0,4}}[\[(]?[vV]?| *<(?:section|release)\b[^>\n]*?)"
+    rf"{_VERSION}[^\n]{{0,100}}$"
     r"|^[#= ]*\[?(?i:unreleased)\b.*",
     re.MULTILINE,
 )
@@ -54,7 +52,8 @@ class _Open:
 
 
 def is_changelog(path: str) -> bool:
-    return _CHANGELOG.fullmatch(path) is not None and not _OTHERS_CODE.search(path)
+    is_prose = language_of(path).name in (PLAIN.name, "Settings")
+    return is_prose and _CHANGELOG.fullmatch(path) is not None and not _OTHERS_CODE.search(path)
 
 
 def entries(changelog: str) -> Iterator[Entry]:

@@ -12,20 +12,23 @@ _MARKUP = re.compile(r"\]\(https?://[^)\s]*\)|</?\w+[^<>]*>|:cve:`(\d{4}-\d+)`",
 _LONGEST_RANGE = 50
 
 _FOLLOW_UP = re.compile(
-    r"regress|follow[- ]?(up|on)|\b(go(es)? further|relax|revisit|amend|incomplete|insufficient|missed|broke|fix(es|ed)?[- ]?up)"
-    r"|\b(in|by|from|of|to|on|with|after|that|improves?) (the |our )?(\w+ )?(fix|patch|mitigation)(es)? (for|to|of)\b"
-    r"|\b(introduced|caused) (by|with|when|in)\W*(the\W*)?$",
+    r"regress\w*\b(?! test)|follow[- ]?(up|on)\b|\bgo(es)? further"
+    r"|\b(relax|revisit|amend|missed|broke|fix(es|ed)?[- ]?up)\w*( \w+){0,5}$"
+    r"|\b(in|by|from|of|to|on|with|after|that|improves?|incomplete|insufficient) (the |our )?(\w+ )?"
+    r"(fix|patch|mitigation)(es)? (for|to|of)$"
+    r"|\b(introduced|caused) (by|with|when|in)( \w+){0,2}$",
     re.IGNORECASE,
 )
 _ABOUT_ITS_FIX = re.compile(
     r"\b(in|of|from|to|by|with|for|on|improve\w*)( the)? @ (fix|patch|mitigation|protection)\b", re.I
 )
 _PASSING = re.compile(
-    r"\b(similar|related to|(un)?like|akin|cf\b|e\.g\.|such as|see also|reminiscent|variant|analogous|inspired|compare"
-    r"|part of|(found|noticed|discovered) (while|when|during)|backporting|work(s|ed)? ?around|same as|than)\b"
-    r"|\b(ex|from|with|since|after|past|was|against|revert\w*)\W*$|^\W*revert",
+    r"\b(similar|related to|akin|such as|see also|reminiscent|variant of|analogous|inspired|part of|same as"
+    r"|(found|noticed|discovered) (while|when|during)|backporting)( \w+){0,5} ?[\[`*]*$"
+    r"|\b((un)?like|cf|e\.g|than|compare|ex|past)( in)?\W*$|^\W*revert",
     re.IGNORECASE,
 )
+_AFTERMATH = re.compile(r"\b(since|after)$", re.IGNORECASE)
 _NOT_AFFECTED = r"(not|n't|never) (\w+ )?(affect|vulnerab|impact|appl(y|ic)|exploitab)|unaffected|false positive"
 _DENIED_BEFORE = re.compile(
     rf"({_NOT_AFFECTED}|(not|n't) (fix|address)|\b(suppress|ignor|allowlist|bogus|disput))\w*( (by|to|for))?\W*$", re.I
@@ -34,14 +37,15 @@ _DENIED_AFTER = re.compile(
     rf"\W*([\w ]{{0,20}}({_NOT_AFFECTED})|(is|was|has been) (rejected|withdrawn|disputed))", re.I
 )
 _CLAIMING = re.compile(
-    r"\b(fix|address|resolv|clos|mitigat|prevent|assign|patch|protect|tracked|known as|identified|this is)"
+    r"\b(fix|address|resolv|clos|mitigat|prevent|assign|patch|protect|vulnerab)|\b(is|as|aka|has)$"
     r"|^\W*([\w -]{1,20}:)?\W*(https?://\S*)?$|[(\[]\s*$",
     re.IGNORECASE,
 )
 _DEPENDENCY = re.compile(
-    r"\b(bump|upgrad|updat|pin|sync|roll|switch)\w* ([^\s(]+ ){0,6}?((to|from) (version )?(v|go)?|v|go)\d+[.\d]"
-    r"|\b(bump|upgrad|updat)\w* ([^\s(]+ ){0,3}?\S*(dependenc|deps\b|submodule|vendor|base image)"
-    r"|^\W*((build|chore|fix)\(deps|vendor:|go\.mod:|Squashed ')",
+    r"(\[[^\]]*\] *)*(((build|chore|fix)\(deps|vendor:|go\.mod:|Squashed ')"
+    r"|(\S+ ){0,3}?\W*(bump|upgrad|updat|pin|sync|roll)\w* (?!(the )?(version|change|news|release|notes|to v?\d))"
+    r"([^\s(]+ ){0,6}?"
+    r"(\S*(dependenc|deps\b|submodule|vendored)|(to|from) (version )?(v|go)?\d+\.\d|\S*\d\.\d+\.\d))",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!\bcf)[.!?]\s|\n\s*\n|\n(?=\s*([-*+] |[A-Z][\w-]+: |\W*CVE-))")
@@ -57,21 +61,20 @@ def cves_in(text: str) -> list[str]:
     return list(dict.fromkeys(f"CVE-{year}-{number}" for year, number in CVE.findall(_plain(text))))
 
 
-def updates_dependency(text: str) -> bool:
-    return _DEPENDENCY.search(" ".join(text[:300].split())) is not None
+def updates_dependency(headline: str) -> bool:
+    """Does it open by moving something to another version, before it names any CVE?"""
+    return _DEPENDENCY.match(CVE.split(" ".join(headline[:300].split()))[0]) is not None
 
 
 def meanings(headline: str, body: str = "") -> dict[str, Meaning]:
     """The CVEs that a commit or a changelog entry is about. In a `body`, a mention must be worded as a claim."""
     headline = _plain(headline)
-    if updates_dependency(headline) and not _LIST.match(headline.lstrip("*`[( ")):
+    if updates_dependency(headline):
         return {}
     found = [*_mentions(headline, strict=False), *_mentions(_plain(body), strict=True)]
-    # A text that opens with its own CVE names others only as background.
+    # A text that opens with its own CVE names others as background, unless it lists them too.
     if (leading := _LIST.match(headline.lstrip("*`[( "))) and found and found[0][1] is Meaning.FIXES:
-        found = [
-            (cve, meaning) for cve, meaning in found if cve in cves_in(leading[0]) or _heads_item(cve, headline, body)
-        ]
+        found = [pair for pair in found if pair[0] in cves_in(leading[0]) or _heads_item(pair[0], headline, body)]
     fixed: dict[str, Meaning] = {cve: meaning for cve, meaning in found if meaning is Meaning.FIXES}
     return fixed or dict(found)
 
@@ -86,20 +89,20 @@ def _mentions(text: str, *, strict: bool) -> Iterator[tuple[str, Meaning]]:
         start = max((end.end() for end in _SENTENCE_END.finditer(lead) if not _is_wrapped(lead, end)), default=0)
         before = " ".join(lead[start : len(lead) - len(mention[0])].split())
         after = " ".join(_SENTENCE_END.split(text[mention.end() : mention.end() + 80])[0].split())
-        bracketed = before.endswith(("(", "["))
-        if _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(after):
-            continue
-        if not bracketed and _PASSING.search(before[-60:]) and not _FOLLOW_UP.search(before):
-            continue
-        if (
-            not bracketed
-            and before
-            and (_FOLLOW_UP.search(before) or _ABOUT_ITS_FIX.search(f"{before} @ {after}"))
-            and not before.endswith(":")
-        ):
-            yield from ((cve, Meaning.FOLLOWS_UP) for cve in cves_in(mention[0]))
-        elif not strict or _CLAIMING.search(before):
-            yield from ((cve, Meaning.FIXES) for cve in cves_in(mention[0]))
+        if meaning := _meaning(before, after, strict=strict):
+            yield from ((cve, meaning) for cve in cves_in(mention[0]))
+
+
+def _meaning(before: str, after: str, *, strict: bool) -> Meaning | None:
+    """Of one mention, from the words of its sentence on each side."""
+    if _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(after) or _PASSING.search(before):
+        return None
+    is_label = before.endswith(("(", "[", ":"))
+    if not is_label and (_FOLLOW_UP.search(before) or _ABOUT_ITS_FIX.search(f"{before} @ {after}")):
+        return Meaning.FOLLOWS_UP
+    if _AFTERMATH.search(before):
+        return None if strict else Meaning.FOLLOWS_UP
+    return Meaning.FIXES if not strict or _CLAIMING.search(before) else None
 
 
 def _is_wrapped(text: str, end: re.Match[str]) -> bool:

@@ -9,11 +9,11 @@ from typing import Literal
 from upfix.advisories.links import Kind
 from upfix.advisories.record import is_cve
 from upfix.collect.gaps import Cause
-from upfix.collect.history import RELEASE, Claim, History
+from upfix.collect.history import Claim, History
 from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
-from upfix.collect.releases import tag_before, tag_of, tags_holding
+from upfix.collect.releases import makes_release, tag_before, tag_of, tags_holding
 from upfix.git.graph import Commit, graph_of
 from upfix.git.repository import Repository
 from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role, Suggestion
@@ -48,7 +48,7 @@ class Miner:
 
     @cached_property
     def history(self) -> History:
-        return History(self.repository, self.upstream, self._pulls, self.reader.changes_code)
+        return History(self.repository, self.upstream, self._pulls, self.reader)
 
     def follow(self, advisory: Advisory, links: Sequence[Link]) -> Leads:
         leads = Leads()
@@ -128,7 +128,7 @@ class Miner:
         if commit not in graph.tags.values() or _names(graph.commits[commit].message, advisory):
             return False
         subject = graph.commits[commit].subject
-        return others or bool(RELEASE.search(subject)) or not _SECURITY_WORDS.search(subject)
+        return others or makes_release(subject) or not _SECURITY_WORDS.search(subject)
 
     def _reads_history(self, advisory: Advisory, links: Sequence[Link], *, discover: bool) -> bool:
         return is_cve(advisory.id) and (discover or any(link.kind == Kind.HISTORY for link in links))
@@ -161,7 +161,7 @@ class Miner:
                     Claim(c, f"it names the advisory, {where}" if named else f"the only change of code {where}")
                     for c in named or code
                 ]
-            candidates |= {commit: where for commit in commits if not RELEASE.search(commit.subject)}
+            candidates |= {commit: where for commit in commits if not makes_release(commit.subject)}
         words = _words(advisory.description)
         shared = {commit: sorted(words & _words(commit.message)) for commit in candidates if not claims}
         best = sorted((commit for commit in shared if shared[commit]), key=lambda commit: -len(shared[commit]))
@@ -176,7 +176,7 @@ class Miner:
         bumps = [
             c.commit
             for c in leads.listed
-            if c.commit in graph.commits and RELEASE.search(graph.commits[c.commit].subject)
+            if c.commit in graph.commits and makes_release(graph.commits[c.commit].subject)
         ]
         releases = tags_holding(graph, [*leads.releases, *bumps])
         if self._reads_history(advisory, links, discover=discover):

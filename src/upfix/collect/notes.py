@@ -15,6 +15,7 @@ from upfix.git.repository import PUBLISHED, Repository
 from upfix.git.urls import upstream_name
 
 _MOST_BRANCHES = 40
+_OPENING_WORDS = 10
 _HINT = re.compile(rb"(?im)^\d+ blob (\w+)\t((?:[^/\n]*/){0,3}[\d_-]*(?:change|news|history|release|whatsnew).*)$")
 
 
@@ -50,24 +51,46 @@ class Notes:
     @cached_property
     def written_by(self) -> dict[str, list[tuple[str, int]]]:
         """For each CVE, oldest first: the commits that added it to a changelog, and how many CVEs each added."""
-        paths = sorted({re.sub(r"(?i)((?:change|news)[^/]*)/.*", r"\1", path) for path in self._changelogs.values()})
+        written = defaultdict(list)
+        for commit, patch in self._patches(self._places, "-SCVE-"):
+            added, removed = ("\n".join(re.findall(rf"(?m)^[{sign}].*CVE-.*", patch)) for sign in "+-")
+            new = set(cves_in(added)) - set(cves_in(removed))
+            for cve in new:
+                written[cve].append((commit, len(new)))
+        return dict(written)
+
+    def fragment_author(self, entry: Entry) -> str | None:
+        """The commit that added the entry as a file of its own, which a release later joined into the changelog."""
+        opening = " ".join(entry.text.split()[:_OPENING_WORDS])
+        return next((commit for commit, text in self._fragments if opening in text and len(opening) > 30), None)
+
+    @cached_property
+    def _fragments(self) -> list[tuple[str, str]]:
+        folders = [place for place in self._places if place not in self._changelogs.values()]
+        added = (
+            (commit, patch) for commit, patch in self._patches(folders, "--diff-filter=A") if patch.count("\n+++ ") == 1
+        )
+        return [(commit, " ".join(patch.replace("\n+", " ").split())) for commit, patch in added]
+
+    @cached_property
+    def _places(self) -> list[str]:
+        """The changelogs, and the folders of their fragments."""
+        return sorted({re.sub(r"(?i)((?:change|news)[^/]*)/.*", r"\1", path) for path in self._changelogs.values()})
+
+    def _patches(self, paths: list[str], selection: str) -> list[tuple[str, str]]:
+        """Each selected commit's change of these paths, oldest first."""
         if not paths:
-            return {}
+            return []
         log = ("log", *PUBLISHED, "--no-merges", "--no-renames", "--reverse", "--format=%x00%H")
         try:
             if self._repository.is_partial:
                 raw = self._repository.run(*log, "--raw", "--no-abbrev", "--", *paths).decode(errors="replace")
                 self._repository.prefetch(set(re.findall(r"(?<= )[0-9a-f]{40}(?= )", raw)) - {"0" * 40})
-            patches = self._repository.run(*log, "-U0", "--no-ext-diff", "--no-textconv", "-SCVE-", "--", *paths)
+            patches = self._repository.run(*log, "-U0", "--no-ext-diff", "--no-textconv", selection, "--", *paths)
         except GitError:
-            return {}  # a partial clone, offline: the CVEs that only this would place stay gaps
-        written = defaultdict(list)
-        for patch in patches.decode(errors="replace").split("\0")[1:]:
-            added, removed = ("\n".join(re.findall(rf"(?m)^[{sign}].*CVE-.*", patch)) for sign in "+-")
-            new = set(cves_in(added)) - set(cves_in(removed))
-            for cve in new:
-                written[cve].append((patch[:40], len(new)))
-        return dict(written)
+            return []  # a partial clone, offline: the CVEs that only this would place stay gaps
+        found = ((patch[:40], patch[40:]) for patch in patches.decode(errors="replace").split("\0")[1:])
+        return [(commit, patch) for commit, patch in found if commit in graph_of(self._repository).commits]
 
     @cached_property
     def _changelogs(self) -> dict[str, str]:

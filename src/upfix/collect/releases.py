@@ -2,8 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from upfix.git.graph import Graph
+
+_RELEASE = re.compile(
+    r"\b(releas|prepar|bump|tag)\w*\b(?!/).*\d\.\d|^\W*(\w+ ){0,2}v?\d+\.\d+[\w.-]*\W*$", re.IGNORECASE
+)
+
+
+def makes_release(subject: str) -> bool:
+    return _RELEASE.search(subject) is not None
 
 
 def tag_of(graph: Graph, version: str) -> str | None:
@@ -37,6 +46,7 @@ def tags_holding(graph: Graph, commits: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(held, key=lambda tag: (graph.commits[graph.tags[tag]].committed, tag)))
 
 
+@lru_cache(maxsize=8192)
 def _key(name: str) -> tuple[str, ...]:
     start = re.search(r"(?<![A-Za-z]{2})\d", name) or re.search(r"\d", name)
     parts = re.findall(r"\d+|[a-z]+", name[start.start() :].lower()) if start else []
