@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from upfix.errors import InputError, MissingExtraError, UpfixError
+from upfix.network import is_offline
 
 if TYPE_CHECKING:
     import openai
@@ -53,7 +54,7 @@ def client_from_environment(home: Path, *, offline: bool = False) -> "Client | N
         raise InputError("UPFIX_LLM_URL is set, but UPFIX_LLM_MODEL is not")
     if not (key.isascii() and key.isprintable()):
         raise InputError("UPFIX_LLM_KEY holds a character that cannot be sent in a header")
-    if (offline or os.environ.get("UPFIX_OFFLINE", "0") not in ("", "0")) and not is_loopback(url):
+    if is_offline(offline) and not is_loopback(url):
         return None
     return Client(Endpoint(url, model, key), home / _CACHE_FOLDER)
 

@@ -1,10 +1,169 @@
-"""A user's corrections to a fix, which outlast the next collection."""
+"""A user's corrections to a fix, which outlast the next collection.
 
+Each function takes a fix's id or alias, and commits as the user may abbreviate them. It makes all of the
+corrections or none, and returns the corrected fix.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+from upfix.api.relate import with_model
+from upfix.api.show import one_fix
+from upfix.api.upstreams import open_clone
+from upfix.collect.gaps import Cause, cause_of
+from upfix.collect.parts import part_of
+from upfix.collect.patches import MOST_FILES, PatchReader
+from upfix.errors import InputError
 from upfix.git.repository import Repository
-from upfix.model import Fix
-from upfix.store.database import Store
+from upfix.model import Fix, Patch, Relation, RelationType, Role
+from upfix.relate import corrections
+from upfix.relate.pipeline import Relater
+from upfix.relate.relations import members
+from upfix.store.contents import put_contents
+from upfix.store.corrections import (
+    AddPatch,
+    Correction,
+    DropPatch,
+    SetRelation,
+    SetRole,
+    delete_corrections,
+    get_corrections,
+    put_correction,
+)
+from upfix.store.database import Store, open_store
+from upfix.store.fixes import put_fix
+from upfix.store.records import put_stamp
+from upfix.store.upstreams import all_clones
+
+_SHORTEST_ABBREVIATION = 4
+
+
+def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, home: Path | None = None) -> Fix:
+    """Add upstream commits, such as suggestions. Each is related to the other patches, and its role follows."""
+    with open_store(home) as store, store.transaction():
+        fix = one_fix(store, name)
+        for commit in commits:
+            upstream, repository, found = _locate(store, fix, commit, offline)
+            if known := next((patch for patch in fix.patches if patch.commit == found), None):
+                raise InputError(f"{found[:12]} is already a patch of {fix.id}, with the role {known.role}")
+            reader = PatchReader(repository, upstream)
+            patch = replace(reader.read(found), source="discovered", reason="the user added it")
+            if len(patch.files) > MOST_FILES or reader.lacking(patch):
+                raise InputError(f"{found[:12]} changes too many files, or one that {repository.path} lacks")
+            put_contents(store, reader.contents([patch]))
+            relater = Relater(repository, upstream, discover=False, read_patch=reader.read)
+            fix = _correct(store, fix, [_addition(part_of(fix, upstream), patch, relater)])
+        return fix
+
+
+def drop_patches(name: str, commits: Sequence[str], *, home: Path | None = None) -> Fix:
+    """Drop patches, with the mirrors and merges that stood for them alone, or dismiss suggestions."""
+    with open_store(home) as store, store.transaction():
+        fix = one_fix(store, name)
+        suggested = [suggestion.commit for suggestion in fix.suggestions]
+        return _correct(store, fix, [DropPatch(_expand(fix, commit, suggested)) for commit in commits])
+
+
+def set_role(name: str, commits: Sequence[str], role: Role, *, home: Path | None = None) -> Fix:
+    """Give patches a role. Only `required` ones are scanned for and ported."""
+    with open_store(home) as store, store.transaction():
+        fix = one_fix(store, name)
+        return _correct(store, fix, [SetRole(_expand(fix, commit), role) for commit in commits])
+
+
+def set_relation(name: str, kind: RelationType, commits: Sequence[str], *, home: Path | None = None) -> Fix:
+    """Relate patches, in place of what related them before. The first is the subject, but for a separation."""
+    with open_store(home) as store, store.transaction():
+        fix = one_fix(store, name)
+        named = tuple(dict.fromkeys(_expand(fix, commit) for commit in commits))
+        apart = kind is RelationType.SEPARATION
+        if len(named) < (1 if apart else 2):
+            raise InputError(f"a {kind} relation needs {'a patch' if apart else 'two different patches'}")
+        if len({patch.upstream for patch in fix.patches if patch.commit in named}) > 1:
+            raise InputError("patches of different upstreams cannot be related")
+        subject, objects = (None, named) if apart else (named[0], named[1:])
+        return _correct(store, fix, [SetRelation(Relation(kind, subject, objects, "the user says so", "user"))])
+
+
+def reset(name: str, *, home: Path | None = None) -> Fix:
+    """Forget a fix's corrections, and collect it again from the clones at hand."""
+    from upfix.api.collect import collect
+
+    with open_store(home) as store, store.transaction():
+        fix = one_fix(store, name)
+        if absent := [patch.upstream for patch in fix.patches if not open_clone(store, patch.upstream)]:
+            raise InputError(f"{fix.id} cannot be collected again: no clone of {absent[0]} is at hand")
+        delete_corrections(store, fix.advisory)
+        for upstream in fix.upstreams:
+            put_stamp(store, upstream, fix.id, "")
+    collect([fix.id], offline=True, home=home)
+    with open_store(home) as store:
+        return one_fix(store, fix.id)
 
 
 def finish(store: Store, fix: Fix, repository: Repository | None, *, offline: bool = False) -> Fix:
-    """`fix` as it is to be stored: with the user's corrections and, where an endpoint is set, the model's relations."""
+    """`fix` as it is to be stored: with the model's relations where an endpoint is set, then the user's corrections."""
+    return reduce(_apply, get_corrections(store, fix.advisory), with_model(store, fix, offline=offline))
+
+
+def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:
+    for correction in made:
+        put_correction(store, fix.id, correction)
+        fix = _apply(fix, correction)
+    put_fix(store, fix)
     return fix
+
+
+def _apply(fix: Fix, correction: Correction) -> Fix:
+    match correction:
+        case AddPatch(patch, relations):
+            corrected = corrections.with_patch(fix, patch, relations)
+        case DropPatch(commit):
+            corrected = corrections.without_patch(fix, commit)
+        case SetRole(commit, role):
+            corrected = corrections.with_role(fix, commit, role)
+        case SetRelation(relation):
+            corrected = corrections.with_relation(fix, relation)
+    # A fix with no required patch must not pass for fixed, and one that has gained one is no longer unknown.
+    gaps = [gap for gap in corrected.gaps if cause_of(gap) != Cause.NO_CODE or not corrected.steps(gap.upstream)]
+    bare = [name for name in fix.upstreams if not corrected.steps(name) and all(gap.upstream != name for gap in gaps)]
+    return replace(
+        corrected, gaps=(*gaps, *(Cause.NO_CODE.gap(name, "the user's corrections leave none") for name in bare))
+    )
+
+
+def _addition(part: Fix, patch: Patch, relater: Relater) -> AddPatch:
+    """The other patches keep their roles, so the new one is an alternative only to one that is in the plan."""
+    planned = tuple(own for own in part.patches if own.role in (Role.REQUIRED, Role.OPTIONAL))
+    related = relater.relate(Fix(part.advisory, (*planned, patch)))
+    own = next(own for own in related.patches if own.commit == patch.commit)
+    relations = tuple(r for r in related.relations if r.subject and patch.commit in members(r))
+    role = Role.REQUIRED if own.role in (Role.OPTIONAL, Role.REVERTED) else own.role
+    objects = [commit for r in related.relations if r.type is RelationType.MIRROR for commit in r.objects]
+    # A squash is the object of several mirror relations, and a part of it cannot stand in for it.
+    squashes = {commit for commit in objects if objects.count(commit) > 1} - {patch.commit}
+    relations = tuple(relation for relation in relations if squashes.isdisjoint(relation.objects))
+    if role is Role.REQUIRED and any(relation.type is RelationType.MIRROR for relation in relations):
+        role = Role.ALTERNATIVE
+    return AddPatch(replace(own, role=role, reason=patch.reason), relations)
+
+
+def _locate(store: Store, fix: Fix, commit: str, offline: bool) -> tuple[str, Repository, str]:
+    upstreams = fix.upstreams or [clone.upstream for clone in all_clones(store)]
+    clones = {upstream: clone for upstream in upstreams if (clone := open_clone(store, upstream, offline=offline))}
+    for upstream, repository in clones.items():
+        if found := repository.find(commit.strip().lower()):
+            return upstream, repository, found
+    if not clones:
+        raise InputError(f"no clone of the upstream of {fix.id} is at hand: run upfix collect with --upstream")
+    raise InputError(f"there is no commit {commit} in {', '.join(clones)}, or more than one")
+
+
+def _expand(fix: Fix, abbreviation: str, others: Iterable[str] = ()) -> str:
+    start = abbreviation.strip().lower()
+    found = {commit for commit in (*(patch.commit for patch in fix.patches), *others) if commit.startswith(start)}
+    if len(found) != 1 or len(start) < _SHORTEST_ABBREVIATION:
+        raise InputError(f"{abbreviation} does not name one patch of {fix.id}: see upfix show {fix.id}")
+    return found.pop()

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -119,13 +119,19 @@ class Graph:
 
     def ancestors(self, commit: str, lowest_rank: int = 0) -> Iterator[str]:
         """The commit and all that it holds, down to a rank."""
-        rank, pending, seen = self.rank, [commit], {commit}
+        return self._walk(commit, lambda name: self.commits[name].parents, range(lowest_rank, len(self.commits)))
+
+    def descendants(self, commit: str, highest_rank: int) -> Iterator[str]:
+        """The commit and all that hold it, up to a rank."""
+        return self._walk(commit, lambda name: self.children.get(name, ()), range(highest_rank + 1))
+
+    def _walk(self, commit: str, onward: Callable[[str], Iterable[str]], ranks: range) -> Iterator[str]:
+        rank, pending, seen = self.rank, [commit], set()
         while pending:
-            if rank[commit := pending.pop()] >= lowest_rank:
+            if (commit := pending.pop()) not in seen and rank[commit] in ranks:
+                seen.add(commit)
                 yield commit
-                fresh = [parent for parent in self.commits[commit].parents if parent not in seen]
-                seen.update(fresh)
-                pending += fresh
+                pending += onward(commit)
 
     @cached_property
     def _held_by(self) -> dict[str, int]:

@@ -62,7 +62,7 @@ def undoes(index: Index, earlier: str, later: str, aliases: tuple[str, ...] = ()
         return share_within(inverse(first.delta), second.delta) >= 0.9
     if names(reverted, earlier):
         return likeness(inverse(first.delta), second.delta) >= 0.9
-    return first.file_names == second.file_names and likeness(inverse(first.delta), second.delta) == 1
+    return first.file_names == second.file_names and any(first.lines) and first.lines == second.lines[::-1]
 
 
 def classify(index: Index, earlier: str, later: str, found: Tie) -> tuple[list[RelationType], str]:

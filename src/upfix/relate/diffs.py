@@ -87,6 +87,14 @@ class FileDiff:
         return total([delta])
 
     @cached_property
+    def only_comments(self) -> bool:
+        language = language_of(self.file.path)
+        if not language.grammar or self.delta:
+            return False
+        old, new = self.content(self.file.old_blob), self.content(self.file.new_blob)
+        return bool(old and new) and Tokens(old, language).texts == Tokens(new, language).texts
+
+    @cached_property
     def names_added(self) -> set[bytes]:
         return set(filter(is_name, _tokens(self.added, language_of(self.file.path))))
 
@@ -95,7 +103,7 @@ class FileDiff:
         """The names that it brings into the file, and appears to declare there."""
         old = self.content(self.file.old_blob)
         declared = {name for line in self.added for match in _DECLARATION.findall(line.text) for name in match if name}
-        return {name for name in declared & self.names_added if len(name) > 3 and name not in old}
+        return {name for name in declared if len(name) > 3 and name not in old and name in self.names_added}
 
     def _worded(self, wanted: Callable[[Line], bool]) -> list[Line]:
         return [line for hunk in self.hunks for line in hunk if wanted(line) and _WORD.search(line.text)]
@@ -112,6 +120,18 @@ class Diff:
     @cached_property
     def delta(self) -> Delta:
         return total(file.delta for file in self.files.values())
+
+    @cached_property
+    def lines(self) -> tuple[list[bytes], list[bytes]]:
+        """The text of the lines that it removes, and of those that it adds, sorted."""
+        changed = [line for file in self.files.values() for hunk in file.hunks for line in hunk]
+        return sorted(line.text for line in changed if line.new < 0), sorted(
+            line.text for line in changed if line.old < 0
+        )
+
+    @property
+    def only_comments(self) -> bool:
+        return all(file.only_comments for file in self.files.values())
 
 
 def file_name(path: str) -> str:

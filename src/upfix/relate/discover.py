@@ -11,10 +11,11 @@ from upfix.relate.follow_ups import closeness, judge, replaces
 from upfix.relate.index import LARGEST_TOPIC, Index
 from upfix.relate.merges import code_members, is_topic_merge, squashed_from
 from upfix.relate.mirrors import compare
-from upfix.relate.wording import cues, names
+from upfix.relate.wording import MENDS, REVERTS, cues, names, said
 
 _MOST_EXPLORED = 60
 _MOST_FORWARD_MERGES = 3
+_MOST_SUGGESTING, _MOST_SILENT = 3, 16
 _SMALL_TOPIC = 5
 _WORTH_SUGGESTING = 2.5
 
@@ -103,14 +104,16 @@ class Discovery:
         index, own = self._index, self._index.commit(commit)
         sources = [source.id for named in cues(own.message).copied for source in index.starting_with(named)]
         near = list(dict.fromkeys([*neighbours.around(index, own), *neighbours.naming(index, [commit, *sources])]))
-        index.prefetch([commit, *near])
-        copies = self._find_mirrors(commit, [other for other in near if other != commit])
+        index.place(commit, near)
+        copies = self._find_mirrors(
+            commit, [other for other in near if other != commit and not index.in_line(commit, other)]
+        )
         self._explored.update(copies)
         for companion in neighbours.companions(index, own):
             self._add(companion, Role.ANCILLARY, f"accompanies {commit[:8]}")
         aliases = (*copies, *filter(None, map(index.graph.merged_by.get, copies)))
         aliases = tuple(alias for alias in aliases if alias in self.patches)
-        others = {*near, *neighbours.naming(index, aliases)}.difference(aliases)
+        others = {*neighbours.naming(index, aliases), *self._worth_reading(commit, near)}.difference(aliases)
         index.prefetch(others)
         for other in sorted(filter(lambda c: index.diff(c).files, others), key=index.graph.rank.__getitem__):
             if base := next((copy for copy in copies if index.precedes(copy, other)), None):
@@ -120,9 +123,27 @@ class Discovery:
             else:
                 self._judge_parallel(commit, other)
 
+    def _worth_reading(self, commit: str, near: list[str]) -> list[str]:
+        """Those that may join the plan and, for a fix's first few patches, the nearest of the rest, to suggest."""
+        index, own = self._index, cues(self._index.commit(commit).message)
+
+        def speaks(other: str) -> bool:
+            says = cues(index.commit(other).message)
+            mends = index.precedes(commit, other) and said(MENDS, says.prose)
+            return bool(
+                mends or says.tickets & own.tickets or names(own.commits, other) or not index.in_line(commit, other)
+            )
+
+        later = [other for other in near if index.precedes(commit, other)]
+        if any(said(REVERTS, index.commit(other).subject) for other in later):
+            return near  # the fix that replaces a reverted one need not say so
+        silent = [other for other in near if other not in self.patches and not speaks(other)]
+        return [*filter(speaks, near), *silent[: _MOST_SILENT if self._pending.index(commit) < _MOST_SUGGESTING else 0]]
+
     def _find_mirrors(self, commit: str, candidates: list[str]) -> list[str]:
         """The commit and its copies."""
         index, copies = self._index, [commit]
+        index.prefetch([commit, *candidates])
         matches = [(match, c) for c in candidates if (match := compare(index, commit, c, listed=False))]
         for match, other in sorted(matches, key=lambda row: -row[0].strength):
             if not any(index.in_line(copy, other) for copy in copies):

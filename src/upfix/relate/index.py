@@ -3,15 +3,15 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import cached_property
 
 from upfix.git.graph import Commit, graph_of
 from upfix.git.repository import Repository
 from upfix.git.walks import changed_files, commits_between
 from upfix.model import FileChange, Patch
-from upfix.relate.diffs import Diff
-from upfix.relate.wording import plain_subject
+from upfix.relate.diffs import Diff, file_name
+from upfix.relate.wording import MENDS, plain_subject, said
 
 DAY = 86_400
 LARGEST_TOPIC = 40
@@ -28,6 +28,8 @@ class Index:
         self.graph = graph_of(repository)
         self._files: dict[str, list[FileChange]] = {}
         self._diffs: dict[str, Diff] = {}
+        self._names: dict[str, frozenset[str]] = {}
+        self._mends: dict[str, bool] = {}
         self._brought_in: dict[str, list[str]] = {}
         self._ancestry: dict[tuple[str, str], bool] = {}
 
@@ -45,6 +47,7 @@ class Index:
         """Take these commits' files from their patches, which know of renames and of changes to comments alone."""
         if len(self._diffs) > _MOST_DIFFS_KEPT:
             self._diffs.clear()
+            self._ancestry.clear()
         for patch in patches:
             if self._files.get(patch.commit) != (files := list(patch.files)):
                 self._files[patch.commit] = files
@@ -55,6 +58,17 @@ class Index:
         if unread := {name: self.commit(name).parents for name in wanted if name not in self._files}:
             self._files |= changed_files(self.repository, unread)
         return {name: self._files[name] for name in wanted}
+
+    def file_names(self, commit: str) -> frozenset[str]:
+        """Of a commit that `files` has read."""
+        if commit not in self._names:
+            self._names[commit] = frozenset(file_name(file.path) for file in self._files[commit])
+        return self._names[commit]
+
+    def says_it_mends(self, commit: Commit) -> bool:
+        if commit.id not in self._mends:
+            self._mends[commit.id] = bool(said(MENDS, commit.subject))
+        return self._mends[commit.id]
 
     def diff(self, commit: str) -> Diff:
         if commit not in self._diffs:
@@ -74,6 +88,14 @@ class Index:
                 held = self.repository.objects.descendant_of(later, earlier)
             self._ancestry[earlier, later] = held
         return self._ancestry[earlier, later]
+
+    def place(self, commit: str, others: Collection[str]) -> None:
+        """Answer `precedes` for a commit and many published ones, in two walks."""
+        if self.is_published(commit) and (ranks := [self.graph.rank[other] for other in others]):
+            before = set(self.graph.ancestors(commit, min(ranks))) - {commit}
+            after = set(self.graph.descendants(commit, max(ranks))) - {commit}
+            for other in others:
+                self._ancestry[other, commit], self._ancestry[commit, other] = other in before, other in after
 
     def in_line(self, one: str, other: str) -> bool:
         return self.precedes(one, other) or self.precedes(other, one)

@@ -1,6 +1,6 @@
 """Relations among a fix's patches, by the paper's hierarchy: merge and mirror, then dependence, then separation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import combinations, permutations
 
@@ -9,6 +9,7 @@ from upfix.relate.dependence import Tie, classify, tie, undoes
 from upfix.relate.index import Index
 from upfix.relate.merges import Merge, find_merges
 from upfix.relate.mirrors import find_groups, squashed_parts
+from upfix.relate.relations import separations
 
 _MOST_COMPARED = 60
 """Of a larger fix, the dependent relations of each patch are sought among this many before it."""
@@ -41,26 +42,6 @@ def infer(index: Index, patches: Mapping[str, Patch], listed: set[str]) -> Infer
     _find_dependence(index, found)
     found.relations += separations(found.order, found.relations)
     return found
-
-
-def separations(changes: list[str], relations: Iterable[Relation]) -> list[Relation]:
-    """One for each independent line of work, where there are several. Its first patch, or its merge, stands for it."""
-    line_of = {commit: commit for commit in changes}
-    merges = []
-    for relation in relations:
-        if relation.type is RelationType.MERGE:
-            merges.append(relation)
-        elif joined := {line_of[commit] for commit in (relation.subject, *relation.objects) if commit in line_of}:
-            first = min(joined, key=changes.index)
-            line_of = {commit: first if line in joined else line for commit, line in line_of.items()}
-    for merge in merges:
-        if merge.subject and len(lines := {line_of[c] for c in merge.objects if c in line_of}) == 1:
-            line_of = {c: merge.subject if line in lines or c == merge.subject else line for c, line in line_of.items()}
-        elif merge.subject and lines:
-            line_of.pop(merge.subject, None)
-    heads = dict.fromkeys(line_of.values())
-    evidence = "no other line of work in this fix shares its code or refers to it"
-    return [Relation(RelationType.SEPARATION, None, (head,), evidence) for head in heads if len(heads) > 1]
 
 
 def _find_reverts(index: Index, patches: Mapping[str, Patch], found: Inference) -> None:

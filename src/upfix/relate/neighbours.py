@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from upfix.git.graph import Commit
-from upfix.relate.diffs import file_name
 from upfix.relate.index import DAY, Index
-from upfix.relate.wording import MENDS, agreement, cues, names, said
+from upfix.relate.wording import agreement, cues, names
 
 _DAYS_BEFORE, _DAYS_AFTER, _DAYS_FOR_REGRESSIONS = 30, 90, 365
 _MOST_NEIGHBOURS = 30
@@ -23,7 +22,7 @@ def around(index: Index, own: Commit) -> list[str]:
     says = cues(own.message)
     found = [
         *_touching(index, own, index.around(own.committed, _DAYS_BEFORE, _DAYS_AFTER)),
-        *_touching(index, own, (commit for commit in later if said(MENDS, commit.subject))),
+        *_touching(index, own, filter(index.says_it_mends, later)),
         *_if_few(index.authored_with(own)),
         *(
             c
@@ -68,7 +67,7 @@ def _touching(index: Index, own: Commit, commits: Iterable[Commit]) -> list[Comm
     touching = [
         index.commit(name)
         for name, files in index.files(commit.id for commit in commits).items()
-        if len(files) <= 2 * len(wanted) + _LARGEST_NEIGHBOUR and any(file_name(f.path) in wanted for f in files)
+        if len(files) <= 2 * len(wanted) + _LARGEST_NEIGHBOUR and not wanted.isdisjoint(index.file_names(name))
     ]
     # What follows a fix matters more than what precedes it.
     touching.sort(key=lambda commit: max(commit.committed - own.committed, 3 * (own.committed - commit.committed)))

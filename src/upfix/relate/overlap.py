@@ -57,11 +57,12 @@ def overlap(earlier: Diff, later: Diff) -> Overlap:
     adjoining, path = False, ""
     for first, second in _same_files(earlier, later):
         removed += len(second.removed)
-        if not any(line.text in second.before for line in first.added):
+        near = list(_beside_changes(second))
+        if {line.text for line in first.added}.isdisjoint(line.text for line in (*second.removed, *near)):
             continue
         written = _carry(first, second)
         here = sum(line.old in written for line in second.removed)
-        beside = any(line.old in written for line in _beside_changes(second))
+        beside = any(line.old in written for line in near)
         path = second.file.path if here or (beside and not path) else path
         rewritten, adjoining = rewritten + here, adjoining or beside
     added = sum(len(file.added) for file in later.files.values())
@@ -101,6 +102,8 @@ def _beside_changes(diff: FileDiff) -> Iterator[Line]:
 
 
 def _names_used(earlier: Diff, later: Diff) -> tuple[str, ...]:
+    if not any(file.names_defined for file in earlier.files.values()):
+        return ()
     used = {name for file in later.files.values() for name in file.names_added - file.names_defined}
     found = set()
     for path, first in earlier.files.items():

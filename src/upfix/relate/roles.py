@@ -8,7 +8,6 @@ from upfix.relate import wording
 from upfix.relate.dependence import only_tidies
 from upfix.relate.index import Index
 from upfix.relate.infer import Inference
-from upfix.relate.validate import DEPENDENT
 
 Verdict = tuple[Role, str]
 """A role, and the reason for it where the patch's own will not do."""
@@ -26,9 +25,9 @@ def assign_roles(
             verdicts |= dict.fromkeys(copies[1:], (Role.ALTERNATIVE, f"the same change as {change[:8]}"))
     for whole, parts in found.squashes.items():
         verdicts[whole] = Role.ALTERNATIVE, f"{', '.join(part[:8] for part in parts)} in one commit"
-    verdicts |= _merged(patches, found)
-    verdicts |= _refinements(advisory, patches, found, verdicts)
+    verdicts |= _merged(found)
     verdicts |= _reverted(index, found)
+    verdicts |= _dispensable(index, advisory, found, verdicts)
     ordered = []
     for commit in dict.fromkeys([*_in_order(found), *patches]):
         if commit in verdicts:
@@ -53,7 +52,7 @@ def _claim(patches: Mapping[str, Patch], listed: set[str], found: Inference, cop
     return next((role for role in (Role.OPTIONAL, Role.ANCILLARY) if any(p.role is role for p in kin)), None)
 
 
-def _merged(patches: Mapping[str, Patch], found: Inference) -> dict[str, Verdict]:
+def _merged(found: Inference) -> dict[str, Verdict]:
     """A merge or its members, never both."""
     verdicts: dict[str, Verdict] = {}
     for merge in found.merges:
@@ -67,24 +66,27 @@ def _merged(patches: Mapping[str, Patch], found: Inference) -> dict[str, Verdict
     return verdicts
 
 
-def _refinements(
-    advisory: Advisory, patches: Mapping[str, Patch], found: Inference, verdicts: Mapping[str, Verdict]
+def _dispensable(
+    index: Index, advisory: Advisory, found: Inference, verdicts: Mapping[str, Verdict]
 ) -> dict[str, Verdict]:
-    """A better solution is optional where it says that behaviour stays, and no needed patch builds on it."""
-    optional: dict[str, Verdict] = {}
-    needed: set[str | None] = set()
+    """Changes to comments alone, and better solutions that say that behaviour stays, if nothing builds on them."""
+    required = [change for change in found.order if change in verdicts and verdicts[change][0] is Role.REQUIRED]
+    if len(required) < 2:
+        return {}
+    spared: dict[str, Verdict] = {}
+    refined = {r.objects[0]: r.subject for r in found.relations if r.type is RelationType.BETTER_SOLUTION}
     exhausts = wording.said(wording.EXHAUSTION, advisory.description)
-    for relation in reversed(found.relations):
-        later = relation.objects[0]
-        if relation.type not in DEPENDENT or later not in verdicts or verdicts[later][0] is not Role.REQUIRED:
-            continue
-        words = only_tidies(patches[later].message)
-        mends = exhausts and wording.said(wording.SPEEDS_UP, patches[later].message)
-        if relation.type is RelationType.BETTER_SOLUTION and words and not mends and later not in needed:
-            optional[later] = Role.OPTIONAL, f'refines {str(relation.subject)[:8]}, and says "{words}"'
+    built_on: set[str] = set()
+    for change in reversed(required):
+        diff, message = index.diff(change), index.commit(change).message
+        words = "" if exhausts and wording.said(wording.SPEEDS_UP, message) else only_tidies(message)
+        if diff.only_comments:
+            spared[change] = Role.ANCILLARY, "it changes only comments and spacing"
+        elif words and (earlier := refined.get(change)) in required and built_on.isdisjoint(diff.files):
+            spared[change] = Role.OPTIONAL, f'refines {str(earlier)[:8]}, and says "{words}"'
         else:
-            needed.add(relation.subject)
-    return optional
+            built_on.update(diff.files)
+    return spared if len(spared) < len(required) else {}
 
 
 def _reverted(index: Index, found: Inference) -> dict[str, Verdict]:

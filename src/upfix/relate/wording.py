@@ -10,11 +10,11 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 MENDS = _words(
-    r"""regress\w*(?!\ test) | follow[- ]?up | fix[- ]?up | oops | whoops | broke | breakage | amend\w* | incomplete
-    | insufficient | fix\ (?:the\ |for\ (?:the\ )?)?fix
+    r"""regress\w*(?![- ](?:test|proof|suite)) | follow[- ]?up | fix[- ]?up | oops | whoops | broke | breakage
+    | amend\w* | incomplete | insufficient | fix\ (?:the\ |for\ (?:the\ )?)?fix | re-?fix\w* | fix\w*\ (?:\w+\ )?again
     | (?:previous|last|earlier|prior|recent|original)\ (?:\w+\ )?(?:commit|fix|patch|change)
-    | introduced\ (?:in|by|with|while) | (?:really|actually|properly|correctly|fully)\ fix\w* | re-?fix\w*
-    | fix\w*\ (?:\w+\ )?again | too\ (?:strict|eager|aggressive)\w* | overly | overzealous | forgot\w*"""
+    | introduced\ (?:in|by|with|while) | (?:really|actually|properly|correctly|fully)\ fix\w*
+    | too\ (?:strict|eager|aggressive)\w* | overly | overzealous | forgot\w* | revert\w*"""
 )
 """Says that an earlier change was at fault."""
 
@@ -58,6 +58,7 @@ SECURITY = _words(
     | validat\w+"""
 )
 
+REVERTS = _words(r"revert\w* | back(?:ed|s)?[- ]?out | roll[- ]?back | undo")
 BACKPORTS = _words(r"back-?port\w* | cherry[- ]?pick\w*")
 
 _ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,}|GHSA(?:-\w{4}){3})\b", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""The paper's last phase: do the relations cover the patches, and agree with each other?"""
+"""Sets of relations: the separations that they leave, and whether they are complete and consistent."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -21,8 +21,28 @@ def pairs(relation: Relation) -> Iterator[frozenset[str]]:
         yield from (frozenset((relation.subject, commit)) for commit in relation.objects)
 
 
+def separations(changes: list[str], relations: Iterable[Relation]) -> list[Relation]:
+    """One for each independent line of work, where there are several. Its first patch, or its merge, stands for it."""
+    line_of = {commit: commit for commit in changes}
+    merges = []
+    for relation in relations:
+        if relation.type is RelationType.MERGE:
+            merges.append(relation)
+        elif joined := {line_of[commit] for commit in (relation.subject, *relation.objects) if commit in line_of}:
+            first = min(joined, key=changes.index)
+            line_of = {commit: first if line in joined else line for commit, line in line_of.items()}
+    for merge in merges:
+        if merge.subject and len(lines := {line_of[c] for c in merge.objects if c in line_of}) == 1:
+            line_of = {c: merge.subject if line in lines or c == merge.subject else line for c, line in line_of.items()}
+        elif merge.subject and lines:
+            line_of.pop(merge.subject, None)
+    heads = dict.fromkeys(line_of.values())
+    evidence = "no other line of work in this fix shares its code or refers to it"
+    return [Relation(RelationType.SEPARATION, None, (head,), evidence) for head in heads if len(heads) > 1]
+
+
 def faults(relations: Iterable[Relation], contributing: Collection[str]) -> list[str]:
-    """What is wrong, in words. `contributing` are the patches that must each take part in a relation."""
+    """The paper's validation, in words. `contributing` are the patches that must each take part in a relation."""
     found = []
     covered: set[str] = set()
     labels: defaultdict[frozenset[str], set[RelationType]] = defaultdict(set)

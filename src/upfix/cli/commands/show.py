@@ -1,0 +1,109 @@
+"""`upfix show`, `upfix correct` and `upfix eval relations`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from upfix.cli.options import Offline, TextOrJson, Upstreams
+from upfix.errors import InputError
+from upfix.model import RelationType, Role
+
+if TYPE_CHECKING:
+    from upfix.api.show import Shown
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="An advisory's id or alias, or an upstream commit.")]
+
+
+def show(
+    name: Id,
+    branch: Annotated[str, typer.Option(metavar="NAME", help="Plan with the mirrors on this upstream branch.")] = "",
+    upstreams: Upstreams = None,
+    output_format: Annotated[
+        Literal["text", "json", "svg", "dot", "mermaid"], typer.Option("--format", help="How to print the result.")
+    ] = "text",
+    offline: Offline = False,
+) -> None:
+    """Explain a fix: its patches, their relations, and the order to apply them in."""
+    from upfix.api import show as api
+    from upfix.report.console import progress_bar
+
+    with progress_bar() as progress:
+        shown = api.show(name, branch=branch, upstreams=upstreams or (), offline=offline, progress=progress)
+    _print(shown, output_format)
+
+
+def correct(
+    name: Id,
+    commits: Annotated[list[str] | None, typer.Argument(metavar="[COMMIT]...", show_default=False)] = None,
+    add: Annotated[bool, typer.Option("--add", help="Add these upstream commits as patches.")] = False,
+    drop: Annotated[bool, typer.Option("--drop", help="Drop these patches or suggestions.")] = False,
+    role: Annotated[Role | None, typer.Option(case_sensitive=False, help="Give these patches a role.")] = None,
+    relation: Annotated[
+        RelationType | None,
+        typer.Option(case_sensitive=False, help="Relate these patches. Name the merge, or the earlier patch, first."),
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Forget all corrections to this fix.")] = False,
+    output_format: TextOrJson = "text",
+    offline: Offline = False,
+) -> None:
+    """Add or drop a fix's patches, or correct a role or a relation. This outlasts the next collection."""
+    from upfix.api import corrections as api
+    from upfix.api.show import show as shown
+
+    if sum(map(bool, (add, drop, role, relation, reset))) != 1 or reset == bool(commits):
+        raise InputError("give commits with one of --add, --drop, --role and --relation, or give --reset alone")
+    if reset:
+        api.reset(name)
+    elif relation:
+        api.set_relation(name, relation, commits or ())
+    elif role:
+        api.set_role(name, commits or (), role)
+    elif add:
+        api.add_patches(name, commits or (), offline=offline)
+    else:
+        api.drop_patches(name, commits or ())
+    _print(shown(name), output_format)
+
+
+def evaluate(
+    labels: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines: id, repo, commits and relations.")],
+    clones: Annotated[Path, typer.Option(metavar="DIR", help="Holds each repository at or just below OWNER+NAME.")],
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", help="git, llm, no-examples, phase-3-only or bare. May be repeated."),
+    ] = None,
+    output_format: TextOrJson = "text",
+    offline: Offline = False,
+) -> None:
+    """Measure relations against labels: from git and, with UPFIX_LLM_URL set, from the model and its ablations."""
+    from upfix.api.relate import evaluate_relations
+    from upfix.report.console import console, print_json, progress_bar
+    from upfix.report.scan_text import print_wrapped
+    from upfix.report.show import print_evaluation
+
+    with progress_bar() as progress:
+        evaluation = evaluate_relations(labels, clones, methods or (), offline=offline, progress=progress)
+    if output_format == "json":
+        print_json(evaluation)
+    else:
+        print_evaluation(console(), evaluation)
+    for name, reason in evaluation.left_out.items():
+        print_wrapped(console(stderr=True), f"Left out {name}: {reason}")
+
+
+def _print(shown: "Shown", output_format: str) -> None:
+    from upfix.report.console import console, print_json
+    from upfix.report.graph import to_dot, to_mermaid
+    from upfix.report.graph_svg import to_svg
+    from upfix.report.show import print_fix, show_json
+
+    if output_format == "json":
+        print_json(show_json(shown))
+    elif output_format == "text":
+        print_fix(console(), shown)
+    else:
+        print({"svg": to_svg, "dot": to_dot, "mermaid": to_mermaid}[output_format](shown.fix))
+
+
+COMMANDS = {"show": show, "correct": correct, "eval relations": evaluate}

@@ -1,0 +1,102 @@
+"""What a user may correct in a fix. Each correction can be applied again, also to a newly collected fix."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from upfix.model import Fix, Patch, Relation, RelationType, Role
+from upfix.relate.relations import DEPENDENT, members, pairs, separations
+
+_PLANNED = (Role.REQUIRED, Role.OPTIONAL, Role.ALTERNATIVE)
+
+
+def with_patch(fix: Fix, patch: Patch, relations: Iterable[Relation]) -> Fix:
+    """`relations` are those in which the new patch takes part."""
+    patches = [own for own in fix.patches if own.commit != patch.commit]
+    place = next((i for i, own in enumerate(fix.patches) if own.commit == patch.commit), None)
+    if place is None:
+        place = next((i for i, own in enumerate(patches) if own.committed > patch.committed), len(patches))
+    patches.insert(place, patch)
+    suggestions = tuple(suggestion for suggestion in fix.suggestions if suggestion.commit != patch.commit)
+    return _settled(replace(fix, suggestions=suggestions), patches, [*fix.relations, *relations])
+
+
+def without_patch(fix: Fix, commit: str) -> Fix:
+    """A required patch takes along the alternatives that stood for it alone. A suggestion may be dropped too."""
+    dropped = {commit}
+    if any(patch.commit == commit and patch.role is Role.REQUIRED for patch in fix.patches):
+        ties = [set(members(r)) for r in fix.relations if r.type in (RelationType.MERGE, RelationType.MIRROR)]
+        others = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED} - dropped
+        alternatives = {patch.commit for patch in fix.patches if patch.role is Role.ALTERNATIVE}
+        shared = {member for tie in ties if tie & others for member in tie}
+        dropped |= {member for tie in ties if commit in tie for member in tie & alternatives} - shared
+    suggestions = tuple(suggestion for suggestion in fix.suggestions if suggestion.commit != commit)
+    patches = [patch for patch in fix.patches if patch.commit not in dropped]
+    return _settled(replace(fix, suggestions=suggestions), patches, fix.relations)
+
+
+def with_role(fix: Fix, commit: str, role: Role) -> Fix:
+    return replace(fix, patches=tuple(_with_roles(fix.patches, {commit: role}, "the user set this role")))
+
+
+def with_relation(fix: Fix, relation: Relation) -> Fix:
+    """It replaces what related these patches before, and their roles follow it.
+
+    The objects of a separation are set apart from each other or, where there is one, from all other patches.
+    """
+    named = set(members(relation))
+    if not named <= {patch.commit for patch in fix.patches}:
+        return fix
+    kept = [part for old in fix.relations for part in _apart(old, named)]
+    own = [replace(relation, objects=(c,)) for c in relation.objects] if relation.subject is None else [relation]
+    unplanned = {patch.commit for patch in fix.patches if patch.role not in _PLANNED}
+    roles = {commit: role for commit, role in _roles(fix, relation, kept).items() if commit not in unplanned}
+    return _settled(fix, _with_roles(fix.patches, roles, f"the user set a {relation.type} relation"), [*kept, *own])
+
+
+def _roles(fix: Fix, relation: Relation, kept: list[Relation]) -> dict[str, Role]:
+    subject, objects = relation.subject or "", relation.objects
+    if relation.type is RelationType.MIRROR:
+        return {subject: Role.REQUIRED} | dict.fromkeys(objects, Role.ALTERNATIVE)
+    if relation.type is RelationType.MERGE:
+        return {subject: Role.ALTERNATIVE} | dict.fromkeys(objects, Role.REQUIRED)
+    # An alternative stays one for as long as a merge or a mirror still covers it.
+    covered = {c for r in kept if r.type in (RelationType.MERGE, RelationType.MIRROR) for c in members(r)}
+    covered &= {patch.commit for patch in fix.patches if patch.role is Role.ALTERNATIVE}
+    later = Role.OPTIONAL if relation.type is RelationType.BETTER_SOLUTION else Role.REQUIRED
+    roles = {subject: Role.REQUIRED} | dict.fromkeys(objects, later)
+    return {commit: role for commit, role in roles.items() if commit not in covered}
+
+
+def _apart(relation: Relation, named: set[str]) -> Iterator[Relation]:
+    """What is left of a relation once it no longer joins the named patches."""
+    if relation.subject is None:
+        yield from [relation] if named.isdisjoint(relation.objects) else []
+    elif not any(pair <= named or named < pair for pair in pairs(relation)):
+        yield relation
+    elif len(named) > 1 or relation.subject not in named:
+        yield replace(relation, objects=tuple(commit for commit in relation.objects if commit not in named))
+
+
+def _with_roles(patches: Iterable[Patch], roles: dict[str, Role], reason: str) -> list[Patch]:
+    return [
+        replace(p, role=roles[p.commit], reason=reason) if roles.get(p.commit, p.role) is not p.role else p
+        for p in patches
+    ]
+
+
+def _settled(fix: Fix, patches: list[Patch], relations: Iterable[Relation]) -> Fix:
+    """With relations among these patches alone, separations drawn anew, and each patch after those it builds on."""
+    present = {patch.commit for patch in patches}
+    cut = (replace(r, objects=tuple(c for c in r.objects if c in present)) for r in relations)
+    kept = [r for r in cut if r.objects and (r.subject in present if r.subject else r.method == "user")]
+    kept = list(dict.fromkeys(reversed(kept)))[::-1]
+    waiting, ordered = list(patches), list[Patch]()
+    while waiting:
+        unplaced = {patch.commit for patch in waiting}
+        blocked = {c for r in kept if r.type in DEPENDENT and r.subject in unplaced for c in r.objects}
+        ordered.append(waiting.pop(next((i for i, patch in enumerate(waiting) if patch.commit not in blocked), 0)))
+    stated = {relation.objects for relation in kept if relation.subject is None}
+    for upstream in dict.fromkeys(patch.upstream for patch in ordered):
+        changes = [p.commit for p in ordered if p.upstream == upstream and p.role is not Role.ALTERNATIVE]
+        kept += [separation for separation in separations(changes, kept) if separation.objects not in stated]
+    return replace(fix, patches=tuple(ordered), relations=tuple(kept))
