@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from zlib import crc32
 
+_HASH_BYTES = 4
+
 
 @dataclass(frozen=True, slots=True)
 class Version:
@@ -19,6 +21,13 @@ class Version:
     """An earlier version, or -1. `gained` and `lost` are the difference between its fingerprint and this one's."""
     gained: bytes
     lost: bytes
+
+    def gains(self, hashes: set[int]) -> int:
+        """How many of some statements, by their CRC-32, it has and its base lacks."""
+        return len(hashes.intersection(array("I", self.gained)))
+
+    def loses(self, hashes: set[int]) -> int:
+        return len(hashes.intersection(array("I", self.lost)))
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,18 @@ class FileHistory:
         hashes = set(map(crc32, statements))
         distances: list[int] = []
         for version in self.versions:
-            gained, lost = array("I", version.gained), array("I", version.lost)
-            change = len(gained) - 2 * len(hashes.intersection(gained)) - len(lost) + 2 * len(hashes.intersection(lost))
+            growth = (len(version.gained) - len(version.lost)) // _HASH_BYTES
+            change = growth - 2 * (version.gains(hashes) - version.loses(hashes))
             distances.append((distances[version.base] if version.base >= 0 else len(hashes)) + change)
         return distances
+
+    def line_to(self, blob: str | None) -> list[Version]:
+        """One unbroken line of versions, from the first to this one."""
+        line, position = [], self.positions.get(blob or "", -1)
+        while position >= 0:
+            line.append(self.versions[position])
+            position = line[-1].base
+        return line[::-1]
 
     def ancestors(self, blob: str | None) -> set[int]:
         """This version and all that it was made from, going back in time only."""

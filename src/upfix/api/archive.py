@@ -66,9 +66,9 @@ class StoredArchive:
         except GitError:
             return None
 
-    def search(self, upstream: str, commit: str, word: bytes) -> list[str] | None:
+    def search(self, upstream: str, commit: str, words: Collection[bytes]) -> list[str] | None:
         clone = self._clone(upstream)
-        return git.files_with_word(clone, commit, word) if clone else None
+        return git.files_with_words(clone, commit, words) if clone else None
 
     def _sign(self, old_blob: str | None, new_blob: str | None, path: str) -> Signature | None:
         def make() -> Signature:

@@ -46,10 +46,10 @@ def blob_at(repository: Repository, commit: str, path: str) -> str | None:
     return _entry(repository.commit(commit).tree, path)
 
 
-def files_with_word(repository: Repository, commit: str, word: bytes) -> list[str]:
+def files_with_words(repository: Repository, commit: str, words: Collection[bytes]) -> list[str]:
     """As far as the clone holds the commit's files."""
     try:
-        found = repository.run("grep", "-lzIwF", "-e", os.fsdecode(word), commit)
+        found = repository.run("grep", "-lzIwF", "-f", "-", commit, stdin=b"\n".join(words))
     except GitError:  # also how git says that nothing matches
         return []
     return [os.fsdecode(name).removeprefix(f"{commit}:") for name in found.split(b"\0")[:-1]]

@@ -27,5 +27,5 @@ class Archive(Protocol):
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         """Any file of upstream: empty where the commit has none, None where that cannot be known."""
 
-    def search(self, upstream: str, commit: str, word: bytes) -> list[str] | None:
-        """The files of a commit that hold `word`; None with no clone at hand."""
+    def search(self, upstream: str, commit: str, words: Collection[bytes]) -> list[str] | None:
+        """The files of a commit that hold one of `words`; None with no clone at hand."""

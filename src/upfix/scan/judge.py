@@ -41,6 +41,16 @@ class Judged:
     whole_file: Weight = Weight.FIRM
 
     @property
+    def already(self) -> bool:
+        """Does the tree have the code that the hunk adds, whatever it has it from?"""
+        return self.reading is not None and (self.reading.gained or 0) > 0.9
+
+    @property
+    def untouched(self) -> bool:
+        """Is the tree's code here just as in some upstream version?"""
+        return self.reading is not None and self.base is not None and self.reading.tokens == self.base.tokens
+
+    @property
     def weight(self) -> Weight:
         return weight(self.hunk, self.status, self.reading) if self.hunk else self.whole_file
 
@@ -63,6 +73,11 @@ class Judge:
     @property
     def root(self) -> str:
         return self.copy.root or "."
+
+    @property
+    def files(self) -> list[str]:
+        """Every text file of the copy."""
+        return [path for paths in self.sightings.by_name.values() for path in paths if self.copy.holds(path)]
 
     def source(self, path: str, change: FileChange) -> Source:
         return source_of(self.tree.read(path) or b"", language_of(change.path))

@@ -47,6 +47,11 @@ class Alignment:
         """Without the stray tokens that any two stretches of code share."""
         return [block for block in self.blocks if block.size >= 3]
 
+    @cached_property
+    def places(self) -> dict[int, int]:
+        """The tree's token for each one that it shares."""
+        return {block.a + offset: block.b + offset for block in self.blocks for offset in range(block.size)}
+
     def share(self, start: int, end: int) -> float | None:
         """How much of a stretch the tree has."""
         start, end = max(start, self.start), min(end, self.end)
@@ -143,6 +148,9 @@ class Comparison:
             start, end = regions[fits[1] > fits[0]]
         return Place(start, min(end, len(self.tree)), old, new, max(fits), function.name if function else "")
 
+    def whole_file(self) -> Alignment:
+        return self._align(self._masked[0], 0, len(self.signature.before), 0, len(self.tree))
+
     def renames(self, place: Place) -> dict[str, str]:
         """Names that the tree spells otherwise throughout this place, as spelled by upstream and by the tree."""
         seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -208,7 +216,7 @@ class Comparison:
         for position in positions:
             phrase = side[position : position + _PHRASE]
             if (at := tree.find(phrase)) >= 0 and side.count(phrase) == 1:
-                places = []
+                places: list[int] = []
                 while at >= 0 and len(places) < 4:
                     places.append(at)
                     at = tree.find(phrase, at + 1)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from upfix.model import Fix, Gap, Progress, no_progress
-from upfix.results import Copy, Evidence, Finding, Scan, Status
+from upfix.results import Copy, Evidence, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
 from upfix.scan.judge import Judge, Judged
 from upfix.scan.origin import nearest_releases, predates_bug
@@ -34,19 +34,21 @@ class Scanner:
         self.progress = progress
         self.judges = survey(tree, fixes, archive, named, progress)
 
-    def scan(self) -> Scan:
+    def scan(self, edits: Sequence[FileEdit] = ()) -> Scan:
+        """The tree as `edits` would leave it."""
+        every = {upstream: [judge.after(edits) for judge in judges] for upstream, judges in self.judges.items()}
         findings: list[Finding] = []
-        releases = {id(j): nearest_releases(j, upstream) for upstream, judges in self.judges.items() for j in judges}
+        releases = {id(j): nearest_releases(j, upstream) for upstream, judges in every.items() for j in judges}
         for done, fix in enumerate(self.fixes):
             self.progress("Judging fixes", done, len(self.fixes))
             for upstream in filter(self.judges.__contains__, fix.upstreams):
-                found = [finding(fix, upstream, judge, releases[id(judge)]) for judge in self.judges[upstream]]
+                found = [finding(fix, upstream, judge, releases[id(judge)]) for judge in every[upstream]]
                 findings += found or [_without_copy(fix, upstream)]
         copies = [
             Copy(
                 upstream, judge.root, " to ".join(dict.fromkeys([*releases[id(judge)][:1], *releases[id(judge)][-1:]]))
             )
-            for upstream, judges in self.judges.items()
+            for upstream, judges in every.items()
             for judge in judges
         ]
         others = sorted({upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges))

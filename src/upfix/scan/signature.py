@@ -79,6 +79,13 @@ def sign(before: bytes, after: bytes, language: Language) -> Signature:
     return Signature(dict(alphabet), spelled_old, spelled_new, hunks, frozenset(span.name for span in old.functions))
 
 
+def unchanged(source: Source) -> Signature:
+    """The signature of no change, by which to align a file with another version of it."""
+    alphabet = open_alphabet({})
+    spelled = "".join(map(alphabet.__getitem__, source.texts))
+    return Signature(dict(alphabet), spelled, spelled, (), frozenset())
+
+
 def settled(found: list[Change], old: Tokens, new: Tokens) -> list[Change]:
     """Slide each insertion or deletion, where repeated tokens let it, to where it starts and ends with a line."""
     result: list[Change] = []

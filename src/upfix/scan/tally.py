@@ -22,7 +22,7 @@ class JudgedPatch:
 
 def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
     """Each step of a fix, as the one of its mirrors that the copy has most of."""
-    steps = [_judge_step(judge, step) for step in fix.steps(upstream)]
+    steps = [judge_step(judge, step) for step in fix.steps(upstream)]
     if any(step.status is Status.FIXED for step in steps):
         return [replace(step, status=Status.FIXED, note="") if step.note == _UNDONE else step for step in steps]
     return steps
@@ -41,7 +41,7 @@ def fix_status(steps: Sequence[JudgedPatch]) -> Status:
     return _combined(step.status for step in steps if step.hunks)
 
 
-def _judge_step(judge: Judge, step: Step) -> JudgedPatch:
+def judge_step(judge: Judge, step: Step) -> JudgedPatch:
     found = [judge_patch(judge, step.patch)]
     for mirror in step.mirrors:
         if found[-1].status is not Status.FIXED:

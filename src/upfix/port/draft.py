@@ -1,0 +1,84 @@
+"""One patch's port while it is being made."""
+
+from dataclasses import dataclass, field
+
+from upfix.code.languages import language_of
+from upfix.model import FileChange, Patch
+from upfix.port.lines import merge_lines
+from upfix.port.renames import Renames
+from upfix.port.tokens import TokenMerge
+from upfix.results import FileEdit, Rung
+from upfix.scan.judge import Judge, Judged
+from upfix.scan.signature import Signature, sign
+from upfix.scan.source import Source, source_of
+
+
+@dataclass(frozen=True, slots=True)
+class Stuck:
+    judged: Judged
+    reason: str
+
+
+class RefusedError(Exception):
+    """Why a patch cannot be ported."""
+
+    def __init__(self, reason: str, stuck: tuple[Stuck, ...] = ()) -> None:
+        super().__init__(reason)
+        self.stuck = stuck
+
+
+@dataclass
+class Draft:
+    judge: Judge
+    """Of the tree before this patch."""
+    patch: Patch
+    renames: Renames
+    """Those that the tree's other files have shown."""
+    contents: dict[str, bytes | None] = field(default_factory=dict)
+    origins: dict[str, FileChange] = field(default_factory=dict)
+    """The patch's file that each edited one was ported from."""
+    notes: list[str] = field(default_factory=list)
+    stuck: list[Stuck] = field(default_factory=list)
+    rung: Rung = Rung.LINES
+
+    def read(self, path: str) -> bytes | None:
+        return self.contents[path] if path in self.contents else self.judge.tree.read(path)
+
+    def source(self, path: str) -> Source:
+        return source_of(self.read(path) or b"", language_of(path))
+
+    def original(self, path: str) -> Source:
+        return source_of(self.judge.tree.read(path) or b"", language_of(path))
+
+    def sides(self, change: FileChange) -> tuple[Source, Source]:
+        """Upstream's file before and after the patch."""
+        contents = [self.judge.archive.content(blob) if blob else b"" for blob in (change.old_blob, change.new_blob)]
+        if contents[0] is None or contents[1] is None:
+            raise RefusedError(f"upstream's {change.path} is not in the store")
+        return source_of(contents[0], language_of(change.path)), source_of(contents[1], language_of(change.path))
+
+    def reach(self, rung: Rung) -> None:
+        self.rung = max(self.rung, rung, key=list(Rung).index)
+
+    def token_merge(self, signature: Signature, before: Source, after: Source, path: str) -> TokenMerge:
+        return TokenMerge(signature, before, after, source_of(self.read(path) or b"", before.language), self.renames)
+
+    def carry_over(self, before: bytes, after: Source, path: str) -> bool:
+        """Make a change of upfix's own devising, whole or not at all."""
+        merged = merge_lines(before, after.source, self.read(path) or b"")
+        if merged is None:
+            signature = sign(before, after.source, after.language)
+            result = self.token_merge(signature, source_of(before, after.language), after, path).merge(signature.hunks)
+            merged = None if result.stuck else result.content
+        if merged is None or merged == self.read(path):
+            return False
+        self.contents[path] = merged
+        return True
+
+    @property
+    def edits(self) -> tuple[FileEdit, ...]:
+        edits = (
+            FileEdit(path, self.judge.tree.read(path), after, path in self.origins and self.origins[path].executable)
+            for path, after in self.contents.items()
+        )
+        return tuple(edit for edit in edits if edit.before != edit.after)

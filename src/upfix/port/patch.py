@@ -1,0 +1,89 @@
+"""Ports one patch to one copy, up the ladder, and checks the result."""
+
+from collections.abc import Callable
+
+from upfix.code.languages import language_of
+from upfix.code.syntax import count_errors
+from upfix.code.tokens import CLOSERS, OPENERS
+from upfix.model import Patch
+from upfix.port.draft import Draft, RefusedError
+from upfix.port.extras import port_extras
+from upfix.port.files import port_code
+from upfix.port.lines import with_markers
+from upfix.port.names import misfit
+from upfix.port.prerequisites import RenamedError, supply
+from upfix.port.renames import Renames
+from upfix.results import Rung, Status
+from upfix.scan.judge import Judge
+from upfix.scan.source import Source
+from upfix.scan.tally import judge_patch
+
+Adapter = Callable[[Draft], None]
+"""Places what it can of `Draft.stuck`."""
+
+
+def port_patch(judge: Judge, patch: Patch, adapter: Adapter | None = None) -> Draft:
+    """Raises `RefusedError` where the patch cannot be ported whole, or its port fails a check."""
+    hunks = judge.hunks(patch)
+    renames: Renames = {}
+    while True:
+        draft = Draft(judge, patch, renames)
+        port_code(draft, hunks)
+        if draft.stuck and adapter:
+            adapter(draft)
+        if draft.stuck:
+            raise RefusedError(draft.stuck[0].reason, tuple(draft.stuck))
+        try:
+            supply(draft)
+        except RenamedError as found:
+            renames = renames | found.renames
+        else:
+            _check(draft)
+            port_extras(draft)
+            return draft
+
+
+def mark_conflicts(judge: Judge, patch: Patch) -> Draft:
+    """As much of a patch as can be ported, with conflict markers in the files where the rest belongs."""
+    draft = Draft(judge, patch, {})
+    port_code(draft, judge.hunks(patch))
+    for change, path in {(stuck.judged.change, stuck.judged.path) for stuck in draft.stuck}:
+        if path and judge.archive.signature(change):
+            before, after = draft.sides(change)
+            draft.contents[path] = with_markers(
+                before.source, after.source, judge.tree.read(path) or b"", patch.commit[:12]
+            )
+    draft.reach(Rung.CONFLICTS)
+    return draft
+
+
+def _check(draft: Draft) -> None:
+    for path, content in draft.contents.items():
+        if not (content and language_of(path).grammar):
+            continue
+        change = draft.origins.get(path)
+        upstream = draft.sides(change) if change else (draft.original(path),) * 2
+        if content == upstream[1].source:
+            continue
+        if _parses_worse(draft.original(path), draft.source(path), *upstream):
+            raise RefusedError(f"{path} would parse worse than before")
+        if change and (reason := misfit(draft, path)):
+            raise RefusedError(reason)
+    if (status := judge_patch(draft.judge.after(draft.edits), draft.patch).status) is not Status.FIXED:
+        raise RefusedError(f"after the port, a scan would say {status}, not fixed")
+
+
+def _parses_worse(own: Source, merged: Source, before: Source, after: Source) -> bool:
+    """Macros make sound C parse badly, so the port may add as many errors as upstream's patch did."""
+    if _imbalance(merged) - _imbalance(own) != _imbalance(after) - _imbalance(before):
+        return True
+
+    def errors(source: Source) -> int:
+        return count_errors(source.source, source.language)
+
+    added = (found := errors(merged)) and found - errors(own)
+    return added > 0 and added > errors(after) - errors(before)
+
+
+def _imbalance(source: Source) -> int:
+    return sum(map(source.texts.count, OPENERS)) - sum(map(source.texts.count, CLOSERS))

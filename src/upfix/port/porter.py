@@ -1,0 +1,180 @@
+"""Ports many fixes to a tree, in memory and in upstream's order: each fix whole, or not at all."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+from itertools import pairwise
+from pathlib import Path
+
+from upfix.code.fingerprint import fingerprint
+from upfix.code.languages import language_of
+from upfix.model import Fix, Patch, Progress, Step, no_progress
+from upfix.port.conflicts import explain
+from upfix.port.draft import Draft, RefusedError
+from upfix.port.patch import Adapter, mark_conflicts, port_patch
+from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
+from upfix.scan.archive import Archive
+from upfix.scan.judge import Judge, judged_files
+from upfix.scan.scanner import Scanner
+from upfix.scan.tally import fix_status, judge_step, judge_steps
+from upfix.scan.tree import Tree
+
+
+@dataclass
+class _Job:
+    """One patch for one copy, and the findings that need it."""
+
+    step: Step
+    judge: Judge
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Porter:
+    def __init__(
+        self,
+        tree: Path,
+        fixes: Sequence[Fix],
+        archive: Archive,
+        *,
+        named: Collection[str] = (),
+        conflicts: bool = False,
+        adapter: Adapter | None = None,
+        progress: Progress = no_progress,
+    ) -> None:
+        self._scanner = Scanner(Tree(tree), fixes, archive, named, progress)
+        self._fixes = {fix.id: fix for fix in fixes}
+        self._conflicts = conflicts
+        self._adapter = adapter
+        self._progress = progress
+        self._outcomes: dict[object, Draft | RefusedError | None] = {}
+        self.scan = self._scanner.scan()
+
+    def rescan(self, edits: Iterable[FileEdit]) -> Scan:
+        """The scan of the tree as `edits` would leave it."""
+        return self._scanner.scan(list(edits))
+
+    def port(self, findings: Sequence[Finding]) -> Port:
+        """Port the fixes of some of `scan`'s findings. One that cannot be ported is refused, and the others go on."""
+        refusals: list[Refusal] = []
+        wanted = list(findings)
+        while True:
+            patches, failed = self._attempt(wanted)
+            port = Port(self.scan, tuple(patch for patch, _ in patches))
+            marked = [f for patch, job in patches if patch.rung is Rung.CONFLICTS for f in job.findings]
+            lost = [refusal.finding for refusal in failed if refusal.finding not in marked]
+            wanted = [finding for finding in wanted if finding not in lost]
+            # Earlier patches of a refused fix must go, and later ports may have built on them.
+            if not any(all(finding in lost for finding in job.findings) for _, job in patches):
+                unmended = [r for f in wanted if f not in marked and (r := self._unmended(f, port))]
+                if not unmended:
+                    mended = tuple(finding for finding in wanted if finding not in marked)
+                    kept = (replace(p, ids=tuple(f.id for f in job.findings if f not in lost)) for p, job in patches)
+                    return Port(self.scan, tuple(kept), mended, (*refusals, *failed))
+                failed += unmended
+                wanted = [finding for finding in wanted if all(finding != r.finding for r in unmended)]
+            refusals += [refusal for refusal in failed if refusal.finding not in marked]
+
+    def _attempt(self, findings: Sequence[Finding]) -> tuple[list[tuple[PortedPatch, _Job]], list[Refusal]]:
+        jobs = self._jobs(findings)
+        patches: list[tuple[PortedPatch, _Job]] = []
+        refusals: dict[Finding, Refusal] = {}
+        edits: list[FileEdit] = []
+        for done, job in enumerate(jobs):
+            self._progress("Porting", done, len(jobs))
+            if all(finding in refusals for finding in job.findings):
+                continue
+            judge = job.judge.after(edits)
+            outcome = self._outcome(judge, job.step)
+            if isinstance(outcome, RefusedError):
+                patch = job.step.patch
+                conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
+                for finding in job.findings:
+                    refusals.setdefault(finding, Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts))
+                outcome = mark_conflicts(judge, patch) if self._conflicts and outcome.stuck else None
+            if outcome and outcome.edits:
+                ported = PortedPatch(
+                    outcome.patch, (), judge.root, outcome.rung, outcome.edits, tuple(dict.fromkeys(outcome.notes))
+                )
+                patches.append((ported, job))
+                edits += outcome.edits
+        return patches, list(refusals.values())
+
+    def _outcome(self, judge: Judge, step: Step) -> Draft | RefusedError | None:
+        """None where the tree has no need of the patch."""
+        key = step, judge.root, frozenset(judge.tree.edited.items())
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = None if judge_step(judge, step).status.clean else self._port_step(judge, step)
+            except RefusedError as refusal:
+                self._outcomes[key] = refusal
+        return self._outcomes[key]
+
+    def _port_step(self, judge: Judge, step: Step) -> Draft:
+        """By the nearest of the mirrors that will port; the model is the last resort."""
+        for patch in sorted((step.patch, *step.mirrors), key=lambda patch: _remoteness(judge, patch)):
+            try:
+                draft = port_patch(judge, patch)
+            except RefusedError as error:
+                if patch is step.patch:
+                    refusal = error
+                continue
+            if patch is not step.patch and draft.rung is Rung.LINES:
+                draft.rung = Rung.MIRROR
+            return draft
+        if self._adapter and refusal.stuck:
+            try:
+                return port_patch(judge, step.patch, self._adapter)
+            except RefusedError as error:
+                raise RefusedError(f"{refusal}; with the model's help, {error}", refusal.stuck) from None
+        raise refusal
+
+    def _unmended(self, finding: Finding, port: Port) -> Refusal | None:
+        judge = self._judge(finding).after(port.edits)
+        status = fix_status(judge_steps(judge, self._fixes[finding.id], finding.upstream))
+        return None if status is Status.FIXED else Refusal(finding, f"after the port, a scan would say {status}")
+
+    def _judge(self, finding: Finding) -> Judge:
+        return next(judge for judge in self._scanner.judges[finding.upstream] if judge.root == finding.root)
+
+    def _jobs(self, findings: Sequence[Finding]) -> list[_Job]:
+        jobs: dict[tuple[str | None, str], _Job] = {}
+        needs: dict[tuple[str | None, str], set[tuple[str | None, str]]] = {}
+        for finding in findings:
+            steps = self._fixes[finding.id].steps(finding.upstream)
+            keys = [(finding.root, step.patch.commit) for step in steps]
+            for key, step in zip(keys, steps, strict=True):
+                jobs.setdefault(key, _Job(step, self._judge(finding))).findings.append(finding)
+                needs.setdefault(key, set()).update((finding.root, parent) for parent in step.patch.parents)
+            for earlier, later in pairwise(keys):
+                needs[later].add(earlier)
+
+        def age(key: tuple[str | None, str]) -> tuple[str, int, str, str]:
+            return key[0] or "", jobs[key].step.patch.committed, jobs[key].step.patch.authored, key[1]
+
+        order = TopologicalSorter({key: earlier & jobs.keys() for key, earlier in needs.items()})
+        try:
+            order.prepare()
+        except CycleError:
+            return [jobs[key] for key in sorted(jobs, key=age)]
+        ready: list[tuple[tuple[str, int, str, str], tuple[str | None, str]]] = []
+        ordered = []
+        while order.is_active():
+            for key in order.get_ready():
+                heappush(ready, (age(key), key))
+            key = heappop(ready)[1]
+            ordered.append(jobs[key])
+            order.done(key)
+        return ordered
+
+
+def _remoteness(judge: Judge, patch: Patch) -> float:
+    """How far the tree's files are from those that a patch was made on."""
+    shares = []
+    for change in judged_files(patch):
+        if change.old_blob:
+            path = judge.path_of(change)
+            contents = judge.archive.content(change.old_blob), judge.tree.read(path) if path else None
+            theirs, own = (fingerprint(content or b"", language_of(change.path)) for content in contents)
+            shares.append(len(theirs ^ own) / len(theirs | own))
+    return sum(shares) / len(shares) if shares else 1.0
