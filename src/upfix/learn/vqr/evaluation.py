@@ -1,0 +1,104 @@
+"""Running models on test pairs, and summing up how they did."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+
+import numpy as np
+
+from upfix.errors import UpfixError
+from upfix.learn.vqr.examples import Example
+from upfix.learn.vqr.locating import ranked_lines
+from upfix.learn.vqr.metrics import WIDTHS, Answer, exact_share, locator_figures, repair_figures
+from upfix.learn.vqr.proposals import Inquiry
+from upfix.learn.vqr.results import AttentionMap, Evaluation, Figure, Overlap, Weakness
+from upfix.learn.vqr.rewrites import Mark
+from upfix.learn.vqr.runtime import Runtime
+from upfix.learn.vqr.source import Source
+from upfix.learn.vqr.windows import Window
+from upfix.model import Progress
+
+
+@dataclass
+class Trial:
+    """What one model made of each pair."""
+
+    model: str
+    unlocated: dict[Example, Answer] = field(default_factory=dict)
+    located: dict[Example, Answer] = field(default_factory=dict)
+    rankings: dict[Example, list[int]] = field(default_factory=dict)
+
+
+def run_trial(name: str, runtime: Runtime, examples: Sequence[Example], progress: Progress) -> Trial:
+    trial = Trial(name)
+    for done, example in enumerate(examples):
+        progress(f"Measuring {name}", done, len(examples))
+        blind, told = Inquiry(runtime, example.before), Inquiry(runtime, example.before, example.lines)
+        trial.rankings[example] = ranked_lines(example.before, blind.scores)
+        trial.unlocated[example] = {width: blind.candidates(width) for width in WIDTHS}
+        trial.located[example] = {width: told.candidates(width) for width in WIDTHS}
+    return trial
+
+
+def sum_up(
+    examples: Sequence[Example], trials: Sequence[Trial], nearest: Sequence[Answer], overlap: Overlap, left_out: int
+) -> Evaluation:
+    def over_models(measure: Callable[[Trial], dict[str, float]]) -> dict[str, Figure]:
+        return _figures([measure(trial) for trial in trials])
+
+    def weakness(cwe: str) -> Weakness:
+        members = [example for example in examples if cwe in (example.pair.cwes or ())]
+
+        def exact(answers: dict[Example, Answer]) -> dict[str, float]:
+            return {f"exact_{width}": exact_share([(e, answers[e]) for e in members], width) for width in WIDTHS}
+
+        unlocated = over_models(lambda trial: exact(trial.unlocated))
+        return Weakness(cwe, len(members), unlocated, over_models(lambda trial: exact(trial.located)))
+
+    cwes = Counter(cwe for example in examples for cwe in dict.fromkeys(example.pair.cwes or ()))
+    return Evaluation(
+        models=[trial.model for trial in trials],
+        pairs=len(examples),
+        left_out=left_out,
+        overlap=overlap,
+        unlocated=over_models(lambda trial: repair_figures(examples, [trial.unlocated[e] for e in examples])),
+        located=over_models(lambda trial: repair_figures(examples, [trial.located[e] for e in examples])),
+        nearest_fix=_figures([repair_figures(examples, nearest)]),
+        locator=over_models(lambda trial: locator_figures(examples, [trial.rankings[e] for e in examples])),
+        by_cwe=[weakness(cwe) for cwe, _ in cwes.most_common()],
+    )
+
+
+def attention_map(runtime: Runtime, example: Example) -> AttentionMap:
+    """The cross-attention behind the greedy repair of the most suspect window, with no location given."""
+    source = example.before
+    window, grammar, memory = Inquiry(runtime, source).sites[0]
+    if not (beams := runtime.search(memory, grammar, 1)):
+        raise UpfixError(f"the model finishes no repair of {example.pair.id}, so there is no attention to draw")
+    by_row = runtime.attention(memory, beams[0].ids)[:, 1:]
+    return AttentionMap(
+        id=str(example.pair.id),
+        words=[source.words[index].decode(errors="replace") for index in window.span],
+        vulnerable=[source.lines[index] in example.lines for index in window.span],
+        queries=[_label(id, window, source) for id in beams[0].ids],
+        weights=[np.bincount(window.owners - window.span.start, row).tolist() for row in by_row],
+    )
+
+
+def _figures(by_model: Sequence[dict[str, float]]) -> dict[str, Figure]:
+    columns = {name: [round(figures[name], 2) for figures in by_model] for name in by_model[0]}
+    return {
+        name: Figure(round(fmean(values), 2), round(stdev(values), 2) if len(values) > 1 else 0.0, values)
+        for name, values in columns.items()
+    }
+
+
+def _label(id: int, window: Window, source: Source) -> str:
+    vocabulary = window.vocabulary
+    if id in window.places:
+        return f"at {source.words[window.places[id]].decode(errors='replace')}"
+    if id in (vocabulary.insert, vocabulary.spec.closing):
+        return "<insert>" if id == vocabulary.insert else "<end>"
+    part = window.part(id)
+    return f"<{part.name.lower()}>" if isinstance(part, Mark) else part.decode(errors="replace")

@@ -1,0 +1,109 @@
+"""Training pairs as batches of windows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from upfix.learn.vqr.examples import Example
+from upfix.learn.vqr.model import IGNORED
+from upfix.learn.vqr.rewrites import Rewrite
+from upfix.learn.vqr.vocabulary import Vocabulary, is_value
+from upfix.learn.vqr.windows import Reading, Scores, Window
+
+
+@dataclass
+class Lesson:
+    """Any window that holds the words `held`; with None, any window at all."""
+
+    example: Example
+    reading: Reading
+    held: tuple[int, int] | None
+    vulnerable: Scores
+    """For each word: the locator's label, or the score from which the repairer's mask is made."""
+
+    @property
+    def size(self) -> int:
+        return min(len(self.reading.pieces), self.reading.capacity)
+
+    @property
+    def reach(self) -> range:
+        """The words that any of its windows can hold."""
+        first, last = self.held or (0, len(self.vulnerable) - 1)
+        return range(self.reading.around(first, last, 1).start, self.reading.around(first, last, 0).stop)
+
+    def window(self, rng: np.random.Generator | None) -> Window:
+        words = len(self.vulnerable)
+        anywhere = int(rng.integers(words)) if rng else words // 2
+        span = self.reading.around(*self.held or (anywhere, anywhere), rng.uniform(0.05, 0.95) if rng else 0.5)
+        return Window(self.reading, span, rng)
+
+
+def locator_lessons(examples: Sequence[Example], vocabulary: Vocabulary) -> list[Lesson]:
+    """A window on each of a function's first changes and, where it is long, one anywhere."""
+    lessons = []
+    for example in examples:
+        reading = Reading(example.before, vocabulary)
+        places: list[tuple[int, int] | None] = [*_clusters(reading, example.rewrites)][:2]  # type: ignore[assignment]
+        places += [None] * (len(reading.pieces) > 2 * reading.capacity)
+        lessons += [Lesson(example, reading, held, example.vulnerable) for held in places]
+    return lessons
+
+
+def repairer_lessons(examples: Sequence[Example], vocabulary: Vocabulary) -> list[Lesson]:
+    """A window on each group of changes that is small enough to read and to write."""
+    lessons = []
+    for example in examples:
+        reading = Reading(example.before, vocabulary)
+        for held in _clusters(reading, example.rewrites):
+            lesson = Lesson(example, reading, held, example.vulnerable)
+            fits = reading.size(*held) <= reading.capacity
+            if fits and 1 < len(lesson.window(None).encode(example.rewrites)) <= vocabulary.spec.max_target:
+                lessons.append(lesson)
+    return lessons
+
+
+def brought_values(examples: Sequence[Example]) -> list[bytes]:
+    """Values that fixes often write though the function lacks them."""
+    written = Counter(word for example in examples for word in example.written if is_value(word))
+    brought = Counter(word for example in examples for word in example.written.difference(example.before.words))
+    return sorted({b"0", b"1", *(word for word in written if brought[word] >= max(3, written[word] / 4))})
+
+
+def by_length(lessons: Sequence[Lesson], size: int, rng: np.random.Generator) -> list[list[Lesson]]:
+    """Batches of nearly equal length, so that little is padding, in a random order."""
+    order = np.argsort([lesson.size for lesson in lessons] * rng.uniform(0.85, 1.15, len(lessons)))
+    return [[lessons[index] for index in order[at : at + size]] for at in rng.permutation(range(0, len(order), size))]
+
+
+def collate(lessons: Sequence[Lesson], rng: np.random.Generator | None, *, targets: bool) -> dict[str, Tensor]:
+    """The arguments of a network's `forward`."""
+    taught = [(lesson, lesson.window(rng)) for lesson in lessons]
+    batch = {
+        "rows": _padded([window.rows for _, window in taught], 0),
+        "present": _padded([np.ones(len(window.rows), bool) for _, window in taught], 0),
+        "vulnerable": _padded([window.by_row(lesson.vulnerable) for lesson, window in taught], 0),
+    }
+    if targets:
+        longest = lessons[0].reading.vocabulary.spec.max_target
+        batch["target"] = _padded([w.encode(lesson.example.rewrites)[:longest] for lesson, w in taught], IGNORED)
+    return batch
+
+
+def _padded(items: Sequence[object], filler: int) -> Tensor:
+    return pad_sequence([torch.as_tensor(item) for item in items], batch_first=True, padding_value=filler)
+
+
+def _clusters(reading: Reading, rewrites: Sequence[Rewrite]) -> Iterator[tuple[int, int]]:
+    """The first and last word of each run of rewrites that one window holds."""
+    first = last = rewrites[0].start
+    for start, end, _ in rewrites:
+        if start > first and reading.size(first, max(start, end - 1)) > reading.capacity:
+            yield first, last
+            first = start
+        last = max(start, end - 1)
+    yield first, last

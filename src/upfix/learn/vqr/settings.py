@@ -1,0 +1,76 @@
+"""What a training run is given, and the presets."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from upfix.errors import InputError
+
+Preset = Literal["tiny", "small", "paper"]
+MaskUse = Literal["both", "encoder", "decoder", "none", "perfect"]
+"""Where the mask applies. `perfect` is `both`, trained on the true location in place of the locator's."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are those of the paper's authors. A model is a name on the hub, a folder, or "" for a new one."""
+
+    repairer: str = "Salesforce/codet5-base"
+    locator: str = "microsoft/codebert-base"
+    window: int = 512
+    max_target: int = 256
+    learning_rate: float = 1e-4
+    batch_size: int = 8
+    epochs: int = 75
+    locator_epochs: int = 75
+    pretrain_epochs: int = 75
+    piece_budget: int = 0
+    """If set, epochs are cut until the repairer's read about this many pieces, so that any data takes a like time."""
+    alpha: float = 1000.0
+    beta: float = 0.1
+    mask: MaskUse = "both"
+    random_queries: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        bounds = {
+            "window": (32, 4096),
+            "max_target": (4, 4096),
+            "learning_rate": (1e-9, 1),
+            "batch_size": (1, 100_000),
+            "epochs": (1, 100_000),
+            "locator_epochs": (1, 100_000),
+            "pretrain_epochs": (1, 100_000),
+            "alpha": (0, 1_000_000),
+            "beta": (0, 1000),
+            "seed": (0, 2**32),
+        }
+        for name, (least, most) in bounds.items():
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"--{name.replace('_', '-')} must lie between {least} and {most}")
+
+
+PRESETS: dict[Preset, Settings] = {
+    "paper": Settings(),
+    "small": Settings(
+        repairer="google-t5/t5-small",
+        locator="distilbert/distilroberta-base",
+        window=256,
+        max_target=96,
+        learning_rate=5e-4,
+        epochs=10,
+        locator_epochs=2,
+        pretrain_epochs=1,
+    ),
+    "tiny": Settings(
+        repairer="",
+        locator="",
+        window=256,
+        max_target=128,
+        learning_rate=2e-3,
+        batch_size=8,
+        epochs=24,
+        locator_epochs=6,
+        pretrain_epochs=2,
+        piece_budget=1_800_000,
+    ),
+}

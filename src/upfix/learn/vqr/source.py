@@ -1,0 +1,76 @@
+"""A function as the models see it: its words, and the layout between them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from itertools import pairwise
+
+from upfix.code.languages import Language
+from upfix.code.tokens import LAYOUT, Tokens
+
+_LINE_BREAK = re.compile(rb"(?<!\\)(?<!\\\r)\n")
+
+
+class Source:
+    """`words` are the code tokens that cover text, and then an empty one, so that a fix can insert at the end."""
+
+    def __init__(self, text: bytes, language: Language) -> None:
+        tokens = Tokens(text, language)
+        written = [index for index, token in enumerate(tokens.texts) if token not in LAYOUT]
+        self.text = text
+        self.language = language
+        self.tokens = tokens.texts
+        """Two functions are the same code where these are equal."""
+        self.words = [*(tokens.texts[index] for index in written), b""]
+        end = tokens.ends[written[-1]] if written else 0
+        self.starts = [*(tokens.starts[index] for index in written), end]
+        self.ends = [*(tokens.ends[index] for index in written), end]
+        self.lines = [*map(tokens.line, written), tokens.line(written[-1]) if written else 1]
+        self.line_end = b"\r\n" if b"\r\n" in text else b"\n"
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def gap(self, index: int) -> bytes:
+        """The spacing and comments before a word."""
+        return self.text[self.gap_start(index) : self.starts[index]]
+
+    def gap_start(self, index: int) -> int:
+        return self.ends[index - 1] if index else 0
+
+    def breaks(self, index: int) -> int:
+        """0 where a word follows another on its line, 1 where it opens a line, and 2 after a blank line."""
+        gap = self.gap(index)
+        if not _LINE_BREAK.search(gap):
+            return 0
+        return 2 if gap[len(gap.rstrip()) :].count(b"\n") > 1 else 1
+
+    def indentation(self, index: int) -> bytes:
+        """That of the line which holds a word."""
+        return self._indentations[self.lines[index] - 1]
+
+    def spacing(self, index: int) -> bytes:
+        """The gap before a word, without its comments and stray blanks."""
+        if breaks := self.breaks(index):
+            return self.line_end * breaks + self.indentation(index)
+        return b" " if self.gap(index) else b""
+
+    def words_on(self, lines: Collection[int]) -> list[int]:
+        return [index for index, line in enumerate(self.lines) if line in lines]
+
+    @cached_property
+    def openers(self) -> list[int]:
+        """The words that open a line."""
+        return [index for index in range(len(self) - 1) if not index or self.breaks(index)]
+
+    @cached_property
+    def indent_step(self) -> bytes:
+        """What this function most often adds to go one level deeper."""
+        depths = [self.indentation(index) for index in self.openers]
+        steps = Counter(new[len(old) :] for old, new in pairwise(depths) if new != old and new.startswith(old))
+        return min(steps, key=lambda step: (-steps[step], len(step)), default=b"    ")
+
+    @cached_property
+    def _indentations(self) -> list[bytes]:
+        return [line[: len(line) - len(line.lstrip(b" \t"))] for line in self.text.split(b"\n")]
