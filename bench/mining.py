@@ -19,7 +19,10 @@ from pydriller import Git
 repository = Git(sys.argv[1])
 for name in sys.argv[2:]:
     for file in repository.get_commit(name).modified_files:
-        file.diff, file.source_code_before, file.source_code, file.changed_methods
+        try:
+            file.diff, file.source_code_before, file.source_code, file.changed_methods
+        except ValueError:  # a submodule
+            pass
 """
 
 

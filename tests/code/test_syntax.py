@@ -238,3 +238,15 @@ def test_an_overload_is_paired_with_its_earlier_self_and_a_renamed_function_too(
         ("f", b"void f(int a) { use(a, 1); }"),
         ("new_name", b"int old_name(int a) { return a * a * a + a * a + 1; }"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        ("/*\nint a(void)\n{\n}\nint b(void)\n{\n  old();\n}\n*/\nint c(void)\n{\n}\n", []),
+        ("int a(void)\n{\nif (x) {\n}\nif (y) {\nold();\n}\n}\n", ["a"]),
+        ("namespace n {\nint a()\n{\n  old();\n}\n}\nint b()\n{\n}\n", ["a"]),
+    ],
+)
+def test_a_brace_at_the_margin_need_not_end_a_function(source, names):
+    assert [name for name, *_ in changed("a.cc", source, source.replace("old", "new_one"))] == names

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from upfix.dataset.describe import describe
 from upfix.dataset.prompts import PROMPTS, Material, Prompt
+from upfix.dataset.records import Contents
 from upfix.errors import InputError
 from upfix.llm import BadReplyError, Client, client_from_environment
 from upfix.model import Fix, Progress, no_progress
@@ -42,9 +43,9 @@ class PromptScore:
     failed: int
 
 
-def explanation_of(store: Store, fix: Fix) -> Explanation:
+def explanation_of(store: Store, fix: Fix, contents: Contents | None = None) -> Explanation:
     """The stored explanation, or else a factual one made by rules. This never calls an endpoint."""
-    return get_explanation(store, fix) or Explanation(describe(fix, partial(get_content, store)), "rules")
+    return get_explanation(store, fix) or Explanation(describe(fix, contents or contents_of(store)), "rules")
 
 
 def explain(
@@ -72,7 +73,7 @@ def explain(
                 failed[fix.id] = "it has no patch"
             else:
                 try:
-                    text = Material(fix, partial(get_content, store)).explain(client, prompt, max_tokens, checked=True)
+                    text = Material(fix, contents_of(store)).explain(client, prompt, max_tokens, checked=True)
                 except BadReplyError as error:
                     failed[fix.id] = str(error)
                 else:
@@ -98,7 +99,7 @@ def compare_prompts(
         if not (names := ids or every[:: max(len(every) // sample, 1)][:sample]):
             raise InputError("the store holds no patches: run upfix collect first")
         for fix in chosen_fixes(store, names, progress, "Comparing prompts"):
-            material = Material(fix, partial(get_content, store))
+            material = Material(fix, contents_of(store))
             for prompt, counts in grades.items():
                 try:
                     counts[material.trace(material.explain(client, prompt, max_tokens, checked=False)).grade] += 1
@@ -119,6 +120,10 @@ def chosen_fixes(store: Store, ids: Sequence[str], progress: Progress = no_progr
     for done, name in enumerate(names):
         progress(task, done, len(names))
         yield from fixes_named(store, name)
+
+
+def contents_of(store: Store) -> Contents:
+    return Contents(partial(get_content, store))
 
 
 def _client(store: Store, offline: bool) -> Client:

@@ -9,7 +9,7 @@ from os import fsencode
 from pathlib import Path
 from typing import BinaryIO
 
-from upfix.api.explain import chosen_fixes, explanation_of
+from upfix.api.explain import chosen_fixes, contents_of, explanation_of
 from upfix.dataset import pack, writers
 from upfix.dataset.levels import LEVELS, Entry, Level, Rows
 from upfix.dataset.rows import Row
@@ -33,7 +33,7 @@ class Exported:
     left_out: Counter[str] = field(default_factory=Counter)
     """Fixes, by reason."""
     unread_files: int = 0
-    """Versions of files that have no rows, because the store lacks their content."""
+    """Files that are left out, because the store lacks their content."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +99,7 @@ def _unaccepted(store: Store, fix: Fix) -> str:
 def _write_rows(
     writer: Callable[[BinaryIO, type[Row]], AbstractContextManager[writers.Write]], suffix: str, level: Level, job: Job
 ) -> None:
-    lacking = set()
-
-    def contents(blob: str) -> bytes | None:
-        if (content := get_content(job.store, blob)) is None:
-            lacking.add(blob)
-        return content
-
+    contents = contents_of(job.store)
     row_type, make = LEVELS[job.level or level]
     files = (
         {side: job.output / f"{side}{suffix}" for side in SHARES} if job.split and isinstance(job.output, Path) else {}
@@ -122,11 +116,11 @@ def _write_rows(
         for fix in job.fixes("Writing"):
             side = split.sides[fix.id] if split else None
             for row in make(
-                rows, Entry(fix, job.selection.patches(fix), side, partial(explanation_of, job.store, fix))
+                rows, Entry(fix, job.selection.patches(fix), side, partial(explanation_of, job.store, fix, contents))
             ):
                 writes[side or "all"](row)
                 job.result.rows[side or "all"] += 1
-    job.result.unread_files = len(lacking)
+    job.result.unread_files = len(contents.lacking)
     for side, path in files.items():
         if not job.result.rows[side]:
             path.unlink()  # Hugging Face's loader refuses an empty set

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from upfix.api.explain import chosen_fixes, explanation_of
+from upfix.api.explain import chosen_fixes, contents_of, explanation_of
 from upfix.dataset.messages import MessageQuality, message_quality
 from upfix.dataset.prompts import Material
 from upfix.errors import InputError
 from upfix.model import Fix
-from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import Explanation, ReviewState, get_explanation, put_explanation
 
@@ -32,7 +30,7 @@ class ReviewItem:
 def review_item(store: Store, fix: Fix) -> ReviewItem:
     """What a reviewer needs to see of one fix."""
     explanation = explanation_of(store, fix)
-    material = Material(fix, partial(get_content, store))
+    material = Material(fix, contents_of(store))
     untraced = () if explanation.author == "rules" else material.trace(explanation.text).untraced
     messages = {patch.commit: message_quality(patch.message) for patch in fix.patches}
     return ReviewItem(fix, explanation, untraced, messages, "\n".join(material.diffs))

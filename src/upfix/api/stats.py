@@ -1,16 +1,14 @@
 """The store in figures."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
 from pathlib import Path
 
 import msgspec
 
-from upfix.api.explain import chosen_fixes
+from upfix.api.explain import chosen_fixes, contents_of
 from upfix.dataset.analyser import Detection, detect
 from upfix.dataset.statistics import CweRow, LanguageRow, Measures, by_cwe, by_language, measure
 from upfix.model import Progress, no_progress
-from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import explanation_lengths
 from upfix.store.fixes import count_by, count_fixes, count_patches, get_fix
@@ -44,12 +42,12 @@ def stats(*, analyser: str | None = None, home: Path | None = None, progress: Pr
         if analyser is None:
             return figures
         fixes = (fix for fix in chosen_fixes(store, (), progress, "Analysing") if not fix.advisory.withdrawn)
-        return replace(figures, analyser=detect(fixes, partial(get_content, store), analyser))
+        return replace(figures, analyser=detect(fixes, contents_of(store), analyser))
 
 
 def stats_of(store: Store, progress: Progress = no_progress) -> Stats:
     """Each fix's diffs are counted once and kept, so only the first call after a collection takes time."""
-    contents = lru_cache(maxsize=64)(partial(get_content, store))
+    contents = contents_of(store)
     pending = unmeasured_ids(store)
     for start in range(0, len(pending), _BATCH):
         progress("Counting changes", start, len(pending))

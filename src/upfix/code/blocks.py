@@ -1,7 +1,7 @@
 """Where a file's blocks lie, found without parsing it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ Span = tuple[int, int]
 
 DIRECTIVE = rb"\#(?:[^\n\\/\"]++|\\\r?\n|/\*.*?\*/|//[^\n]*+|\"(?:[^\"\\\n]|\\.)*+\"|[^\n])*+"
 _CONDITIONAL = re.compile(rb"#\s*(if|el|endif)")
+_MARGIN_CLOSER = re.compile(rb"\n\}(?=\r?\n)")
 
 
 class Braces(NamedTuple):
@@ -18,17 +19,19 @@ class Braces(NamedTuple):
     """Each `{...}`, in the order in which they open."""
     conditionals: list[Span]
     """From each `#if` to the start of its `#endif`."""
+    balanced: bool
+    """No brace is left over, and no `#if` that began inside the last block is still open."""
 
 
-def match_braces(source: bytes, language: Language) -> Braces:
+def match_braces(source: bytes, language: Language, window: Span | None = None) -> Braces:
     """Pair the braces. Every arm of an `#if` starts from the same open blocks, and the first says what stays open."""
     ends: dict[int, int] = {}
     opened: list[int] = []
     arms: list[tuple[int, list[list[int]]]] = []  # for each open `#if`: the open blocks before it and after each arm
     conditionals: list[Span] = []
     doubtful: set[int] = set()
-    closed_early = None
-    for event in _events(language).finditer(source):
+    closed_early, stray, outermost = None, False, 0
+    for event in _events(language).finditer(source, *window or (0, len(source))):
         kind, at = event.lastgroup, event.end()
         if kind == "open":
             opened.append(at - 1)
@@ -37,11 +40,13 @@ def match_braces(source: bytes, language: Language) -> Braces:
             while len(opened) > 1 and opened[-1] in doubtful and not _is_indented(source, at - 1):
                 opened.pop()
             if opened:
-                ends[start := opened.pop()] = at
-                if arms and not opened and start < arms[-1][0] and _is_indented(source, at - 1):
-                    closed_early = start
+                ends[outermost := opened.pop()] = at
+                if arms and not opened and outermost < arms[-1][0] and _is_indented(source, at - 1):
+                    closed_early = outermost
             elif closed_early is not None and not _is_indented(source, at - 1):
                 ends[closed_early], closed_early = at, None
+            else:
+                stray = True
         elif kind and (directive := _CONDITIONAL.match(event[kind])):
             if directive[1] == b"if":
                 arms.append((event.start(kind), [opened.copy()]))
@@ -53,12 +58,36 @@ def match_braces(source: bytes, language: Language) -> Braces:
                     arms.pop()
                     conditionals.append((start, event.start(kind)))
                     doubtful.update(brace for brace in opened if brace > start and _is_indented(source, brace))
-    return Braces(sorted(ends.items()), conditionals)
+    return Braces(sorted(ends.items()), conditionals, not (stray or opened or (arms and arms[-1][0] > outermost)))
 
 
-def indented_bodies(source: bytes, language: Language) -> Iterator[Span]:
-    """The body of each outermost `def`."""
-    return (match.span("body") for match in _definitions(language).finditer(source) if match["body"])
+def margin_windows(source: bytes, spans: Sequence[Span]) -> list[Span]:
+    """The spans, widened to closing braces at the margin. Those mostly end a function, which the caller must check."""
+    windows: list[Span] = []
+    for start, end in spans:
+        if windows and end <= windows[-1][1]:
+            continue
+        closers = (source.rfind(closer, 0, start) for closer in (b"\n}\n", b"\n}\r\n"))
+        start = cut + 2 if (cut := max(closers)) >= 0 else 0
+        if source.rfind(b"/*", 0, start) > source.rfind(b"*/", 0, start) or source.find(b'R"(', 0, start) >= 0:
+            start = 0
+        while windows and windows[-1][1] >= start:
+            start = min(start, windows.pop()[0])
+        closer = _MARGIN_CLOSER.search(source, max(end - 3, 0))
+        windows.append((start, closer.end() if closer else len(source)))
+    return windows
+
+
+def unwanted_definitions(source: bytes, language: Language, wanted: Callable[[int, int], bool]) -> Iterator[Span]:
+    """What can be left out of indented code: each such `def` with what leads up to it, or a class's first its body."""
+    lead, indent = 0, b""
+    for match in _definitions(language).finditer(source):
+        if match["body"]:
+            if not wanted(lead, match.end()):
+                outdented = re.compile(rb"^(?!%b)[ \t]*[^\s#]" % indent, re.MULTILINE)
+                follows = indent == match["indent"] and not (indent and outdented.search(source, lead, match.start()))
+                yield (lead, match.end()) if follows else match.span("body")
+            lead, indent = match.end(), match["indent"]
 
 
 def _is_indented(source: bytes, at: int) -> bool:

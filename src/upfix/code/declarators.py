@@ -5,10 +5,10 @@ the few tokens before them are enough, and much quicker. The same rules serve bo
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from upfix.code.blocks import DIRECTIVE, match_braces
+from upfix.code.blocks import DIRECTIVE, Braces, Span, margin_windows, match_braces
 from upfix.code.languages import CPP
 from upfix.code.tokens import CLOSERS, OPENERS, Tokens, blank_disabled, blanked, is_name
 
@@ -34,11 +34,25 @@ class _Item(NamedTuple):
     inner: tuple[bytes, ...] = ()
 
 
-def definitions(source: bytes, wanted: Callable[[int, int], bool]) -> Iterator[tuple[str, int, int]]:
-    """The name, start and end of each function. Only blocks whose range is `wanted` are looked at."""
+def definitions(source: bytes, spans: Sequence[Span], wanted: Callable[[int, int], bool]) -> list[tuple[str, int, int]]:
+    """The name, start and end of at least those functions that are `wanted`, since they overlap `spans`."""
     source = blank_disabled(source)
-    blocks, conditionals = match_braces(source, CPP)
-    lead = done = 0
+    found = []
+    for window in margin_windows(source, spans):
+        braces = match_braces(source, CPP, window)
+        inside = list(_definitions(source, window, braces, wanted))
+        ends_well = window[1] == len(source) or (inside and inside[-1][2] == window[1])
+        if window != (0, len(source)) and not (braces.balanced and ends_well):
+            return list(_definitions(source, (0, len(source)), match_braces(source, CPP), wanted))
+        found += inside
+    return found
+
+
+def _definitions(
+    source: bytes, window: Span, braces: Braces, wanted: Callable[[int, int], bool]
+) -> Iterator[tuple[str, int, int]]:
+    blocks, conditionals, _ = braces
+    lead = done = window[0]
     scopes: list[int] = []  # the ends of the namespaces and classes that we are in
     for opener, end in blocks:
         if opener < done:
@@ -47,7 +61,7 @@ def definitions(source: bytes, wanted: Callable[[int, int], bool]) -> Iterator[t
             lead = scopes.pop()
         if _DECLARATION_GOES_ON.match(source, end):  # a default argument, a member's initialiser, a row of a table
             done = end
-        elif not wanted(lead, end):
+        elif end != window[1] and not wanted(lead, end):
             lead = done = end
         elif head := _head(source[lead:opener]):
             start = lead + head[1]

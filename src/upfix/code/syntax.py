@@ -2,13 +2,13 @@
 
 import importlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import tree_sitter
 
-from upfix.code.blocks import Span, indented_bodies, match_braces
+from upfix.code.blocks import Span, match_braces, unwanted_definitions
 from upfix.code.declarators import definitions
 from upfix.code.languages import CPP, C, Language
 
@@ -61,7 +61,7 @@ def functions(source: bytes, language: Language, within: Sequence[Span] | None =
     if not language.grammar or not spans:
         return []
     if language in (C, CPP):
-        places = definitions(source, wanted)
+        places: Iterable[tuple[str, int, int]] = definitions(source, spans, wanted)
     else:
         tree = None if within is None else _parse_outline(source, language, wanted)
         places = _parsed_functions(source, tree or _parser(language).parse(source), language)
@@ -92,18 +92,16 @@ def _function_query(language: Language) -> tree_sitter.Query:
 def _parse_outline(source: bytes, language: Language, wanted: Callable[[int, int], bool]) -> tree_sitter.Tree | None:
     """The tree of a file with its unwanted blocks left empty, or None if that does not parse."""
     if language.indented:
-        bodies = list(indented_bodies(source, language))
-        leads = [0, *(end for _, end in bodies)]
-        skipped = [(start, end) for lead, (start, end) in zip(leads, bodies, strict=False) if not wanted(lead, end)]
+        skipped = list(unwanted_definitions(source, language, wanted))
     else:
         blocks = match_braces(source, language).blocks
         skipped = [(start + 1, end - 1) for start, end in blocks if not wanted(start, end)]
     ranges: list[tree_sitter.Range] = []
     done = 0
     for start, end in [*skipped, (len(source), len(source))]:
-        if start >= done:
+        if start > done or not ranges:
             ranges.append(tree_sitter.Range((len(ranges), 0), (len(ranges) + 1, 0), done, start))
-            done = end
+        done = max(done, end)
     parser = _parser(language)
     parser.included_ranges = ranges
     tree = parser.parse(source)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from upfix.dataset.records import ChangedFile, Contents, changed_files, own_patches
+from upfix.dataset.records import ChangedFile, Contents, own_patches
 from upfix.dataset.selection import language_of_fix
 from upfix.dataset.statistics import TOTAL
 from upfix.errors import InputError, UpfixError
@@ -66,8 +66,7 @@ def detect(fixes: Iterable[Fix], contents: Contents, command: str) -> Detection:
     languages = {}
     with tempfile.TemporaryDirectory(prefix="upfix-") as empty, Sandbox(Path(empty), [command]) as sandbox:
         for fix in fixes:
-            files = (file for patch in own_patches(fix) for file in changed_files(patch, contents, code_only=True))
-            for file in (file for file in files if file.before):
+            for file in (file for file in contents.shipped(own_patches(fix)) if file.before):
                 # Upstream's folders are dropped: analysers skip those with names such as vendor or build.
                 folder = f"{len(places):06}"
                 sandbox.write(f"{folder}/{_plain_name(file.change.old_path)}", file.before)

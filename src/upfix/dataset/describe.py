@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from upfix.code.languages import Language
 from upfix.code.tokens import Tokens, is_name
-from upfix.dataset.records import ChangedFile, Contents, changed_files, code_files, own_patches
+from upfix.dataset.records import ChangedFile, Contents, code_files, own_patches
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.model import Fix
 
@@ -13,7 +14,7 @@ _MOST_NAMES = 3
 _MOST_FILES_READ = 20
 _CONDITIONS = frozenset((b"if", b"elif", b"while", b"for"))
 _TYPES = frozenset(b"unsigned signed short long int char size_t ssize_t float double bool void".split())
-_BEFORE_DECLARED_NAMES = _TYPES | {b"def", b"func", b"function", b"class", b"define", b"@"}
+_BEFORE_DECLARED_NAMES = _TYPES | {b"def", b"func", b"function", b"class", b"define", b"@", b"new"}
 
 
 def describe(fix: Fix, contents: Contents) -> str:
@@ -25,10 +26,10 @@ def describe(fix: Fix, contents: Contents) -> str:
         return f"{opening}. No patch is known."
     changes = [change for patch in patches for change in code_files(patch) or patch.files]
     paths = list(dict.fromkeys(change.path for change in changes))
+    names = _listed(path.rpartition("/")[2] if len(paths) > 1 else path for path in paths)
     functions = _listed(f"`{name}`" for change in changes for name in change.functions)
-    place = f"{functions} ({_listed(paths)})" if functions else _listed(paths)
-    files = (file for patch in patches for file in changed_files(patch, contents, code_only=True))
-    edits = _edits([file for _, file in zip(range(_MOST_FILES_READ), files, strict=False)])
+    place = f"{functions} ({names})" if functions else names
+    edits = _edits(list(islice(contents.shipped(patches), _MOST_FILES_READ)))
     size = f"changes {_counted(len(paths), 'file')} in {_counted(len(patches), 'commit')}"
     sentences = [f"{opening}, mended in {place}." if place else f"{opening}.", f"The fix {size}."]
     return " ".join([*sentences, *([f"It {'; '.join(edits)}."] if edits else [])])
@@ -84,9 +85,9 @@ def _call_edit(gone: list[tuple[bytes, ...]], come: list[tuple[bytes, ...]]) -> 
     old, new = (Counter(name for line in side for name in _calls(line)) for side in (gone, come))
     added, removed = _quoted(new - old), _quoted(old - new)
     if added:
-        yield f"adds calls of {added}" if (new - old).total() > 1 else f"adds a call of {added}"
+        yield f"adds calls of {added}" if len(new - old) > 1 else f"adds a call of {added}"
     if removed:
-        yield f"drops calls of {removed}" if (old - new).total() > 1 else f"drops a call of {removed}"
+        yield f"drops calls of {removed}" if len(old - new) > 1 else f"drops a call of {removed}"
 
 
 def _calls(line: tuple[bytes, ...]) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ from upfix.dataset.records import (
     ChangedFile,
     Contents,
     Kind,
-    changed_files,
+    code_files,
     function_text,
     hunk_text,
     own_patches,
@@ -79,7 +79,7 @@ class Rows:
                 origin_message=_text(patch.message),
                 url=api_url if on_github else html_url,
                 html_url=html_url,
-                details=[_detail(patch, file) for file in changed_files(patch, self._contents)],
+                details=[_detail(patch, file) for file in self._contents.of(patch.files)],
                 explained_by=explanation.author,
                 review=explanation.state,
                 message_quality=message_quality(patch.message),
@@ -122,7 +122,7 @@ class Rows:
     def pairs(self, entry: Entry) -> Iterator[PairRow]:
         """Each change of a shipped function's code by the fix's own patches, once, where it can be given exactly."""
         for patch in own_patches(entry.fix):
-            files = changed_files(patch, self._contents, code_only=True) if patch in entry.patches else ()
+            files = self._contents.of(file for file in code_files(patch) if file.functions and patch in entry.patches)
             changes = [(file, function) for file in files for function in file.functions]
             for number, (file, function) in enumerate(changes, 1):
                 texts = file.texts(function)
@@ -156,7 +156,7 @@ class Rows:
                     yield _function_row(entry, patch, file, FunctionChange(other.name, other, None), "none", doubt)
 
     def _files(self, entry: Entry) -> Iterator[tuple[Patch, ChangedFile]]:
-        return ((patch, file) for patch in entry.patches for file in changed_files(patch, self._contents))
+        return ((patch, file) for patch in entry.patches for file in self._contents.of(patch.files))
 
     def _is_new(self, value: object) -> bool:
         new = hash(value) not in self._seen

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from upfix.dataset.records import Contents, changed_files, own_patches
+from upfix.dataset.records import Contents, own_patches
 from upfix.llm import Client
 from upfix.model import Fix
 
@@ -76,8 +76,7 @@ class Material:
         self._messages = "\n".join(patch.message.strip()[: _TEXT_CHARACTERS // len(patches)] for patch in patches)
         self.diffs = [
             f"--- {file.change.path} ({', '.join(file.change.functions)})\n{file.patch().decode(errors='replace')}"
-            for patch in patches
-            for file in changed_files(patch, contents, code_only=True)
+            for file in contents.shipped(patches)
         ]
 
     def trace(self, text: str) -> Trace:

@@ -3,9 +3,9 @@
 import hashlib
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import pygit2
@@ -17,8 +17,6 @@ from upfix.code.syntax import Function
 from upfix.code.tokens import CLOSERS, LAYOUT, OPENERS, Tokens
 from upfix.model import FileChange, Fix, Patch, Role
 
-Contents = Callable[[str], bytes | None]
-"""A file's content by its blob id, or None where it was not kept."""
 Kind = Literal["code", "comments", "spacing", "tests"]
 """What a change touches. `tests` covers documents, examples and changelogs too."""
 
@@ -32,6 +30,8 @@ class ChangedFile:
     change: FileChange
     before: bytes
     after: bytes
+    parsed: dict[FileChange, list[FunctionChange]] = field(default_factory=dict)
+    """Shared by a run, which may pass over a file twice."""
 
     @cached_property
     def language(self) -> Language:
@@ -39,12 +39,17 @@ class ChangedFile:
         is_cpp_header = self.change.path.endswith(".h") and _CPP_IN_HEADER.search(self.after or self.before)
         return CPP if language is C and is_cpp_header else language
 
-    @cached_property
+    @property
     def functions(self) -> list[FunctionChange]:
-        return changed_functions(self.before, self.after, self.language)
+        if self.change.functions and self.change not in self.parsed:
+            self.parsed[self.change] = changed_functions(self.before, self.after, self.language)
+        return self.parsed.get(self.change, [])
 
     @property
     def kind(self) -> Kind:
+        # One function whose code differs settles it, and saves reading the whole file.
+        if not self.change.ancillary and any(self.kind_of(*self.texts(f)) == "code" for f in self.functions):
+            return "code"
         return self.kind_of(self.before, self.after)
 
     def kind_of(self, before: bytes, after: bytes) -> Kind:
@@ -89,12 +94,26 @@ class ChangedFile:
         return Tokens(self.before, self.language), Tokens(self.after, self.language)
 
 
-def changed_files(patch: Patch, contents: Contents, *, code_only: bool = False) -> Iterator[ChangedFile]:
-    """The patch's text files, as far as their contents were kept."""
-    for change in code_files(patch) if code_only else patch.files:
-        before, after = (contents(blob) if blob else b"" for blob in (change.old_blob, change.new_blob))
-        if before is not None and after is not None and before != after and not (is_binary(before) or is_binary(after)):
-            yield ChangedFile(change, before, after)
+class Contents:
+    """Gives patches their files. `read` takes a blob id, and returns None for one that was not kept."""
+
+    def __init__(self, read: Callable[[str], bytes | None]) -> None:
+        self._read = lru_cache(maxsize=64)(read)
+        self._parsed: dict[FileChange, list[FunctionChange]] = {}
+        self.lacking: set[FileChange] = set()
+        """The shipped files that could not be given."""
+
+    def of(self, changes: Iterable[FileChange]) -> Iterator[ChangedFile]:
+        """Those of them that are text."""
+        for change in changes:
+            before, after = (self._read(blob) if blob else b"" for blob in (change.old_blob, change.new_blob))
+            if before is None or after is None:
+                self.lacking.update(() if change.ancillary else [change])
+            elif before != after and not (is_binary(before) or is_binary(after)):
+                yield ChangedFile(change, before, after, self._parsed)
+
+    def shipped(self, patches: Iterable[Patch]) -> Iterator[ChangedFile]:
+        return self.of(change for patch in patches for change in code_files(patch))
 
 
 def change_digest(files: Sequence[ChangedFile]) -> bytes:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from upfix.code.languages import Language
 from upfix.dataset.duplicates import Lookalikes, spelling_of
-from upfix.dataset.records import ChangedFile, Contents, change_digest, changed_files
+from upfix.dataset.records import ChangedFile, Contents, change_digest
 from upfix.dataset.selection import date_of
 from upfix.model import Fix, Patch
 
@@ -47,7 +47,7 @@ class Split:
     def _join_by_code(self, fix_id: str, patches: list[Patch], contents: Contents) -> None:
         spellings = set()
         for patch in patches:
-            files = [file for file in changed_files(patch, contents) if not file.change.ancillary]
+            files = list(contents.of(file for file in patch.files if not file.ancillary))
             self._groups.join(fix_id, [change_digest(files)] if files else [])
             spellings |= {spelling_of(text, file.language) for file in files for text in _function_texts(file)}
         root = self._groups.root

@@ -10,7 +10,7 @@ import msgspec
 from upfix.code.changed import line_diff
 from upfix.dataset.describe import describe
 from upfix.dataset.messages import message_quality
-from upfix.dataset.records import Contents, changed_files, own_patches
+from upfix.dataset.records import Contents, own_patches
 from upfix.dataset.selection import language_of_fix
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.model import Fix
@@ -63,7 +63,7 @@ def measure(fix: Fix, contents: Contents) -> Measures | None:
     """None for a fix that is withdrawn or has no patch of its own."""
     if fix.advisory.withdrawn or not (patches := own_patches(fix)):
         return None
-    files = [file for patch in patches for file in changed_files(patch, contents, code_only=True)]
+    files = list(contents.shipped(patches))
     diffs = [line_diff(file.before, file.after, context=3) for file in files]
     good = [patch.message.strip() for patch in patches if message_quality(patch.message) == "ok"]
     return Measures(

@@ -27,7 +27,7 @@ def print_exported(console: Console, exported: "Exported") -> None:
     for reason, number in exported.left_out.most_common():
         console.print(f"  {number:,} left out: {reason}")
     if exported.unread_files:
-        console.print(f"  {exported.unread_files:,} file versions left out: the store lacks their content")
+        console.print(f"  {exported.unread_files:,} files left out: the store lacks their content")
 
 
 def print_imported(console: Console, imported: "Imported") -> None:
