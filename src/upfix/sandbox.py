@@ -139,8 +139,12 @@ class Sandbox:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
             file.chmod(mode)
-            # The kernel's own stamp is coarse, and make would miss a write in the tick of its last build.
-            os.utime(file, ns=(time.time_ns(),) * 2)
+            self.touch(path)
+
+    def touch(self, path: str) -> None:
+        """Make a file of the copy newer than all that was built. The kernel's own stamp is too coarse for that."""
+        with suppress(FileNotFoundError):
+            os.utime(self.root / path, ns=(time.time_ns(),) * 2, follow_symlinks=False)
 
     def run(
         self, command: str, *, stdin: bytes = b"", env: Mapping[str, str] = {}, limits: Limits = DEFAULT_LIMITS

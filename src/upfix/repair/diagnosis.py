@@ -1,0 +1,98 @@
+"""A tree as the search finds it: what may be edited, what fails, and where the fault may be."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from upfix.code.languages import language_of
+from upfix.errors import InputError
+from upfix.repair import locate, trial
+from upfix.repair.editable import editable, is_test_or_build, read_sources
+from upfix.repair.place import Place
+from upfix.repair.running.methods import Method, c_methods, python_methods
+from upfix.repair.running.pool import Outcome
+from upfix.repair.running.spectra import Tracer
+from upfix.repair.running.workshop import Workshop
+from upfix.repair.symptoms import Symptoms, crashed, read_symptoms
+from upfix.repair.variant import Variant
+
+_TRACED_CASES = 8
+
+
+class Diagnosis:
+    def __init__(self, workshop: Workshop, at: Sequence[str]) -> None:
+        """Builds and tests the tree in `workshop`."""
+        self._workshop = workshop
+        self.task = task = workshop.task
+        sources = read_sources(workshop.box.root)
+        self._locations = [locate.read_location(spec, sources) for spec in at]
+        code = editable(sources, (task.build, "" if task.judged_by_output else task.command))
+        for location in self._locations:
+            if is_test_or_build(location.path):
+                raise InputError(f"--at: {location.path} is a test or a build file, and those are never edited")
+            code[location.path] = sources[location.path]
+        if not code:
+            raise InputError(f"{task.tree} holds no C, C++ or Python code outside its tests and build files")
+        self._tests = {path: source for path, source in sources.items() if path not in code}
+        self.root = Variant(code)
+        self.baseline = trial.measure(workshop)
+        self.build_seconds = self.baseline.build_seconds
+        self.symptoms = self._symptoms(self.baseline.outcome)
+        self._suspicion = locate.from_locations(self._locations)
+
+    def localise(self, new_workshop: Callable[[], Workshop]) -> list[Method]:
+        """Find the suspect lines. Gives the methods that may suit their language and the build."""
+        calls: list[list[str]] = []
+        if self.task.judged_by_output or not self._locations:
+            start = time.monotonic()
+            with closing(new_workshop()) as workshop:
+                tracer = Tracer(workshop, self.root.start)
+                self.build_seconds += time.monotonic() - start
+                calls, self._suspicion = tracer.compiler_calls, self._suspicion or self._traced(tracer)
+        # One method runs all variants, so they are all in the language of the likeliest line.
+        python = language_of(self.suspects()[0][0]).indented
+        self._suspicion = {path: t for path, t in self._suspicion.items() if language_of(path).indented == python}
+        return list(python_methods(self.task) if python else c_methods(self.task, calls))
+
+    def suspects(self) -> list[tuple[str, int]]:
+        """Paths and lines, the likeliest first."""
+        rows = sorted((cost, path, line) for path, table in self._suspicion.items() for line, cost in table.items())
+        return [(path, line) for _, path, line in rows]
+
+    def crash_sites(self) -> list[tuple[str, int]]:
+        runs = self.baseline.outcome.runs.values()
+        stacks = self.symptoms.stacks[:1] if self.symptoms.fault or any(map(crashed, runs)) else ()
+        return [(f.path, f.line) for stack in stacks for f in locate.own_frames(stack, self.root.start)[:1]]
+
+    def places(self, variant: Variant, outcome: Outcome) -> list[Place]:
+        """Where to mutate a variant, which had this outcome."""
+        files = {path: variant.source(path) for path in self._suspicion}
+        suspicion = {
+            path: locate.carried(table, variant.start[path], files[path]) if path in variant.changed else table
+            for path, table in self._suspicion.items()
+        }
+        symptoms = self._symptoms(outcome) if variant.steps else self.symptoms
+        if variant.steps and symptoms.fault and self.symptoms.stacks and not self._locations:
+            # Variants run without a symbolizer, and this one may crash at a new place.
+            self._workshop.put(variant.changed)
+            self._workshop.build()
+            symptoms = self._symptoms(trial.run_cases(self._workshop, outcome.failing[:1]))
+            alike = {path: dict.fromkeys(table, 0.0) for path, table in suspicion.items()}
+            suspicion = locate.with_symptoms(alike, symptoms, files, {})
+        return locate.places(suspicion, files, symptoms, first=not variant.steps)
+
+    def _symptoms(self, outcome: Outcome) -> Symptoms:
+        failing = [(self.task.cases[index], outcome.runs[index]) for index in outcome.failing]
+        return read_symptoms((case.stdin, case.expected, run) for case, run in failing)
+
+    def _traced(self, tracer: Tracer) -> locate.Suspicion:
+        outcome, code = self.baseline.outcome, self.root.start
+        ended = {index: run for index, run in outcome.runs.items() if not run.stopped}
+        seconds = 1 + 3 * max((run.cpu_seconds for run in ended.values()), default=0.3)
+        failing = [index for index in outcome.failing if index in ended] or outcome.failing[:1]
+        passing = [index for index in ended if index not in failing]
+        failed, passed = (
+            [tracer.spectrum(self.task.cases[index], seconds) for index in group[:_TRACED_CASES] if tracer.built]
+            for group in (failing, passing)
+        )
+        return locate.with_symptoms(locate.from_spectra(failed, passed, code), self.symptoms, code, self._tests)

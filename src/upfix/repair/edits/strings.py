@@ -1,0 +1,163 @@
+"""A wrong message or format. The expected output may show how a message is worded, but never supplies an answer."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from upfix.code.align import changes, similarity
+from upfix.code.edits import Edit
+from upfix.repair.edits.conditions import tests
+from upfix.repair.edits.layout import conditional, indented, rewrite, suite, unindented
+from upfix.repair.edits.scope import scope_of
+from upfix.repair.place import Place, code_children, part, statement_of, text
+from upfix.repair.variant import Mutation
+
+_CONVERSION = re.compile(rb"%[-+ #0]*\d*(?:\.\d+)?(?:hh|ll|[hlzL])?[a-zA-Z]|\{[^{}]*\}")
+_WORDS = re.compile(rb"[A-Za-z']+|\d+|.", re.DOTALL)
+_OTHER_CONVERSIONS = (b"%d", b"%c", b"%ld", b"%u", b"%f", b"%lf", b"%.2f", b"%.1f", b"%.0f", b"%g", b"%02d")
+_LONGEST_OUTPUT_BYTES = 4000
+_MOST_REWORDINGS = 60
+
+
+def wrong_wording(place: Place) -> Iterator[Mutation]:
+    """Where the output differs from the expected one inside a literal, the literal follows the expected one."""
+    literals = _literals(place)
+    mended: dict[Node, bytes] = {}
+    for before, old, new, after in _rewordings(place):
+        rows = []
+        for node in literals:
+            # The more of its context a literal holds, the surer it is that it printed this.
+            for left, right in ((before, after), (before, b""), (b"", after), (b"", b"")):
+                if len(left + old + right) > 1 and (found := left + old + right) in text(node)[1:-1]:
+                    body = text(node)[1:-1].replace(found, left + new + right, 1)
+                    rows += [(node, text(node)[:1] + body + text(node)[-1:])] * bool(body)
+                    if left == before or right == after:
+                        mended[node] = mended.get(node, text(node)).replace(found, left + new + right, 1)
+                    break
+        yield from (place.replace(1, "string", node, new_text) for node, new_text in rows)
+        yield from place.everywhere(1.3, "string", rows)
+    yield from (place.replace(1.4, "string", node, new_text) for node, new_text in mended.items())
+    yield from (mutation._replace(divisible=True) for mutation in place.everywhere(2, "string", mended.items()))
+
+
+def wrong_messages(place: Place) -> Iterator[Mutation]:
+    """A literal that should be a whole expected line, and such a line that is never printed."""
+    lines = _missing_lines(place)
+    for node in _literals(place):
+        quote, ending = text(node)[:1], b"\\n" if text(node)[:-1].endswith(b"\\n") else b""
+        conversions = _CONVERSION.findall(text(node))
+        for line in lines:
+            values = re.findall(rb"-?\d+(?:\.\d+)?", line)
+            if len(values) == len(conversions) and quote not in line:
+                spelled = re.sub(rb"-?\d+(?:\.\d+)?", b"%b", _escaped(line).replace(b"%", b"%%")) % tuple(conversions)
+                cost = 4 - 2 * similarity(spelled, text(node))
+                yield place.replace(cost, "string", node, quote + spelled + ending + quote)
+            if not values and quote not in line and not any(_fills(other, line) for other in _literals(place)):
+                yield from _missing_message(place, node, quote + _escaped(line) + ending + quote)
+
+
+def wrong_formats(place: Place) -> Iterator[Mutation]:
+    literals, same = _literals(place), dict[tuple[bytes, bytes], list[tuple[Node, bytes]]]()
+    for node in literals:
+        old = text(node)
+        for match in _CONVERSION.finditer(old):
+            for new, cost in _conversions(place, node, match).items():
+                yield place.replace(cost, "format", node, old[: match.start()] + new + old[match.end() :])
+                if (node, changed := old.replace(match[0], new)) not in same.setdefault((match[0], new), []):
+                    same[match[0], new].append((node, changed))
+                    yield place.replace(cost + 0.3, "format", node, changed)
+        body = old[1:-1]
+        for new in dict.fromkeys([body + b"\\n", b"\\n" + body, body.removesuffix(b"\\n"), body.removeprefix(b"\\n")]):
+            yield place.replace(3.6, "format", node, old[:1] + new + old[-1:])
+    for rows in same.values():
+        yield from place.everywhere(4, "format", rows)
+    open_ended = [node for node in literals if _CONVERSION.search(text(node)) and b"\\n" not in text(node)[-3:]]
+    printed = [node for node in open_ended if b"scanf" not in text(statement_of(node))]
+    yield from place.everywhere(3.8, "format", ((n, text(n)[:-1] + b"\\n" + text(n)[-1:]) for n in printed))
+
+
+def _conversions(place: Place, literal: Node, match: re.Match[bytes]) -> dict[bytes, float]:
+    if match[0].startswith(b"{"):
+        return {}
+    if not match[0].endswith(b"s"):
+        return {new: 3.4 + rank / 10 for rank, new in enumerate(_OTHER_CONVERSIONS) if new != match[0]}
+    call = literal.parent and literal.parent.parent
+    if not call or not literal.parent or not text(part(call, "function")).endswith(b"scanf"):
+        return {}
+    # A word was read where a line was meant, or with no limit on its length.
+    target = scope_of(place).named(code_children(literal.parent)[-1])
+    size = target.size if target else b""
+    if defined := re.search(rb"#\s*define\s+%b\s+(\d+)" % re.escape(size), place.source):
+        size = defined[1]
+    width = b"%d" % (int(size) - 1) if size.isdigit() else match[0][1:-1]
+    return {b"%%%b[^\\n]" % width: 2, b"%%%bs" % width: 2}
+
+
+def _missing_message(place: Place, literal: Node, new: bytes) -> Iterator[Mutation]:
+    statement, call = statement_of(literal), literal.parent and literal.parent.parent
+    if statement.type != "expression_statement" or not call or b"print" not in text(part(call, "function")):
+        return
+    code = unindented(place, statement)
+    message = (
+        code[: code.index(text(literal)) if text(literal) in code else 0] + new + (b")" if place.python else b");")
+    )
+    alike = similarity(new, text(literal))
+    for test, cost in tests(place, statement).items() if alike > 0.45 else ():
+        choice = conditional(place, test, message) + b"\nelse" + suite(place, code)
+        if edit := rewrite(place, statement, choice):
+            yield place.mutation(5.5 + cost - alike, "branch", statement, edit)
+    for branch in place.nodes("if_statement"):
+        if part(branch, "alternative") is None and branch.start_byte < statement.start_byte < branch.end_byte:
+            otherwise = indented(place, b"\nelse" + suite(place, message), branch)
+            yield place.mutation(4 - alike, "branch", branch, Edit(branch.end_byte, branch.end_byte, otherwise))
+
+
+def _literals(place: Place) -> list[Node]:
+    found = place.nodes("string_literal", "string")
+    return [node for node in found if node.parent and node.parent.type != "preproc_include" and b"\n" not in text(node)]
+
+
+def _mismatches(place: Place) -> Iterator[tuple[bytes, bytes]]:
+    for pair in place.symptoms.mismatches[:12]:
+        if max(map(len, pair)) <= _LONGEST_OUTPUT_BYTES:
+            yield pair[0].replace(b"\r\n", b"\n"), pair[1].replace(b"\r\n", b"\n")
+    # A test runner's message: the two quoted strings on one of its lines.
+    for first, second in re.findall(rb"""["']([^"'\n]+)["'][^"'\n]{1,20}["']([^"'\n]+)["']""", place.symptoms.text)[:4]:
+        yield from ((first, second), (second, first))
+
+
+def _rewordings(place: Place) -> list[tuple[bytes, bytes, bytes, bytes]]:
+    """Each difference in wording, spelled as in a literal: what comes before, the old, the new and what comes after."""
+    found: dict[tuple[bytes, bytes, bytes, bytes], None] = {}
+    for actual, expected in _mismatches(place):
+        a, b = _WORDS.findall(actual), _WORDS.findall(expected)
+        for change in changes(a, b):
+            spans = (a[max(0, change.a_start - 2) : change.a_start], a[change.a_start : change.a_end])
+            before, old = (_escaped(b"".join(words)) for words in spans)
+            new, after = (_escaped(b"".join(w)) for w in (b[change.b_start : change.b_end], a[change.a_end :][:2]))
+            if not re.search(rb"\d", new):
+                found[before, old, new, after] = None
+    return list(found)[:_MOST_REWORDINGS]
+
+
+def _missing_lines(place: Place) -> list[bytes]:
+    """The expected lines that were not printed, less any prompt in front."""
+    found: dict[bytes, bytes] = {}
+    for actual, expected in _mismatches(place):
+        for line in expected.splitlines():
+            for piece in (line, re.split(rb"[>:?] ?", line)[-1]):
+                if re.search(rb"[A-Za-z]{2}", piece) and piece not in actual:
+                    found.setdefault(re.sub(rb"-?\d+", b"0", piece), piece)
+    return list(found.values())[:12]
+
+
+def _fills(literal: Node, line: bytes) -> bool:
+    """Is this line what a format prints, and so an answer?"""
+    fixed = _CONVERSION.split(text(literal)[1:-1].replace(b"\\n", b""))
+    wordy = len(fixed) > 1 and len(b"".join(fixed).strip()) > 2
+    return wordy and re.search(b".+".join(map(re.escape, fixed)), line) is not None
+
+
+def _escaped(output: bytes) -> bytes:
+    return output.replace(b"\\", b"\\\\").replace(b"\n", b"\\n").replace(b"\t", b"\\t").replace(b'"', b'\\"')

@@ -1,0 +1,97 @@
+"""Chooses among the variants that pass: it screens, probes and minimises them, and confirms one from clean."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from upfix.repair import trial
+from upfix.repair.diagnosis import Diagnosis
+from upfix.repair.minimise import minimised
+from upfix.repair.probes import count_faults
+from upfix.repair.running.pool import Pool
+from upfix.repair.running.workshop import Workshop
+from upfix.repair.screen import objection
+from upfix.repair.search import Search
+from upfix.repair.variant import Variant
+from upfix.results import FileEdit
+
+_RIVALS_A_GENERATION = 24
+_FURTHER_VARIANTS = 4000
+_DISAGREEMENTS_ALLOWED = 12
+_DISAGREED = "it failed with your own build, from clean"
+
+
+@dataclass
+class Referee:
+    diagnosis: Diagnosis
+    pool: Pool
+    new_workshop: Callable[[], Workshop]
+    accept: Callable[[Sequence[FileEdit]], bool] | None
+    deadline: float
+    rejected: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+
+    @property
+    def misled(self) -> bool:
+        """Has a compiler that stands in for the user's too often passed what theirs fails?"""
+        return self.pool.method.stands_in and self.rejected[_DISAGREED] >= _DISAGREEMENTS_ALLOWED
+
+    def first_confirmed(self, search: Search, report: Callable[[], None]) -> Variant | None:
+        """`report` is called after each generation."""
+        for variant in self._best_first(search, report):
+            smallest = minimised(variant, partial(self._as_good, variant))
+            for choice in [smallest] if smallest is variant else [smallest, variant]:
+                if self._confirmed(choice):
+                    return choice
+            if self.misled or time.monotonic() > self.deadline:
+                break
+        return None
+
+    def _best_first(self, search: Search, report: Callable[[], None]) -> Iterator[Variant]:
+        """One that mishandles some probes waits a while for a rival that does not."""
+        doubtful: list[tuple[int, float, int, Variant]] = []
+        for passing in search.generations():
+            report()
+            for variant in sorted(passing, key=lambda variant: variant.cost)[:_RIVALS_A_GENERATION]:
+                if self._objects(variant):
+                    continue
+                if faults := self._probe_faults(variant):
+                    doubtful.append((faults, variant.cost, len(doubtful), variant))
+                else:
+                    yield variant
+            if search.tried > (search.first_pass or 0) + _FURTHER_VARIANTS:
+                yield from (row[-1] for row in sorted(doubtful))
+                doubtful = []
+        yield from (row[-1] for row in sorted(doubtful))
+
+    def _objects(self, variant: Variant) -> bool:
+        reason = objection(variant, self.diagnosis.symptoms.inputs, self.diagnosis.crash_sites())
+        if not reason and self.accept and not self.accept(variant.edits):
+            reason = "it undoes the edits that the search began with"
+        if reason:
+            self.rejected[reason] += 1
+        return bool(reason)
+
+    def _probe_faults(self, variant: Variant) -> int:
+        if not (self.pool.probes and self.pool.method.stands_in):
+            return 0
+        runs = list(self.pool.test_whole(variant, self.pool.probes).runs.values())
+        return count_faults(self.pool.task, runs) + len(self.pool.probes) - len(runs)
+
+    def _as_good(self, variant: Variant, smaller: Variant) -> bool:
+        if not self.pool.passes(self.pool.test_whole(smaller, range(len(self.pool.task.cases)))):
+            return False
+        return not self._objects(smaller) and self._probe_faults(smaller) <= self._probe_faults(variant)
+
+    def _confirmed(self, variant: Variant) -> bool:
+        baseline, cases = self.diagnosis.baseline, self.pool.task.cases
+        failing_first = sorted(range(len(cases)), key=baseline.outcome.scores.__getitem__)
+        with closing(self.new_workshop()) as workshop:
+            workshop.put(variant.changed)
+            if trial.passes(workshop, [cases[index] for index in failing_first], baseline.rounds):
+                return True
+        self.rejected[_DISAGREED] += 1
+        return False

@@ -1,0 +1,43 @@
+"""What a search for a repair found, as frozen data."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from upfix.results import FileEdit
+
+
+class RepairStatus(StrEnum):
+    PLAUSIBLE = "plausible"
+    """A patch passes the checks. That does not make it correct."""
+    NOT_FOUND = "not_found"
+    NOTHING_FAILS = "nothing_fails"
+    UNTESTED = "untested"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    edits: tuple[FileEdit, ...]
+    kinds: tuple[str, ...]
+    """Of its mutations, or where they came from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    status: RepairStatus
+    candidates: tuple[Candidate, ...] = ()
+    """The one that passes; or, untested, several, best first."""
+    checks: tuple[str, ...] = ()
+    """What it passed."""
+    notes: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()
+    """The likeliest lines, each as `path:line`."""
+    method: str = ""
+    variants: int = 0
+    variants_to_first: int | None = None
+    seconds: float = 0
+    written: bool = False
+
+    @property
+    def edits(self) -> tuple[FileEdit, ...]:
+        """Those of the patch that passes, if there is one."""
+        return self.candidates[0].edits if self.status is RepairStatus.PLAUSIBLE else ()

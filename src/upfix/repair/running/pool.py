@@ -1,0 +1,242 @@
+"""Tests batches of variants on all cores, by the fastest method that agrees with the user's own commands."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from upfix.code.edits import Edit
+from upfix.code.languages import language_of
+from upfix.repair.running import schemata
+from upfix.repair.running.methods import OWN_BUILD, Method
+from upfix.repair.running.worker import Job, Worker
+from upfix.repair.running.workshop import Workshop
+from upfix.repair.symptoms import crashed, fault_of
+from upfix.repair.task import Case, Task
+from upfix.repair.variant import Mutation, Variant
+from upfix.sandbox import Run
+
+_SLOWDOWN_ALLOWED = 4
+_SMALLEST_SHARE = 8
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What one program did, by the index of each case that it was given."""
+
+    runs: dict[int, Run] = field(default_factory=dict)
+    scores: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def failing(self) -> list[int]:
+        return [case for case, score in self.scores.items() if score < 1]
+
+    @property
+    def total(self) -> float:
+        return sum(self.scores.values())
+
+    @property
+    def timed_out(self) -> bool:
+        return any(run.stopped == "time" for run in self.runs.values())
+
+    @property
+    def behaviour(self) -> int:
+        """Equal for programs that fail in the same way."""
+        runs = ((case, self.runs[case]) for case in sorted(self.failing))
+        return hash(tuple((case, run.stdout, crashed(run), run.stderr and fault_of(run)) for case, run in runs))
+
+
+class Pool:
+    def __init__(
+        self, first: Workshop, another: Callable[[], Workshop], size: int, probes: Sequence[Case], deadline: float
+    ) -> None:
+        self.task: Task = first.task
+        self.method = OWN_BUILD
+        self.deadline = deadline
+        self.size = size
+        self._cases = (*self.task.cases, *probes)
+        self.probes = range(len(self.task.cases), len(self._cases))
+        self._another = another
+        self._workers = {0: Worker(first, self._cases)}
+        self._threads = ThreadPoolExecutor(size)
+        self._seconds = self.task.timeout
+        self._scores: dict[tuple[int, int, bytes, bytes], float] = {}
+        self._outputs: set[tuple[int, bytes]] = set()
+        self._first_pass = math.inf
+
+    def close(self) -> None:
+        self.deadline = 0
+        for worker in list(self._workers.values()):
+            worker.workshop.box.interrupt()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers.values():
+            worker.workshop.close()
+
+    def choose(self, methods: Iterable[Method], root: Variant, path: str, real: Outcome) -> Outcome:
+        """Settle on a method, and give the outcome of `root` under it. `real` is that under the user's commands."""
+        near: tuple[Method, Outcome] | None = None
+        for method in methods:
+            if near and method.build != near[0].build:
+                break
+            self._use(method, real)
+            self._seconds = max(self._seconds, 0.02)
+            outcome = self._control(root, path)
+            if outcome and set(outcome.failing) == set(real.failing):
+                near = method, outcome
+                break
+            # A variable that is never set makes two builds differ. The final check tells whether that mattered.
+            if outcome and method.stands_in and not near and set(outcome.failing) & set(real.failing):
+                near = method, outcome
+        method, outcome = near or (OWN_BUILD, real)
+        self._use(method, outcome)
+        return outcome
+
+    def test_mutations(
+        self, parent: Variant, known: Outcome, mutations: Sequence[Mutation], patience: float = 1
+    ) -> dict[int, Outcome]:
+        """The outcomes of those that build, by index. One that does no better on a failing case gets no other."""
+        self._first_pass = math.inf
+        smallest = _SMALLEST_SHARE if self.method.batch > 1 else 1
+        shares = max(1, min(self.size, len(mutations) // smallest))
+
+        def share(number: int) -> dict[int, Outcome]:
+            if number not in self._workers:
+                self._workers[number] = Worker(self._another(), self._cases)
+            mine = list(enumerate(mutations))[number::shares]
+            batch = _Batch(self, self._workers[number], parent, known, self._seconds * patience)
+            return dict(batch.test(mine))
+
+        found = {index: outcome for part in self._threads.map(share, range(shares)) for index, outcome in part.items()}
+        return {index: found[index] for index in sorted(found) if index <= self._first_pass}
+
+    def test_whole(self, variant: Variant, cases: Iterable[int]) -> Outcome:
+        """One program, in a build of its own. The outcome is empty if that fails."""
+        worker = self._workers[0]
+        built = worker.load(self.method, variant, variant.steps[-1].path, {}) is not None
+        jobs = [(0, case) for case in cases if built]
+        return self.run(worker, jobs, self._seconds * _SLOWDOWN_ALLOWED).get(0, Outcome())
+
+    def run(self, worker: Worker, jobs: Sequence[Job], seconds: float) -> dict[int, Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        for (number, case), run in worker.run(self.method, jobs, seconds, self.deadline):
+            outcome = outcomes.get(number) or outcomes.setdefault(number, Outcome())
+            outcome.runs[case], outcome.scores[case] = run, self._score(case, run)
+        return outcomes
+
+    def passes(self, outcome: Outcome) -> bool:
+        return outcome.total == len(self.task.cases) == len(outcome.scores)
+
+    def is_new(self, case: int, run: Run) -> bool:
+        """Is this the first time that a case gives this output?"""
+        known = len(self._outputs)
+        self._outputs.add((case, run.stdout))
+        return len(self._outputs) > known
+
+    def note_pass(self, index: int) -> None:
+        """Where variants are dear, those after the first that passes are not tried."""
+        if not self.method.stands_in:
+            self._first_pass = min(self._first_pass, index)
+
+    def wanted(self, index: int) -> bool:
+        return index < self._first_pass
+
+    def _score(self, case: int, run: Run) -> float:
+        if run.stopped:
+            return 0
+        key = case, run.status, run.stdout, run.stderr
+        if len(run.stdout) + len(run.stderr) > 1000:
+            return self.task.score(self._cases[case], run)
+        if key not in self._scores:
+            self._scores[key] = self.task.score(self._cases[case], run)
+        return self._scores[key]
+
+    def _use(self, method: Method, measured: Outcome) -> None:
+        self.method = method
+        slowest = max((run.cpu_seconds for run in measured.runs.values() if not run.stopped), default=0)
+        self._seconds = min(self.task.timeout, method.least_seconds + _SLOWDOWN_ALLOWED * slowest)
+
+    def _control(self, root: Variant, path: str) -> Outcome | None:
+        """The outcome of a variant that changes nothing, or None where the method fails."""
+        source, worker = root.source(path), self._workers[0]
+        nothing = (Mutation(0, "", path, (Edit(at, at, b""),)) for at in range(len(source)) if source[at] == ord(";"))
+        variants = {}
+        if language_of(path).preprocessed and (idle := next((m for m in nothing if schemata.site_of(source, m)), None)):
+            variants[1] = idle
+        if worker.load(self.method, root, path, variants) != list(variants):
+            return None
+        outcome = Outcome()
+        while left := [case for case in range(len(self.task.cases)) if case not in outcome.runs]:
+            if not (part := self.run(worker, [(len(variants), case) for case in left], self._seconds)):
+                return None
+            outcome.runs |= part[len(variants)].runs
+            outcome.scores |= part[len(variants)].scores
+        return outcome
+
+
+class _Batch:
+    """One worker's mutations of one parent."""
+
+    def __init__(self, pool: Pool, worker: Worker, parent: Variant, known: Outcome, seconds: float) -> None:
+        self.pool, self.worker, self.parent, self.known, self.seconds = pool, worker, parent, known, seconds
+        self.first = known.failing[0]
+        self.others = sorted(set(range(len(pool.task.cases))) - {self.first}, key=lambda c: known.scores.get(c, 0))
+
+    def test(self, mutations: Sequence[tuple[int, Mutation]]) -> Iterator[tuple[int, Outcome]]:
+        sharing = [row for row in mutations if self._shares(row[1])]
+        for path, rows in groupby(sorted(sharing, key=lambda row: row[1].path), lambda row: row[1].path):
+            yield from self._together(path, list(rows))
+        for index, mutation in mutations:
+            if not self._shares(mutation):
+                yield from self._alone(index, mutation)
+
+    def _shares(self, mutation: Mutation) -> bool:
+        if self.pool.method.batch == 1 or language_of(mutation.path).indented:
+            return self.pool.method.batch > 1
+        return schemata.site_of(self.parent.source(mutation.path), mutation) is not None
+
+    def _alone(self, index: int, mutation: Mutation) -> Iterator[tuple[int, Outcome]]:
+        variant = self.parent.mutated(mutation)
+        if self._goes_on(index) and self.worker.load(self.pool.method, variant, mutation.path, {}) is not None:
+            yield from self._judge({0: index})
+
+    def _together(self, path: str, rows: list[tuple[int, Mutation]]) -> Iterator[tuple[int, Outcome]]:
+        if not self._goes_on(rows[0][0]):
+            return
+        if self.pool.method.stands_in:
+            rows = sorted(rows, key=lambda row: row[1].edits[0].start)  # neighbours then share one test of the number
+        numbered = dict(enumerate(rows, 1))
+        loaded = self.worker.load(self.pool.method, self.parent, path, {n: row[1] for n, row in numbered.items()})
+        if loaded is not None:
+            yield from self._judge({number: numbered[number][0] for number in loaded})
+        elif len(rows) == 1:
+            yield from self._alone(*rows[0])
+        else:
+            yield from self._together(path, sorted(rows)[: len(rows) // 2])
+            yield from self._together(path, sorted(rows)[len(rows) // 2 :])
+
+    def _judge(self, indexes: Mapping[int, int]) -> Iterator[tuple[int, Outcome]]:
+        pool = self.pool
+        groups = [list(indexes)] if pool.method.serve else [[number] for number in indexes]
+        for numbers in groups:
+            if not numbers or not self._goes_on(min(indexes[number] for number in numbers)):
+                return
+            outcomes = pool.run(self.worker, [(number, self.first) for number in numbers], self.seconds)
+            rest = [(n, case) for n, outcome in outcomes.items() if self._promising(outcome) for case in self.others]
+            for number, more in pool.run(self.worker, rest, self.seconds).items():
+                outcomes[number].runs |= more.runs
+                outcomes[number].scores |= more.scores
+            for number, outcome in outcomes.items():
+                if pool.passes(outcome):
+                    pool.note_pass(indexes[number])
+                yield indexes[number], outcome
+
+    def _promising(self, outcome: Outcome) -> bool:
+        score = outcome.scores[self.first]
+        if score > self.known.scores[self.first]:
+            return True
+        return self.pool.method.stands_in and score > 0 and self.pool.is_new(self.first, outcome.runs[self.first])
+
+    def _goes_on(self, index: int) -> bool:
+        return self.pool.wanted(index) and time.monotonic() < self.pool.deadline

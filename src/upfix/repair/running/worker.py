@@ -1,0 +1,106 @@
+"""One core's share of the work: load a batch of variants into a workshop, and run jobs on them."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from upfix.code.edits import apply_edits
+from upfix.code.languages import language_of
+from upfix.repair.running import schemata, server
+from upfix.repair.running.methods import Method
+from upfix.repair.running.workshop import Workshop, reporting
+from upfix.repair.task import Case
+from upfix.repair.variant import Mutation, Variant
+from upfix.sandbox import Limits, Run
+
+Job = tuple[int, int]
+"""The number of a loaded variant, where 0 is their parent, and the index of a case."""
+
+_REBUILDS = 4
+_LARGEST_OUTPUT_BYTES = 16 << 20
+_PYTHON_STUB = "exec(__import__('runpy').run_path(%r)['variant'](__file__))\n"
+_QUICK = {
+    **reporting("symbolize=0:print_stacktrace=0:verify_asan_link_order=0"),
+    "PYTEST_ADDOPTS": "-x --tb=no --assert=plain -p no:cacheprovider",
+}
+
+
+class Worker:
+    def __init__(self, workshop: Workshop, cases: Sequence[Case]) -> None:
+        self.workshop = workshop
+        self._cases = cases
+        self._folder = workshop.box.spare / "jobs"
+        self._folder.mkdir()
+        self._env = {"UPFIX_JOBS": str(self._folder)}
+        self._prepared = ""
+        for index, case in enumerate(cases):
+            self._write(f"{index}.in", case.stdin)
+
+    def load(self, method: Method, parent: Variant, path: str, variants: Mapping[int, Mutation]) -> list[int] | None:
+        """Build `parent` with `variants` of its file `path`. Gives those that compile, or None if the build fails."""
+        if method.prepare != self._prepared:
+            self.workshop.box.run(method.prepare, env=self._env)
+            self._prepared = method.prepare
+        source, kept = parent.source(path), dict(variants)
+        if method.serve and language_of(path).indented:
+            self._write("0.py", source)
+            for number, mutation in kept.items():
+                self._write(f"{number}.py", apply_edits(source, mutation.edits))
+            source = (_PYTHON_STUB % server.__file__).encode()
+        woven = bool(kept) and language_of(path).preprocessed
+        env = self._env | (self.workshop.compiler_flags("-w") if woven and not method.stands_in else {})
+        for _ in range(_REBUILDS):
+            self.workshop.put({**parent.changed, path: schemata.weave(source, path, kept) if woven else source})
+            build = self.workshop.build(env, method.build)
+            if build.ok:
+                return list(kept)
+            if not (faulty := schemata.blamed(build.stderr + build.stdout) & kept.keys()):
+                break
+            kept = {number: mutation for number, mutation in kept.items() if number not in faulty}
+        return None
+
+    def run(self, method: Method, jobs: Sequence[Job], seconds: float, deadline: float) -> Iterator[tuple[Job, Run]]:
+        """Each job that got to run. A variant that runs into the time limit gets no further case."""
+        if method.serve:
+            yield from self._serve(method, jobs, seconds, deadline)
+            return
+        looping = None
+        for number, case in jobs:
+            if number != looping and (left := deadline - time.monotonic()) > 0:
+                env = _QUICK | {"UPFIX_VARIANT": str(number)}
+                run = self.workshop.test(self._cases[case], env, min(seconds, left))
+                looping = number if run.stopped else None
+                yield (number, case), run
+
+    def _serve(self, method: Method, jobs: Sequence[Job], seconds: float, deadline: float) -> Iterator[tuple[Job, Run]]:
+        env = _QUICK | self._env | ({} if self.workshop.task.judged_by_output else {"UPFIX_UNTIL_PASS": "1"})
+        while jobs and (left := deadline - time.monotonic()) > 0:
+            head = server.HEAD.pack(len(jobs), 0, int(min(seconds, 1000) * 1e6), method.fill)
+            self._write("table", head + b"".join(server.JOB.pack(*job, server.WAITING, 0, 0, 0, 0) for job in jobs))
+            self._write("stdout", b"")
+            self._write("stderr", b"")
+            served = self.workshop.box.run(method.serve, env=env, limits=Limits(seconds=left, disk_bytes=1 << 30))
+            rows = server.JOB.iter_unpack((self._folder / "table").read_bytes()[server.HEAD.size :])
+            rest: Sequence[Job] = ()
+            with (self._folder / "stdout").open("rb") as stdout, (self._folder / "stderr").open("rb") as stderr:
+                for index, (job, (_, _, state, status, cpu_us, *ends)) in enumerate(zip(jobs, rows, strict=False)):
+                    if state == server.STARTED:  # it took the server down with it
+                        yield job, Run(-9, b"", b"", stopped=served.stopped)
+                        rest = [other for other in jobs[index:] if other[0] != job[0]]
+                    elif state in (server.DONE, server.TIMED_OUT):
+                        outputs = []
+                        for file, end in zip((stdout, stderr), ends, strict=True):
+                            size = min(end - file.tell(), _LARGEST_OUTPUT_BYTES) if state == server.DONE else 0
+                            outputs.append(file.read(size) if size > 0 else b"")
+                            file.seek(max(end, 0))
+                        yield (
+                            job,
+                            Run(status, outputs[0], outputs[1], cpu_us / 1e6, "" if state == server.DONE else "time"),
+                        )
+            jobs = rest
+
+    def _write(self, name: str, content: bytes) -> None:
+        # A candidate may have left a link here.
+        file: Path = self._folder / name
+        file.unlink(missing_ok=True)
+        file.write_bytes(content)

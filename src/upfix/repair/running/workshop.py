@@ -1,0 +1,77 @@
+"""A sandbox that holds one variant at a time, and builds and tests it with the user's own commands."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+
+from upfix.code.languages import language_of
+from upfix.repair.editable import source_files
+from upfix.repair.task import Case, Task
+from upfix.results import FileEdit
+from upfix.sandbox import Limits, Run, Sandbox
+
+_COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
+_WRAPPER = """#!/bin/sh
+[ -z "$UPFIX_CALLS" ] || {{ printf '%s\\0' "$PWD" "$@"; echo; }} >> "$UPFIX_CALLS"
+PATH={path} exec {compiler} "$@" $UPFIX_FLAGS
+"""
+_TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
+
+
+class Workshop:
+    def __init__(self, task: Task, start: Sequence[FileEdit] = ()) -> None:
+        self.task = task
+        self.box = Sandbox(task.tree, (task.build, task.command))
+        self.box.apply(start)
+        self._replaced: dict[str, bytes] = {}
+        self._holds: dict[str, bytes] = {}
+        self._units = [path for path in source_files(self.box.root) if path.lower().endswith(_TRANSLATION_UNITS)]
+        # The tree may hold what an earlier build left, and none of that may stand in for a source.
+        self._touch(self._units)
+
+    def close(self) -> None:
+        self.box.close()
+
+    def put(self, files: Mapping[str, bytes]) -> None:
+        """Make the copy differ from the starting tree by these files alone."""
+        for path in files.keys() - self._replaced.keys():
+            self._holds[path] = self._replaced[path] = (self.box.root / path).read_bytes()
+        for path, content in {**self._replaced, **files}.items():
+            if self._holds[path] != content:
+                self.box.write(path, content)
+                self._holds[path] = content
+                if language_of(path).preprocessed and path not in self._units:
+                    self._touch(self._units)  # many makefiles do not list headers
+
+    def build(self, env: Mapping[str, str] = {}, command: str = "") -> Run:
+        command = command or self.task.build
+        return self.box.run(command, env=env) if command else Run(0, b"", b"")
+
+    def test(self, case: Case, env: Mapping[str, str] = {}, seconds: float | None = None) -> Run:
+        limits = Limits(seconds=seconds or self.task.timeout)
+        return self.box.run(self.task.shell_command, stdin=case.stdin, env={**reporting(), **env}, limits=limits)
+
+    def compiler_flags(self, flags: str) -> dict[str, str]:
+        """An environment in which each compiler that a build finds on the path gets `flags` too."""
+        wrappers, path = self.box.spare / "compilers", os.environ.get("PATH", os.defpath)
+        if not wrappers.exists():
+            wrappers.mkdir()
+            named = (name for variable in ("CC", "CXX") if (name := os.environ.get(variable, "")) and "/" not in name)
+            for name in {*_COMPILERS, *named}:
+                if compiler := shutil.which(name):
+                    (wrappers / name).write_text(
+                        _WRAPPER.format(path=shlex.quote(path), compiler=shlex.quote(compiler))
+                    )
+                    (wrappers / name).chmod(0o755)
+        return {"PATH": f"{wrappers}:{path}", "UPFIX_FLAGS": flags}
+
+    def _touch(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.box.touch(path)
+
+
+def reporting(options: str = "") -> dict[str, str]:
+    """An environment in which a sanitizer stops at its first report. The user's own options come after."""
+    defaults = {"ASAN_OPTIONS": "handle_abort=1", "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
+    return {name: f"{default}:{os.environ.get(name, '')}:{options}" for name, default in defaults.items()}

@@ -1,0 +1,123 @@
+"""Patches that pass tests without mending anything: they delete the feature, exit early or know a test's input."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from tree_sitter import Node
+
+from upfix.code.languages import Language, language_of
+from upfix.code.syntax import count_errors, parse
+from upfix.code.tokens import Tokens
+from upfix.repair.place import JUMPS, LOOPS, bare, code_children, part, text
+from upfix.repair.variant import Variant, line_edits
+
+_CONSTANTS = ("number_literal", "integer", "true", "false", "char_literal", "string", "string_literal", "null", "none")
+_EXIT = re.compile(rb"(sys\.|os\.|std::)?(_?exit|_Exit|quit|quick_exit)\s*\(")
+_SILENCER = re.compile(
+    rb"no_sanitize|__[a-z]+san_|\bsignal\s*\(|\bsigaction\b|NDEBUG|except\s*(Exception)?\s*:|pytest\."
+)
+_ASSERTION = re.compile(rb"(?im)^.*\bassert\w*\b.*$")
+_RISKY = (b"[", b"/", b"//", b"%", b"->", b"*", b"<<", b"/=", b"%=", b"*=", b"+=")
+_MOST_TOKENS_LOST = 25
+
+
+def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tuple[str, int]]) -> str:
+    """Why this is no repair, or nothing. `faulting` holds the path and line of each crash that it should prevent."""
+    for path, after in variant.changed.items():
+        before, language = variant.start[path], language_of(path)
+        old, new = _features(before, language), _features(after, language)
+        if count_errors(after, language) > count_errors(before, language):
+            return "it does not parse"
+        if any(new[feature] > old[feature] for feature in ("dead code", "exit", "constant condition", "no effect")):
+            return "it exits early or disables code"
+        if len(_SILENCER.findall(after)) > len(_SILENCER.findall(before)):
+            return "it silences the failure"
+        if Counter(_ASSERTION.findall(before)) - Counter(_ASSERTION.findall(after)):
+            return "it changes an assertion"
+        tokens_before, tokens_after = Tokens(before, language).texts, Tokens(after, language).texts
+        calls_lost = {name for name in old - new if name.startswith("call ") and not new[name]}
+        shrinks = len(tokens_before) - len(tokens_after)
+        if (
+            new["loop"] + new["if"] < old["loop"] + old["if"] - 1
+            or shrinks > _MOST_TOKENS_LOST
+            or (calls_lost and shrinks > 0)
+        ):
+            return "it deletes the feature"
+        if any(_drops_operation(before, after, line, language) for where, line in faulting if where == path):
+            return "it deletes the operation that failed"
+        if _knows_input(tokens_before, tokens_after, inputs):
+            return "it treats a test's input as a special case"
+    return ""
+
+
+def _features(source: bytes, language: Language) -> Counter[str]:
+    tree = parse(source, language)
+    found: Counter[str] = Counter()
+    pending = [tree.root_node] if tree else []
+    while pending:
+        node = pending.pop()
+        children = code_children(node)
+        pending += children
+        found["loop"] += node.type in LOOPS
+        found["if"] += node.type in ("if_statement", "elif_clause")
+        if condition := part(node, "condition"):
+            found["constant condition"] += _is_constant(bare(condition))
+        elif node.type in ("binary_expression", "comparison_operator", "assignment_expression", "assignment"):
+            found["no effect"] += (
+                len(children) == 2
+                and text(children[0]) == text(children[1])
+                and not re.search(rb"\w\s*[*+]\s*\w", text(node))
+            )
+        elif node.type == "expression_statement" and children and children[0].type in ("call", "call_expression"):
+            found[f"call {text(part(children[0], 'function'))!r}"] += 1
+            found["exit"] += _EXIT.match(text(node)) is not None and not re.search(
+                rb"\((-?[1-9]|EXIT_FAILURE)", text(node)
+            )
+        elif node.type in ("compound_statement", "block", "module"):
+            leaves = [child.type in JUMPS or _EXIT.match(text(child)) is not None for child in children]
+            reachable = ("labeled_statement", "case_statement")
+            found["dead code"] += sum(
+                gone and child.type not in reachable for gone, child in zip(leaves, children[1:], strict=False)
+            )
+    return found
+
+
+def _is_constant(node: Node) -> bool:
+    if node.type in (
+        "binary_expression",
+        "comparison_operator",
+        "boolean_operator",
+        "unary_expression",
+        "not_operator",
+    ):
+        logical = text(part(node, "operator")) in (b"&&", b"||", b"and", b"or")
+        return (any if logical else all)(_is_constant(bare(child)) for child in code_children(node))
+    return node.type in _CONSTANTS
+
+
+def _drops_operation(before: bytes, after: bytes, line: int, language: Language) -> bool:
+    """Is an access, a division or a product of this line gone from the file?"""
+    starts = Tokens(before, language).line_starts
+    edits = line_edits(before, after)
+    if line >= len(starts) or not any(edit.start <= starts[line - 1] < edit.end for edit in edits):
+        return False
+    old = Counter(token for edit in edits for token in Tokens(before[edit.start : edit.end], language).texts)
+    new = Counter(token for edit in edits for token in Tokens(edit.text, language).texts)
+    return any(new[token] < old[token] for token in _RISKY)
+
+
+def _knows_input(before: list[bytes], after: list[bytes], inputs: Sequence[bytes]) -> bool:
+    """Does it newly compare with a literal that is a number or a line of an input?"""
+    lines = {line.strip() for stdin in inputs for line in stdin.splitlines()}
+    telling = {word for word in lines | {n for line in lines for n in re.findall(rb"\b\d+\b", line)} if len(word) > 1}
+    known = set(before)
+    for index, token in enumerate(after):
+        near = b" ".join(after[max(0, index - 4) : index + 2])
+        if (
+            token not in known
+            and token.strip(b"\"'").removesuffix(b"\\n") in telling
+            and re.search(rb"[=!]=|cmp|case", near)
+        ):
+            return True
+    return False

@@ -1,0 +1,196 @@
+"""The genetic search. Each generation selects a parent by its fitness, and tests its likeliest untried offspring.
+
+Fitness joins the test results with the cost of the parent's edits, in which naturalness has a part. Offspring come
+from mutation, and from crossover with edits that helped another variant.
+"""
+
+import heapq
+import math
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+
+from upfix.code.languages import language_of
+from upfix.repair.guide import Guide
+from upfix.repair.place import Place, Source
+from upfix.repair.running.pool import Outcome, Pool
+from upfix.repair.variant import Mutation, Variant, rebased
+
+_MOST_STEPS = 6
+_POPULATION = 300
+_DOUBLINGS = 3
+_STEP_COST = 1.5
+_PROGRESS_WORTH = 14
+_CROWDING_COST = 1.0
+_CROSSOVERS = 40
+_NATURALNESS_WORTH = 1.5
+_UNNATURAL_GAIN, _UNNATURAL_COST = -0.5, 3
+_SIMILARITY_WORTH = 4
+_STALE_GENERATIONS = 3
+_PATIENCE, _SECOND_CHANCES = 20, 24
+
+
+class Offspring:
+    """The mutations of one program, cheapest first. Those of a function are made only when their turn may come."""
+
+    def __init__(self, places: Sequence[Place], sources: Sequence[Source], guide: Guide | None) -> None:
+        self._places, self._sources, self._guide = list(places)[::-1], sources, guide
+        self._heap: list[tuple[float, int, Mutation]] = []
+        self._order = count()
+
+    @property
+    def next_cost(self) -> float:
+        waiting = self._places[-1].least_cost if self._places else math.inf
+        return min(waiting, self._heap[0][0]) if self._heap else waiting
+
+    def add(self, mutation: Mutation) -> None:
+        heapq.heappush(self._heap, (mutation.cost, next(self._order), mutation))
+
+    def take(self, deadline: float) -> Iterator[Mutation]:
+        while (self._heap or self._places) and time.monotonic() < deadline:
+            if self._places and self._places[-1].least_cost <= self.next_cost:
+                self._expand(self._places.pop())
+            else:
+                yield heapq.heappop(self._heap)[2]
+
+    def _expand(self, place: Place) -> None:
+        mutations = [mutation for source in self._sources for mutation in source(place) if mutation.edits]
+        if self._guide:
+            gains = self._guide.gains(place.source, place.language, [mutation.edits[0] for mutation in mutations])
+            costs = [-_NATURALNESS_WORTH * gain + _UNNATURAL_COST * (gain < _UNNATURAL_GAIN) for gain in gains]
+            mutations = [m._replace(cost=max(0.1, m.cost + cost)) for m, cost in zip(mutations, costs, strict=True)]
+        for mutation in mutations:
+            self.add(mutation)
+
+
+@dataclass(slots=True)
+class Member:
+    variant: Variant
+    outcome: Outcome
+    behaviour: int
+    unfitness: float
+    offspring: Offspring | None = None
+    similarity: float | None = None
+    generations: int = 0
+    crossed: int = 0
+    """How many of the helpful edits it has been crossed with."""
+
+
+@dataclass
+class Search:
+    pool: Pool
+    root: Variant
+    outcome: Outcome
+    places_of: Callable[[Variant, Outcome], Sequence[Place]]
+    sources: Sequence[Source]
+    guide: Guide | None
+    chance: random.Random
+    tried: int = 0
+    first_pass: int | None = None
+    """The count of variants tried, up to the first that passed."""
+    _seen: set[int] = field(default_factory=set)
+    _helpful: list[Variant] = field(default_factory=list)
+    _expanded: Counter[int] = field(default_factory=Counter)
+    _slow: list[Mutation] = field(default_factory=list)
+    _stale: int = 0
+
+    def generations(self) -> Iterator[list[Variant]]:
+        """For each generation, the variants that pass every case. It ends with the time or with the candidates."""
+        self._seen.add(self.root.key)
+        founder = Member(self.root, self.outcome, self.outcome.behaviour, 0, similarity=1)
+        population = [founder]
+        second_chance = (time.monotonic() + self.pool.deadline) / 2
+        while (population or self._slow) and time.monotonic() < self.pool.deadline:
+            if self._slow and (not population or time.monotonic() > second_chance):
+                # The time limit comes from failing runs, and a run that gets further may need much longer.
+                parent, mutations, patience = founder, sorted(self._slow)[:_SECOND_CHANCES], _PATIENCE
+                self._slow, second_chance = [], math.inf
+            else:
+                parent = self._select(population)
+                mutations, patience = self._breed(parent), 1
+            outcomes = self.pool.test_mutations(parent.variant, parent.outcome, mutations, patience)
+            if parent is founder and second_chance < math.inf:
+                self._slow += [mutations[index] for index, outcome in outcomes.items() if outcome.timed_out]
+            passing = self._survivors(population, parent, [(mutations[i], outcome) for i, outcome in outcomes.items()])
+            population = [m for m in population if m.offspring is None or m.offspring.next_cost < math.inf]
+            population = heapq.nsmallest(_POPULATION, population, key=self._priority)
+            yield passing
+
+    def _priority(self, member: Member) -> float:
+        if member.offspring:
+            return member.unfitness + member.offspring.next_cost
+        return member.unfitness + 2 + _CROWDING_COST * self._expanded[member.behaviour]
+
+    def _select(self, population: list[Member]) -> Member:
+        """By tournament among the fittest. While the search gains, those like the original win; once stuck, others."""
+        rivals = heapq.nsmallest(6, population, key=self._priority)
+        direction = 1 if self._stale < _STALE_GENERATIONS else -1
+
+        def rank(member: Member) -> float:
+            steering = direction * _SIMILARITY_WORTH * (1 - self._similarity(member))
+            return self._priority(member) + steering + self.chance.uniform(0, 0.3)
+
+        return min(rivals, key=rank)
+
+    def _similarity(self, member: Member) -> float:
+        if member.similarity is None:
+            path = member.variant.steps[-1].path
+            pair = self.root.source(path), member.variant.source(path)
+            member.similarity = self.guide.similarity(*pair, language_of(path)) if self.guide else 1
+        return member.similarity
+
+    def _breed(self, parent: Member) -> list[Mutation]:
+        if parent.offspring is None:
+            parent.offspring = Offspring(self.places_of(parent.variant, parent.outcome), self.sources, self.guide)
+            self._expanded[parent.behaviour] += 1
+        for mutation in self._crossovers(parent):
+            parent.offspring.add(mutation)
+        size = max(self.pool.method.batch, 2 * self.pool.size) << min(parent.generations, _DOUBLINGS)
+        parent.generations += 1
+        mutations = []
+        for mutation in parent.offspring.take(self.pool.deadline):
+            with suppress(ValueError):  # its edits overlap
+                if (key := parent.variant.mutated(mutation).key) not in self._seen:
+                    self._seen.add(key)
+                    mutations.append(mutation)
+            if len(mutations) == size:
+                break
+        return mutations
+
+    def _crossovers(self, parent: Member) -> Iterator[Mutation]:
+        steps = parent.variant.steps
+        for mate in self._helpful[parent.crossed :][-_CROSSOVERS:] if steps else ():
+            shared = len(mate.steps) - 1
+            if mate.steps[:-1] == steps[:shared] and (mutation := rebased(mate.steps[-1], steps[shared:])):
+                yield mutation
+        parent.crossed = len(self._helpful)
+
+    def _survivors(
+        self, population: list[Member], parent: Member, results: list[tuple[Mutation, Outcome]]
+    ) -> list[Variant]:
+        """Add to the population the offspring that do better or otherwise, and give those that pass."""
+        passing, cases = [], len(self.pool.task.cases)
+        case = parent.outcome.failing[0]
+        best = max(member.outcome.total for member in [parent, *population])
+        self._stale += 1
+        for mutation, outcome in results:
+            self.tried += 1
+            if len(outcome.scores) < cases or outcome.timed_out:
+                continue
+            variant = parent.variant.mutated(mutation)
+            if not outcome.failing:
+                self.first_pass = self.first_pass or self.tried
+                passing.append(variant)
+            elif len(variant.steps) < _MOST_STEPS and (behaviour := outcome.behaviour) != parent.behaviour:
+                if outcome.total > parent.outcome.total and outcome.scores[case] == 1:
+                    self._helpful.append(variant)
+                self._stale *= outcome.total <= best
+                gain = (outcome.total - self.outcome.total) / (cases - self.outcome.total)
+                progress = math.copysign(math.sqrt(abs(gain)), gain) if gain > 0.1 else max(gain, -0.3)
+                unfitness = variant.cost + _STEP_COST * len(variant.steps) - _PROGRESS_WORTH * progress
+                population.append(Member(variant, outcome, behaviour, unfitness))
+        return passing

@@ -1,0 +1,129 @@
+"""One repair from start to end: see what fails, locate it, search, and confirm the best that passes."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import psutil
+
+from upfix.errors import InputError
+from upfix.model import Progress, no_progress
+from upfix.repair.diagnosis import Diagnosis
+from upfix.repair.edits.catalogue import SYNTAX_SOURCES
+from upfix.repair.guide import Guide
+from upfix.repair.place import Source
+from upfix.repair.probes import make_probes
+from upfix.repair.referee import Referee
+from upfix.repair.result import Candidate, Repair, RepairStatus
+from upfix.repair.running.methods import Method
+from upfix.repair.running.pool import Pool
+from upfix.repair.running.workshop import Workshop
+from upfix.repair.search import Search
+from upfix.repair.task import Task
+from upfix.results import FileEdit
+from upfix.sandbox import isolated
+
+_SUSPECTS_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    budget: float = 60
+    """Seconds, apart from the two builds that precede the search."""
+    seed: int = 0
+    jobs: int = 0
+    """0 for all cores."""
+    at: Sequence[str] = ()
+    start: Sequence[FileEdit] = ()
+    """Edits to make first. The repair's own then start from what these leave."""
+    accept: Callable[[Sequence[FileEdit]], bool] | None = None
+    """A further check of the repair's own edits."""
+    sources: Sequence[Source] = ()
+    """Besides the edits on the syntax tree."""
+    guide: Guide | None = None
+    progress: Progress = no_progress
+
+
+def search_for_repair(task: Task, settings: Settings) -> Repair:
+    began, budget = time.monotonic(), settings.budget
+    new_workshop = partial(Workshop, task, settings.start)
+    settings.progress("Building and testing", 0, 0)
+    with closing(new_workshop()) as workshop:
+        diagnosis = Diagnosis(workshop, settings.at)
+        baseline = diagnosis.baseline
+        if not baseline.outcome.failing and not baseline.flaky:
+            return Repair(RepairStatus.NOTHING_FAILS, seconds=time.monotonic() - began)
+        if set(baseline.outcome.failing) <= set(baseline.flaky):
+            raise InputError(
+                f"{_flaky_note(diagnosis)}; as nothing fails every time, a repair cannot be told from luck"
+            )
+        settings.progress("Locating the fault", 0, 0)
+        methods = diagnosis.localise(new_workshop)
+        end = began + diagnosis.build_seconds + budget
+        last_check = baseline.build_seconds + baseline.rounds * min(baseline.test_seconds, task.timeout)
+        deadline = end - min(2 * last_check, budget / 4) - budget / 30
+        probes = make_probes(task, settings.seed)
+        with closing(Pool(workshop, new_workshop, settings.jobs or _cores(), probes, deadline)) as pool:
+            result = _search(Referee(diagnosis, pool, new_workshop, settings.accept, end), methods, settings)
+    return replace(result, seconds=time.monotonic() - began)
+
+
+def _search(referee: Referee, methods: list[Method], settings: Settings, tried: int = 0) -> Repair:
+    diagnosis, pool = referee.diagnosis, referee.pool
+    suspects = diagnosis.suspects()
+    outcome = pool.choose(methods, diagnosis.root, suspects[0][0], diagnosis.baseline.outcome)
+    sources, chance = (*SYNTAX_SOURCES, *settings.sources), random.Random(settings.seed)
+    search = Search(pool, diagnosis.root, outcome, diagnosis.places, sources, settings.guide, chance, tried)
+
+    def report() -> None:
+        spent = settings.budget - (referee.deadline - time.monotonic())
+        settings.progress(f"{search.tried:,} variants tried", int(spent), int(settings.budget))
+
+    found = referee.first_confirmed(search, report)
+    if found is None and referee.misled:
+        return _search(referee, [method for method in methods if not method.stands_in], settings, search.tried)
+    named = tuple(f"{path}:{line}" for path, line in suspects[:_SUSPECTS_NAMED])
+    result = Repair(RepairStatus.NOT_FOUND, (), (), _notes(referee), named, pool.method.name, search.tried)
+    if found is None:
+        return result
+    return replace(
+        result,
+        status=RepairStatus.PLAUSIBLE,
+        candidates=(Candidate(found.edits, found.kinds),),
+        checks=_checks(diagnosis),
+        variants_to_first=search.first_pass,
+    )
+
+
+def _cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+def _flaky_note(diagnosis: Diagnosis) -> str:
+    names = ", ".join(diagnosis.task.cases[case].name for case in diagnosis.baseline.flaky)
+    return f"flaky tests, which both pass and fail: {names}"
+
+
+def _notes(referee: Referee) -> tuple[str, ...]:
+    diagnosis = referee.diagnosis
+    notes = [f"rejected {number} that passed, because {reason}" for reason, number in referee.rejected.items()]
+    if diagnosis.baseline.flaky:
+        notes.append(_flaky_note(diagnosis))
+    if diagnosis.baseline.outcome.timed_out:
+        notes.append(f"a test ran for more than {diagnosis.task.timeout:g} s, which counts as failing; see --timeout")
+    if not isolated():
+        notes.append("bubblewrap is not available, so candidates could reach the network and other files")
+    return tuple(notes)
+
+
+def _checks(diagnosis: Diagnosis) -> tuple[str, ...]:
+    task, baseline = diagnosis.task, diagnosis.baseline
+    tests = f"`{task.command}` passes, {baseline.rounds} times"
+    if task.judged_by_output:
+        failed = len(baseline.outcome.failing)
+        tests = f"{len(task.cases)} of {len(task.cases)} cases pass, {baseline.rounds} times ({failed} failed before)"
+    return (f"`{task.build}` builds it from clean", tests) if task.build else (tests,)

@@ -1,0 +1,126 @@
+"""What the user asks of a repair: how to build the tree, and the tests that it must pass."""
+
+import codecs
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from upfix.code.align import similarity
+from upfix.errors import InputError
+from upfix.repair.symptoms import crashed
+from upfix.sandbox import Run
+
+_LARGEST_CASE_BYTES = 16 << 20
+_COMPARED_BYTES = 2000
+_FAILURE_LINE = re.compile(rb"(?im)^.*\b(?:fail(?:ed|ure)?|not ok)\b")
+_PLAIN_COMMAND = re.compile(r"[^;|&<>$`()\n#]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One test. Where no output is `expected`, the command's exit status judges."""
+
+    name: str
+    stdin: bytes = b""
+    expected: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    tree: Path
+    build: str
+    command: str
+    """Runs once for each case."""
+    cases: tuple[Case, ...]
+    compare: re.Pattern[bytes] | None = None
+    timeout: float = 10
+    """Seconds for one case."""
+
+    @property
+    def judged_by_output(self) -> bool:
+        return self.cases[0].expected is not None
+
+    @property
+    def plain(self) -> bool:
+        """Is the command one program with its arguments, so that a fork of it stands for a run of it?"""
+        return _PLAIN_COMMAND.fullmatch(self.command) is not None
+
+    @property
+    def shell_command(self) -> str:
+        """The command, written so that the shell does not turn a program's signal into an exit status."""
+        if self.plain and self.command.startswith("./"):
+            return f"exec {self.command}"
+        return f"{self.command}\ns=$?; case $s in 132|134|135|136|139) kill -$((s - 128)) $$;; esac; exit $s"
+
+    def answer(self, output: bytes) -> list[bytes]:
+        """The parts of an output that are compared: the pattern's matches, or else its lines."""
+        output = output.replace(b"\r\n", b"\n")
+        if self.compare is None:
+            return output.splitlines(keepends=True)
+        return [b"\0".join(found) if isinstance(found, tuple) else found for found in self.compare.findall(output)]
+
+    def score(self, case: Case, run: Run) -> float:
+        """1 for a pass. A failure gets up to a half, by how near it came."""
+        if crashed(run):
+            return 0
+        if case.expected is None:
+            return 1 if run.ok else 0.5 / (1 + len(_FAILURE_LINE.findall(run.stdout + run.stderr)))
+        stated, expected = self.answer(run.stdout), self.answer(case.expected)
+        if stated == expected:
+            return 1
+        pairs = (stated, expected), (run.stdout, case.expected)
+        return 0.05 + sum(0.2 * similarity(a[:_COMPARED_BYTES], b[:_COMPARED_BYTES]) for a, b in pairs)
+
+
+def make_task(
+    tree: Path, build: str, test: str, cases: Path | None, run: str, compare: str, timeout: float | None, budget: float
+) -> Task:
+    """A task from the options of `upfix repair`, which are checked here."""
+    if not tree.is_dir():
+        raise InputError(f"{tree} is not a folder")
+    if not 0 < budget + (timeout or 0) < math.inf:
+        raise InputError("--budget and --timeout take a number of seconds")
+    if bool(test) == (cases is not None):
+        raise InputError("give either --test CMD or --cases DIR")
+    if cases is None:
+        if run or compare:
+            raise InputError("--run and --compare go with --cases, not with --test")
+        return Task(tree, build, test, (Case(test),), timeout=timeout or max(budget / 6, 5))
+    try:
+        pattern = re.compile(compare.encode()) if compare else None
+    except re.error as error:
+        raise InputError(f"--compare is not a regular expression: {error}") from error
+    folder = cases if cases.exists() else tree / cases
+    task = Task(tree, build, run or _built_program(build), read_cases(folder), pattern, timeout or max(budget / 30, 1))
+    if pattern and not any(task.answer(case.expected or b"") for case in task.cases):
+        raise InputError(f"--compare matches nothing in the .out files of {folder}")
+    return task
+
+
+def read_cases(folder: Path) -> tuple[Case, ...]:
+    """Each `N.in` with its `N.out`, in the order of their numbers."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder of cases")
+    files = {(file.stem, file.suffix.lower()): file for file in folder.iterdir() if not file.name.startswith(".")}
+    names = sorted({name for name, suffix in files if suffix in (".in", ".out")}, key=lambda name: (len(name), name))
+    names = [name for name in names if name != "a" or (name, ".in") in files]  # a.out is a compiler's
+    if not names:
+        raise InputError(f"{folder} holds no cases: each is a pair of files, N.in and N.out")
+
+    def read(name: str, suffix: str) -> bytes:
+        if (file := files.get((name, suffix))) is None:
+            raise InputError(f"case {name} in {folder} has no {name}{suffix}")
+        if file.stat().st_size > _LARGEST_CASE_BYTES:
+            raise InputError(f"{file} is larger than {_LARGEST_CASE_BYTES >> 20} MiB")
+        return file.read_bytes()
+
+    return tuple(Case(name, read(name, ".in"), read(name, ".out").removeprefix(codecs.BOM_UTF8)) for name in names)
+
+
+def _built_program(build: str) -> str:
+    if outputs := re.findall(r"\s-o\s*([\w./-]+)", build):
+        return outputs[-1] if "/" in outputs[-1] else f"./{outputs[-1]}"
+    if re.match(r"\s*(cc|gcc|clang|tcc|[cg]\+\+|clang\+\+)\s", build):
+        return "./a.out"
+    raise InputError("--cases needs --run CMD: the build command does not name its program")

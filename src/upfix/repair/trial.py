@@ -1,0 +1,64 @@
+"""The user's own build and tests, from clean: first to see what fails, and last to confirm a repair."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from upfix.errors import InputError
+from upfix.repair.running.pool import Outcome
+from upfix.repair.running.workshop import Workshop
+from upfix.repair.task import Case
+from upfix.sandbox import Run
+
+_REPEAT_SECONDS = 0.05
+_FEWEST_ROUNDS, _MOST_ROUNDS, _FLAKY_ROUNDS = 2, 6, 12
+_COMMAND_NOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    outcome: Outcome
+    flaky: tuple[int, ...]
+    """The cases that both passed and failed."""
+    rounds: int
+    """How often a repair has to pass each case."""
+    build_seconds: float
+    test_seconds: float
+
+
+def measure(workshop: Workshop) -> Baseline:
+    """Build and test the tree as it is, several times where that is cheap."""
+    task, start = workshop.task, time.monotonic()
+    if not (build := workshop.build()).ok:
+        raise InputError(f"the tree does not build: `{task.build}` {build.ending}: {_cause(build)}")
+    built = time.monotonic()
+    outcome = run_cases(workshop, range(len(task.cases)))
+    seconds = time.monotonic() - built
+    for run in outcome.runs.values():
+        if run.status in _COMMAND_NOT_RUN and run.stderr and not run.stdout:
+            raise InputError(f"`{task.command}` cannot be run: {_cause(run)}")
+    cpu_seconds = sum(run.cpu_seconds for run in outcome.runs.values())
+    rounds = min(max(int(_REPEAT_SECONDS / (cpu_seconds + 1e-6)), _FEWEST_ROUNDS), _MOST_ROUNDS)
+    flaky = set()
+    for index, case in enumerate(task.cases):
+        for _ in range(0 if outcome.runs[index].stopped else rounds - 1):
+            if (task.score(case, workshop.test(case)) == 1) != (outcome.scores[index] == 1):
+                flaky.add(index)
+    return Baseline(outcome, tuple(sorted(flaky)), _FLAKY_ROUNDS if flaky else rounds, built - start, seconds)
+
+
+def run_cases(workshop: Workshop, indexes: Iterable[int]) -> Outcome:
+    cases = workshop.task.cases
+    runs = {index: workshop.test(cases[index]) for index in indexes}
+    return Outcome(runs, {index: workshop.task.score(cases[index], run) for index, run in runs.items()})
+
+
+def passes(workshop: Workshop, cases: Sequence[Case], rounds: int = 1) -> bool:
+    """Does it build, and then pass each case every time?"""
+    runs = (workshop.task.score(case, workshop.test(case)) for _ in range(rounds) for case in cases)
+    return workshop.build().ok and all(score == 1 for score in runs)
+
+
+def _cause(run: Run) -> str:
+    lines = run.tail(200).splitlines() or ["it printed nothing"]
+    return next((line for line in lines if "error" in line.lower()), lines[-1])[:300]

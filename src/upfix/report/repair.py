@@ -1,0 +1,91 @@
+"""A repair, and the measures of the search and of its models, as text and JSON."""
+
+from statistics import median
+from typing import TYPE_CHECKING
+
+from rich.table import Table
+
+from upfix.code.diff import unified_diff
+from upfix.repair.result import Repair, RepairStatus
+from upfix.report.console import console
+from upfix.report.diff import print_diff
+from upfix.report.plain import one_line
+
+if TYPE_CHECKING:
+    from upfix.api.naturalness import Measured
+    from upfix.api.repair_tasks import Evaluation
+
+
+def repair_json(result: Repair) -> dict[str, object]:
+    candidates = [
+        {
+            "diff": unified_diff(candidate.edits).decode(errors="replace"),
+            "files": [edit.path for edit in candidate.edits],
+            "edits": candidate.kinds,
+            "tested": result.status is RepairStatus.PLAUSIBLE,
+        }
+        for candidate in result.candidates
+    ]
+    fields = ("written", "checks", "notes", "suspects", "method", "variants", "variants_to_first", "seconds")
+    diff = unified_diff(result.edits).decode(errors="replace")
+    return {"status": result.status, "diff": diff, "candidates": candidates} | {n: getattr(result, n) for n in fields}
+
+
+def print_repair(result: Repair) -> None:
+    """Diffs go to standard output, and what is known of them to standard error."""
+    for number, candidate in enumerate(result.candidates, 1):
+        if result.status is RepairStatus.UNTESTED:
+            print(one_line(f"# Candidate {number}, untested ({', '.join(candidate.kinds)})"), flush=True)
+        print_diff(unified_diff(candidate.edits))
+    for line in [*_summary(result), *(f"Note: {note}." for note in result.notes)]:
+        console(stderr=True).print(one_line(line), soft_wrap=True)
+
+
+def _summary(result: Repair) -> list[str]:
+    effort = f"{result.variants:,} variants in {result.seconds:.1f} s"
+    match result.status:
+        case RepairStatus.NOTHING_FAILS:
+            return ["All tests pass already, so there is nothing to repair. Add a test that shows the fault."]
+        case RepairStatus.UNTESTED if result.candidates:
+            return ["These candidates parse, but are untested. Give --build and --test to have them tried."]
+        case RepairStatus.UNTESTED:
+            return ["No candidate that parses was proposed."]
+        case RepairStatus.NOT_FOUND:
+            return [
+                f"No repair found: {effort}. Most suspect: {', '.join(result.suspects)}.",
+                "Try --at FILE:LINE, or a larger --budget.",
+            ]
+    return [
+        f"This patch ({', '.join(result.candidates[0].kinds)}) was found after {effort}. It passed these checks:",
+        *(f"- {check}" for check in result.checks),
+        "It is written. Review it: it may still be wrong."
+        if result.written
+        else "It may still be wrong. Review it, then add --write.",
+    ]
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    table = Table("Task", "Result", "Held-back tests", "Variants to first", "Seconds", box=None)
+    for task in evaluation.tasks:
+        held_back = {True: "pass", False: "fail", None: ""}[task.correct]
+        result = one_line(task.error or task.status.replace("_", " "))
+        table.add_row(one_line(task.name), result, held_back, str(task.variants_to_first or ""), f"{task.seconds:.1f}")
+    console().print(table)
+    total = f"{len(evaluation.tasks)} tasks: {evaluation.plausible} plausible, "
+    total += f"{evaluation.correct} of them correct by the held-back tests."
+    firsts = [task.variants_to_first for task in evaluation.tasks if task.variants_to_first and task.diff]
+    console().print(total + (f" Median variants to the first repair: {median(firsts):g}." if firsts else ""))
+
+
+def print_naturalness(measured: "Measured") -> None:
+    scores = Table("Tokens in", "Tokens out", "Acc", "Prec", box=None)
+    for row in measured.table:
+        scores.add_row(str(row.tokens_in), str(row.tokens_out), f"{row.acc:.2f}", f"{row.prec:.2f}")
+    steps = max(map(len, measured.similarity.values()))
+    similarity = Table("Similarity after mutations", *(str(n + 1) for n in range(steps)), box=None)
+    for name, means in measured.similarity.items():
+        similarity.add_row(one_line(name), *(f"{mean:.3f}" for mean in means))
+    console().print(scores, "", similarity)
+    console(stderr=True).print(
+        f"Measured on {measured.programs} programs; {measured.left_out} that were trained on are left out."
+    )
