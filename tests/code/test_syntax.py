@@ -116,9 +116,17 @@ class A {
 """,
     "a.py": '''
 TEXT = """
+
+
 def quoted():
     pass
+
+
+def too():
+    pass
 """
+
+
 class A:
     «size|@property
     @cached(
@@ -132,6 +140,8 @@ class A:
         self,
     ) -> int:
         return 1»
+
+
 «short|def short(): return 1»
 ''',
     "a.js": """

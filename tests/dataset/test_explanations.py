@@ -38,8 +38,8 @@ def test_a_model_explains_all_patches_at_once_and_only_when_asked(tmp_path, monk
         "Also reject a negative size", {"lib/reader.c": MENDED.replace("> length", "> length || size < 0")}
     )
     project.advise(CVE, project.commit, second)
+    project.collect()
     with mock_llm(INVENTED, GOOD, monkeypatch=monkeypatch) as mock:
-        project.collect()
         assert rows() and explanation() and not mock.requests
         assert explain().written == 1
         assert mock.requests[0]["max_tokens"] == 256 and mock.prompt(0).count("An example") == 1

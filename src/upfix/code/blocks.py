@@ -1,13 +1,15 @@
 """Where a file's blocks lie, found without parsing it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from upfix.code.languages import Language
 
 Span = tuple[int, int]
+Wanted = Callable[[int, int], bool]
+"""Does this range of bytes matter to the caller?"""
 
 DIRECTIVE = rb"\#(?:[^\n\\/\"]++|\\\r?\n|/\*.*?\*/|//[^\n]*+|\"(?:[^\"\\\n]|\\.)*+\"|[^\n])*+"
 _CONDITIONAL = re.compile(rb"#\s*(if|el|endif)")
@@ -78,18 +80,6 @@ def margin_windows(source: bytes, spans: Sequence[Span]) -> list[Span]:
     return windows
 
 
-def unwanted_definitions(source: bytes, language: Language, wanted: Callable[[int, int], bool]) -> Iterator[Span]:
-    """What can be left out of indented code: each such `def` with what leads up to it, or a class's first its body."""
-    lead, indent = 0, b""
-    for match in _definitions(language).finditer(source):
-        if match["body"]:
-            if not wanted(lead, match.end()):
-                outdented = re.compile(rb"^(?!%b)[ \t]*[^\s#]" % indent, re.MULTILINE)
-                follows = indent == match["indent"] and not (indent and outdented.search(source, lead, match.start()))
-                yield (lead, match.end()) if follows else match.span("body")
-            lead, indent = match.end(), match["indent"]
-
-
 def _is_indented(source: bytes, at: int) -> bool:
     return source[source.rfind(b"\n", 0, at) + 1] in b" \t"
 
@@ -99,11 +89,3 @@ def _events(language: Language) -> re.Pattern[bytes]:
     directive = DIRECTIVE if language.preprocessed else rb"\#"
     skipped = rb"(?:[^{}\"'`@/#]++|%b|%b|[^{}#])*+" % (language.comments, language.strings)
     return re.compile(rb"%b(?:(?P<open>\{)|(?P<close>\})|(?P<directive>%b)|\Z)" % (skipped, directive), re.DOTALL)
-
-
-@cache
-def _definitions(language: Language) -> re.Pattern[bytes]:
-    line = rb"(?:[^\n\"'#\\]++|%b|%b|\\\r?\n|[^\n])*+\n?" % (language.comments, language.strings)
-    head = rb"(?P<indent>[ \t]*+)(?:async )?def (?:[^\n]|\n(?=(?P=indent)[ \t)](?![ \t]*def )))*?:\r?\n"
-    body = rb"(?P<body>(?:(?:(?P=indent)[ \t]|(?=[ \t]*+[#\r\n]))%b)*+)" % line
-    return re.compile(rb"%b%b|%b" % (head, body, line), re.DOTALL)

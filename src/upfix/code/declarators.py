@@ -5,10 +5,10 @@ the few tokens before them are enough, and much quicker. The same rules serve bo
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from upfix.code.blocks import DIRECTIVE, Braces, Span, margin_windows, match_braces
+from upfix.code.blocks import DIRECTIVE, Braces, Span, Wanted, margin_windows, match_braces
 from upfix.code.languages import CPP
 from upfix.code.tokens import CLOSERS, OPENERS, Tokens, blank_disabled, blanked, is_name
 
@@ -34,7 +34,7 @@ class _Item(NamedTuple):
     inner: tuple[bytes, ...] = ()
 
 
-def definitions(source: bytes, spans: Sequence[Span], wanted: Callable[[int, int], bool]) -> list[tuple[str, int, int]]:
+def definitions(source: bytes, spans: Sequence[Span], wanted: Wanted) -> list[tuple[str, int, int]]:
     """The name, start and end of at least those functions that are `wanted`, since they overlap `spans`."""
     source = blank_disabled(source)
     found = []
@@ -48,9 +48,7 @@ def definitions(source: bytes, spans: Sequence[Span], wanted: Callable[[int, int
     return found
 
 
-def _definitions(
-    source: bytes, window: Span, braces: Braces, wanted: Callable[[int, int], bool]
-) -> Iterator[tuple[str, int, int]]:
+def _definitions(source: bytes, window: Span, braces: Braces, wanted: Wanted) -> Iterator[tuple[str, int, int]]:
     blocks, conditionals, _ = braces
     lead = done = window[0]
     scopes: list[int] = []  # the ends of the namespaces and classes that we are in

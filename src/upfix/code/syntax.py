@@ -2,15 +2,16 @@
 
 import importlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import tree_sitter
 
-from upfix.code.blocks import Span, match_braces, unwanted_definitions
+from upfix.code.blocks import Span
 from upfix.code.declarators import definitions
 from upfix.code.languages import CPP, C, Language
+from upfix.code.outline import skippable
 
 # Nodes that hold a function and belong to its signature: decorators, `export`, and what it is assigned to.
 _HOLDERS = (
@@ -63,7 +64,7 @@ def functions(source: bytes, language: Language, within: Sequence[Span] | None =
     if language in (C, CPP):
         places: Iterable[tuple[str, int, int]] = definitions(source, spans, wanted)
     else:
-        tree = None if within is None else _parse_outline(source, language, wanted)
+        tree = None if within is None else _parse_without(source, language, skippable(source, language, spans, wanted))
         places = _parsed_functions(source, tree or _parser(language).parse(source), language)
     found, line, counted = [], 1, 0
     for name, start, end in sorted(places, key=lambda place: place[1]):
@@ -89,13 +90,8 @@ def _function_query(language: Language) -> tree_sitter.Query:
     return tree_sitter.Query(_grammar(language.grammar), f"[{kinds}] @function")
 
 
-def _parse_outline(source: bytes, language: Language, wanted: Callable[[int, int], bool]) -> tree_sitter.Tree | None:
-    """The tree of a file with its unwanted blocks left empty, or None if that does not parse."""
-    if language.indented:
-        skipped = list(unwanted_definitions(source, language, wanted))
-    else:
-        blocks = match_braces(source, language).blocks
-        skipped = [(start + 1, end - 1) for start, end in blocks if not wanted(start, end)]
+def _parse_without(source: bytes, language: Language, skipped: Iterable[Span]) -> tree_sitter.Tree | None:
+    """The tree of what is left, or None if that does not parse."""
     ranges: list[tree_sitter.Range] = []
     done = 0
     for start, end in [*skipped, (len(source), len(source))]:
