@@ -20,8 +20,8 @@ def mine(job: Job) -> Harvest:
     try:
         clone = _clone(job)
         miner = miner_of(job.run, clone)
-        leads = [miner.follow(task.advisory, task.links) for task in job.tasks]
-        miner.reader.prefetch(claim.commit for lead in leads for claim in lead.listed)
+        leads = [miner.follow(task.advisory, task.links, discover=job.run.discover) for task in job.tasks]
+        miner.reader.prefetch(claim.commit for lead in leads for claim in lead.listed + lead.stated)
         parts = tuple(_part(job.run, miner, task, lead) for task, lead in zip(job.tasks, leads, strict=True))
         contents = dict(miner.reader.contents({p.commit: p for part in parts for p in part.patches}.values()))
         return Harvest(clone, miner.repository.state, parts, contents)
@@ -46,9 +46,11 @@ def _part(run: Run, miner: Miner, task: Task, leads: Leads) -> Fix:
     try:
         if leads.listed and task.advisory.id == leads.listed[0].commit and task.links[0].kind == Kind.BUG_FIX:
             fix = commit_fix(miner.reader.read(task.advisory.id), "its message says that it fixes a bug")
-            return miner.with_gaps(replace(fix, advisory=task.advisory))
-        listed = miner.gather(task.advisory, task.links, leads, discover=run.discover)
-        return miner.with_gaps(_relater_of(miner, run.discover).relate(listed) if listed.patches else listed)
+            return miner.with_gaps(replace(fix, advisory=task.advisory), fix)
+        listed = miner.gather(task.advisory, task.links, leads)
+        return miner.with_gaps(
+            _relater_of(miner, run.discover).relate(listed) if listed.patches or run.discover else listed, listed
+        )
     except GitError as error:
         return Fix(task.advisory, gaps=(Cause.UNREADABLE.gap(miner.upstream, str(error)),))
 

@@ -1,5 +1,6 @@
 """The CVEs that an upstream's own commit messages and changelogs name, and the commits that fix them."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from upfix.collect.notes import Notes
 from upfix.collect.patches import PatchReader
 from upfix.collect.pulls import Pulls
 from upfix.collect.references import References, references
-from upfix.collect.releases import makes_release, tag_of, tags_holding
 from upfix.git.graph import Commit, graph_of
+from upfix.git.releases import makes_release, tag_of, tags_holding
 from upfix.git.repository import Repository
 from upfix.model import Link
 
@@ -52,7 +53,7 @@ class History:
             entries = [entry for entry, _ in sorted(self._notes.by_cve.get(cve, ()), key=lambda pair: pair[1].value)]
             named = sorted(self._messages.by_cve.get(cve, ()), key=lambda n: (n.meaning.value, not n.changes_source))
             mended_here = any(n.changes_source and not makes_release(n.commit.subject) for n in named)
-            if cve in self._messages.of_dependencies and not mended_here and not self._mends(self.claims(cve)):
+            if cve in self._messages.of_dependencies and not mended_here and not self._mends(self.stated(cve)):
                 continue
             text = entries[0].text if entries else "\n\n".join(headline_and_body(named[0].commit))
             first = min(filter(None, [*(n.commit.committed for n in named), *map(self._released, entries)]), default=0)
@@ -66,8 +67,8 @@ class History:
                 published=datetime.fromtimestamp(first, UTC).isoformat() if first else None,
             )
 
-    def claims(self, cve: str) -> list[Claim]:
-        """What upstream says outright and, only where that changes no code, what its habits suggest."""
+    def stated(self, cve: str) -> list[Claim]:
+        """What upstream says outright."""
         claims: list[Claim] = []
         for entry, meaning in self._notes.by_cve.get(cve, ()):
             claims += self._listed(cve, entry, meaning)
@@ -78,8 +79,13 @@ class History:
                 claims += _each(
                     members, f"its {'pull request' if len(members) > 1 else 'message'} names {cve}", meaning
                 )
+        return claims
+
+    def guessed(self, cve: str, stated: list[Claim]) -> list[Claim]:
+        """What upstream's habits suggest, only where what it says outright changes no code."""
+        claims: list[Claim] = []
         for guess in (self._by_bug_number, self._beside_the_note):
-            if self._mends(claims):
+            if self._mends(stated + claims):
                 break
             claims += guess(cve)
         return claims
@@ -112,10 +118,19 @@ class History:
                 yield Claim(ref, f"{says} it", meaning)
         if _EXACT_COMMIT.search(entry.text) and all(map(self._repository.find, found.commits)):
             return
-        for number in found.numbers:
-            commits = [self._graph.commits[c] for c in self._pulls.commits(number) if c in self._graph.commits]
-            if any(cve in cves_in(commit.message) or self._is_timely(cve, entry, number, commit) for commit in commits):
-                yield from _each((commit.id for commit in commits), f"{says} pull request {number}", meaning)
+        pulls = {
+            n: [self._graph.commits[c] for c in self._pulls.commits(n) if c in self._graph.commits]
+            for n in found.numbers
+        }
+        # One entry may cover a CVE, and a second that its fix brought in. Each pull request then names its own.
+        titled = {n: set(cves_in(headline_and_body(commits[-1])[0])) for n, commits in pulls.items() if commits}
+        own = [pulls[number][-1].committed for number, cves in titled.items() if cve in cves]
+        for number, cves in titled.items():
+            is_earlier_fix = cves and cve not in cves and own and pulls[number][-1].committed < min(own)
+            if not is_earlier_fix and (
+                cve in cves or any(self._is_timely(cve, entry, number, c) for c in pulls[number])
+            ):
+                yield from _each((commit.id for commit in pulls[number]), f"{says} pull request {number}", meaning)
 
     def _by_bug_number(self, cve: str) -> Iterator[Claim]:
         for entry, meaning in self._notes.by_cve.get(cve, ()):
@@ -147,14 +162,13 @@ class History:
 
     def _is_timely(self, cve: str, entry: Entry, number: str, commit: Commit) -> bool:
         """A number from an older tracker may equal that of an unrelated pull request, years before or after."""
-        if noted := self._released(entry):
-            slack = _DAY_S
-        elif written := self._notes.written_by.get(cve):
-            noted, slack = self._graph.commits[written[0][0]].committed, 90 * _DAY_S
+        if released := self._released(entry):
+            times, slack = [released], _DAY_S
         else:
-            return True
-        recent = len(number) >= _UNIQUE_NUMBER_DIGITS or commit.committed >= noted - _LONGEST_RELEASE_CYCLE_S
-        return recent and commit.committed <= noted + slack
+            times = [self._graph.commits[note].committed for note, _ in self._notes.written_by.get(cve, ())]
+            slack = 90 * _DAY_S
+        lead = math.inf if len(number) >= _UNIQUE_NUMBER_DIGITS else _LONGEST_RELEASE_CYCLE_S
+        return not times or any(time - lead <= commit.committed <= time + slack for time in times)
 
     def _released(self, entry: Entry) -> int | None:
         tag = tag_of(self._graph, entry.version)

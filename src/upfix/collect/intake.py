@@ -35,7 +35,9 @@ class Intake:
             count, recognised = count + len(batch), recognised or any(batch)
             self.progress(f"Reading {label}", count, 0)
         if not recognised:
-            raise InputError(f"{label} holds no advisory in a format that upfix reads")
+            raise InputError(
+                f"{label} holds no advisory in a format that upfix reads; a table needs an id and a link column"
+            )
 
     def take_reading(self, reading: Reading, address: str) -> None:
         self.faults += [f"{address}: {fault}" for fault in reading.faults]

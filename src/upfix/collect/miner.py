@@ -1,26 +1,23 @@
 """From an advisory's links into one upstream to the patches that they stand for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
 from upfix.advisories.links import Kind
 from upfix.advisories.record import is_cve
-from upfix.collect.gaps import Cause
+from upfix.collect.gaps import Cause, cause_of
 from upfix.collect.history import Claim, History
 from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
-from upfix.collect.releases import makes_release, tag_before, tag_of, tags_holding
-from upfix.git.graph import Commit, graph_of
+from upfix.collect.spans import fixes_between, names_advisory
+from upfix.git.graph import graph_of
+from upfix.git.releases import makes_release, tag_before, tag_of, tags_holding
 from upfix.git.repository import Repository
-from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role, Suggestion
+from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role
 
-_LONGEST_SPAN = 2000
-_SHORT_SPAN = 12
-_SUGGESTIONS = 3
 _SECURITY_WORDS = re.compile(
     r"\b(fix|secur|vulnerab|overflow|leak|crash|prevent|avoid|reject|check|validat|sanit|escap|bound|limit)",
     re.IGNORECASE,
@@ -31,7 +28,10 @@ _SECURITY_WORDS = re.compile(
 class Leads:
     """What an advisory's links came to, before any file is read."""
 
+    reads_history: bool
     listed: list[Claim] = field(default_factory=list)
+    stated: list[Claim] = field(default_factory=list)
+    """By the upstream's own history."""
     spans: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of commits with the fix somewhere between them."""
     releases: list[str] = field(default_factory=list)
@@ -50,8 +50,15 @@ class Miner:
     def history(self) -> History:
         return History(self.repository, self.upstream, self._pulls, self.reader)
 
-    def follow(self, advisory: Advisory, links: Sequence[Link]) -> Leads:
-        leads = Leads()
+    def follow(self, advisory: Advisory, links: Sequence[Link], *, discover: bool) -> Leads:
+        leads = Leads(
+            reads_history=is_cve(advisory.id) and (discover or any(link.kind == Kind.HISTORY for link in links))
+        )
+        for claim in self.history.stated(advisory.id) if leads.reads_history else ():
+            if self.repository.find(claim.commit):
+                leads.stated.append(claim)
+            else:
+                leads.gaps.append(Cause.NO_COMMIT.gap(self.upstream, f"{claim.commit}, which the changelog names"))
         for link in sorted(links, key=lambda link: link.kind != Kind.COMMIT):
             if link.kind in (Kind.COMMIT, Kind.FIXED, Kind.BUG_FIX):
                 self._follow_commit(advisory, link, leads)
@@ -60,7 +67,7 @@ class Miner:
                 leads.listed += [Claim(commit, f"the advisory links pull request {link.ref}") for commit in commits]
                 if not commits:
                     leads.gaps.append(
-                        Cause.NO_PULL.gap(self.upstream, f"no merge, squash or pull ref is number {link.ref}")
+                        Cause.NO_PULL.gap(self.upstream, f"the clone has no merge, squash or pull ref for {link.url}")
                     )
             elif link.kind == Kind.COMPARE:
                 ends = [
@@ -71,37 +78,26 @@ class Miner:
                     leads.releases.append(ends[-1])
         return leads
 
-    def gather(self, advisory: Advisory, links: Sequence[Link], leads: Leads, *, discover: bool) -> Fix:
+    def gather(self, advisory: Advisory, links: Sequence[Link], leads: Leads) -> Fix:
         """The fix as its sources give it, not yet related."""
-        patches = {claim.commit: self._patch(claim, discovered=False) for claim in reversed(leads.listed)}
-        patches = dict(reversed(patches.items()))
-        gaps, linked = list(leads.gaps), bool(patches)
-        found = any(patch.role is Role.REQUIRED for patch in patches.values())
-        if self._reads_history(advisory, links, discover=discover):
-            claims = self.history.claims(advisory.id)
-            lacking = {claim.commit for claim in claims if not self.repository.find(claim.commit)}
-            gaps += [
-                Cause.NO_COMMIT.gap(self.upstream, f"{commit}, which the changelog names") for commit in sorted(lacking)
-            ]
-            self.reader.prefetch(claim.commit for claim in claims if claim.commit not in lacking)
-            for claim in sorted(claims, key=lambda claim: claim.meaning is not Meaning.FIXES):
-                if claim.commit not in lacking:
-                    patch = patches.setdefault(claim.commit, self._patch(claim, discovered=linked))
-                    found |= patch.role is Role.REQUIRED and claim.meaning is Meaning.FIXES
-        suggestions: list[Suggestion] = []
-        if not found:
-            claims, suggestions = self._search_spans(advisory, leads)
-            patches |= {claim.commit: self._patch(claim, discovered=True) for claim in claims}
-            if not claims and not gaps:
-                gaps.append(self._no_code(advisory, links, leads, discover=discover))
-        fixing = [patch.commit for patch in patches.values()]
-        introduced = self._introductions(links, fixing)
-        return Fix(advisory, tuple(patches.values()), (), tuple(suggestions), tuple(gaps), introduced)
+        gaps = list(dict.fromkeys(leads.gaps))
+        told = leads.stated + (
+            self.history.guessed(advisory.id, leads.listed + leads.stated) if leads.reads_history else []
+        )
+        patches = self._patches(told, discovered=bool(leads.listed)) | self._patches(leads.listed, discovered=False)
+        if not any(c.meaning is Meaning.FIXES and patches[c.commit].role is Role.REQUIRED for c in leads.listed + told):
+            patches |= (between := self._patches(self._search_spans(advisory, leads), discovered=True))
+            if not between and not gaps:
+                gaps.append(self._no_code(advisory, links, leads))
+        introduced = self._introductions(links, list(patches))
+        return Fix(advisory, tuple(patches.values()), gaps=tuple(gaps), introduced=introduced)
 
-    def with_gaps(self, fix: Fix) -> Fix:
-        """A related fix, with a gap for all that would let a scan pass on too little."""
+    def with_gaps(self, fix: Fix, listed: Fix) -> Fix:
+        """The related `fix`, with a gap for all that would let a scan pass on too little."""
         gaps = list(fix.gaps)
         required = [patch for patch in fix.patches if patch.role is Role.REQUIRED]
+        if required and not any(patch.role is Role.REQUIRED for patch in listed.patches):  # discovery found the fix
+            gaps = [gap for gap in gaps if cause_of(gap) != Cause.NO_CODE]
         for patch in required:
             if len(patch.files) > MOST_FILES:
                 gaps.append(Cause.TOO_LARGE.gap(self.upstream, f"{patch.commit[:12]} changes {len(patch.files)} files"))
@@ -125,53 +121,34 @@ class Miner:
     def _is_only_release(self, advisory: Advisory, commit: str, *, others: bool) -> bool:
         """A range that was made from version numbers ends at whichever commit a release was tagged on."""
         graph = graph_of(self.repository)
-        if commit not in graph.tags.values() or _names(graph.commits[commit].message, advisory):
+        if commit not in graph.tags.values() or names_advisory(graph.commits[commit].message, advisory):
             return False
         subject = graph.commits[commit].subject
         return others or makes_release(subject) or not _SECURITY_WORDS.search(subject)
 
-    def _reads_history(self, advisory: Advisory, links: Sequence[Link], *, discover: bool) -> bool:
-        return is_cve(advisory.id) and (discover or any(link.kind == Kind.HISTORY for link in links))
+    def _patches(self, claims: Iterable[Claim], *, discovered: bool) -> dict[str, Patch]:
+        """By commit, each with the first reason that was given for it."""
+        patches: dict[str, Patch] = {}
+        for claim in sorted(claims, key=lambda claim: claim.meaning.value):
+            listed = claim.meaning is Meaning.FIXES and not discovered
+            patch = replace(
+                self.reader.read(claim.commit), source="advisory" if listed else "discovered", reason=claim.reason
+            )
+            patches.setdefault(claim.commit, patch)
+        return patches
 
-    def _patch(self, claim: Claim, *, discovered: bool) -> Patch:
-        source: Literal["advisory", "discovered"] = (
-            "discovered" if discovered or claim.meaning is not Meaning.FIXES else "advisory"
-        )
-        return replace(self.reader.read(claim.commit), source=source, reason=claim.reason)
-
-    def _search_spans(self, advisory: Advisory, leads: Leads) -> tuple[list[Claim], list[Suggestion]]:
-        """Between two releases, the fix is what names the advisory, or the only change of code. Else, suggest."""
+    def _search_spans(self, advisory: Advisory, leads: Leads) -> list[Claim]:
         graph = graph_of(self.repository)
         tags = [tag for tag, commit in graph.tags.items() if commit in leads.releases and not leads.spans]
         tags += filter(None, (tag_of(graph, version) for version in advisory.fixed_versions))
-        spans = [
-            *leads.spans,
-            *((graph.tags[last], graph.tags[tag]) for tag in tags if (last := tag_before(graph, tag))),
+        spans = leads.spans + [(graph.tags[last], graph.tags[tag]) for tag in tags if (last := tag_before(graph, tag))]
+        return [
+            claim
+            for span in dict.fromkeys(spans)
+            for claim in fixes_between(self.repository, self.reader, advisory, *span)
         ]
-        claims: list[Claim] = []
-        candidates: dict[Commit, str] = {}
-        for first, last in dict.fromkeys(spans):
-            listing = self.repository.run("rev-list", "--no-merges", f"--max-count={_LONGEST_SPAN}", last, f"^{first}")
-            commits = [graph.commits[commit] for commit in listing.decode().split() if commit in graph.commits]
-            where = f"between {first[:10]} and {last[:10]}"
-            named = [c.id for c in commits if _names(c.message, advisory) and self.reader.changes_code(c.id)]
-            code = [c.id for c in commits if len(commits) <= _SHORT_SPAN and self.reader.changes_code(c.id)]
-            if named or len(code) == 1:
-                claims += [
-                    Claim(c, f"it names the advisory, {where}" if named else f"the only change of code {where}")
-                    for c in named or code
-                ]
-            candidates |= {commit: where for commit in commits if not makes_release(commit.subject)}
-        words = _words(advisory.description)
-        shared = {commit: sorted(words & _words(commit.message)) for commit in candidates if not claims}
-        best = sorted((commit for commit in shared if shared[commit]), key=lambda commit: -len(shared[commit]))
-        reasons = {
-            c: f"it is {candidates[c]}, and shares words with the advisory: {', '.join(shared[c][:6])}"
-            for c in best[:_SUGGESTIONS]
-        }
-        return claims, [Suggestion(c.id, reason, self.upstream, c.subject) for c, reason in reasons.items()]
 
-    def _no_code(self, advisory: Advisory, links: Sequence[Link], leads: Leads, *, discover: bool) -> Gap:
+    def _no_code(self, advisory: Advisory, links: Sequence[Link], leads: Leads) -> Gap:
         graph = graph_of(self.repository)
         bumps = [
             c.commit
@@ -179,7 +156,7 @@ class Miner:
             if c.commit in graph.commits and makes_release(graph.commits[c.commit].subject)
         ]
         releases = tags_holding(graph, [*leads.releases, *bumps])
-        if self._reads_history(advisory, links, discover=discover):
+        if leads.reads_history:
             releases = tuple(dict.fromkeys([*self.history.releases(advisory.id), *releases]))
         if leads.listed:
             detail = "the linked commits change only tests, documents or version numbers"
@@ -196,11 +173,3 @@ class Miner:
             for commit in blamed
             if commit and commit not in fixing and any(graph_of(self.repository).is_ancestor(commit, c) for c in fixing)
         )
-
-
-def _names(message: str, advisory: Advisory) -> bool:
-    return any(re.search(rf"(?i)\b{re.escape(name)}\b", message) for name in (advisory.id, *advisory.aliases))
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[a-z_]\w{4,}", text.lower())) - {"which", "could", "would", "before", "after", "allows"}

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -10,7 +10,7 @@ from upfix.advisories.links import Kind
 from upfix.advisories.merging import group, merge
 from upfix.advisories.record import Record, RecordHead, is_cve
 from upfix.collect.gaps import Cause
-from upfix.collect.jobs import Run, Task
+from upfix.collect.jobs import RULES, Run, Task
 from upfix.collect.parts import covers, joined, part_of, routes
 from upfix.errors import GitError
 from upfix.git.repository import Repository
@@ -34,11 +34,17 @@ class Plan:
 
 
 class Planner:
-    """`named` are the clones that the user gave. With `only_named`, no other repository is read or fetched."""
+    """`named` are the clones that the user gave. With `only_named`, no other repository is read or fetched.
 
-    def __init__(self, store: Store, run: Run, named: Mapping[str, Repository], *, only_named: bool) -> None:
+    `finish` puts the user's corrections back into a fix that was rebuilt.
+    """
+
+    def __init__(
+        self, store: Store, run: Run, named: Mapping[str, Repository], *, only_named: bool, finish: Callable[[Fix], Fix]
+    ) -> None:
         self._store, self._run, self._named, self._only_named = store, run, named, only_named
         self._states: dict[str, str | None] = {name: repository.state for name, repository in named.items()}
+        self._finish = finish
         self._plan = Plan()
 
     def plan(self, names: Collection[str], progress: Progress) -> Plan:
@@ -82,16 +88,10 @@ class Planner:
         parts = {}
         for upstream, links in routes(advisory, self._named, known).items():
             part = part_of(known or Fix(advisory), upstream)
-            due = not advisory.withdrawn and self._schedule(upstream, advisory, links, digest)
-            if not advisory.withdrawn and not covers(part, links):
-                gap = (
-                    Cause.UNFINISHED.gap(upstream, "collect it again")
-                    if due
-                    else Cause.NO_CLONE.gap(upstream, _HOW_TO_GET_IT)
-                )
-                part = replace(part, gaps=(gap,))
-            parts[upstream] = part
+            parts[upstream] = part if advisory.withdrawn else self._review(upstream, part, advisory, links, digest)
         fix = joined(advisory, parts)
+        if known and known.patches and (changed or fix.upstreams != known.upstreams):
+            fix = self._finish(fix)
         if changed or same_id is None or set(fix.upstreams) != set(same_id.upstreams):
             put_fix(store, fix)
             records.put_stamp(store, "", name, digest)
@@ -105,18 +105,24 @@ class Planner:
             delete_fix(self._store, fix.id)
         return max(absorbed, key=lambda fix: len(fix.patches), default=None)
 
-    def _schedule(self, upstream: str, advisory: Advisory, links: Sequence[Link], digest: str) -> bool:
-        if self._only_named and upstream not in self._named:
-            return False
-        state = self._state(upstream)
-        if state is None and self._run.offline:
-            return False
-        inputs = _digest([digest, str(self._run.discover), *(link.url for link in links)])
-        stamp = records.get_stamps(self._store, upstream, [advisory.id]).get(advisory.id, "")
-        if stamp == f"{inputs} {state}" or (state is None and stamp.startswith(inputs)):
-            return False
-        self._plan.tasks[upstream].append(Task(advisory, tuple(links), inputs))
-        return True
+    def _review(self, upstream: str, part: Fix, advisory: Advisory, links: Sequence[Link], digest: str) -> Fix:
+        """Plan a task where the part is due. Until that is done, a part that may lack patches has a gap."""
+        inputs = _digest([RULES, digest, str(self._run.discover), *(link.url for link in links)])
+        is_whole = covers(part, links)
+        due = self._can_read(upstream) and not (is_whole and self._is_current(upstream, advisory.id, inputs))
+        if due:
+            self._plan.tasks[upstream].append(Task(advisory, tuple(links), inputs))
+        cause, advice = (Cause.UNFINISHED, "collect it again") if due else (Cause.NO_CLONE, _HOW_TO_GET_IT)
+        return part if is_whole else replace(part, gaps=(cause.gap(upstream, advice),))
+
+    def _can_read(self, upstream: str) -> bool:
+        if self._only_named:
+            return upstream in self._named
+        return not self._run.offline or self._state(upstream) is not None
+
+    def _is_current(self, upstream: str, name: str, inputs: str) -> bool:
+        made_from, _, state = records.get_stamps(self._store, upstream, [name]).get(name, "").partition(" ")
+        return made_from == inputs and self._state(upstream) in (state, None)
 
     def _state(self, upstream: str) -> str | None:
         """Of the clone that is at hand, if one is."""
