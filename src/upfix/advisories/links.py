@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from urllib.parse import unquote
 
 from upfix.git.urls import without_credentials
@@ -36,20 +37,20 @@ _FORMS = tuple(
     for pattern, kind, repository in (
         (rf"git\.kernel\.org/(?:stable/c|stable)/{_SHA}", Kind.COMMIT, f"{_KERNEL}/stable/linux.git"),
         (rf"git\.kernel\.org/(?:linus|torvalds/c)/{_SHA}", Kind.COMMIT, f"{_KERNEL}/torvalds/linux.git"),
-        (rf"git\.kernel\.org/(?P<tree>[\w/-]+)/c/{_SHA}", Kind.COMMIT, rf"{_KERNEL}/\g<tree>.git"),
-        (rf"sourceforge\.net/(?P<repo>p/[^/]+/[^/]+)/ci/{_SHA}(?!/tree)", Kind.COMMIT, r"git.code.sf.net/\g<repo>"),
-        (rf"(?P<repo>[\w-]+\.googlesource\.com/[^+?#]+)/\+/{_SHA}(?:\^!.*|/?(?:[?#].*)?)$", Kind.COMMIT, r"\g<repo>"),
-        (rf"(?P<repo>[^?#]+?)/(?:commit|patch|diff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id={_SHA}", Kind.COMMIT, r"\g<repo>"),
-        (rf"{_GITWEB}(?P<root>[^?#]+?)/?\?(?:[^#]*[&;])?h={_SHA}", Kind.COMMIT, r"\g<root>/\g<project>"),
-        (rf"(?P<repo>[^?#]+\.git)/(?:commit|commitdiff|patch)/{_SHA}", Kind.COMMIT, r"\g<repo>"),
+        (rf"git\.kernel\.org/(?P<tree>[\w/-]+)/c/{_SHA}", Kind.COMMIT, _KERNEL + "/{tree}.git"),
+        (rf"sourceforge\.net/(?P<repo>p/[^/]+/[^/]+)/ci/{_SHA}(?!/tree)", Kind.COMMIT, "git.code.sf.net/{repo}"),
+        (rf"(?P<repo>[\w-]+\.googlesource\.com/[^+?#]+)/\+/{_SHA}(?:\^!.*|/?(?:[?#].*)?)$", Kind.COMMIT, "{repo}"),
+        (rf"(?P<repo>[^?#]+?)/(?:commit|patch|diff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id={_SHA}", Kind.COMMIT, "{repo}"),
+        (rf"{_GITWEB}(?P<root>[^?#]+?)/?\?(?:[^#]*[&;])?h={_SHA}", Kind.COMMIT, "{root}/{project}"),
+        (rf"(?P<repo>[^?#]+\.git)/(?:commit|commitdiff|patch)/{_SHA}", Kind.COMMIT, "{repo}"),
         (r"[^/]+/[^/]+/[^/]+(?:/[^?#]*/-|/-)?/(?:blob|blame|tree|raw|wiki)/", Kind.OTHER, ""),
-        (rf"{_REPO}{_PULL}\d+/(?:commits/|changes/|diffs\?(?:[^#]*&)?commit_id=){_SHA}", Kind.COMMIT, r"\g<repo>"),
-        (rf"{_REPO}{_PULL}(?P<ref>\d+)(?!\w)", Kind.PULL, r"\g<repo>"),
-        (rf"{_REPO}/commits?/{_SHA}", Kind.COMMIT, r"\g<repo>"),
+        (rf"{_REPO}{_PULL}\d+/(?:commits/|changes/|diffs\?(?:[^#]*&)?commit_id=){_SHA}", Kind.COMMIT, "{repo}"),
+        (rf"{_REPO}{_PULL}(?P<ref>\d+)(?!\w)", Kind.PULL, "{repo}"),
+        (rf"{_REPO}/commits?/{_SHA}", Kind.COMMIT, "{repo}"),
         (
             rf"{_REPO}/compare/(?P<ref>[^?#\s]+?\.\.[^?#\s]+?)(?:\.diff|\.patch)?[/),.]*(?:[?#]|$)",
             Kind.COMPARE,
-            r"\g<repo>",
+            "{repo}",
         ),
     )
 )
@@ -85,7 +86,9 @@ def read_link(url: str, tags: tuple[str, ...] | list[str] = ()) -> Link:
                 if "introduced" in said:
                     kind = Kind.INTRODUCED if kind is Kind.COMMIT else Kind.OTHER
                 ref = found["ref"] if kind is Kind.COMPARE else found["ref"].lower()
-                return Link(url, kind.value, _clone_url(found.expand(template)), ref)
+                # A server on a port of its own speaks only the scheme that the link gives.
+                scheme = "http" if ":" in start[1] and "https:" not in start[0].lower() else "https"
+                return Link(url, kind.value, f"{scheme}://{_clone_address(template.format_map(found))}", ref)
     if "issue" in said or "report" in said or _REPORT.search(url):
         return Link(url, Kind.REPORT.value)
     return Link(url, (Kind.ADVISORY if "advisory" in said or _ADVISORY.search(url) else Kind.OTHER).value)
@@ -103,7 +106,8 @@ def commit_link(repository: str, commit: str, kind: Kind) -> Link:
     return Link(repository, Kind.REPOSITORY.value, repository)
 
 
-def _clone_url(view: str) -> str:
+@lru_cache(maxsize=4096)
+def _clone_address(view: str) -> str:
     for pattern, replacement in _CLONE_ADDRESSES:
         view = pattern.sub(replacement, view)
-    return f"https://{view}"
+    return view

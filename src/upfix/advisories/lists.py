@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from upfix.advisories.links import read_link
 from upfix.advisories.record import Record, make_record
 from upfix.errors import InputError
 
 LIST = "list"
+_MOST_TITLE_LINES = 10
 _ID_COLUMNS = ("id", "cve", "cveid", "advisory", "advisoryid", "vulnerability", "vulnerabilityid")
 _LINK_COLUMNS = ("link", "links", "url", "urls", "commit", "commiturl", "commitlink", "fix", "patch", "reference")
 _URL = re.compile(r"""https?://[^\s"'|]+?(?=[,;]?(?:[\s"'|]|$)|[,;]https?://)""", re.IGNORECASE)
@@ -33,15 +35,19 @@ def read(document: dict[str, object]) -> Record:
 def csv_rows(text: str) -> Iterator[dict[str, object]] | None:
     """The rows of a table with a header, or of `id,link` lines with none. None where the text is neither."""
     text = re.sub(r"\A(?:[\s,;]*[\r\n]|(?:sep=.|#.*)\r?\n)+", "", text)
-    if not (delimiter := re.search(r"[,;\t]", text[:1000])):
-        return None
-    rows = (row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter[0]) if "".join(row).strip())
-    first = next(rows, [])
-    if is_row(dict.fromkeys(first)):
-        return (dict(zip(first, row, strict=False)) for row in rows)
-    if len(first) > 1 and re.fullmatch(r"\s*[\w.-]+\s*", first[0]) and _URL.match(first[1].strip()):
-        return ({"id": row[0], "link": " ".join(row[1:])} for row in (first, *rows) if not row[0].startswith("#"))
+    for line in islice(re.finditer(r"[^\r\n]+", text), _MOST_TITLE_LINES):
+        delimiter = max(",;\t", key=line[0].count)
+        cells = next(csv.reader([line[0][:2000]], delimiter=delimiter))
+        if is_row(dict.fromkeys(cells)):
+            return (dict(zip(cells, row, strict=False)) for row in _rows(text[line.end() :], delimiter))
+    if first := re.match(r"""["' ]*[\w.-]+["' ]*([,;\t])["' ]*https?://""", text):
+        return ({"id": row[0], "link": " ".join(row[1:])} for row in _rows(text, first[1]))
     return None
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return (row for row in rows if "".join(row).strip() and not row[0].startswith("#"))
 
 
 def _column(name: str) -> str:

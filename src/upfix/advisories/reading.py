@@ -15,6 +15,7 @@ from upfix.advisories.record import Record
 from upfix.errors import InputError
 
 _OSV_KEYS = ("modified", "affected", "references", "details", "summary", "aliases", "schema_version")
+_MOST_GROWTH = 100
 _NVD_KEYS = ("sourceIdentifier", "lastModified", "vulnStatus", "descriptions")
 
 
@@ -54,9 +55,22 @@ def _documents(data: bytes, reading: Reading) -> Iterable[object]:
     import yaml
 
     try:
-        return list(yaml.load_all(text, _yaml_loader()))
+        documents = list(yaml.load_all(text, _yaml_loader()))
     except yaml.YAMLError as error:
         raise InputError(f"it is not JSON, CSV or valid YAML: {' '.join(str(error).split())}") from error
+    if "*" in text and _size(documents, {}) > _MOST_GROWTH * len(text):
+        raise InputError(f"its YAML aliases make it over {_MOST_GROWTH} times as large")
+    return documents
+
+
+def _size(value: object, known: dict[int, int]) -> int:
+    if not isinstance(value, list | dict):
+        return 1 + len(str(value))
+    if id(value) not in known:
+        known[id(value)] = 1 + sum(
+            _size(item, known) for item in (value.values() if isinstance(value, dict) else value)
+        )
+    return known[id(value)]
 
 
 def _json_documents(text: str, reading: Reading) -> Iterator[object]:
@@ -101,7 +115,9 @@ def _read(document: object, reading: Reading) -> None:
             reading.records.append(_read_record(reader, document))
         except (msgspec.ValidationError, InputError) as error:
             name = document.get("id") or document.get("vulnerability_id")
-            reading.faults.append(f"{name}: {error}" if isinstance(name, str) else str(error))
+            reading.faults.append(
+                f"{name}: {error}" if isinstance(name, str) and reader is not lists.read else str(error)
+            )
     elif "numberOfChanges" in document:
         reading.recognised = True
         changes = [

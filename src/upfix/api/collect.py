@@ -1,5 +1,6 @@
 """Collect advisories and their patches into the store."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def collect(
             collector.intake.names.update(ids_having(store, "state", "incomplete"))
             if not collector.intake.names:
                 raise InputError("nothing to collect: give advisory files, ids or feeds, or an --upstream")
-        return collector.finish(only_named=bool(upstreams) and not sources, jobs=jobs, cluster=cluster)
+        return collector.complete(only_named=bool(upstreams) and not sources, jobs=jobs, cluster=cluster)
 
 
 def _named_clones(
@@ -89,7 +90,7 @@ def _take(collector: Collector, source: str) -> bool:
     """Take up a source's records. Returns False for an id, which is looked up once the others are in."""
     is_feed = source.partition(":")[0].lower() in _FEEDS
     try:
-        if source and Path(source).exists():
+        if os.path.exists(source):  # noqa: PTH110, since Path.exists raises on a long URL
             collector.intake.take_documents(documents(Path(source)), source)
         elif is_feed and collector.run.offline:
             raise InputError(f"{without_credentials(source)} cannot be read offline")
@@ -99,10 +100,10 @@ def _take(collector: Collector, source: str) -> bool:
             take_feed(collector.intake, source)
         elif is_commit_id(source):
             collector.add_commit(source)
-        elif is_published_id(source):
+        elif is_published_id(source) or connected_heads(collector.store, [source]):
             return False
         else:
-            raise InputError(f"{source}: there is no such file or folder, and it is no advisory id or feed")
+            raise InputError(f"no such file or folder: {source!r} (nor is it an advisory id or a feed)")
     except UpfixError as error:
         collector.problems.append(str(error))
     return True

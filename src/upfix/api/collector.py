@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import ceil
 
 from upfix.advisories.merging import HISTORY
@@ -12,7 +13,7 @@ from upfix.api.mining import forget_repositories, mine
 from upfix.collect.commits import is_commit_fix
 from upfix.collect.gaps import Cause, cause_of, may_close
 from upfix.collect.intake import Intake
-from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
+from upfix.collect.jobs import RULES, Harvest, Job, Run, Task, miner_of
 from upfix.collect.named import store_commit
 from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
@@ -28,6 +29,7 @@ from upfix.store.fixes import fixes_having, get_fix, ids_having, put_fix
 from upfix.store.upstreams import Clone, get_clone, put_clone
 
 _FEWEST_TASKS, _MOST_TASKS = 8, 100
+_CACHE_KB = 64_000
 _BAD_INPUT = (Cause.NO_COMMIT, Cause.UNREADABLE, Cause.UNREACHABLE)
 
 
@@ -49,6 +51,7 @@ class Collector:
     ) -> None:
         self.store, self.named, self.progress = store, {clone.upstream: clone for clone in named}, progress
         self.run = Run(os.urandom(8).hex(), store.home.absolute(), offline, discover)
+        store.sql.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         self.intake = Intake(store, progress)
         self.problems: list[str] = []
         self._commits: dict[str, bool] = {}
@@ -68,13 +71,13 @@ class Collector:
             raise InputError(
                 f"{clone.path} is a shallow clone, and lacks the history of fixes: run git fetch --unshallow there"
             )
-        if records.get_cursor(self.store, source) != miner.repository.state:
+        if records.get_cursor(self.store, source) != (position := f"{RULES} {miner.repository.state}"):
             self.progress(f"Reading the history of {clone.upstream}", 0, 0)
             found = list(miner.history.records())
             with self.store.transaction():
                 for record in found:
                     records.put_record(self.store, record)
-                records.put_cursor(self.store, source, miner.repository.state)
+                records.put_cursor(self.store, source, position)
         self.intake.names.update(name for name in records.ids_from(self.store, source) if only is None or name in only)
 
     def take_upstream(self, clone: Clone) -> None:
@@ -94,11 +97,13 @@ class Collector:
             self.progress(f"Asking OSV about {clone.upstream}", 0, 0)
             self.problems += take_repository(self.intake, clone.upstream, miner_of(self.run, clone).repository)
 
-    def finish(self, *, only_named: bool, jobs: int | None = None, cluster: str | None = None) -> Collected:
+    def complete(self, *, only_named: bool, jobs: int | None = None, cluster: str | None = None) -> Collected:
         """Merge the records that were taken up into advisories, and collect the patches that are due."""
         try:
             named = {name: miner_of(self.run, clone).repository for name, clone in self.named.items()}
-            plan = Planner(self.store, self.run, named, only_named=only_named).plan(self.intake.names, self.progress)
+            correct = partial(finish, self.store, repository=None, offline=self.run.offline)
+            planner = Planner(self.store, self.run, named, only_named=only_named, finish=correct)
+            plan = planner.plan(self.intake.names, self.progress)
             workers = jobs or core_count()
             due = list(self._jobs(plan, workers, split=not cluster))
             done, total = 0, sum(len(job.tasks) for job in due)

@@ -96,7 +96,7 @@ def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offli
         from upfix.collect.online import take_ids
 
         take_ids(collector.intake, unknown)  # one that stays unknown is an error further on
-    collector.finish(only_named=True)
+    collector.complete(only_named=True)
     if collector.problems:  # a scan would pass over the advisories that it never heard of
         raise UpfixError(f"{collector.problems[0]}; with --offline, upfix goes by the upstream's history alone")
 

@@ -8,7 +8,7 @@ import socket
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -41,7 +41,7 @@ _CALLERS_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAME
 
 @dataclass(frozen=True, slots=True)
 class Remote:
-    url: str
+    url: str = field(repr=False)
     named: bool
     """The user gave this address. One from an advisory is held to https or git, at a public address."""
 

@@ -28,7 +28,8 @@ class Repository:
         try:
             self.objects = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
         except pygit2.GitError as error:
-            raise GitError(f"{path} is not a git repository") from error
+            cause = "is not a git repository" if "not found" in str(error) else f"cannot be opened: {error}"
+            raise GitError(f"{path} {cause}") from error
         self.path = path
         self._recent: dict[str, bytes] = {}
         self._recent_bytes = 0

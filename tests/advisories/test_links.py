@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from upfix.advisories.links import read_link
+
+SHA = "0123456789abcdef0123456789abcdef01234567"
+HUB = "https://github.com/Acme/Tiny"
+LAB = "https://lab.example.org/group/sub/tiny"
+KERNEL = "https://git.kernel.org/pub/scm/linux/kernel/git"
+
+
+@pytest.mark.parametrize(
+    ("url", "repository"),
+    [
+        (f"{HUB}/commit/{SHA}", HUB),
+        (f"{HUB}/commit/{SHA.upper()}.patch", HUB),
+        (f"{HUB}/commit/{SHA}%29", HUB),
+        (f"{HUB}.git/commit/{SHA}/src/a.c#diff-{'f' * 40}", HUB),
+        (f" https://http://www.GitHub.com/Acme/Tiny/commit/{SHA}, ", HUB),
+        (f"https://user:secret@github.com/Acme/Tiny/commit/{SHA}", HUB),
+        (f"{HUB}/pull/7/commits/{SHA}", HUB),
+        (f"{LAB}/-/commit/{SHA}", LAB),
+        (f"{LAB}/-/merge_requests/3/diffs?commit_id={SHA}", LAB),
+        (f"https://bitbucket.org/acme/tiny/commits/{SHA}/", "https://bitbucket.org/acme/tiny"),
+        (f"https://git.kernel.org/stable/c/{SHA}", f"{KERNEL}/stable/linux.git"),
+        (f"http://git.kernel.org/cgit/linux/kernel/git/a/b.git/commit/mm?h=v1&id={SHA}", f"{KERNEL}/a/b.git"),
+        (
+            f"https://git.example.org/gitweb/?p=tiny.git%3Ba=commitdiff%3Bh={SHA}%3Bhp=abcdef1",
+            "https://git.example.org/tiny.git",
+        ),
+        (f"https://example.org/git/gitweb.cgi?h={SHA}&p=tiny.git", "https://example.org/git/tiny.git"),
+        (f"https://git.example.org/gitweb/tiny.git/commitdiff/{SHA}", "https://git.example.org/tiny.git"),
+        (f"https://acme.googlesource.com/a/tiny/+/{SHA}%5E%21/", "https://acme.googlesource.com/a/tiny"),
+        (f"https://sourceforge.net/p/tiny/code/ci/{SHA}", "https://git.code.sf.net/p/tiny/code"),
+    ],
+)
+def test_commit_links(url, repository):
+    link = read_link(url)
+    assert (link.kind, link.upstream, link.ref) == ("commit", repository, SHA)
+    assert "secret" not in link.url
+
+
+@pytest.mark.parametrize(
+    ("url", "kind", "ref"),
+    [
+        (f"{HUB}/pull/12/files/{SHA}", "pull", "12"),
+        ("https://patch-diff.githubusercontent.com/raw/Acme/Tiny/pull/12.patch", "pull", "12"),
+        (f"{HUB}/compare/%40a%2Fb%401.0+1...v1.1#diff-1", "compare", "@a/b@1.0+1...v1.1"),
+        (f"{HUB}/issues/12", "report", ""),
+        (f"{HUB}/security/advisories/GHSA-aaaa-bbbb-cccc", "advisory", ""),
+        (f"{HUB}/blob/{SHA}/commit/{SHA}", "other", ""),
+        (f"{HUB}/commits/main/a.c", "other", ""),
+        (f"https://git.example.org/?p=tiny.git;a=blob;h={SHA}", "other", ""),
+        (f"file:///srv/a/b/commit/{SHA}", "other", ""),
+    ],
+)
+def test_other_links(url, kind, ref):
+    link = read_link(url)
+    assert (link.kind, link.upstream, link.ref) == (kind, HUB if ref else "", ref)
+
+
+def test_the_commit_that_brought_the_bug_is_no_fix():
+    assert read_link(f"{HUB}/commit/{SHA}", ["INTRODUCED"]).kind == "introduced"
+
+
+@given(
+    st.lists(
+        st.sampled_from(["/", "commit", "pull", "?", "p=", "id=", SHA, "7", "..", "%", "{", "-", "\n", "a"]),
+        max_size=14,
+    )
+)
+def test_any_text_is_read_and_code_links_are_https(parts):
+    link = read_link("https://example.org/" + "".join(parts))
+    assert bool(link.ref) == link.upstream.startswith("https://example.org")

@@ -1,0 +1,153 @@
+import pytest
+from collect_support import URL
+from hypothesis import given
+from hypothesis import strategies as st
+
+from upfix.collect.bumps import is_bump
+from upfix.collect.changelog import entries, is_changelog
+from upfix.collect.mentions import Meaning, cves_in, meanings
+from upfix.collect.references import references
+
+A, B = "CVE-2030-1001", "CVE-2030-1002"
+FIXES, FOLLOWS_UP = {A: Meaning.FIXES}, {A: Meaning.FOLLOWS_UP}
+
+
+@pytest.mark.parametrize(
+    ("message", "meant"),
+    [
+        (f"Fix for {A}", FIXES),
+        (f"Protect against {A}", FIXES),
+        (f"Backport the {A} fix", FIXES),
+        (f"Reject names longer than 255 bytes, {A}", FIXES),
+        (f"Fix an insufficient bounds check, {A}", FIXES),
+        (f"Update the TLS 1.3 parser ({A})", FIXES),
+        (f"Bump version to 1.2.3 for {A}", FIXES),
+        ("Merge branch 'cve-2030-1001-fix'", FIXES),
+        (f"Check the length\n\nBug: https://example.org/{A}.html", FIXES),
+        (f"Check the length\n\nIt was too long. This is {A}.", FIXES),
+        (f"Check the length\n\nReported-by: Test\n{A}", FIXES),
+        (f"{A} -- Improve the insufficient fix to {B}", FIXES),
+        (f"Check the length ({A})\n\nThis was missed in the fix for {B}.", FIXES),
+        (f"Fix a regression introduced by the fix for {A}", FOLLOWS_UP),
+        (f"Relax fix to {A}", FOLLOWS_UP),
+        (f"Avoid undefined behaviour in {A} fix", FOLLOWS_UP),
+        (f"Check the length\n\nThis was missed in the fix for\n{A}.", FOLLOWS_UP),
+        (f"Harden the parser, similar to {A}", {}),
+        (f"Check the length\n\nFound while backporting the fix for {A}.", {}),
+        (f"Check the length\n\nThe guards from {A} cover the rest.", {}),
+        (f"Say that we are not affected by {A}", {}),
+        (f'Revert "Check the length ({A})"', {}),
+        (f"Bump zlib from 1.2 to 1.3\n\n- Fixes {A}", {}),
+        (f"[release/1.5] Update Go 1.18.7, addresses {A}", {}),
+        (f"build(deps): new zlib ({A})", {}),
+    ],
+)
+def test_what_a_message_means(message, meant):
+    assert meanings(*message.split("\n", 1)) == meant
+
+
+@given(st.integers(1, 99_000), st.integers(1, 50), st.sampled_from([" to ", " through ", ".."]))
+def test_ranges_are_spelled_out(first, span, word):
+    wanted = [f"CVE-2030-{number:04}" for number in range(first, first + span + 1)]
+    assert cves_in(wanted[0] + word + wanted[-1]) == wanted
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "changelog",
+    [
+        f"""Release 1.2.0 Mon January 7 2030
+        Security fixes:
+         #10 #11  {A} -- Fix an overflow, closely related to
+                    {B} and seen in
+                    - parse
+             #12  {B} -- Fix a crash
+
+        Other changes:
+             #13  Tidy up
+""",
+        f"""## [1.2.0] - 2030-01-07
+### Security
+- Overflow (#10)
+  {A}
+  - see #11
+- Crash ([#12]({URL}/pull/12), {B})
+- Tidy (#13)
+""",
+        f"""1.2.0 (2030-01-07)
+=====
+
+- Overflow, :cve:`2030-1001`.
+
+  :issue:`10`, :pr:`11`
+
+- Crash, {B} (gh-12)
+
+- Tidy (#13)
+""",
+        f"""# Version 1.2.0
+
+### {A}: overflow
+
+See #10.
+
+Fixed in #11.
+
+### {B}: crash
+
+!12
+
+### Other
+#13
+""",
+        f"""<section name="Tiny 1.2.0">
+  <fix>
+    <pr>10</pr>, <pr>11</pr>: {A}
+  </fix>
+  <fix><pr>12</pr> {B}</fix>
+  <fix><pr>13</pr></fix>
+""",
+        f"""v1.2.0
+* Security:
+  * {A} (#10, #11), introduced by #9, as in other/project#8
+  * {B} (#12)
+* Tidy (#13)
+""",
+    ],
+    ids=["columns", "markdown", "rst", "headings", "xml", "nested"],
+)
+def test_changelog_styles(changelog, line_end):
+    found = [
+        (entry.version, list(meanings(entry.text)), references(f"{entry.numbers} {entry.text}", [URL]).numbers)
+        for entry in entries(changelog.replace("\n", line_end))
+    ]
+    assert found == [("1.2.0", [A], ["10", "11"]), ("1.2.0", [B], ["12"])]
+
+
+@given(st.lists(st.sampled_from(["\n", "  ", "- ", "#1 ", "## ", "1.2", "text ", f"{A} ", ":", "---"]), max_size=30))
+def test_no_entry_that_names_a_cve_is_lost(parts):
+    text = "".join(parts)
+    assert {cve for entry in entries(text) for cve in cves_in(entry.text)} == set(cves_in(text))
+
+
+def test_which_files_are_changelogs():
+    paths = ["lib/Changes", "00-RELEASENOTES", "ChangeLog.d/a.txt", "deps/zlib/ChangeLog", "src/history.rs", "news.php"]
+    assert list(filter(is_changelog, paths)) == paths[:3]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "bump"),
+    [
+        ("#define TINY_MICRO_VERSION 1", "#define TINY_MICRO_VERSION 2", True),
+        ('__version__ = "1.2.dev0"', '__version__ = "1.2"', True),
+        ('  "version": "1.2.3",', '  "version": "1.2.4",', True),
+        (" * Copyright (c) 2029 Test", " * Copyright (c) 2029-2030 Test\n * Copyright (c) 2030 Other", True),
+        ("#define BUFFER 100", "#define BUFFER 200", False),
+        ("#define TLS_MIN_VERSION 0x0301", "#define TLS_MIN_VERSION 0x0303", False),
+        ('if (version == "1.2.3")', 'if (version == "1.2.4")', False),
+        ("copyright = read(1);", "copyright = read(2);", False),
+        ('VERSION = "1.2.3"\nsafe = False', 'VERSION = "1.2.4"\nsafe = True', False),
+    ],
+)
+def test_version_and_copyright_edits(before, after, bump):
+    assert is_bump(f"top\n{before}\nend\n".encode(), f"top\n{after}\nend\n".encode()) == bump
