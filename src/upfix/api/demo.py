@@ -51,7 +51,7 @@ def _build_upstream(path: Path, release: str) -> dict[str, str]:
     first = commit("main", "Release 1.0\n", release)
     for name in ("refs/tags/v1.0", "refs/heads/stable-1.0"):
         repository.references.create(name, first)
-    source = re.sub(r"\bsize\b(?!,? or)", "available", release)
+    source = re.sub(r"\bsize\b(?!, or)", "available", release)
     commit("main", "Name the size argument for what it holds\n", source)
 
     listed = {}

@@ -11,7 +11,9 @@ from upfix.api.archive import StoredArchive
 from upfix.api.scan import ScanReport, fixes_to_judge, settings
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
+from upfix.llm import client_from_environment
 from upfix.model import Progress, no_progress
+from upfix.port.adapter import adapt_stuck
 from upfix.port.check import Check, port_without_fault
 from upfix.port.commits import as_commit
 from upfix.port.porter import Porter
@@ -81,7 +83,9 @@ def fix(
         store = stack.enter_context(open_store(home))
         fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
         archive = StoredArchive(store, progress)
-        porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, progress=progress)
+        client = client_from_environment(store.home, offline=offline)
+        adapter = partial(adapt_stuck, client=client) if client else None
+        porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, adapter=adapter, progress=progress)
         report = ScanReport(tree, porter.scan, config, min_cvss, recovered)
         lacking = [finding for finding in report.to_do if finding.status is not Status.UNKNOWN]
         checker = Check(tree, check, check_seconds, progress) if check else None

@@ -99,7 +99,7 @@ def fixes_to_judge(
     store: Store, ids: Sequence[str], upstreams: Sequence[str], config: Config, offline: bool, progress: Progress
 ) -> tuple[tuple[Fix, ...], tuple[str, ...]]:
     """The fixes, of which there is at least one, and the upstreams that were named."""
-    chosen = select_fixes(store, ids, [*upstreams, *config.upstreams], offline=offline, progress=progress)
+    chosen = select_fixes(store, ids, upstreams, listed=config.upstreams, offline=offline, progress=progress)
     if chosen.fixes:
         return chosen.fixes, chosen.named_upstreams
     if chosen.named_upstreams:

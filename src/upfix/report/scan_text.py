@@ -1,12 +1,12 @@
 """A scan for the terminal: a table for each copy, the gravest first, and then what to do next."""
 
 import shlex
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from upfix.api.scan import ScanReport
@@ -42,10 +42,10 @@ def short(name: str) -> str:
 
 def print_wrapped(out: Console, text: str, indent: int = 0, style: str = "") -> None:
     """One untrusted paragraph. In a pipe it stays one line."""
+    lines = [one_line(text)]
     if out.is_terminal:
-        out.print(Padding(Text(one_line(text), style), (0, 0, 0, indent), expand=False))
-    else:
-        out.print(" " * indent + one_line(text), soft_wrap=True)
+        lines = textwrap.wrap(lines[0], max(20, out.width - indent), break_long_words=False, break_on_hyphens=False)
+    out.print(Text("\n".join(" " * indent + line for line in lines), style), soft_wrap=True)
 
 
 def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None:
