@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from upfix.learn.vqr.card import Card
-from upfix.learn.vqr.results import AttentionMap, Evaluation, Figure
+from upfix.learn.vqr.results import LONG_FUNCTION, AttentionMap, Evaluation, Figure
 from upfix.report.plain import one_line
 
 _HEADINGS = {
@@ -21,6 +21,7 @@ _HEADINGS = {
     "applies": "Applies",
     "parses": "Parses",
 }
+_TOPS = {"1": "Top line", "5": "Top five", "5_long": f"Top five, of {LONG_FUNCTION} lines or more"}
 _MOST_CWES = 15
 _CELL, _MARGIN, _LONGEST_LABEL = 14, 150, 20
 
@@ -52,7 +53,11 @@ def print_evaluation(out: Console, found: Evaluation) -> None:
     rows = [(heading, *(_number(column[key]) for column in columns)) for key, heading in _HEADINGS.items()]
     _table(out, ("%", "No location", "True location", "Nearest known fix"), rows)
     out.print("BLEU and METEOR compare the changed tokens. METEOR runs without stems or synonyms.")
-    hits = [(f"Top {top}", _number(locator[f"top_{top}"]), f"{locator[f'chance_{top}'].mean:.1f}") for top in (1, 5)]
+    hits = (
+        (heading, _number(locator[f"top_{key}"]), f"{locator[f'chance_{key}'].mean:.1f}")
+        for key, heading in _TOPS.items()
+        if f"top_{key}" in locator
+    )
     _table(out, ("Holds a changed line, %", "Locator", "Chance"), hits)
     if found.by_cwe:
         weaknesses = (

@@ -3,41 +3,40 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from accelerate import Accelerator  # type: ignore[import-untyped]
+from torch import Tensor, nn
 
 from upfix.errors import UpfixError
 from upfix.learn.vqr.card import Stage
 from upfix.learn.vqr.checkpoint import Checkpoint
 from upfix.learn.vqr.lessons import Lesson, by_length, collate
-from upfix.learn.vqr.model import Network, Repairer
+from upfix.learn.vqr.model import Network
 from upfix.learn.vqr.settings import Settings
-from upfix.model import Progress
+from upfix.model import Progress, no_progress
 
 _WARM_UP = 0.1
 _SECONDS_BETWEEN_CHECKPOINTS = 300
 
 
-def new_accelerator(settings: Settings) -> Accelerator:
-    """Use a GPU where there is one, and bf16 where the hardware computes in it and the model is wide enough to gain."""
-    if gpu := torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
-    return Accelerator(cpu=not gpu, mixed_precision="bf16" if native and settings.repairer else "no")
-
-
-@dataclass(frozen=True)
 class Trainer:
-    accelerator: Accelerator
-    settings: Settings
-    checkpoints: Path
-    progress: Progress
-    log: Callable[[str], None]
+    """Trains on a GPU where there is one, and in as many processes as the launcher started."""
+
+    def __init__(self, settings: Settings, checkpoints: Path, progress: Progress, log: Callable[[str], None]) -> None:
+        self.accelerator = Accelerator(cpu=not torch.cuda.is_available(), mixed_precision="no")
+        self.settings = settings
+        self.checkpoints = checkpoints
+        # A model from scratch is too narrow to gain from bf16.
+        self.bf16 = bool(settings.repairer) and computes_in_bf16()
+        self.progress = progress if self.accelerator.is_main_process else no_progress
+        self.log = log if self.accelerator.is_main_process else lambda line: None
+
+    @property
+    def hardware(self) -> str:
+        return f"{self.accelerator.num_processes} x {self.accelerator.device.type}, {'bf16' if self.bf16 else 'fp32'}"
 
     def fit(
         self, name: str, network: Network, lessons: Sequence[Lesson], validation: Sequence[Lesson], epochs: int
@@ -63,8 +62,7 @@ class Trainer:
                 began = time.monotonic()
                 rng = np.random.default_rng([settings.seed, position.step, rank, 1])
                 torch.manual_seed(rng.integers(1 << 62))
-                batch = self._batch(network, batches[(index * processes + rank) % len(batches)], rng)
-                accelerator.backward(model(**batch))
+                accelerator.backward(self._loss(model, batches[(index * processes + rank) % len(batches)], rng))
                 accelerator.clip_grad_norm_(network.parameters(), 1.0)
                 adam.param_groups[0]["lr"] = settings.learning_rate * _linear_schedule(position.step, steps)
                 optimizer.step()
@@ -80,7 +78,6 @@ class Trainer:
                 self.progress(f"Training the {name}", position.step, steps)
 
         checkpoint.restore_best()
-        accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
         accelerator.free_memory()
         pairs = len({lesson.example for lesson in lessons})
         return Stage(name, pairs, steps, position.validation_losses, round(position.seconds, 1))
@@ -92,7 +89,7 @@ class Trainer:
         total = torch.zeros((), device=accelerator.device)
         batches = by_length(lessons, self.settings.batch_size, np.random.default_rng(0))
         for batch in batches[accelerator.process_index :: accelerator.num_processes]:
-            total += network(**self._batch(network, batch, None)) * len(batch)
+            total += self._loss(network, batch, None) * len(batch)
         loss = round(accelerator.reduce(total, "sum").item() / len(lessons), 6)
         if not math.isfinite(loss):
             raise UpfixError("training diverged: give a lower --learning-rate")
@@ -100,11 +97,19 @@ class Trainer:
             checkpoint.keep_as_best()
         checkpoint.position.validation_losses.append(loss)
 
-    def _batch(
-        self, network: Network, lessons: Sequence[Lesson], rng: np.random.Generator | None
-    ) -> dict[str, torch.Tensor]:
-        batch = collate(lessons, rng, targets=isinstance(network, Repairer))
-        return {name: tensor.to(self.accelerator.device) for name, tensor in batch.items()}
+    def _loss(self, model: nn.Module, lessons: Sequence[Lesson], rng: np.random.Generator | None) -> Tensor:
+        device = self.accelerator.device
+        batch = collate(lessons, rng)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
+            loss: Tensor = model(**{name: tensor.to(device) for name, tensor in batch.items()})
+        return loss
+
+
+def computes_in_bf16() -> bool:
+    """Where bf16 is only emulated, it is many times slower than fp32."""
+    if torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
 
 
 def _linear_schedule(step: int, steps: int) -> float:

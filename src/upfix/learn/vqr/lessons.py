@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -25,6 +26,8 @@ class Lesson:
     held: tuple[int, int] | None
     vulnerable: Scores
     """For each word: the locator's label, or the score from which the repairer's mask is made."""
+    rewrites: Sequence[Rewrite] = ()
+    """What the repairer should write; the locator has none."""
 
     @property
     def size(self) -> int:
@@ -48,8 +51,8 @@ def locator_lessons(examples: Sequence[Example], vocabulary: Vocabulary) -> list
     lessons = []
     for example in examples:
         reading = Reading(example.before, vocabulary)
-        places: list[tuple[int, int] | None] = [*_clusters(reading, example.rewrites)][:2]  # type: ignore[assignment]
-        places += [None] * (len(reading.pieces) > 2 * reading.capacity)
+        is_long = len(reading.pieces) > 2 * reading.capacity
+        places = [*islice(_clusters(reading, example.rewrites), 2), *[None] * is_long]
         lessons += [Lesson(example, reading, held, example.vulnerable) for held in places]
     return lessons
 
@@ -60,7 +63,7 @@ def repairer_lessons(examples: Sequence[Example], vocabulary: Vocabulary) -> lis
     for example in examples:
         reading = Reading(example.before, vocabulary)
         for held in _clusters(reading, example.rewrites):
-            lesson = Lesson(example, reading, held, example.vulnerable)
+            lesson = Lesson(example, reading, held, example.vulnerable, example.rewrites)
             fits = reading.size(*held) <= reading.capacity
             if fits and 1 < len(lesson.window(None).encode(example.rewrites)) <= vocabulary.spec.max_target:
                 lessons.append(lesson)
@@ -80,7 +83,7 @@ def by_length(lessons: Sequence[Lesson], size: int, rng: np.random.Generator) ->
     return [[lessons[index] for index in order[at : at + size]] for at in rng.permutation(range(0, len(order), size))]
 
 
-def collate(lessons: Sequence[Lesson], rng: np.random.Generator | None, *, targets: bool) -> dict[str, Tensor]:
+def collate(lessons: Sequence[Lesson], rng: np.random.Generator | None) -> dict[str, Tensor]:
     """The arguments of a network's `forward`."""
     taught = [(lesson, lesson.window(rng)) for lesson in lessons]
     batch = {
@@ -88,9 +91,9 @@ def collate(lessons: Sequence[Lesson], rng: np.random.Generator | None, *, targe
         "present": _padded([np.ones(len(window.rows), bool) for _, window in taught], 0),
         "vulnerable": _padded([window.by_row(lesson.vulnerable) for lesson, window in taught], 0),
     }
-    if targets:
+    if lessons[0].rewrites:
         longest = lessons[0].reading.vocabulary.spec.max_target
-        batch["target"] = _padded([w.encode(lesson.example.rewrites)[:longest] for lesson, w in taught], IGNORED)
+        batch["target"] = _padded([w.encode(lesson.rewrites)[:longest] for lesson, w in taught], IGNORED)
     return batch
 
 

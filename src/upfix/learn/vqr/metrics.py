@@ -11,6 +11,7 @@ from sacrebleu.metrics.bleu import BLEU
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import Tokens
 from upfix.learn.vqr.examples import Example
+from upfix.learn.vqr.results import LONG_FUNCTION
 from upfix.learn.vqr.rewrites import word_changes
 from upfix.learn.vqr.source import Source
 
@@ -47,10 +48,12 @@ def exact_share(cases: Sequence[tuple[Example, Answer]], width: int) -> float:
 def locator_figures(examples: Sequence[Example], rankings: Sequence[Sequence[int]]) -> dict[str, float]:
     """How often a changed line is among the highest, and how often it would be if the lines of code were shuffled."""
     cases = [(example.lines, ranking) for example, ranking in zip(examples, rankings, strict=True)]
+    long = [case for case in cases if len(case[1]) >= LONG_FUNCTION]
     figures = {}
-    for top in (1, 5):
-        figures[f"top_{top}"] = 100 * fmean(not changed.isdisjoint(ranking[:top]) for changed, ranking in cases)
-        figures[f"chance_{top}"] = 100 * fmean(_chance(len(ranking), len(changed), top) for changed, ranking in cases)
+    for name, top, chosen in (("1", 1, cases), ("5", 5, cases), ("5_long", 5, long)):
+        if chosen:
+            figures[f"top_{name}"] = 100 * fmean(not changed.isdisjoint(lines[:top]) for changed, lines in chosen)
+            figures[f"chance_{name}"] = 100 * fmean(_chance(len(lines), len(changed), top) for changed, lines in chosen)
     return figures
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+LONG_FUNCTION = 50
+"""Lines of code. In a much shorter function, any five lines are likely to hold a changed one."""
+
 
 @dataclass(frozen=True)
 class Figure:

@@ -28,6 +28,8 @@ def new_repairer(vocabulary: Vocabulary) -> Any:
 def new_locator(vocabulary: Vocabulary, channels: int) -> Any:
     model = T5ForTokenClassification(_config(vocabulary, num_labels=channels))
     _start_encoder(model.transformer.encoder, vocabulary)
+    torch.nn.init.normal_(model.classifier.weight, std=0.03)
+    torch.nn.init.constant_(model.classifier.bias, -2.5)  # about one token in ten is vulnerable
     return model
 
 

@@ -1,7 +1,8 @@
 """A whole run: the locator, then the repairer on its masks, each first on bug fixes and then on the pairs."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -16,19 +17,31 @@ from upfix.learn.vqr import pretrained, scratch
 from upfix.learn.vqr.card import CARD, KNOWN, LOCATOR, REPAIRER, Card, Stage, read_card, write_card
 from upfix.learn.vqr.corpus import Corpus, Course
 from upfix.learn.vqr.export import save_locator, save_repairer
-from upfix.learn.vqr.fitting import Trainer, new_accelerator
+from upfix.learn.vqr.fitting import Trainer
 from upfix.learn.vqr.lessons import Lesson, brought_values, locator_lessons, repairer_lessons
 from upfix.learn.vqr.locating import word_scores
 from upfix.learn.vqr.model import Locator, Repairer
 from upfix.learn.vqr.settings import Settings
 from upfix.learn.vqr.vocabulary import Spec, Vocabulary, common_pieces
 from upfix.learn.vqr.windows import Ids, Reading, Scores
-from upfix.model import Progress, no_progress
+from upfix.model import Progress
 
 _POOLED_CHANNELS = 8
-_CHECKPOINTS = "checkpoints"
+_CHECKPOINTS, _PLAN = "checkpoints", "plan.json"
 
 
+@contextmanager
+def _training_mode() -> Iterator[None]:
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    torch.set_flush_denormal(True)  # sharp attention makes many, and a CPU is slow on them
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_training_mode()
 def train(
     corpus: Corpus,
     settings: Settings,
@@ -40,15 +53,9 @@ def train(
     log: Callable[[str], None],
 ) -> Card | None:
     """Train a model into `out`. Of several processes, the first writes it and returns its card."""
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    torch.set_flush_denormal(True)  # sharp attention makes many, and a CPU is slow on them
-    accelerator = new_accelerator(settings)
-    if not accelerator.is_main_process:
-        progress, log = no_progress, lambda line: None
-    stages: list[Stage] = []
-    if locator_from:
-        settings, stages = _borrow_locator(locator_from, settings, corpus)
+    settings, stages = _borrow_locator(locator_from, settings, corpus) if locator_from else (settings, [])
+    trainer = Trainer(settings, out / _CHECKPOINTS, progress, log)
+    accelerator = trainer.accelerator
     plan = msgspec.json.encode([settings, corpus.data, accelerator.num_processes, stages])
     _check_folder(out, plan, resume=resume)
 
@@ -60,8 +67,7 @@ def train(
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         (out / _CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-        (out / _CHECKPOINTS / "plan.json").write_bytes(plan)
-    trainer = Trainer(accelerator, settings, out / _CHECKPOINTS, progress, log)
+        (out / _CHECKPOINTS / _PLAN).write_bytes(plan)
 
     for course in [] if locator_from else corpus.courses:
         lessons, validation = (locator_lessons(part, locator.vocabulary) for part in course.parts)
@@ -80,17 +86,15 @@ def train(
     save_locator(locator, out / LOCATOR)
     save_repairer(repairer, out / REPAIRER)
     (out / KNOWN).write_bytes(msgspec.json.Encoder().encode_lines([example.pair for example in corpus.examples]))
-    precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
-    hardware = f"{accelerator.num_processes} x {accelerator.device.type}, {precision}"
     versions = {package: version(package) for package in ("upfix", "torch", "transformers", "onnxruntime")}
-    card = Card(settings, corpus.data, stages, hardware, versions)
+    card = Card(settings, corpus.data, stages, trainer.hardware, versions)
     write_card(out, card)
     shutil.rmtree(out / _CHECKPOINTS)
     return card
 
 
 def _check_folder(out: Path, plan: bytes, *, resume: bool) -> None:
-    begun = out / _CHECKPOINTS / "plan.json"
+    begun = out / _CHECKPOINTS / _PLAN
     if (out / CARD).exists():
         raise InputError(f"{out} already holds a model: give another --out")
     if not begun.exists():

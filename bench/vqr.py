@@ -1,0 +1,101 @@
+"""Beam 5 in ONNX Runtime against transformers' generate(), on one model and the same windows and masks.
+
+    python bench/vqr.py MODEL PAIRS [--functions 40] [--threads 1]
+
+Both sides encode and search under the same grammar, and take turns function by function. The locator is timed in
+neither. Then a whole proposal is timed on one function, and on ten and a hundred times its text.
+"""
+
+import argparse
+import os
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import T5ForConditionalGeneration
+from transformers.modeling_outputs import BaseModelOutput
+
+from upfix.learn.vqr.examples import Example
+from upfix.learn.vqr.grammar import Grammar, State
+from upfix.learn.vqr.model import Repairer
+from upfix.learn.vqr.pairs import read_pairs
+from upfix.learn.vqr.proposals import Inquiry
+from upfix.learn.vqr.runtime import Runtime
+from upfix.learn.vqr.source import Source
+from upfix.learn.vqr.windows import Scores, Window
+
+BEAMS = 5
+
+
+def with_onnx(runtime: Runtime, window: Window, scores: Scores, grammar: Grammar) -> tuple[int, ...]:
+    beams = runtime.search(runtime.encode(window, scores), grammar, BEAMS)
+    return beams[0].ids if beams else ()
+
+
+@torch.no_grad()
+def with_generate(repairer: Repairer, window: Window, scores: Scores, grammar: Grammar) -> tuple[int, ...]:
+    @cache
+    def state_after(ids: tuple[int, ...]) -> State:
+        return grammar.advance(state_after(ids[:-1]), ids[-1]) if ids else State()
+
+    def constrain(beams: torch.Tensor, likelihoods: torch.Tensor) -> torch.Tensor:
+        penalties = [grammar.penalties(state_after(tuple(ids[1:]))) for ids in beams.tolist()]
+        return likelihoods + torch.from_numpy(np.stack(penalties))
+
+    spec = repairer.vocabulary.spec
+    states = repairer.encode(torch.from_numpy(window.rows)[None], torch.from_numpy(window.by_row(scores))[None])
+    best = repairer.stock.generate(
+        encoder_outputs=BaseModelOutput(last_hidden_state=states),
+        logits_processor=[constrain],
+        num_beams=BEAMS,
+        length_penalty=0.0,
+        max_new_tokens=spec.max_target,
+        decoder_start_token_id=spec.opening,
+        eos_token_id=spec.closing,
+    )[0, 1:].tolist()
+    return tuple(best) if best[-1] == spec.closing else ()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("pairs", type=Path)
+    parser.add_argument("--functions", type=int, default=40)
+    parser.add_argument("--threads", type=int, default=1)
+    options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = str(options.threads)
+    torch.set_num_threads(options.threads)
+    runtime = Runtime(options.model)
+    stock = T5ForConditionalGeneration.from_pretrained(options.model / "repairer")
+    repairer = Repairer(stock, runtime.vocabulary, runtime.card.settings).eval()
+    pairs = read_pairs(options.pairs).pairs
+    sources = [Example(pair).before for pair in pairs[:: max(len(pairs) // options.functions, 1)][: options.functions]]
+
+    onnx = generate = equal = written = 0.0
+    for turn, source in enumerate([sources[0], *sources]):
+        inquiry = Inquiry(runtime, source)
+        window = inquiry.sites[0].window
+        start = time.perf_counter()
+        ours = with_onnx(runtime, window, inquiry.scores, Grammar(window, window.span, len(source)))
+        middle = time.perf_counter()
+        theirs = with_generate(repairer, window, inquiry.scores, Grammar(window, window.span, len(source)))
+        if turn:  # the first only warms both up
+            onnx, generate = onnx + middle - start, generate + time.perf_counter() - middle
+            equal, written = equal + (ours == theirs), written + len(theirs)
+    count = len(sources)
+    print(f"{count} functions, {written / count:.0f} ids in a mean best beam, {options.threads} thread(s)")
+    print(f"generate()    {1000 * generate / count:8.1f} ms a function")
+    print(f"ONNX int8     {1000 * onnx / count:8.1f} ms a function, {generate / onnx:.1f} times as fast")
+    print(f"equal best beams: {equal / count:.0%}")
+
+    for times in (1, 10, 100):
+        start = time.perf_counter()
+        source = Source(sources[0].text * times, sources[0].language)
+        Inquiry(runtime, source).candidates(BEAMS)
+        print(f"whole proposal, {len(source):6} words {1000 * (time.perf_counter() - start):8.1f} ms")
+
+
+if __name__ == "__main__":
+    main()

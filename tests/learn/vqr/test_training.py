@@ -1,0 +1,175 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+from planted import planted_pairs, write_pairs
+
+from upfix.api.vqr import evaluate_vqr, train_vqr
+from upfix.code.languages import C
+from upfix.errors import InputError
+from upfix.learn.vqr import fitting, pretrained
+from upfix.learn.vqr.model import Locator, Repairer
+from upfix.learn.vqr.proposer import load_proposer
+from upfix.learn.vqr.settings import PRESETS
+from upfix.learn.vqr.source import Source
+from upfix.learn.vqr.windows import NOTHING, Reading, Window
+
+BRIEF = {"epochs": 2, "locator_epochs": 1, "max_target": 24}
+T5, ROBERTA = PRESETS["small"].repairer, PRESETS["small"].locator
+# The processes meet in a file, since torch's usual rendezvous listens on every interface.
+LAUNCH = """
+import os, sys, torch.distributed
+from upfix.cli.app import main
+torch.distributed.init_process_group("gloo", sys.argv.pop(1), world_size=2, rank=int(os.environ["RANK"]))
+main()
+"""
+
+
+@pytest.fixture
+def pairs(tmp_path):
+    return write_pairs(tmp_path / "pairs.jsonl", planted_pairs(34, 1, easy=True))
+
+
+def weights(model, part="repairer"):
+    return (model / part / "model.safetensors").read_bytes()
+
+
+def downloaded(name):
+    try:
+        return snapshot_download(name, allow_patterns=["*.json", "merges.txt", "model.safetensors"])
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")
+
+
+def test_a_stopped_run_resumes_to_the_very_model_of_one_that_ran_through(pairs, tmp_path):
+    def stop(task, done, total):
+        if (task, done) == ("Training the repairer", 6):
+            raise KeyboardInterrupt
+
+    options = BRIEF | {"pretrain": write_pairs(tmp_path / "bugs.jsonl", planted_pairs(9, 2)), "pretrain_epochs": 1}
+    card = train_vqr(pairs, tmp_path / "whole", **options)
+    with pytest.raises(KeyboardInterrupt):
+        train_vqr(pairs, tmp_path / "stopped", progress=stop, **options)
+    assert {path.suffix for path in (tmp_path / "stopped").rglob("*.*")} == {".json", ".safetensors"}
+    with pytest.raises(InputError, match="add --resume"):
+        train_vqr(pairs, tmp_path / "stopped", **options)
+    with pytest.raises(InputError, match="other pairs, options"):
+        train_vqr(pairs, tmp_path / "stopped", resume=True, seed=1, **options)
+    epochs = []
+    train_vqr(pairs, tmp_path / "stopped", resume=True, log=epochs.append, **options)
+
+    assert [line.partition(",")[0] for line in epochs] == ["repairer: epoch 2 of 2"]
+    assert weights(tmp_path / "stopped") == weights(tmp_path / "whole")
+    assert [stage.name for stage in card.stages] == [
+        "locator-pretraining",
+        "locator",
+        "repairer-pretraining",
+        "repairer",
+    ]
+    assert [(data.use, data.pairs) for data in card.data] == [("pre-training", 9), ("training", 34)]
+
+
+def test_the_epoch_with_the_least_validation_loss_is_kept(pairs, tmp_path, monkeypatch):
+    measure, states = fitting.Trainer._loss, []
+
+    def rising(self, model, lessons, rng):
+        if rng or not isinstance(model, Repairer):
+            return measure(self, model, lessons, rng)
+        states.append(model.stock.shared.weight.clone())
+        return torch.tensor(float(len(states)))
+
+    monkeypatch.setattr(fitting.Trainer, "_loss", rising)
+    train_vqr(pairs, tmp_path / "model", **BRIEF)
+    saved = transformers.T5ForConditionalGeneration.from_pretrained(tmp_path / "model/repairer").shared.weight
+    assert [torch.equal(saved, state) for state in states] == [True, False]
+
+
+def test_ablations_share_a_locator_and_are_measured_together(pairs, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    train_vqr(pairs, first, mask="perfect", **BRIEF)
+    train_vqr(pairs, second, mask="none", random_queries=True, locator_from=first, seed=1, **BRIEF)
+    assert weights(first, "locator") == weights(second, "locator")
+    assert weights(first) != weights(second)
+    others = write_pairs(tmp_path / "test.jsonl", planted_pairs(3, 2, easy=True))
+    assert len(evaluate_vqr(others, [first, second]).unlocated["bleu"].values) == 2
+    with pytest.raises(InputError, match="has seen pairs that this run is not given"):
+        train_vqr(others, tmp_path / "third", locator_from=first)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_share_the_steps(pairs, tmp_path):
+    arguments = ["train", "vqr", pairs, "--out", tmp_path / "model", "--epochs", "3", "--locator-epochs", "1"]
+    command = [sys.executable, "-c", LAUNCH, (tmp_path / "meeting").as_uri(), *arguments, "--format", "json"]
+    loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    shared = os.environ | loopback | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    processes = [
+        subprocess.Popen(command, env=shared | {"RANK": rank, "LOCAL_RANK": rank}, stdout=subprocess.PIPE)
+        for rank in "01"
+    ]
+    try:
+        first, second = (process.communicate(timeout=900)[0] for process in processes)
+    finally:
+        for process in processes:
+            process.kill()
+
+    assert ([process.returncode for process in processes], second) == ([0, 0], b"")
+    card = json.loads(first)
+    repairer = card["stages"][-1]
+    assert (card["hardware"], repairer["pairs"], repairer["steps"]) == ("2 x cpu, fp32", 31, 6)
+    assert repairer["validation_losses"][-1] < repairer["validation_losses"][0]
+
+
+def test_real_pretrained_models_load_and_lose_no_character():
+    t5, roberta = downloaded(T5), downloaded(ROBERTA)
+    vocabularies = [pretrained.load_vocabulary(name, PRESETS["paper"], []) for name in (t5, roberta)]
+    for vocabulary in vocabularies:
+        for text in (b" if (a < b) { c = ~d ^ `e`; }\r\n\t\\", b'"</s><pad>"', b" caf\xc3\xa9 \xff\x00", b"length"):
+            assert b"".join(vocabulary.pieces[id] for id in vocabulary.spell(text)) == text
+        assert len(vocabulary.show(b"length")) == 1
+
+    repairer = Repairer(pretrained.load_repairer(t5, vocabularies[0]), vocabularies[0], PRESETS["paper"]).eval()
+    ids = torch.tensor([vocabularies[0].spell(b" return the length")])
+    rows = torch.nn.functional.pad(ids[..., None], (0, 3), value=NOTHING)
+    stock = transformers.T5EncoderModel.from_pretrained(t5)(ids).last_hidden_state
+    torch.testing.assert_close(repairer.encode(rows, torch.zeros(ids.shape)), stock)
+
+    locator = Locator(pretrained.load_locator(roberta, vocabularies[1], 8), vocabularies[1]).eval()
+    reading = Reading(Source(b"a_long_name = 1;\n" * 200, C), vocabularies[1])
+    window = Window(reading, reading.around(0, 0))
+    assert locator.scores(torch.from_numpy(window.rows)[None]).shape == (1, len(window.rows))
+    assert 505 < len(window.rows) <= 512
+
+
+def test_the_paper_preset_trains_in_bf16_from_folders_with_different_tokenizers(pairs, tmp_path, monkeypatch):
+    """Narrow stand-ins with real tokenizers. The RoBERTa's comes in the two files that CodeT5 and CodeBERT have."""
+    t5 = transformers.T5Config(d_model=16, d_kv=8, d_ff=16, num_heads=2, num_layers=1, decoder_start_token_id=0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
+    roberta = transformers.RobertaConfig(vocab_size=50265, max_position_embeddings=514, **sizes)
+    transformers.T5ForConditionalGeneration(t5).save_pretrained(tmp_path / "t5")
+    transformers.RobertaModel(roberta).save_pretrained(tmp_path / "roberta")
+    shutil.copy(f"{downloaded(T5)}/tokenizer.json", tmp_path / "t5")
+    for name in ("vocab.json", "merges.txt"):
+        shutil.copy(f"{downloaded(ROBERTA)}/{name}", tmp_path / "roberta")
+    monkeypatch.setattr(fitting, "computes_in_bf16", lambda: True)
+    folders = {"repairer": str(tmp_path / "t5"), "locator": str(tmp_path / "roberta")}
+
+    card = train_vqr(pairs, tmp_path / "model", preset="paper", **folders, **BRIEF | {"epochs": 1})
+
+    assert card.hardware.endswith("bf16")
+    assert (card.settings.window, card.settings.learning_rate, card.settings.batch_size) == (512, 1e-4, 8)
+    long = b"int f(void) {\n" + b"    counter += 1;\n" * 300 + b"}"
+    assert long not in load_proposer(tmp_path / "model")(long, C)
+    with pytest.raises(InputError, match="must be a T5"):
+        train_vqr(pairs, tmp_path / "other", preset="tiny", repairer=folders["locator"])
+
+
+def test_a_model_that_cannot_be_had_is_named_and_leaves_no_folder(pairs, tmp_path):
+    with pytest.raises(InputError, match="cannot load the model no-such/model: it is not downloaded"):
+        train_vqr(pairs, tmp_path / "model", locator="no-such/model")
+    assert not (tmp_path / "model").exists()
