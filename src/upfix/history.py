@@ -1,7 +1,7 @@
 """Every version that an upstream file has had, and which was made from which."""
 
 from array import array
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from zlib import crc32
@@ -38,20 +38,26 @@ class FileHistory:
     """Oldest first."""
     releases: dict[str, int]
     """The version in each release that has the file."""
+    split_from: tuple[bytes, ...] = ()
+    """The files that much of its first version was moved out of."""
 
     @cached_property
     def positions(self) -> dict[str, int]:
         return {version.blob: position for position, version in enumerate(self.versions)}
 
-    def distances(self, statements: Collection[bytes]) -> list[int]:
-        """For each version, the statements that only it or only the given fingerprint has."""
-        hashes = set(map(crc32, statements))
+    def distances(self, hashes: set[int]) -> list[int]:
+        """For each version, the statements that only it or only a file has, given by their CRC-32."""
         distances: list[int] = []
         for version in self.versions:
             growth = (len(version.gained) - len(version.lost)) // _HASH_BYTES
             change = growth - 2 * (version.gains(hashes) - version.loses(hashes))
             distances.append((distances[version.base] if version.base >= 0 else len(hashes)) + change)
         return distances
+
+    def once_had(self, blob: str | None, statements: Iterable[bytes]) -> bool:
+        """Was each of these statements in this version, or in one that it was made from?"""
+        gained = (array("I", self.versions[position].gained) for position in self.ancestors(blob))
+        return not set(map(crc32, statements)).difference(*gained)
 
     def line_to(self, blob: str | None) -> list[Version]:
         """One unbroken line of versions, from the first to this one."""

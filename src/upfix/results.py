@@ -101,6 +101,8 @@ class Rung(StrEnum):
     MODEL = "model"
     CONFLICTS = "conflicts"
     """Holds conflict markers for the user to finish."""
+    REPAIR = "repair"
+    """upfix's own edit, found by search. Its patch has no commit."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The `upfix` command. Commands import what they need when they run, so that `--help` starts at once."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -30,6 +31,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # token lists hold no cycles, and walking them again and again is slow
     try:
         build()(prog_name="upfix")
     except (UpfixError, OSError) as error:

@@ -5,6 +5,10 @@ from functools import cache
 
 from upfix.code.languages import Language
 
+TELLING_LENGTH = 10
+"""A shorter statement turns up in any code."""
+
+_BOILERPLATE = (b"#include", b"import", b"from", b"using", b"package")
 _CUT_AT_BRACES = bytes.maketrans(b"{}", b";;")
 _CUT_AT_LINES = bytes.maketrans(b"{}\n", b";;;")
 
@@ -15,6 +19,11 @@ def fingerprint(source: bytes, language: Language) -> set[bytes]:
     if language.statements_end_at == "line":
         return set(code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";"))
     return set(code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";"))
+
+
+def telling(statements: set[bytes]) -> set[bytes]:
+    """Those by which a piece of code can be recognised, if any."""
+    return {s for s in statements if len(s) >= TELLING_LENGTH and not s.startswith(_BOILERPLATE)} or statements - {b""}
 
 
 @cache

@@ -2,19 +2,29 @@
 
 import re
 
-_ANCILLARY = re.compile(
+from upfix.code.languages import PLAIN, language_of
+
+_TEST_FOLDER = re.compile(
+    r"(^|/)(tests?|unit_?tests?|test[-_]?suites?|test[-_]?data|__tests__|fuzz(ers?|ing)?|(?-i:\w+Tests?))/",
+    re.IGNORECASE,
+)
+# Deeper down, these are as likely the names of packages.
+_TOP_FOLDER = re.compile(
+    r"""([^/]+/)?( testing|specs?|e2e|integration|regress|fixtures|examples?|samples?|docs?|documentation|benchmarks?
+                 | website|change(log|s)(\.d)?|news(\.d|fragments)?|release[-_]?notes|\.github|\.circleci|\.ci )/""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SOURCE_FOLDER = re.compile(r"(^|/)src/main/|^(com|org|net|io)/")
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?(_[^/]*|\.\w+)|Test[A-Z]\w*\.java|conftest\.py)$"
+    r"|(_(unit)?test\.\w+|_spec\.rb|\.(test|spec)\.[cm]?[jt]sx?|Tests?\.(java|cs|kt|php))$"
+)
+_DOCUMENT = re.compile(
     r"""
-      (^|/)( tests?|testing|unit_?tests?|test[-_]?suites?|test[-_]?data|__tests__|specs?|e2e|integration|regress
-           | fuzz\w*|fixtures|examples?|samples?|docs?|documentation|benchmarks?|website
-           | change(log|s)(\.d)?|news(\.d|fragments)?|release[-_]?notes|\.github|\.circleci|\.ci
-           | (?-i:\w+Tests?) )/
-    | (^|/)( tests?(_[^/]*|\.\w+) | (?-i:t_[^/]*|test[A-Z][^/]*|Test[A-Z]\w*\.java) | conftest\.py
-           | (change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo|version
-              |release[-_]?notes)([-_.][\w.-]*)?(?<!\.c)(?<!\.h)(?<!\.py)(?<!\.go)(?<!\.js)(?<!\.ts)(?<!\.cs)(?<!\.rb)
-              (?<!\.rs)(?<!\.cc)(?<!\.cpp)(?<!\.hpp)(?<!\.php)(?<!\.java)
+      (^|/)( (change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo|version
+             |release[-_]?notes)([-_.][\w.-]*)?
            | \.(git\w+|travis\.yml|mailmap|editorconfig) )$
-    | ( _(unit)?test\.\w+ | _spec\.rb | \.(test|spec)\.\w+ | (?-i:Tests?\.(java|cs|kt|php))
-      | \.(md|rst|adoc|texi|pod|[1-8]) )$
+    | \.(md|rst|adoc|texi|pod|[1-8])$
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -37,4 +47,7 @@ def is_build_file(path: str) -> bool:
 
 def is_ancillary(path: str) -> bool:
     """Is this a test, an example, a document or a changelog?"""
-    return _ANCILLARY.search(path) is not None
+    if _SOURCE_FOLDER.search(path):
+        return False
+    is_document = language_of(path) is PLAIN and _DOCUMENT.search(path)
+    return bool(is_document or _TEST_FOLDER.search(path) or _TOP_FOLDER.match(path) or _TEST_FILE.search(path))

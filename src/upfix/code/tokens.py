@@ -6,10 +6,12 @@ piece and cuts a fragment differently from a whole file, and two versions of one
 
 import re
 from bisect import bisect_right
-from functools import cache, cached_property
-from itertools import accumulate
+from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache, reduce
+from itertools import accumulate, chain
+from operator import iadd, sub
 
-from upfix.code.languages import Language
+from upfix.code.languages import C, Language
 
 # Layout tokens of indented languages. They cover no source, and no real token can be spelled like them.
 NEWLINE, INDENT, DEDENT = b"\n", b"\n>", b"\n<"
@@ -22,7 +24,8 @@ _NAME = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
 _IF_ZERO = re.compile(rb"#[ \t]*if[ \t(]+(?:0|false)[ \t)]*(?:&&[^|\n]*|/[/*].*)?\r?$", re.MULTILINE)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|else|elif|endif).*", re.MULTILINE)
 _LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
-_BOM = b"\xef\xbb\xbf"
+_FUNCTION_END = re.compile(rb"\n\}(?=\r?\n)")
+BOM = b"\xef\xbb\xbf"
 
 KEYWORDS = frozenset(
     b"""abstract and as assert async auto await bool boolean break byte case catch chan char class const constexpr
@@ -41,16 +44,12 @@ class Tokens:
     def __init__(self, source: bytes, language: Language) -> None:
         self.source = source
         self.language = language
-        self._live = blank_disabled(source) if language.preprocessed else source
-        if self._live.startswith(_BOM):
-            self._live = b"   " + self._live[3:]
-        self.texts: list[bytes] = _lexer(language).findall(self._live)
-        while self.texts and not self.texts[-1]:
-            self.texts.pop()
+        live = blank_disabled(source) if language.preprocessed else source
+        self._pieces = list(_pieces(b"   " + live[3:] if live.startswith(BOM) else live, language))
+        self.texts: list[bytes] = reduce(iadd, (piece.texts for _, piece in self._pieces), [])
         if language.indented:
             self._add_layout()
         if b"\r" in source:
-            self.ends  # noqa: B018 (measured before a string's line ends are evened out)
             self.texts = [text.replace(b"\r\n", b"\n") for text in self.texts]
 
     def __len__(self) -> int:
@@ -58,11 +57,11 @@ class Tokens:
 
     @cached_property
     def ends(self) -> list[int]:
-        return [match.end() for match in _lexer(self.language).finditer(self._live)][: len(self.texts)]
+        return list(chain.from_iterable(map(offset.__add__, piece.ends) for offset, piece in self._pieces))
 
     @cached_property
     def starts(self) -> list[int]:
-        return [match.start(1) for match in _lexer(self.language).finditer(self._live)][: len(self.texts)]
+        return list(chain.from_iterable(map(offset.__add__, piece.starts) for offset, piece in self._pieces))
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -86,7 +85,7 @@ class Tokens:
         if not 0 < index < len(self):
             return 4
         if self.texts[index] in LAYOUT:
-            return self.texts[index] == DEDENT
+            return int(self.texts[index] == DEDENT)
         gap = self.gap(index)
         ends_statement = self.texts[index - 1] in (b";", b"{", b"}", *LAYOUT) and self.texts[index] != b"}"
         return 2 * (b"\n" in gap) + ends_statement + (gap.count(b"\n") > 1)
@@ -99,7 +98,7 @@ class Tokens:
             text, start, _ = line[0]
             if len(line) == 1 and text[:3] in (b'"""', b"'''"):
                 continue
-            column = len(self.source[self.source.rfind(b"\n", 0, start) + 1 : start].removeprefix(_BOM).expandtabs())
+            column = len(self.source[self.source.rfind(b"\n", 0, start) + 1 : start].removeprefix(BOM).expandtabs())
             at = rows[-1][2] if rows else 0
             while column < columns[-1]:
                 columns.pop()
@@ -137,10 +136,47 @@ def blanked(source: bytes, spans: list[tuple[int, int]]) -> bytes:
     return bytes(result)
 
 
+class _Piece:
+    """The tokens of a stretch of source. Versions of a file share most stretches, and so most of the work."""
+
+    def __init__(self, source: bytes, language: Language) -> None:
+        self._source, self._language = source, language
+        self.texts: list[bytes] = list(filter(None, _lexer(language, b"(").findall(source + b"\n\0")))
+        self.ends_in_code = self.texts[-1:] == [b"\0"]
+        if self.ends_in_code:
+            self.texts.pop()
+
+    @cached_property
+    def ends(self) -> list[int]:
+        with_gaps = _lexer(self._language, b"(?:").findall(self._source)
+        return list(accumulate(map(len, with_gaps[: len(self.texts)])))
+
+    @cached_property
+    def starts(self) -> list[int]:
+        return list(map(sub, self.ends, map(len, self.texts)))
+
+
+_piece = lru_cache(maxsize=8192)(_Piece)
+
+
+def _pieces(source: bytes, language: Language) -> Iterator[tuple[int, _Piece]]:
+    """Each with its offset."""
+    done = 0
+    # Only in C does no string run over a line's end, so that a piece can be lexed without what follows it.
+    for cut in _FUNCTION_END.finditer(source) if language is C else ():
+        piece = _piece(source[done : cut.end()], language)
+        if not piece.ends_in_code:
+            break
+        yield done, piece
+        done = cut.end()
+    yield done, _Piece(source[done:], language)
+
+
 @cache
-def _lexer(language: Language) -> re.Pattern[bytes]:
+def _lexer(language: Language, token_group: bytes) -> re.Pattern[bytes]:
     skipped = rb"\s*+(?:(?:%b|\\\r?\n)\s*+)*+" % language.comments
-    return re.compile(rb"%b(%b|[(),;{}]|%b|%b|\Z)" % (skipped, _WORD, language.strings, _OPERATOR), re.DOTALL)
+    token = rb"%b|[(),;{}]|%b|%b|\Z" % (_WORD, language.strings, _OPERATOR)
+    return re.compile(b"%b%b%b)" % (skipped, token_group, token), re.DOTALL)
 
 
 def blank_disabled(source: bytes) -> bytes:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pygit2
 
-from upfix.code.fingerprint import fingerprint
+from upfix.code.fingerprint import fingerprint, telling
 from upfix.code.languages import language_of
 from upfix.errors import GitError
 from upfix.git.repository import PUBLISHED, Repository
@@ -111,7 +111,9 @@ class HistoryReader:
             old, new = statements(versions[base].blob) if base >= 0 else set(), statements(blob)
             difference = pack_statements(new - old), pack_statements(old - new)
             versions.append(Version(blob, row.commit, row.subject, parents, base, *difference))
-        return FileHistory(tuple(map(os.fsencode, self._names(path))), tuple(versions), self.released(path))
+        sources = self._sources(rows[0], telling(statements(versions[0].blob))) if rows else []
+        names, split_from = (tuple(map(os.fsencode, paths)) for paths in (self._names(path), sources))
+        return FileHistory(names, tuple(versions), self.released(path), split_from)
 
     def released(self, path: str) -> dict[str, int]:
         """The position of the file's version in each release."""
@@ -119,6 +121,18 @@ class HistoryReader:
         names = self._names(path)
         found = {tag: next(filter(None, (_entry(t, name) for name in names)), "") for tag, t in self.releases.items()}
         return {tag: positions[blob] for tag, blob in found.items() if blob in positions}
+
+    def _sources(self, birth: _Row, statements: set[bytes]) -> list[str]:
+        """The files that lost many of a new file's statements in the commit that made it."""
+        language = language_of(birth.path)
+        changed = _parse(self._repository.run("diff-tree", "-r", "--diff-filter=MD", *_RAW, birth.commit))
+        rows = [row for row in changed if language_of(row.path) is language and row.parents][:_RENAME_CANDIDATES]
+        self._repository.prefetch(blob for row in rows for blob in (row.parents[0], row.blob) if blob)
+
+        def held(blob: str | None) -> set[bytes]:
+            return statements & fingerprint((blob and self._repository.blob(blob)) or b"", language)
+
+        return [row.path for row in rows if len(held(row.parents[0]) - held(row.blob)) >= min(3, len(statements))]
 
     def _names(self, path: str) -> list[str]:
         names = [path]

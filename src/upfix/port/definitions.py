@@ -184,7 +184,13 @@ def _declaration(source: Source, index: int) -> Definition | None:
             else None
         )
     if following == b"(":
-        is_prototype = source.language.preprocessed and head and texts[end - 1] == b";" and b"{" not in texts[index:end]
+        is_prototype = (
+            source.language.preprocessed
+            and head
+            and not texts[index].isupper()
+            and texts[end - 1] == b";"
+            and b"{" not in texts[index:end]
+        )
         return Definition(Kind.FUNCTION, start, end, index) if is_prototype else None
     statement = texts[start:end]
     constant = (

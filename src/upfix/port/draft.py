@@ -1,6 +1,7 @@
 """One patch's port while it is being made."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from upfix.code.languages import language_of
 from upfix.model import FileChange, Patch
@@ -61,7 +62,15 @@ class Draft:
         self.rung = max(self.rung, rung, key=list(Rung).index)
 
     def token_merge(self, signature: Signature, before: Source, after: Source, path: str) -> TokenMerge:
-        return TokenMerge(signature, before, after, source_of(self.read(path) or b"", before.language), self.renames)
+        own = source_of(self.read(path) or b"", before.language)
+        return TokenMerge(signature, before, after, own, self.renames, partial(self._was_upstreams, path))
+
+    def _was_upstreams(self, path: str, statements: set[bytes]) -> bool:
+        """Did upstream have each of some statements of the tree's, at some time before the patch?"""
+        changes = (c for c in self.patch.files if c.path in self.judge.histories and self.judge.path_of(c) == path)
+        if (change := next(changes, None)) is None:
+            return False
+        return self.judge.histories[change.path].once_had(change.old_blob, statements)
 
     def carry_over(self, before: bytes, after: Source, path: str) -> bool:
         """Make a change of upfix's own devising, whole or not at all."""

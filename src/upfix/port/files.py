@@ -81,7 +81,10 @@ def _is_needed(judged: Judged) -> bool:
 def _idle(
     hunks: Sequence[Judged], before: Source, after: Source, merged: Source, stuck: Collection[Hunk]
 ) -> list[Judged]:
-    """Declarations that are not to be ported: new ones whose users were left out, and old ones that are still used."""
+    """Declarations that are not to be ported: new ones whose users were left out, and old ones that are still used.
+
+    Nor are imports that do not fit, since those that the ported code needs are added afterwards.
+    """
     idle = []
     for judged in hunks:
         if (hunk := judged.hunk) is None or not hunk.supporting:
@@ -96,7 +99,7 @@ def _idle(
             for name in dropped
             if before.texts.count(name) > old.count(name)
         )
-        if unused or still_used or (not ported and not new):
+        if unused or still_used or (not ported and (not new or hunk.imports)):
             idle.append(judged)
     return idle
 

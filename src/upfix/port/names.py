@@ -1,15 +1,17 @@
-"""Which names the ported code uses that the tree does not provide."""
+"""Whether ported code fits the names that the tree has: its variables, its functions and their arguments."""
 
 from collections.abc import Iterator
 
-from upfix.code.align import changes
-from upfix.code.languages import C, CPP, language_of
+from upfix.code.align import changes, similarity
+from upfix.code.languages import CPP, C, language_of
 from upfix.code.paths import is_ancillary
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
 from upfix.port.definitions import Kind, argument_counts, definitions_of, is_local, is_member
 from upfix.port.draft import Draft
-from upfix.scan.source import Source, source_of
+from upfix.scan.source import Source, Span, source_of
+
+_ARGUMENTS_REACH = 40
 
 
 def added_names(old: Source, new: Source) -> Iterator[int]:
@@ -18,35 +20,32 @@ def added_names(old: Source, new: Source) -> Iterator[int]:
         yield from (index for index in range(change.b_start, change.b_end) if is_name(new.texts[index]))
 
 
+def changed_functions(source: Source, other: Source) -> list[Span]:
+    """The functions of one version of a file that differ from the other's."""
+    found = changes(source.texts, other.texts)
+    return [f for f in source.functions if any(f.start < c.a_end and c.a_start < f.end for c in found)]
+
+
 def misfit(draft: Draft, path: str) -> str:
     """Why a ported file would not build, where no definition could be brought in to mend it."""
     own, merged = draft.original(path), draft.source(path)
     before, after = draft.sides(draft.origins[path])
-    their_functions = {function.name: function for function in after.functions}
-    uses = {(merged.texts[i], merged.function_at(i)) for i in added_names(own, merged) if not is_member(merged, i)}
-    for name, function in sorted(uses, key=str):
-        theirs = their_functions.get(function.name) if function else None
-        if function and theirs and is_local(name, after, theirs) and not is_local(name, merged, function):
-            if not _outer_scope_has(name, merged) and not _used_before(name, own, function.name):
-                return f"the ported code uses the variable {name.decode(errors='replace')}, which {function.name} does not have here"
-    for function in merged.functions:
-        old = next((span for span in own.functions if span.name == function.name), None)
-        if (
-            old
-            and function.name in their_functions
-            and own.texts[old.start : old.end] != merged.texts[function.start : function.end]
-        ):
-            theirs = their_functions[function.name]
-            gone = set(merged.texts[function.start : function.end]).difference(after.texts[theirs.start : theirs.end])
-            for name in sorted(filter(is_name, gone & before.vocabulary)):
-                if is_local(name, own, old) and not is_local(name, merged, function):
-                    return f"the patch removes the variable {name.decode(errors='replace')}, which {function.name} still uses here"
+    candidates = [(source, changed_functions(source, other)) for source, other in ((own, merged), (after, before))]
+    for function in changed_functions(merged, own):
+        old, theirs = (_most_alike(merged, function, source, spans) for source, spans in candidates)
+        for name in sorted(_free_names(merged, function)):
+            if is_local(name, merged, function) or _in_outer_scope(name, merged, function):
+                continue
+            if old and name in _free_names(own, old):
+                if is_local(name, own, old) and not (theirs and name in _free_names(after, theirs)):
+                    return f"the patch removes the variable {_text(name)}, which {function.name} still uses here"
+            elif theirs and is_local(name, after, theirs):
+                return f"the ported code uses the variable {_text(name)}, which {function.name} does not have here"
     for name in sorted(filter(is_name, (before.vocabulary - after.vocabulary) & merged.vocabulary)):
         if definitions_of(name, own) and not definitions_of(name, merged):
-            return f"the patch removes {name.decode(errors='replace')}, which {path} still uses"
-    return (
-        _wrong_call(own, merged, before, after) if merged.language in (C, CPP) or merged.language.name == "Go" else ""
-    )
+            return f"the patch removes {_text(name)}, which {path} still uses"
+    checks_arguments = merged.language in (C, CPP) or merged.language.name == "Go"
+    return _wrong_call(own, merged, before, after) if checks_arguments else ""
 
 
 def tree_has(draft: Draft, name: bytes, beside: str) -> bool:
@@ -67,30 +66,53 @@ def lacking_in_test(draft: Draft, change: FileChange, own: bytes, merged: bytes)
     language = language_of(change.path)
     if not language.grammar or own == (before := draft.sides(change)[0]).source:
         return False
-    old = source_of(own, language)
-    novel = (source_of(merged, language).vocabulary - old.vocabulary) & before.vocabulary
-    return any(
-        definitions_of(name, before) or not tree_has(draft, name, change.path) for name in filter(is_name, novel)
-    )
+    novel = (source_of(merged, language).vocabulary - source_of(own, language).vocabulary) & before.vocabulary
+    return any(definitions_of(n, before) or not tree_has(draft, n, change.path) for n in filter(is_name, novel))
 
 
-def _outer_scope_has(name: bytes, source: Source) -> bool:
-    return any(found.kind is not Kind.TYPE for found in definitions_of(name, source))
+def _text(name: bytes) -> str:
+    return name.decode(errors="replace")
 
 
-def _used_before(name: bytes, own: Source, function: str) -> bool:
-    spans = [span for span in own.functions if span.name == function]
-    return any(own.texts[i] == name and not is_member(own, i) for span in spans for i in range(span.start, span.end))
+def _most_alike(source: Source, function: Span, other: Source, candidates: list[Span]) -> Span | None:
+    tokens = source.texts[function.start : function.end]
+    scores = {f: (f.name == function.name) + similarity(tokens, other.texts[f.start : f.end]) for f in candidates}
+    return max((span for span in scores if scores[span] > 0.4), key=scores.__getitem__, default=None)
+
+
+def _free_names(source: Source, function: Span) -> set[bytes]:
+    """Those that are no field, and no keyword of an argument or key of a literal."""
+    texts = source.texts
+    keyed = source.language.statements_end_at == "line"
+    return {
+        texts[i]
+        for i in range(function.start + 1, function.end - 1)
+        if is_name(texts[i])
+        and not is_member(source, i)
+        and not (keyed and texts[i + 1] in (b"=", b":") and texts[i - 1] in (b"(", b",", b"{"))
+    }
+
+
+def _in_outer_scope(name: bytes, source: Source, function: Span) -> bool:
+    outer = (span for span in source.functions if span.start < function.start and function.end <= span.end)
+    if any(is_local(name, source, span) for span in outer):
+        return True
+    found = definitions_of(name, source)
+    fields_need_dot = source.language is C or source.language.statements_end_at == "line"
+    return any(d.kind is not Kind.VARIABLE or not fields_need_dot or _is_top_level(source, d.start) for d in found)
+
+
+def _is_top_level(source: Source, index: int) -> bool:
+    return not source.gap(index).endswith((b" ", b"\t"))
 
 
 def _wrong_call(own: Source, merged: Source, before: Source, after: Source) -> str:
     """Upstream gives a function one number of arguments, and so did the tree, but the port would have two."""
-    calls = [i for i in range(len(after) - 1) if after.texts[i + 1] == b"(" and is_name(after.texts[i])]
     touched = {merged.texts[index] for index in added_names(own, merged)}
-    changed = [c.b_start for c in changes(before.texts, after.texts)]
-    touched.update(after.texts[i] for i in calls if any(0 < start - i < 40 for start in changed))
+    for change in changes(before.texts, after.texts):
+        touched.update(filter(is_name, after.texts[max(change.b_start - _ARGUMENTS_REACH, 0) : change.b_start]))
     for name in sorted(touched & own.vocabulary):
         counts = [argument_counts(name, source) for source in (own, before, after, merged)]
         if [len(found) for found in counts] == [1, 1, 1, 2] and (counts[0] != counts[1] or counts[1] != counts[2]):
-            return f"{name.decode(errors='replace')} takes other arguments in this tree"
+            return f"{_text(name)} takes other arguments in this tree"
     return ""

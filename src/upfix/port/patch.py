@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from upfix.code.languages import language_of
+from upfix.code.languages import CPP, language_of
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.model import Patch
@@ -10,8 +10,8 @@ from upfix.port.draft import Draft, RefusedError
 from upfix.port.extras import port_extras
 from upfix.port.files import port_code
 from upfix.port.lines import with_markers
-from upfix.port.names import misfit
-from upfix.port.prerequisites import RenamedError, supply
+from upfix.port.names import changed_functions, misfit
+from upfix.port.prerequisites import RenamedError, drop_unused_imports, supply
 from upfix.port.renames import Renames
 from upfix.results import Rung, Status
 from upfix.scan.judge import Judge
@@ -38,6 +38,7 @@ def port_patch(judge: Judge, patch: Patch, adapter: Adapter | None = None) -> Dr
         except RenamedError as found:
             renames = renames | found.renames
         else:
+            drop_unused_imports(draft)
             _check(draft)
             port_extras(draft)
             return draft
@@ -78,11 +79,18 @@ def _parses_worse(own: Source, merged: Source, before: Source, after: Source) ->
     if _imbalance(merged) - _imbalance(own) != _imbalance(after) - _imbalance(before):
         return True
 
-    def errors(source: Source) -> int:
-        return count_errors(source.source, source.language)
+    def added_errors(old: Source, new: Source) -> int:
+        return (found := _errors(new, old)) and found - _errors(old, new)
 
-    added = (found := errors(merged)) and found - errors(own)
-    return added > 0 and added > errors(after) - errors(before)
+    return (added := added_errors(own, merged)) > 0 and added > added_errors(before, after)
+
+
+def _errors(source: Source, other: Source) -> int:
+    """In C, one macro can derail the parser for the rest of a file, so only the functions that differ are parsed."""
+    if not source.language.preprocessed:
+        return count_errors(source.source, source.language)
+    pieces = (source.source[source.starts[f.start] : source.ends[f.end - 1]] for f in changed_functions(source, other))
+    return sum(count_errors(piece, CPP) > 0 for piece in pieces)
 
 
 def _imbalance(source: Source) -> int:

@@ -10,9 +10,10 @@ import pygit2
 
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
+from upfix.code.tokens import is_name
 from upfix.port.definitions import Definition, Kind, definitions_of, is_local, is_member
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.imports import bring_import, standard_header
+from upfix.port.imports import import_line, standard_header, with_import, without_import
 from upfix.port.names import added_names, tree_has
 from upfix.port.renames import Renames, learn
 from upfix.results import Rung
@@ -72,20 +73,27 @@ def _novel_names(draft: Draft) -> Iterator[tuple[str, bytes, bool]]:
 
 
 def _provided(draft: Draft, path: str, name: bytes, member: bool) -> bool:
-    if any(
-        content and definitions_of(name, draft.source(other))
-        for other, content in draft.contents.items()
-        if other == path or member or language_of(path).preprocessed
-    ):
-        return True
+    shared = member or language_of(path).preprocessed
+    for other, content in draft.contents.items():
+        if content and (shared or other == path) and (found := definitions_of(name, draft.source(other))):
+            return found[0].kind is not Kind.IMPORT or tree_has(draft, name, path)
     if (change := draft.origins.get(path)) and not member:
-        before = draft.sides(change)[0]
-        if imported := bring_import(draft, path, name, before):
-            draft.notes.append(f"added {imported} to {path}")
+        before, after = draft.sides(change)
+        if (line := import_line(name, after)) and not import_line(name, draft.source(path)):
+            draft.contents[path] = with_import(draft.source(path), line)
+            draft.notes.append(f"added {line.strip().decode(errors='replace')} to {path}")
             draft.reach(Rung.PREREQUISITES)
         elif any(found.kind is not Kind.IMPORT for found in definitions_of(name, before)) and _is_private(name, before):
             return False
     return bool(standard_header(name)) or tree_has(draft, name, path)
+
+
+def drop_unused_imports(draft: Draft) -> None:
+    """Go refuses to build a file with one."""
+    for path in [path for path, content in draft.contents.items() if content and language_of(path).name == "Go"]:
+        for name in sorted(filter(is_name, draft.original(path).vocabulary - draft.source(path).vocabulary)):
+            if line := import_line(name, draft.source(path)):
+                draft.contents[path] = without_import(draft.source(path), line)
 
 
 def _is_private(name: bytes, source: Source) -> bool:

@@ -18,9 +18,11 @@ def learn(theirs: Sequence[bytes], own: Sequence[bytes], alignment: Alignment, n
     """The phrases with one of `names` that the tree spells in one other way throughout an aligned stretch."""
     pairs = Counter(_paired_phrases(theirs, own, alignment, names))
     candidates: defaultdict[Phrase, Counter[Phrase]] = defaultdict(Counter)
+    whole: dict[Phrase, tuple[Phrase, Phrase]] = {}
     for (old, new), times in pairs.items():
         if old != new and (core := _differing_part(old, new)):
             candidates[core[0]][core[1]] += times
+            whole[core[0]] = old, new
     their_words = set(theirs[alignment.start : alignment.end])
     own_words = set(own[alignment.tree_start : alignment.tree_end])
     renames = {}
@@ -29,7 +31,8 @@ def learn(theirs: Sequence[bytes], own: Sequence[bytes], alignment: Alignment, n
         uses = sum(times for (phrase, _), times in pairs.items() if _holds(phrase, old))
         gone, novel = not own_words.issuperset(old), not their_words.issuperset(new)
         if (gone and novel and 3 * support >= 2 * uses) or (support == uses >= (2 if gone or novel else 3)):
-            renames[old] = new
+            # One object's member may be another's namesake, so a single sighting holds for that object alone.
+            renames.update([whole[old] if support == 1 else (old, new)])
     return renames
 
 

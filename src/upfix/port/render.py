@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from upfix.code.align import Change
 from upfix.code.edits import Edit, apply_edits
+from upfix.code.tokens import BOM
 from upfix.port.layout import Layout, indentation_in, style_of, width
 from upfix.port.renames import renamed, rewrite
 from upfix.port.spots import Spots
@@ -60,9 +61,7 @@ def _spliced(splice: Splice) -> Edit:
     else:
         lead, trail = _split_gap(old_lead, new_lead, new_trail, own_lead, layout)
         text = lead + _new_text(splice, layout) + trail
-    start = (
-        own.ends[splice.start - 1] if splice.start else len(own.source) - len(own.source.removeprefix(b"\xef\xbb\xbf"))
-    )
+    start = own.ends[splice.start - 1] if splice.start else len(own.source) - len(own.source.removeprefix(BOM))
     return Edit(start, own.starts[splice.end] if splice.end < len(own) else len(own.source), text)
 
 

@@ -1,19 +1,20 @@
 """Finds the tokens of the tree that one change replaces, or the point where it inserts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from upfix.code.align import Change, similarity
-from upfix.code.tokens import CLOSERS, DEDENT, INDENT, LAYOUT, NEWLINE, OPENERS, is_name
+from upfix.code.tokens import OPENERS, is_name
 from upfix.port.renames import Renames, renamed
+from upfix.port.statements import depth, depth_between, starts_statement, statement, whole_statements
 from upfix.scan.place import Alignment
 from upfix.scan.source import Source
 
-_STATEMENT_ENDS = frozenset((b";", b"{", b"}", b":", *LAYOUT))
-_CONTINUES = frozenset(b"( [ , . -> = + - * / % & | && || ? < > == != <= >= << >> += => else".split())
 _ASSIGNS = frozenset((b"=", b":="))
-_LONGEST_STATEMENT = 60
+_LOGIC = frozenset((b"&&", b"||", b"!", b"and", b"or", b"not"))
+_SORTED_STATEMENTS = (b"import", b"from", b"using")
 _SAME_STATEMENT = 0.6
+_OLDER_FORM = 0.55
 _INLINE_DRIFT = 8
 
 
@@ -30,19 +31,26 @@ class Spots:
     own: Source
     alignment: Alignment
     renames: Renames
+    in_function: bool
+    was_upstreams: Callable[[set[bytes]], bool]
+    """Did upstream once have each of these statements? Then the tree loses nothing of its own with them."""
 
     def find(self, change: Change) -> tuple[int, int] | None:
         """The tree's tokens that give way to the change's new ones; None where there is nothing to do."""
-        if change.a_start == change.a_end:
-            whole = _starts_statement(self.after, change.b_start) and _starts_statement(self.after, change.b_end)
-            point = self._between_statements(change) if whole else self._within_statement(change.a_start)
-            return point, point
-        return self._replaced(change)
+        whole = starts_statement(self.after, change.b_start) and starts_statement(self.after, change.b_end)
+        if change.a_start == change.a_end and whole:
+            return (self._between_statements(change),) * 2
+        span = (self._within_statement(change),) * 2 if change.a_start == change.a_end else self._replaced(change)
+        if span and self._changes_other_logic(change, *span):
+            raise NoSpotError("the patch changes a condition that the tree words otherwise")
+        return span
+
+    def _new(self, change: Change) -> list[bytes]:
+        return renamed(self.after.texts[change.b_start : change.b_end], self.renames)
 
     def _replaced(self, change: Change) -> tuple[int, int] | None:
         places, own = self.alignment.places, self.own.texts
         old = self.before.texts[change.a_start : change.a_end]
-        new = renamed(self.after.texts[change.b_start : change.b_end], self.renames)
         left, right = self._anchor(change.a_start - 1), self._anchor(change.a_end)
         starts = [at for at in (places.get(change.a_start), None if left is None else left + 1) if at is not None]
         last = places.get(change.a_end - 1)
@@ -51,28 +59,41 @@ class Spots:
             for start in (*starts, *(end - len(form) for end in ends)):
                 if own[start : start + len(form)] == form and self._in_context(change, start, start + len(form)):
                     return start, start + len(form)
-        if left is not None and right is not None and own[left + 1 : right] == new:
+        if left is not None and right is not None and own[left + 1 : right] == self._new(change):
             return None
-        for start in starts:
-            for end in ends:
-                if self._is_drifted_form(change, start, end):
-                    return start, end
+        forms = [(self._likeness(change, start, end), start, end) for start in starts for end in ends if start < end]
+        likeness, start, end = max(forms, default=(0, 0, 0))
+        if likeness >= _OLDER_FORM and self.was_upstreams(self.own.statements(start, end)):
+            return start, end
         raise NoSpotError("the tree has other code where the patch removes or replaces some")
 
-    def _is_drifted_form(self, change: Change, start: int, end: int) -> bool:
-        """Are these the whole statements that the patch removes, in another spelling but with nothing of their own?"""
-        whole = all(_starts_statement(self.before, at) for at in (change.a_start, change.a_end))
-        if not (whole and start < end and _starts_statement(self.own, start) and _starts_statement(self.own, end)):
-            return False
+    def _likeness(self, change: Change, start: int, end: int) -> float:
+        """Of some of the tree's tokens to those that a change removes, if they could take their place."""
         old, own = renamed(self.before.texts[change.a_start : change.a_end], self.renames), self.own.texts[start:end]
-        unknown = {token for token in own if is_name(token)}.difference(old)
-        return not unknown and _depth(old) == _depth(own) and similarity(old, own) >= 0.8
+        edges = ((change.a_start, start), (change.a_end, end))
+        if any(starts_statement(self.before, theirs) != starts_statement(self.own, ours) for theirs, ours in edges):
+            return 0
+        if depth(old) != depth(own) or not any(map(is_name, old)):
+            return 0
+        lead, trail = whole_statements(self.before, change.a_start, change.a_end)
+        first, last = whole_statements(self.own, start, end)
+        return max(similarity(old, own), similarity(self.before.texts[lead:trail], self.own.texts[first:last]) - 0.15)
 
     def _in_context(self, change: Change, start: int, end: int) -> bool:
         """A few equal tokens prove little unless those around them are upstream's too."""
         theirs = self.before.texts[max(change.a_start - 6, 0) : change.a_end + 6]
         own = self.own.texts[max(start - 6, 0) : end + 6]
         return end - start >= 5 or similarity(renamed(theirs, self.renames), own) >= 0.55
+
+    def _changes_other_logic(self, change: Change, start: int, end: int) -> bool:
+        """`&& !x` is no use in a condition that the tree has turned around."""
+        if _LOGIC.isdisjoint([*self._new(change), *self.before.texts[change.a_start : change.a_end]]):
+            return False
+        lead, trail = whole_statements(self.before, change.a_start, change.a_end)
+        first, last = whole_statements(self.own, start, end)
+        theirs = _LOGIC.intersection(self.before.texts[lead : change.a_start] + self.before.texts[change.a_end : trail])
+        own = _LOGIC.intersection(self.own.texts[first:start] + self.own.texts[end:last])
+        return bool(theirs and own) and not (theirs <= own or own <= theirs)
 
     def _anchor(self, index: int) -> int | None:
         """Where a token of upstream's is in the tree, if its neighbours bear that out."""
@@ -81,124 +102,80 @@ class Spots:
         places = self.alignment.places
         if (at := places.get(index)) is None:
             return None
-        near = [other for other in range(index - 4, index + 5) if other in places]
-        return (
-            at if sum(abs(places[other] - at - other + index) <= 3 for other in near) >= min(3, len(places)) else None
-        )
+        near = sum(abs(places[i] - at - i + index) <= 3 for i in range(index - 4, index + 5) if i in places)
+        return at if near >= min(3, len(places)) else None
 
-    def _within_statement(self, point: int) -> int:
+    def _within_statement(self, change: Change) -> int:
+        point, new = change.a_start, self._new(change)
         left, right = self._anchor(point - 1), self._anchor(point)
+        starts_one = starts_statement(self.before, point)
         if left is not None and right is not None:
-            if right == left + 1:
+            if right == left + 1 or starts_one:
                 return right
-            if _starts_statement(self.before, point):
-                return right
+            if new[0] == b"," and b"=" in new and self.own.texts[right] == b")":  # a keyword argument goes last
+                return right - (self.own.texts[right - 1] == b",")
             raise NoSpotError("the tree has code of its own just where the patch adds to a statement")
         earliest, latest = self.alignment.bounds(point - 1)[0], self.alignment.bounds(point)[1]
-        if right is not None and (right - earliest <= _INLINE_DRIFT or _starts_statement(self.before, point)):
+        if right is not None and (right - earliest <= _INLINE_DRIFT or starts_one):
             return right
         if left is not None and latest - left <= _INLINE_DRIFT:
             return left + 1
         raise NoSpotError("the statement that the patch adds to is different in the tree")
 
     def _between_statements(self, change: Change) -> int:
-        point = change.a_start
+        point, new = change.a_start, self._new(change)
         left, right = self._anchor(point - 1), self._anchor(point)
-        previous, following = (renamed(_statement(self.before, point, step), self.renames) for step in (-1, 1))
-        inserted = renamed(self.after.texts[change.b_start : change.b_end], self.renames)
-        toward_previous = self._cohesion(change, previous, following, inserted)
-        best: tuple[float, int] | None = None
-        for at in self._points(point):
-            sides = [similarity(theirs, _statement(self.own, at, s)) for theirs, s in ((previous, -1), (following, 1))]
+        previous, following = (renamed(statement(self.before, point, step), self.renames) for step in (-1, 1))
+        toward_previous = self._cohesion(change, previous, following)
+        scores = {}
+        for at in self._points(point, is_item=new[-1] == b","):
+            own_previous, own_following = statement(self.own, at, -1), statement(self.own, at, 1)
+            sides = similarity(previous, own_previous), similarity(following, own_following)
+            score = toward_previous * sides[0] ** 2 + (1 - toward_previous) * sides[1] ** 2
             if left is not None and at == right == left + 1:
-                sides = [max(side, _SAME_STATEMENT) + 0.1 for side in sides]
-            if max(sides) >= _SAME_STATEMENT and not self._declared_later(inserted, at, point):
-                score = toward_previous * sides[0] ** 2 + (1 - toward_previous) * sides[1] ** 2
-                best = max(best or (score, -at), (score, -at))
-        if best is None:
+                scores[at] = max(score, _SAME_STATEMENT**2) + 0.1
+            elif not self.in_function or (max(sides) >= _SAME_STATEMENT and not self._set_later(new, at, point)):
+                scores[at] = score
+            if at in scores and _is_sorted(previous, new, following) and _is_sorted(own_previous, new, own_following):
+                scores[at] += 0.5
+        if not scores:
             raise NoSpotError("neither statement that the patch adds code between is in the tree")
-        return -best[1]
+        return max(scores, key=scores.__getitem__)
 
-    def _points(self, point: int) -> Iterator[int]:
+    def _points(self, point: int, *, is_item: bool) -> Iterator[int]:
         """The starts of statements, at the right depth, between the nearest code on each side that the tree shares."""
         solid, alignment = self.alignment.solid, self.alignment
         lefts = [(b.a + (n := min(b.size - 2, point - b.a - 3)), b.b + n) for b in solid if b.a + 3 <= point]
         rights = [(b.a + (n := max(2, point - b.a + 3)), b.b + n) for b in solid if b.a + b.size - 3 >= point]
-        anchors = [*lefts[-1:], *rights[:1]]
         first = lefts[-1][1] if lefts else alignment.tree_start
         last = rights[0][1] if rights else alignment.tree_end
+        anchors = [*lefts[-1:], *rights[:1]] if self.in_function else [(0, 0)]
+        wanted = [(at, depth_between(self.before, theirs, point)) for theirs, at in anchors]
         for at in range(first, last + 1):
-            levels = (_depth_between(self.before, a, point) == _depth_between(self.own, b, at) for a, b in anchors)
-            if _starts_statement(self.own, at) and self._same_kind(point, at) and (not anchors or any(levels)):
-                yield at
+            previous = self.own.texts[at - 1] if at else b""
+            fits = (previous == b"," or previous in OPENERS) if is_item else previous != b","
+            if fits and starts_statement(self.own, at):
+                if not wanted or any(depth_between(self.own, anchor, at) == levels for anchor, levels in wanted):
+                    yield at
 
-    def _same_kind(self, point: int, at: int) -> bool:
-        """An item of a list goes after a comma, and a statement does not."""
-        return (self.before.texts[point - 1 : point] == [b","]) == (self.own.texts[at - 1 : at] == [b","])
-
-    def _declared_later(self, inserted: list[bytes], at: int, point: int) -> bool:
+    def _set_later(self, new: list[bytes], at: int, point: int) -> bool:
         """Does the tree first set, after `at`, a name that the new code uses and that upstream has set by then?"""
         alignment, own = self.alignment, self.own.texts
         known = set(self.before.texts[alignment.start : point]).difference(own[alignment.tree_start : at])
-        needed = {token for token in known.intersection(inserted) if is_name(token)}
+        needed = set(filter(is_name, known.intersection(new)))
         return any(
             own[i] in needed and own[i + 1] in _ASSIGNS for i in range(at, min(alignment.tree_end, len(own) - 1))
         )
 
-    def _cohesion(self, change: Change, previous: list[bytes], following: list[bytes], inserted: list[bytes]) -> float:
+    def _cohesion(self, change: Change, previous: list[bytes], following: list[bytes]) -> float:
         """From 0 to 1: how much new code belongs with the statement before it, rather than the one after."""
         apart_before, apart_after = (self.after.gap(at).count(b"\n") > 1 for at in (change.b_start, change.b_end))
-        names = set(filter(is_name, inserted))
+        names = set(filter(is_name, self._new(change)))
         shared = len(names.intersection(previous)) - len(names.intersection(following))
         return 0.52 + 0.12 * (apart_after - apart_before) + 0.03 * max(-2, min(shared, 2))
 
 
-def _starts_statement(source: Source, index: int) -> bool:
-    """Also true of an item that has its own line in a list, and of the end of a block."""
-    if not 0 < index < len(source):
-        return True
-    token, previous = source.texts[index], source.texts[index - 1]
-    if source.language.indented and (previous in LAYOUT or token in LAYOUT):
-        return previous in LAYOUT and token not in (INDENT, NEWLINE)
-    gap = source.gap(index)
-    if b"\n" not in gap:
-        return previous in (b";", b"{") and token != b")" and not source.language.indented and _own_line(source, index)
-    if token in (b"else", b"{") or (token in _CONTINUES and token not in (b"*", b"(", b"[")):
-        return False
-    if previous in _STATEMENT_ENDS or previous == b"," or token == b"#" or _ends_directive(source, index - 1):
-        return True
-    return source.language.statements_end_at == "line" and (
-        previous not in _CONTINUES or previous in (b"(", b"[", b">")
-    )
-
-
-def _own_line(source: Source, index: int) -> bool:
-    """False in the head of a `for`, whose semicolons end no statement."""
-    return b"for" not in source.texts[max(index - 30, 0) : index] or source.texts[index - 1] == b"{"
-
-
-def _ends_directive(source: Source, index: int) -> bool:
-    if not source.language.preprocessed or b"\\" in source.gap(index + 1).partition(b"\n")[0][-2:]:
-        return False
-    line = source.line(index)
-    while line > 1 and source.lines(line - 1, line - 1).rstrip().endswith(b"\\"):
-        line -= 1
-    return source.lines(line, line).lstrip().startswith(b"#")
-
-
-def _statement(source: Source, point: int, step: int) -> list[bytes]:
-    """The statement that ends (`step` -1) or starts (1) at a point. Braces alone say too little, so it reaches past them."""
-    other = point
-    while 0 <= other + step <= len(source) and abs(other - point) < _LONGEST_STATEMENT:
-        other += step
-        if abs(other - point) >= 3 and _starts_statement(source, other):
-            break
-    return source.texts[min(point, other) : max(point, other)]
-
-
-def _depth(tokens: list[bytes]) -> int:
-    return sum((token in OPENERS or token == INDENT) - (token in CLOSERS or token == DEDENT) for token in tokens)
-
-
-def _depth_between(source: Source, start: int, end: int) -> int:
-    return _depth(source.texts[start:end]) - _depth(source.texts[end:start])
+def _is_sorted(previous: list[bytes], new: list[bytes], following: list[bytes]) -> bool:
+    """Are these imports, or the items of a list, in alphabetical order?"""
+    listed = new[0] in _SORTED_STATEMENTS or new[-1] == b"," or new[:2] == [b"#", b"include"] or new[0][:1] == b'"'
+    return listed and b"".join(previous) <= b"".join(new) <= b"".join(following)

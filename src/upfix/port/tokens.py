@@ -1,10 +1,11 @@
 """The three-way merge of tokens, for hunks whose lines the tree has changed, moved or spelled otherwise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
+from upfix.code.align import Change
 from upfix.code.tokens import is_name
 from upfix.port.renames import Renames, learn
 from upfix.port.render import Splice, render
@@ -23,12 +24,22 @@ class Merged:
 
 
 class TokenMerge:
-    def __init__(self, signature: Signature, before: Source, after: Source, own: Source, known: Renames) -> None:
+    def __init__(
+        self,
+        signature: Signature,
+        before: Source,
+        after: Source,
+        own: Source,
+        known: Renames,
+        was_upstreams: Callable[[set[bytes]], bool],
+    ) -> None:
         """`known` has the renames that other files have shown."""
         self._comparison = Comparison(signature, own)
         self._signature = signature
         self._sources = before, after, own
         self._known = known
+        self._was_upstreams = was_upstreams
+        self._found: dict[Hunk, Spots] = {}
 
     def renames(self, hunks: Sequence[Hunk]) -> Renames:
         """Those that bear on the code that these hunks add."""
@@ -41,7 +52,7 @@ class TokenMerge:
             spots = self._spots(hunk)
             try:
                 found = [(spots.find(change), change) for change in hunk.changes]
-                placed[hunk] = [Splice(*span, change, spots) for span, change in found if span]
+                placed[hunk] = _joined([Splice(*span, change, spots) for span, change in found if span])
                 if any(left.end >= right.start for left, right in pairwise(placed[hunk])):
                     raise NoSpotError("the code between the patch's changes is not in the tree")
             except NoSpotError as error:
@@ -67,15 +78,20 @@ class TokenMerge:
         names = {name for hunk in self._signature.hunks for name in self._names(hunk)}
         return learn(before.texts, own.texts, self._whole_file, names)
 
-    @cached_property
-    def _found(self) -> dict[Hunk, Spots]:
-        return {}
-
     def _spots(self, hunk: Hunk) -> Spots:
         if hunk not in self._found:
             before, after, own = self._sources
             place = self._comparison.place(hunk) if hunk.function else None
-            spots = Spots(before, after, own, place.before if place else self._top_level(hunk), {})
+            in_function = bool(hunk.function) or not own.language.grammar
+            spots = Spots(
+                before,
+                after,
+                own,
+                place.before if place else self._top_level(hunk),
+                {},
+                in_function,
+                self._was_upstreams,
+            )
             local = learn(before.texts, own.texts, spots.alignment, self._names(hunk)) if place else {}
             nearby = set(own.texts[spots.alignment.tree_start : spots.alignment.tree_end]) if place else set()
             wider = {old: new for old, new in self._file_renames.items() if not nearby.issuperset(old)}
@@ -103,3 +119,21 @@ class TokenMerge:
     def _adds(self, hunk: Hunk, phrase: tuple[bytes, ...]) -> bool:
         after = self._sources[1].texts
         return any(set(after[change.b_start : change.b_end]).issuperset(phrase) for change in hunk.changes)
+
+
+def _joined(splices: list[Splice]) -> list[Splice]:
+    """Two deletions are one where the tree lacks the code that upstream keeps between them."""
+    joined: list[Splice] = []
+    for splice in splices:
+        last, change = joined[-1] if joined else None, splice.change
+        if (
+            last
+            and last.end == splice.start
+            and last.change.b_start == last.change.b_end
+            and change.b_start == change.b_end
+        ):
+            both = Change(last.change.a_start, change.a_end, change.b_start, change.b_end)
+            joined[-1] = replace(last, end=splice.end, change=both)
+        else:
+            joined.append(splice)
+    return joined

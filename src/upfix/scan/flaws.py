@@ -4,7 +4,7 @@ import re
 
 from upfix.code.align import Change, changes
 from upfix.code.tokens import NEWLINE, is_name
-from upfix.scan.place import Comparison, Place
+from upfix.scan.place import Alignment, Comparison, Place
 from upfix.scan.signature import HUNK_GAP, Hunk
 
 _NEVER = re.compile(
@@ -18,7 +18,7 @@ _LOOK_AHEAD = 150
 
 def flaw_in(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> str:
     """What is wrong with the added code, or nothing."""
-    after = comparison.signature.after.translate(str.maketrans(renames))
+    after = _renamed(comparison.signature.after, place.after, renames)
     expected = after[max(hunk.new_start - HUNK_GAP, 0) : hunk.new_end + HUNK_GAP]
     found = comparison.tree[place.start : place.end]
 
@@ -28,7 +28,7 @@ def flaw_in(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str,
     if len(_NEVER.findall(words(found))) > len(_NEVER.findall(words(expected))):
         return "the fix is there, but under a condition that never holds"
     if hunk.function or not comparison.source.language.grammar:
-        before = comparison.signature.before.translate(str.maketrans(renames))
+        before = _renamed(comparison.signature.before, place.before, renames)
         for change in hunk.changes:
             if change.a_start == change.a_end and _out_of_order(comparison, change, before, after, place):
                 return "the fix is there, but not in its place among the statements around it"
@@ -37,7 +37,7 @@ def flaw_in(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str,
 
 def alteration(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> str:
     """A difference that is small, and for that very reason suspect: an adapted backport differs in other ways."""
-    after = comparison.signature.after.translate(str.maketrans(renames))
+    after = _renamed(comparison.signature.after, place.after, renames)
     lead = min(hunk.new_start, HUNK_GAP)
     expected, found = after[hunk.new_start - lead : hunk.new_end + HUNK_GAP], comparison.tree[place.start : place.end]
     differences = [
@@ -91,3 +91,9 @@ def _out_of_order(comparison: Comparison, change: Change, before: str, after: st
 def _statements(comparison: Comparison, text: str) -> list[str]:
     ends = "".join(comparison.alphabet[token] for token in _STATEMENT_ENDS if token in comparison.alphabet)
     return [piece for piece in (re.split(f"[{ends}]", text) if ends else [text]) if len(piece) >= 3]
+
+
+def _renamed(side: str, window: Alignment, renames: dict[str, str]) -> str:
+    if not renames:
+        return side
+    return side[: window.start] + side[window.start : window.end].translate(str.maketrans(renames)) + side[window.end :]

@@ -3,26 +3,29 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from upfix.code.fingerprint import fingerprint
+from os import fsdecode
+from zlib import crc32
+
+from upfix.code.align import similarity
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary, is_build_file
 from upfix.history import FileHistory
 from upfix.model import FileChange, Patch
 from upfix.results import FileEdit, Status
 from upfix.scan.archive import Archive
-from upfix.scan.locate import Located, Sightings, telling
+from upfix.scan.descent import inherited_share, later_forms, statement_hashes
+from upfix.scan.locate import Located, Sightings
 from upfix.scan.place import Comparison
-from upfix.scan.reading import Reading, read
+from upfix.scan.reading import Reading, read, read_exact
 from upfix.scan.signature import Hunk, Signature
 from upfix.scan.source import Source, source_of
 from upfix.scan.tree import Tree
-from upfix.scan.verdict import REWRITTEN, Era, Weight, verdict, weight
+from upfix.scan.verdict import REWRITTEN, Era, Weight, by_descent, verdict, weight
 
 _NO_FILE = "the file that the fix changes is not here"
 _CLEAR_LEAD = 1.1
 """How much nearer a file must be to upstream after a fix than before it, for history to speak."""
 _FAIR_FIT, _SURE_FIT = 0.45, 0.7
-_NEARBY_LINES = 15
 _FILES_TRIED = 3
 
 
@@ -48,7 +51,9 @@ class Judged:
     @property
     def untouched(self) -> bool:
         """Is the tree's code here just as in some upstream version?"""
-        return self.reading is not None and self.base is not None and self.reading.tokens == self.base.tokens
+        return self.era is not Era.UNKNOWN and (self.reading and self.reading.tokens) == (
+            self.base and self.base.tokens
+        )
 
     @property
     def weight(self) -> Weight:
@@ -99,27 +104,76 @@ class Judge:
         content = self.tree.read(path) if path else None
         if (signature := self.archive.signature(change)) is None or not signature.hunks:
             return self._whole_file(change, path, content, is_text=signature is not None)
-        if content is None:
+        if path is None or content is None:
             found = [Judged(change, hunk, None, Status.ABSENT, _NO_FILE) for hunk in signature.hunks]
         else:
-            era, base_blob = self.nearest(change, content)
-            base_content = self.archive.content(base_blob) if base_blob else None
-            own = comparison(signature, content, change)
-            base = comparison(signature, base_content, change) if base_content not in (None, content) else None
-            found = []
-            for hunk in signature.hunks:
-                reading = read(own, hunk)
-                base_reading = read(base, hunk) if base else reading if base_content else None
-                found.append(
-                    Judged(change, hunk, path, *verdict(reading, base_reading, era), reading, base_reading, era)
-                )
-        return [self._elsewhere(patch, signature, j) if j.status is Status.ABSENT else j for j in found]
+            found = self._in_file(change, signature, path, content)
+        return [
+            self._by_descent(self._elsewhere(patch, signature, j) if j.status is Status.ABSENT else j) for j in found
+        ]
+
+    def _in_file(self, change: FileChange, signature: Signature, path: str, content: bytes) -> list[Judged]:
+        era, base_blob = self.nearest(change, content)
+        base_content = self.archive.content(base_blob) if base_blob else None
+        own = comparison(signature, content, change)
+        base = comparison(signature, base_content, change) if base_content not in (None, content) else None
+        pristine = base_content is not None and (base is None or base.source.texts == own.source.texts)
+        found = []
+        for hunk in signature.hunks:
+            reading = read_exact(own, hunk) if pristine and era is Era.AFTER else read(own, hunk)
+            base_reading = reading if pristine else read(base, hunk) if base else None
+            status, note = verdict(reading, base_reading, era)
+            if status is not Status.FIXED and reading and not (base_reading and base_reading.tokens == reading.tokens):
+                status, note = REWRITTEN if self._superseded(change, own, hunk, reading) else (status, note)
+            found.append(Judged(change, hunk, path, status, note, reading, base_reading, era))
+        return found
+
+    def _superseded(self, change: FileChange, own: Comparison, hunk: Hunk, reading: Reading) -> bool:
+        """Has the tree taken the hunk, and after it a later upstream commit that rewrote it?"""
+        if reading.as_before or (history := self.histories.get(change.path)) is None:
+            return False
+        old = statement_hashes(self.archive.content(change.old_blob or "") or b"", change.path)
+        novel = [
+            statement for statement in own.source.statements(reading.at, reading.end) if crc32(statement) not in old
+        ]
+        for blob in later_forms(history, change.new_blob, hunk.added, novel):
+            later = read(comparison(own.signature, self.archive.content(blob) or b"", change), hunk)
+            if (
+                later
+                and abs(later.progress - reading.progress) < 0.05
+                and similarity(later.tokens, reading.tokens) > 0.9
+            ):
+                if (later.flaw, later.doubt) == (reading.flaw, reading.doubt):
+                    return True
+        return False
+
+    def _by_descent(self, judged: Judged) -> Judged:
+        """Where the tree has an old upstream version that looks little like the hunk's place, ask what became of it."""
+        change, hunk, reading = judged.change, judged.hunk, judged.reading
+        if not (hunk and (history := self.histories.get(change.path))) or hunk.supporting:
+            return judged
+        if judged.path is None:
+            paths = list(filter(None, (self.copy.expected(fsdecode(path)) for path in history.split_from)))
+        elif judged.era is Era.BEFORE and judged.untouched:
+            paths = [judged.path]
+        else:
+            return judged
+        if reading and reading.fit >= _SURE_FIT and judged.status is not Status.UNKNOWN:
+            return judged
+        for path in paths:
+            own = statement_hashes(self.tree.read(path) or b"", change.path)
+            near, core = (
+                inherited_share(history, change.old_blob, at, own) for at in (hunk.near, hunk.core or hunk.near)
+            )
+            status, note = by_descent(near, core)
+            if status is not judged.status:
+                return replace(judged, path=path, status=status, note=note)
+        return judged
 
     def distances(self, upstream_path: str, content: bytes) -> list[int]:
         """From a file of the tree to each version of an upstream file."""
         if (key := (upstream_path, hash(content))) not in self._distances:
-            statements = fingerprint(content, language_of(upstream_path))
-            self._distances[key] = self.histories[upstream_path].distances(statements)
+            self._distances[key] = self.histories[upstream_path].distances(statement_hashes(content, upstream_path))
         return self._distances[key]
 
     def nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
@@ -158,11 +212,9 @@ class Judge:
     def _elsewhere(self, patch: Patch, signature: Signature, judged: Judged) -> Judged:
         """Look for a hunk's code in the copy's other files, since upstream or the tree may have moved it."""
         change, hunk = judged.change, judged.hunk
-        old = self.archive.content(change.old_blob) if change.old_blob else None
-        if hunk is None or old is None or (judged.reading and judged.reading.fit >= _SURE_FIT):
+        if hunk is None or (judged.reading and judged.reading.fit >= _SURE_FIT):
             return judged
-        lines = old.split(b"\n")[max(hunk.line - _NEARBY_LINES, 0) : hunk.line + _NEARBY_LINES]
-        holders = self.sightings.holders(telling(b"\n".join(lines), change.path))
+        holders = self.sightings.holders(hunk.near)
         others = [p for p in holders if p != judged.path and self.copy.holds(p) and not is_ancillary(p)]
         for path in others[:_FILES_TRIED]:
             reading = read(comparison(signature, self.tree.read(path) or b"", change), hunk)

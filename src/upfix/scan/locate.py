@@ -7,15 +7,12 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from upfix.code.fingerprint import fingerprint
+from upfix.code.fingerprint import TELLING_LENGTH, fingerprint, telling
 from upfix.code.languages import PLAIN, language_of
 from upfix.model import Progress
 from upfix.scan.tree import Tree
 
-_TELLING_LENGTH = 10
-"""A shorter statement turns up in any code."""
 _MOST_HOLDERS = 200
-_BOILERPLATE = (b"#include", b"import", b"from", b"using", b"package")
 
 
 class Wanted(NamedTuple):
@@ -64,27 +61,21 @@ class Located:
         return not self.root or path.startswith(self.root + "/")
 
 
-def telling(content: bytes, path: str) -> set[bytes]:
-    """The statements by which a file can be recognised."""
-    statements = fingerprint(content, language_of(path))
-    return {s for s in statements if len(s) >= _TELLING_LENGTH and not s.startswith(_BOILERPLATE)} or statements - {b""}
-
-
 class Sightings:
     """Which files of a tree hold statements of which wanted files."""
 
-    def __init__(self, tree: Tree, wanted: Iterable[tuple[Wanted, bytes]], progress: Progress) -> None:
+    def __init__(self, tree: Tree, wanted: Iterable[tuple[Wanted, Iterable[bytes]]], progress: Progress) -> None:
         self._owners: defaultdict[bytes, list[Wanted]] = defaultdict(list)
         self._holders: defaultdict[bytes, list[str]] = defaultdict(list)
         self._sizes: dict[Wanted, int] = {}
         self.matches: defaultdict[Wanted, list[Match]] = defaultdict(list)
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for file, content in wanted:
-            statements = telling(content, file.path)
-            self._sizes[file] = max(self._sizes.get(file, 1), len(statements))
+        for file, contents in wanted:
+            versions = [fingerprint(content, language_of(file.path)) for content in contents]
+            statements = telling(set().union(*versions))
+            self._sizes[file] = max(1, *(len(statements & version) for version in versions))
             for statement in statements:
-                if file not in (owners := self._owners[statement]):
-                    owners.append(file)
+                self._owners[statement].append(file)
         cuts = {language_of(file.path).statements_end_at for file in self._sizes}
         for done, (path, content) in enumerate(tree.texts()):
             if done % 256 == 0:
@@ -99,7 +90,7 @@ class Sightings:
             for statement in known:
                 if len(holders := self._holders[statement]) < _MOST_HOLDERS:
                     holders.append(path)
-            own_size = max(sum(len(statement) >= _TELLING_LENGTH for statement in statements), 1)
+            own_size = max(sum(len(statement) >= TELLING_LENGTH for statement in statements), 1)
             for file, shared in Counter(chain.from_iterable(map(self._owners.__getitem__, known))).items():
                 match = Match(path, shared, min(shared / self._sizes[file], 1), min(shared / own_size, 1))
                 if shared >= 3 or match.likeness >= 0.25:
@@ -129,8 +120,9 @@ class Sightings:
             for match in self._candidates(Wanted(upstream, wanted), known_as, named=named):
                 name = max(known_as, key=lambda name: _shared_tail(match.path, name))
                 tail = _shared_tail(match.path, name)
-                rival = max((_shared_tail(match.path, p) for p in others[posixpath.basename(match.path)]), default=0)
-                if tail >= rival and _is_copy(match, tail, named=named):
+                rivals = (_claim(match.path, path) for path in others[posixpath.basename(match.path)])
+                outclaimed = any(rival > _claim(match.path, name) for rival in rivals)
+                if not outclaimed and (match.path == name and named or _is_copy(match, tail, named=named)):
                     roots = (_cut(match.path, tail or 1), _cut(name, tail or 1))
                     beside = groups[roots].setdefault(wanted, match)
                     groups[roots][wanted] = max(beside, match, key=lambda m: _rank(m, known_as))
@@ -165,13 +157,18 @@ class Sightings:
 
 def _is_copy(match: Match, tail: int, *, named: bool) -> bool:
     """The more of its path a file shares with upstream's, the less of its content needs to."""
-    if tail and named and (tail == match.path.count("/") + 1 or tail >= 3 or match.likeness >= 0.25):
+    if tail and named and (tail >= 3 or match.likeness >= 0.25):
         return True
     if tail and match.shared >= 3:
         return match.likeness >= (0.1 if match.shared >= 20 or tail > 1 else 0.25)
     if match.shared >= (2 if named else 5):
         return match.of_upstream >= 0.5 or (match.of_own >= 0.6 and match.shared >= 5)
     return bool(tail) and min(match.of_upstream, match.of_own) >= 0.6
+
+
+def _claim(path: str, upstream_path: str) -> tuple[int, bool]:
+    """How well its path says that a file is this one of upstream's."""
+    return (tail := _shared_tail(path, upstream_path)), tail == upstream_path.count("/") + 1
 
 
 def _rank(match: Match, known_as: Collection[str]) -> tuple[int, int]:

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from upfix.code.fingerprint import fingerprint
-from upfix.code.languages import language_of
 from upfix.model import FileChange, Fix
 from upfix.results import Status
+from upfix.scan.descent import statement_hashes
 from upfix.scan.judge import Judge
 from upfix.scan.tally import JudgedPatch
 from upfix.scan.verdict import Era
@@ -18,7 +17,7 @@ def nearest_releases(judge: Judge, upstream: str) -> list[str]:
     for upstream_path, path in judge.copy.files.items():
         if (history := judge.histories.get(upstream_path)) and (content := judge.tree.read(path)):
             distances = judge.distances(upstream_path, content)
-            without_file = len(fingerprint(content, language_of(upstream_path)))
+            without_file = len(statement_hashes(content, upstream_path))
             shared.update({tag: without_file - distances[position] for tag, position in history.releases.items()})
     most = max(shared.values(), default=0)
     return [tag for tag in judge.archive.releases(upstream) if tag in shared and shared[tag] == most]

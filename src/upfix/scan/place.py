@@ -151,12 +151,15 @@ class Comparison:
     def whole_file(self) -> Alignment:
         return self._align(self._masked[0], 0, len(self.signature.before), 0, len(self.tree))
 
-    def renames(self, place: Place) -> dict[str, str]:
+    def renames(self, hunk: Hunk, place: Place) -> dict[str, str]:
         """Names that the tree spells otherwise throughout this place, as spelled by upstream and by the tree."""
         seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        before = self.signature.before
-        for old, new in self._pairs(before, place.before):
-            seen[old][new] += 1
+        before, after = self.signature.before, self.signature.after
+        for index, new in self._pairs(before, place.before):
+            # What the fix itself replaces shows no rename: the tree may have replaced it too.
+            replaced = any(change.a_start <= index < change.a_end for change in hunk.changes)
+            if not replaced or (self.tree.count(new) == before.count(before[index]) and before[index] in after):
+                seen[before[index]][new] += 1
         local = set(self.tree[place.before.tree_start : place.before.tree_end])
         upstream = {*before[place.before.start : place.before.end]}
         upstream.update(self.signature.after[place.after.start : place.after.end])
@@ -167,20 +170,27 @@ class Comparison:
                 renames[old] = new
         return {old: new for old, new in renames.items() if is_name(self.words[old]) and is_name(self.words[new])}
 
-    def _pairs(self, side: str, alignment: Alignment) -> Iterator[tuple[str, str]]:
-        """Unequal tokens that stand in each other's place."""
+    def _pairs(self, side: str, alignment: Alignment) -> Iterator[tuple[int, str]]:
+        """Each of upstream's tokens that another stands in for."""
         for block in alignment.solid:
-            pairs = zip(side[block.a : block.a + block.size], self.tree[block.b : block.b + block.size], strict=True)
-            yield from (pair for pair in pairs if pair[0] != pair[1])
+            found = enumerate(self.tree[block.b : block.b + block.size], block.a)
+            if side[block.a : block.a + block.size] != self.tree[block.b : block.b + block.size]:
+                yield from ((index, token) for index, token in found if side[index] != token)
         for left, right in pairwise(alignment.blocks):
             if right.a - left.a - left.size == 1 == right.b - left.b - left.size:
-                yield side[right.a - 1], self.tree[right.b - 1]
+                yield right.a - 1, self.tree[right.b - 1]
 
     @cached_property
     def _masked(self) -> tuple[str, str, str]:
-        one_sided = set(self.signature.alphabet.values()).symmetric_difference(self.tree)
-        table = {ord(character): _MASK for character in one_sided if is_name(self.words[character])}
-        return self.signature.before.translate(table), self.signature.after.translate(table), self.tree.translate(table)
+        one_sided = set(self.signature.alphabet.values()).symmetric_difference(
+            map(self.alphabet.__getitem__, self.source.vocabulary)
+        )
+        table = list(range(max(map(ord, self.words), default=0) + 1))
+        for character in one_sided:
+            if is_name(self.words[character]):
+                table[ord(character)] = ord(_MASK)
+        before, after = self.signature.before, self.signature.after
+        return before.translate(table), after.translate(table), self.tree.translate(table)
 
     def _align(self, side: str, start: int, end: int, tree_start: int, tree_end: int) -> Alignment:
         blocks = align(side[start:end], self._masked[2][tree_start:tree_end])

@@ -8,6 +8,9 @@ from upfix.scan.flaws import alteration, flaw_in
 from upfix.scan.place import Comparison, Place
 from upfix.scan.signature import HUNK_GAP, Hunk
 
+_LOST = 0.2
+"""With less of the neighbouring code, there is no telling where in the function new code belongs."""
+_GUARDS = frozenset((b"if", b"assert", b"return", b"raise", b"throw", b"goto"))
 _PUNCTUATION = frozenset((b"(", b")", b",", b";", b"{", b"}", b".", b"->", b"=", b":", *LAYOUT))
 
 
@@ -23,12 +26,15 @@ class Reading:
     fit: float
     """How much of the code next to the hunk is there."""
     tokens: tuple[bytes, ...]
+    """The code there, with upstream's names."""
     same_function: bool = True
     other_function: bool = False
     """It lies in a function that upstream has too, as well as the hunk's."""
     equipped: bool = True
     """The file has the names that the added code relies on."""
     exact: bool = False
+    displaced: bool = False
+    """The added code is in the function, but at another place."""
     flaw: str = ""
     """Why the added code, though there, does not do its job."""
     doubt: str = ""
@@ -47,21 +53,28 @@ class Reading:
         return (self.gained + 1 - self.kept) / 2
 
 
+def read_exact(comparison: Comparison, hunk: Hunk) -> Reading | None:
+    """The quick case: the file has one side of the hunk, with all the code around it unchanged."""
+    if (exact := comparison.exact(hunk)) is None:
+        return None
+    applied, at = exact
+    end = at + (hunk.new_end - hunk.new_start if applied else hunk.end - hunk.start)
+    gained = float(applied) if any(change.b_end > change.b_start for change in hunk.changes) else None
+    kept = float(not applied) if any(change.a_end > change.a_start for change in hunk.changes) else None
+    tokens = tuple(comparison.source.texts[max(at - HUNK_GAP, 0) : end + HUNK_GAP])
+    return Reading(at, end, gained, kept, 1, tokens, exact=True)
+
+
 def read(comparison: Comparison, hunk: Hunk) -> Reading | None:
     """None where the file has no place for the hunk."""
-    texts = comparison.source.texts
-    adds, removes = any(c.b_end > c.b_start for c in hunk.changes), any(c.a_end > c.a_start for c in hunk.changes)
-    if exact := comparison.exact(hunk):
-        applied, at = exact
-        end = at + (hunk.new_end - hunk.new_start if applied else hunk.end - hunk.start)
-        tokens = tuple(texts[max(at - HUNK_GAP, 0) : end + HUNK_GAP])
-        gained, kept = float(applied) if adds else None, float(not applied) if removes else None
-        return Reading(at, end, gained, kept, 1, tokens, exact=True)
+    if exact := read_exact(comparison, hunk):
+        return exact
     if (place := comparison.place(hunk)) is None:
         return None
-    renames = comparison.renames(place)
+    renames = comparison.renames(hunk, place)
     gained, kept = _shares(comparison, hunk, place, renames)
     at = min(max(place.before.bounds(max(hunk.start - 1, 0))[0] + 1, place.start), place.end)
+    theirs = {own: name for name, own in renames.items()}
     same = bool(hunk.function) and place.function == hunk.function
     reading = Reading(
         at=at,
@@ -69,15 +82,27 @@ def read(comparison: Comparison, hunk: Hunk) -> Reading | None:
         gained=gained,
         kept=kept,
         fit=place.fit,
-        tokens=tuple(texts[place.start : place.end]),
+        tokens=tuple(comparison.words[theirs.get(c, c)] for c in comparison.tree[place.start : place.end]),
         same_function=same,
-        other_function=not same and place.function in comparison.signature.functions,
+        other_function=not same and place.function.rpartition(":")[2].encode() in comparison.signature.alphabet,
         equipped=all(name in renames or name in comparison.tree for name in hunk.needs),
     )
+    if kept is None and (gained or 0) < 0.9 and same and _further_off(comparison, hunk, place, renames):
+        return replace(reading, gained=1.0) if place.fit < _LOST else replace(reading, displaced=True)
     if gained and gained > 0.5:
         flaw, doubt = (check(comparison, hunk, place, renames) for check in (flaw_in, alteration))
         return replace(reading, flaw=flaw, doubt=doubt)
     return reading
+
+
+def _further_off(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> bool:
+    """Does the function have all of the added code, as often as upstream's does? A guard counts only in its place."""
+    after, function = comparison.signature.after, place.after
+    added = after[hunk.new_start : hunk.new_end]
+    if len(added) < 5 or not _GUARDS.isdisjoint(comparison.words[character] for character in added):
+        return False
+    found = comparison.tree.count(added.translate(str.maketrans(renames)), function.tree_start, function.tree_end)
+    return found >= after.count(added, function.start, function.end) > 0
 
 
 def _shares(

@@ -123,10 +123,14 @@ def _evidence(judge: Judge, steps: Sequence[JudgedPatch]) -> Iterator[Evidence]:
 
 def excerpt(judge: Judge, judged: Judged) -> tuple[int, int, str]:
     """The line of a hunk's place in the tree, and the first line and the text of a stretch around it."""
-    if not (judged.path and judged.reading):
+    if not (judged.path and judged.hunk):
         return 1, 0, ""
     source = judge.source(judged.path, judged.change)
-    line = source.line(judged.reading.at)
+    if judged.reading:
+        at, end = judged.reading.at, judged.reading.end
+    else:
+        at = end = next((span.start for span in source.functions if span.name == judged.hunk.function), 0)
+    line = source.line(at)
     first = max(line - _SHOWN_LINES, 1)
-    last = max(source.line(judged.reading.end), line + _SHOWN_LINES)
+    last = max(source.line(end), line + _SHOWN_LINES)
     return line, first, source.lines(first, last)[:_LONGEST_TEXT].decode(errors="replace")

@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from itertools import count
 
 from upfix.code.align import Change, changes
+from upfix.code.fingerprint import telling
 from upfix.code.languages import Language
 from upfix.code.tokens import Tokens, is_name
-from upfix.scan.source import Source, source_of
+from upfix.scan.source import Source, Span, source_of
 
-SIGNATURE_FORMAT = 1
+SIGNATURE_FORMAT = 6
 """Part of the key under which the store keeps a signature. Raise it with any change to how one is made."""
 
 HUNK_GAP = 8
 """Changes with fewer tokens between them are one hunk."""
 _CONTEXT_LINES = 3
-_IMPORTS = re.compile(
-    rb'(?:\s*+(?:(?:#\s*include|import|from|using|//).*+|(?:\w+ )?"[\w./-]+"|[\w]+,$))*+\s*', re.MULTILINE
-)
+_NEAR = 70
+_GUARDED = 16
+_IMPORTS = re.compile(rb"(?:\s*+(?:#\s*include\b|import\b|from\b|using [\w.]+;|//).*+)*+\s*")
 _FIRST_CODE = 0x100
 _SURROGATES = range(0xD800, 0xE000)
 
@@ -37,11 +38,18 @@ class Hunk:
     function_start: int
     function_end: int
     """The function's tokens in `before`, or the whole file's."""
+    imports: bool
     supporting: bool
     """It only imports, or declares what another hunk uses."""
     needs: str
     """Names in the added code that the file already had."""
     line: int
+    core: frozenset[bytes]
+    """The fingerprint of the statements that it changes or, if it only adds, of those that follow."""
+    added: frozenset[bytes]
+    """The fingerprint of the statements that it leaves in their place."""
+    near: frozenset[bytes]
+    """The fingerprint of the code around it, within its function."""
     text: str
     """As the lines of a unified diff."""
 
@@ -54,8 +62,6 @@ class Signature:
     before: str
     after: str
     hunks: tuple[Hunk, ...]
-    functions: frozenset[str]
-    """Those of `before`."""
 
 
 def open_alphabet(known: dict[bytes, str]) -> defaultdict[bytes, str]:
@@ -75,15 +81,19 @@ def sign(before: bytes, after: bytes, language: Language) -> Signature:
             groups[-1].append(change)
         else:
             groups.append([change])
-    hunks = tuple(_hunk(group, old, new, alphabet) for group in groups)
-    return Signature(dict(alphabet), spelled_old, spelled_new, hunks, frozenset(span.name for span in old.functions))
+    edges = [
+        (old.starts[max(g[0].a_start - 1, 0)], old.starts[min(g[-1].a_end, len(old) - 1)] + 1) for g in groups if old
+    ]
+    functions = old.functions_within(edges)
+    hunks = tuple(_hunk(group, functions, old, new, alphabet) for group in groups)
+    return Signature(dict(alphabet), spelled_old, spelled_new, hunks)
 
 
 def unchanged(source: Source) -> Signature:
     """The signature of no change, by which to align a file with another version of it."""
     alphabet = open_alphabet({})
     spelled = "".join(map(alphabet.__getitem__, source.texts))
-    return Signature(dict(alphabet), spelled, spelled, (), frozenset())
+    return Signature(dict(alphabet), spelled, spelled, ())
 
 
 def settled(found: list[Change], old: Tokens, new: Tokens) -> list[Change]:
@@ -111,11 +121,11 @@ def settled(found: list[Change], old: Tokens, new: Tokens) -> list[Change]:
     return result
 
 
-def _hunk(group: list[Change], old: Source, new: Source, alphabet: dict[bytes, str]) -> Hunk:
+def _hunk(group: list[Change], functions: list[Span], old: Source, new: Source, alphabet: dict[bytes, str]) -> Hunk:
     start, end, new_start, new_end = group[0].a_start, group[-1].a_end, group[0].b_start, group[-1].b_end
     around = [
         span
-        for span in old.functions
+        for span in functions
         if any(
             span.start < c.a_end and c.a_start < span.end and (span.start < c.a_start or c.a_end < span.end)
             for c in group
@@ -125,30 +135,44 @@ def _hunk(group: list[Change], old: Source, new: Source, alphabet: dict[bytes, s
     text = _diff_text(old, start, end, new, new_start, new_end)
     added = {token for change in group for token in new.texts[change.b_start : change.b_end]}
     needs = "".join(alphabet[token] for token in sorted(added & old.vocabulary) if is_name(token))
-    supporting = not name and _is_supporting(group, old, new)
+    imports = not name and _only_imports(group, old, new)
+    supporting = imports or (not name and _is_supporting(group, old, new))
+    near = frozenset(telling(old.statements(max(start - _NEAR, min(first, start)), max(min(end + _NEAR, last), end))))
+    core = frozenset(telling(old.statements(start, end if end > start else min(end + _GUARDED, last))))
+    left = frozenset(new.statements(new_start, new_end))
     bounds = start, end, new_start, new_end
-    return Hunk(*bounds, tuple(group), name, first, last, supporting, needs, old.line(start), text)
+    return Hunk(
+        *bounds, tuple(group), name, first, last, imports, supporting, needs, old.line(start), core, left, near, text
+    )
 
 
-def _is_supporting(group: list[Change], old: Source, new: Source) -> bool:
-    """Outside functions, a fix lies in a changed value or a new override. The rest is there for other hunks' sake."""
+def _only_imports(group: list[Change], old: Source, new: Source) -> bool:
     lines = (
         side.lines(side.line(start), side.line(end - 1))
         for c in group
         for side, start, end in ((old, c.a_start, c.a_end), (new, c.b_start, c.b_end))
         if end > start
     )
-    if all(map(_IMPORTS.fullmatch, lines)):
-        return True
+    first = group[0].a_start
+    in_list = old.texts[max(first - 200, 0) : first][::-1]
+    opener = next((n for n, token in enumerate(in_list) if token in (b"(", b")", b"{", b"}", b"[", b"]")), None)
+    listed = opener is not None and in_list[opener : opener + 2] in ([b"(", b"import"], [b"{", b"import"])
+    return (listed and b")" not in old.texts[first : group[-1].a_end - 1]) or all(map(_IMPORTS.fullmatch, lines))
+
+
+def _is_supporting(group: list[Change], old: Source, new: Source) -> bool:
+    """Outside functions, a fix lies in a changed value or a new override. The rest is there for other hunks' sake."""
     if not new.language.grammar:
         return False
-    start, end = group[0].b_start, group[-1].b_end
     if all(change.b_start == change.b_end for change in group):
-        return True
-    if any(change.a_start != change.a_end for change in group):
+        return not new.vocabulary.issuperset(filter(is_name, old.texts[group[0].a_start : group[-1].a_end]))
+    if any(c.a_start != c.a_end or min(map(new.break_before, (c.b_start, c.b_end))) < 1 for c in group):
         return False
-    overrides = b"Override" in new.texts[start:end] or b"override" in new.texts[start:end]
-    return not overrides and (new.language.preprocessed or not _adds_unused_function(new, start, end))
+    start, end = group[0].b_start, group[-1].b_end
+    added = new.texts[start:end]
+    if b"Override" in added or b"override" in added or old.vocabulary.issuperset(filter(is_name, added)):
+        return False
+    return new.language.preprocessed or not _adds_unused_function(new, start, end)
 
 
 def _adds_unused_function(new: Source, start: int, end: int) -> bool:

@@ -4,8 +4,12 @@ from bisect import bisect_left
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import Language
+from upfix.code.syntax import functions
 from upfix.code.tokens import Tokens
+
+_STATEMENT_ENDS = (b";", b"{", b"}")
 
 
 class Span(NamedTuple):
@@ -23,10 +27,22 @@ class Source(Tokens):
 
     @cached_property
     def functions(self) -> list[Span]:
-        from upfix.code.syntax import functions
+        return self.functions_within(None)
 
-        found = functions(self.source, self.language)
+    def functions_within(self, byte_ranges: list[tuple[int, int]] | None) -> list[Span]:
+        found = functions(self.source, self.language, byte_ranges)
         return [Span(f.name, bisect_left(self.starts, f.start), bisect_left(self.starts, f.end)) for f in found]
+
+    def statements(self, start: int, end: int) -> set[bytes]:
+        """The fingerprint of the statements that some tokens are part of."""
+        if self.language.statements_end_at == "line":
+            return fingerprint(self.lines(self.line(start), self.line(max(end - 1, start))), self.language) - {b""}
+        while start and self.texts[start - 1] not in _STATEMENT_ENDS:
+            start -= 1
+        while end < len(self) and self.texts[end - 1] not in _STATEMENT_ENDS:
+            end += 1
+        text = self.source[self.starts[start] : self.ends[end - 1]] if start < end else b""
+        return fingerprint(text, self.language) - {b""}
 
     def function_at(self, index: int) -> Span | None:
         """The innermost function that holds a token."""

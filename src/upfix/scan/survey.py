@@ -20,10 +20,9 @@ def survey(
         for change in judged_files(patch):
             wanted[patch.upstream][change.path].append((patch, change))
     contents = (
-        (Wanted(upstream, path), archive.content(blob) or b"")
+        (Wanted(upstream, path), [archive.content(blob) or b"" for blob in _blobs(changes)])
         for upstream, files in wanted.items()
         for path, changes in files.items()
-        for blob in dict.fromkeys(change.old_blob or change.new_blob or "" for _, change in changes)
     )
     sightings = Sightings(tree, contents, progress)
     judges: dict[str, list[Judge]] = {upstream: [] for upstream in named}
@@ -44,6 +43,10 @@ def survey(
         if copies:
             judges[upstream] = [Judge(tree, copy, archive, histories, sightings) for copy in sorted(copies, key=_root)]
     return judges
+
+
+def _blobs(changes: list[tuple[Patch, FileChange]]) -> set[str]:
+    return {change.old_blob or change.new_blob or "" for _, change in changes}
 
 
 def _root(copy: Located) -> str:

@@ -53,18 +53,23 @@ def _patch_status(hunks: Sequence[Judged]) -> Status:
     def of(*weights: Weight) -> Status:
         return _combined([Status.ABSENT, *(hunk.status for hunk in hunks if hunk.weight in weights)])
 
-    firm = of(Weight.FIRM)
+    def mostly_there(lesser: Weight) -> bool:
+        """A backport leaves out or adapts what does not fit its version, but that is never most of the patch."""
+        unfit = sum(hunk.weight is lesser and not hunk.status.clean for hunk in hunks)
+        return sum(hunk.status is Status.FIXED for hunk in hunks) >= unfit
+
+    firm, soft, support = of(Weight.FIRM), of(Weight.SOFT), of(Weight.SUPPORT)
     if firm is Status.FIXED:
-        # A backport leaves out or adapts what does not fit its version, but that is never most of the patch.
-        there = sum(hunk.status is Status.FIXED for hunk in hunks)
-        unfit = sum(hunk.weight is Weight.SOFT and not hunk.status.clean for hunk in hunks)
-        return Status.FIXED if there >= unfit else of(Weight.FIRM, Weight.SOFT)
+        return Status.FIXED if mostly_there(Weight.SOFT) else of(Weight.FIRM, Weight.SOFT)
+    if firm is Status.UNKNOWN or firm is Status.ABSENT:
+        firm = _combined((firm, soft))
     if firm is not Status.ABSENT:
         return firm
-    if any(hunk.weight in (Weight.FIRM, Weight.SOFT) for hunk in hunks):
-        soft, support = of(Weight.SOFT), of(Weight.SUPPORT)
-        return Status.UNKNOWN if soft is Status.ABSENT and not support.clean else soft
-    return of(Weight.SUPPORT) if any(hunk.weight is Weight.SUPPORT for hunk in hunks) else of(Weight.NONE)
+    if any(hunk.weight is Weight.FIRM for hunk in hunks):
+        # The declarations are for code that is not here, unless they replace some that is.
+        changes_some = any(hunk.weight is Weight.SUPPORT and hunk.reading and hunk.reading.kept for hunk in hunks)
+        return Status.UNKNOWN if changes_some and not support.clean else Status.ABSENT
+    return support if any(hunk.weight is Weight.SUPPORT for hunk in hunks) else of(Weight.NONE)
 
 
 def _combined(statuses: Iterable[Status]) -> Status:

@@ -51,12 +51,21 @@ def verdict(tree: Reading | None, base: Reading | None, era: Era) -> Verdict:
     return _by_content(tree, base if era is Era.BEFORE else None)
 
 
+def by_descent(near: float, core: float) -> Verdict:
+    """From how much of the code around a hunk, and of the statements that it is about, descends from the tree's."""
+    if near < 0.2 or core < 0.1:
+        return Status.ABSENT, "the code that the fix changes was written after this version"
+    if near < 0.55:
+        return Status.UNKNOWN, "upstream rewrote this code before it made the fix, so the bug may or may not be here"
+    return Status.MISSING, "this is an older form of the code that the fix changes"
+
+
 def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
     if hunk.supporting:
         return Weight.SUPPORT
-    if tree is None or status.clean or tree.flaw or tree.doubt:
+    if status.clean or (tree and (tree.flaw or tree.doubt)):
         return Weight.FIRM
-    if status is Status.UNKNOWN or not tree.equipped:
+    if tree is None or status is Status.UNKNOWN or not tree.equipped:
         return Weight.SOFT
     return Weight.SOFT if tree.fit < (_FITS if tree.kept else _FITS_WELL) else Weight.FIRM
 
@@ -79,6 +88,8 @@ def _untouched(tree: Reading) -> Verdict:
 
 
 def _by_content(tree: Reading, base: Reading | None) -> Verdict:
+    if tree.displaced:
+        return Status.UNKNOWN, "the code that the fix adds is in this function, but at another place"
     gained, kept = tree.gained, tree.kept
     if gained is not None and base and base.gained and base.gained < 1 and gained < 1:
         gained = max(gained - base.gained, 0) / (1 - base.gained)
@@ -90,7 +101,7 @@ def _by_content(tree: Reading, base: Reading | None) -> Verdict:
         if not _recognised(tree) or (base and (base.kept or 0) < 0.3):
             return _NO_PLACE
         return _THERE if kept < 0.4 else _NEITHER
-    if gained >= 0.5 and gained > (kept or 0) - 0.1:
+    if gained >= 0.5 and gained > (kept or 0) - 0.1 and (kept or 0) < 0.95:
         if tree.flaw:
             return Status.MISSING, tree.flaw
         return (Status.UNKNOWN, tree.doubt) if tree.doubt else _THERE

@@ -6,7 +6,6 @@ from typing import Self
 
 import zstandard
 
-from upfix.errors import StoreError
 from upfix.store.database import Store
 
 _PACK_BYTES = 4 << 20
@@ -18,14 +17,10 @@ def has_content(store: Store, blob: str) -> bool:
 
 
 def get_content(store: Store, blob: str) -> bytes | None:
-    query = "SELECT data, start, size FROM contents JOIN packs ON packs.id = pack WHERE blob = ?"
-    if (row := store.sql.execute(query, (blob,)).fetchone()) is None:
+    if (row := store.sql.execute("SELECT pack, start, size FROM contents WHERE blob = ?", (blob,)).fetchone()) is None:
         return None
-    data, start, size = row
-    try:
-        return zstandard.decompress(data)[start : start + size]
-    except zstandard.ZstdError as error:
-        raise StoreError(f"the store in {store.home} is damaged: {error}") from error
+    pack, start, size = row
+    return store.unpacked(pack)[start : start + size]
 
 
 def put_contents(store: Store, contents: Iterable[tuple[str, bytes]]) -> None:

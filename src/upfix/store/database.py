@@ -4,10 +4,12 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
 import platformdirs
+import zstandard
 
 from upfix.errors import StoreError
 
@@ -25,6 +27,16 @@ class Store:
     def __init__(self, home: Path, connection: sqlite3.Connection) -> None:
         self.home = home
         self.sql = connection
+        self.unpacked = lru_cache(maxsize=8)(self._unpack)
+
+    def _unpack(self, pack: int) -> bytes:
+        return self.decompress(self.sql.execute("SELECT data FROM packs WHERE id = ?", (pack,)).fetchone()[0])
+
+    def decompress(self, data: bytes) -> bytes:
+        try:
+            return zstandard.decompress(data)
+        except zstandard.ZstdError as error:
+            raise StoreError(f"the store in {self.home} is damaged: {error}") from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -33,8 +45,12 @@ class Store:
             yield
             return
         self.sql.execute("BEGIN IMMEDIATE")
-        with self.sql:
-            yield
+        try:
+            with self.sql:
+                yield
+        except BaseException:
+            self.unpacked.cache_clear()  # the number of a pack that is rolled back will be used again
+            raise
 
 
 @contextmanager

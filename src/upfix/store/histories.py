@@ -73,6 +73,6 @@ def _encode(value: object) -> bytes:
 
 def _decode(store: Store, data: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.msgpack.decode(zstandard.decompress(data), type=kind)
-    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        return msgspec.msgpack.decode(store.decompress(data), type=kind)
+    except msgspec.DecodeError as error:
         raise StoreError(f"the store in {store.home} is damaged: {error}") from error
