@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import upfix, upfix_json, write_files
 
-from upfix.api.export import export
+from upfix.api.export import Selection, export
 from upfix.api.import_ import import_files
 from upfix.api.scan import scan
 from upfix.dataset import pack
@@ -110,6 +110,18 @@ def test_a_pack_lets_a_machine_with_no_clone_scan_alike(tmp_path):
     assert fixes(other) == fixes()
     assert [status(tmp_path, text, home=other) for text in (READER, MENDED, rewritten)] == here
     assert here == ["missing", "fixed", "fixed"]
+
+
+def test_a_pack_keeps_the_advisories_that_have_no_patch(tmp_path):
+    project = reader_project(tmp_path)
+    project.advise("CVE-2099-0002", project.repo.commit("Note the fix", {"NEWS": "Mended.\n"}))
+    project.collect()
+    export(tmp_path / "fixes.pack", format="pack")
+    import_files([tmp_path / "fixes.pack"], home=tmp_path / "other")
+    findings = scan(write_files(tmp_path / "tree", {"reader.c": MENDED}), home=tmp_path / "other").findings
+    assert [finding.status for finding in findings] == ["unknown", "fixed"]
+    with pytest.raises(InputError, match="no filter"):
+        export(tmp_path / "fixes.pack", format="pack", selection=Selection(min_cvss=9))
 
 
 def test_a_damaged_or_unsafe_pack_changes_nothing(tmp_path):

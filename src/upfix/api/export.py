@@ -20,6 +20,7 @@ from upfix.model import Fix, Progress, no_progress
 from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import get_explanation
+from upfix.store.fixes import ids_having
 from upfix.store.histories import get_history, get_outline
 
 __all__ = ["FORMATS", "Exported", "Selection", "export"]
@@ -77,18 +78,28 @@ def export(
         raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
     selection, result = selection or Selection(), Exported()
     with open_store(home) as store:
-        chosen = []
-        for fix in chosen_fixes(store, ids):
-            if reason := selection.refusal(fix) or (selection.accepted_only and _unaccepted(store, fix)):
-                result.left_out[reason] += 1
-            else:
-                chosen.append(fix.id)
+        chosen = _for_scanning(store, ids) if format == "pack" else _selected(store, ids, selection, result.left_out)
         if not chosen:
             reasons = ", ".join(f"{reason}: {number}" for reason, number in result.left_out.items())
             raise InputError(f"nothing to export ({reasons or 'the store holds no patches; run upfix collect first'})")
         result.fixes = len(chosen)
         FORMATS[format](Job(store, chosen, output, selection, level, split, seed, progress, result))
     return result
+
+
+def _for_scanning(store: Store, ids: Sequence[str]) -> list[str]:
+    """Also those with no patch, which a scan must report, and those withdrawn since an earlier pack."""
+    return [fix.id for fix in chosen_fixes(store, ids)] if ids else ids_having(store, "upstream")
+
+
+def _selected(store: Store, ids: Sequence[str], selection: Selection, left_out: Counter[str]) -> list[str]:
+    chosen = []
+    for fix in chosen_fixes(store, ids):
+        if reason := selection.refusal(fix) or (selection.accepted_only and _unaccepted(store, fix)):
+            left_out[reason] += 1
+        else:
+            chosen.append(fix.id)
+    return chosen
 
 
 def _unaccepted(store: Store, fix: Fix) -> str:
@@ -127,8 +138,8 @@ def _write_rows(
 
 
 def _write_pack(job: Job) -> None:
-    if job.split or job.level:
-        raise InputError("a pack holds whole fixes: it has no split and no level")
+    if job.split or job.level or job.selection != Selection():
+        raise InputError("a pack is for scanning, so it takes no filter, split or level; name ids to pack only some")
     with ExitStack() as stack:
         pack.write_pack(job.stream(stack), _pack_entries(job))
 
@@ -163,9 +174,7 @@ def _pack_entries(job: Job) -> Iterator[pack.Entry]:
     wanted = dict.fromkeys(blob for versions in blobs.values() for blob in versions)
     for done, blob in enumerate(wanted):
         job.progress("Packing contents", done, len(wanted))
-        if (content := get_content(store, blob)) is None:
-            job.result.unread_files += 1
-        else:
+        if (content := get_content(store, blob)) is not None:
             yield pack.Content(blob, content)
 
 
