@@ -114,7 +114,7 @@ def test_commit_makes_one_for_each_patch_and_none_over_uncommitted_work(app):
     repo.git("config", "user.name", "Test Downstream")
     repo.commit("Start", {"other": "one\n"})
     write_files(app, {"main.c": "/* mine */\n"})
-    assert "main.c has uncommitted changes" in upfix("fix", app, "--commit", status=2).stderr
+    assert 'main.c" has uncommitted changes' in upfix("fix", app, "--commit", status=2).stderr
     repo.commit("Mine", {})
     write_files(repo.path, {"other": "two\n", "my app/notes": "untracked\n"})
     repo.git("add", "other")
@@ -131,24 +131,38 @@ def test_commit_makes_one_for_each_patch_and_none_over_uncommitted_work(app):
 
 
 @needs("quilt")
-def test_a_series_leaves_the_tree_alone_until_its_next_command_is_run(app, tmp_path):
-    before = snapshot(app)
-    done = upfix("fix", app, "--series", "out/patches", cwd=tmp_path, status=1)
-    assert snapshot(app) == before
-    subprocess.run(done.stderr.rpartition("Next: ")[2], shell=True, check=True)
+def test_a_series_leaves_the_tree_alone_until_its_next_command_is_run(app):
+    done = upfix("fix", ".", "--series", "debian/patches", cwd=app, status=1)
+    assert [*statuses(upfix_json("scan", app, status=1)).values()] == ["missing", "missing", "fixed"]
+    subprocess.run(done.stderr.rpartition("Next: ")[2], shell=True, cwd=app, check=True)
     upfix("scan", app, status=0)
 
 
 def test_a_refusal_shows_both_sides_and_markers_are_never_clean(app):
-    source = app / "vendor/records.c"
-    guard = "\tif (record->length > capacity + slack())\n\t\treturn -1;\n"
-    source.write_text(source.read_text().replace("\tmemcpy(text,", guard + "\tmemcpy(text,"))
-    done = upfix("fix", app, OVERFLOW, status=1)
+    upstream = Repo(app.parent / "upstream")
+    code = (app / "vendor/records.c").read_text()
+    upstream.commit("Start", {"records.c": code})
+    fixed = code.replace("memcpy(text, record->value, record->length)", "copy_at_most(text, record, capacity)")
+    commit = upstream.commit("Bound the copy", {"records.c": fixed})
+    write_files(app, {"vendor/records.c": code.replace("memcpy(text, record->value,", "memmove(text, record->own,")})
+    done = upfix("fix", app, commit, "--upstream", upstream.path, status=1)
     assert done.stdout == ""
-    assert f"Refused: {OVERFLOW}" in done.stderr and "slack()" in done.stderr and "room" in done.stderr
-    report = upfix_json("fix", app, OVERFLOW, "--conflicts", "--write", status=1)
-    assert report["findings"][0]["port"]["outcome"] == "conflicts" and "\n<<<<<<< " in source.read_text()
-    upfix("scan", app, OVERFLOW, status=1)
+    assert f"Refused: {commit[:12]}" in done.stderr and "memmove(" in done.stderr and "copy_at_most(" in done.stderr
+    report = upfix_json("fix", app, commit, "--conflicts", "--write", status=1)
+    assert report["findings"][0]["port"]["outcome"] == "conflicts"
+    assert "\n<<<<<<< " in (app / "vendor/records.c").read_text()
+    upfix("scan", app, commit, status=1)
+
+
+def test_scan_first_undoes_a_write_that_was_killed(app):
+    before = snapshot(app)
+    when = "event == 'os.rename' and '.upfix-' in args[0]"
+    kill = f"sys.addaudithook(lambda event, args: {when} and os.kill(os.getpid(), 9))"
+    script = f"import os, sys; from upfix.api.fix import fix; {kill}; fix(sys.argv[1], write=True)"
+    assert subprocess.run([sys.executable, "-c", script, app]).returncode == -9
+    assert snapshot(app) != before
+    assert "undone" in upfix("scan", app, status=1).stderr
+    assert snapshot(app) == before
 
 
 def test_ignored_and_low_findings_are_neither_counted_nor_ported(app):
@@ -175,6 +189,7 @@ def test_the_trees_settings_name_an_upstream(app):
         (["fix", ".", "--write", "--commit"], "only one"),
         (["fix", ".", "--commit"], "git repository"),
         (["fix", ".", "--series", "main.c"], "not a folder"),
+        (["fix", ".", "--series", ".git/patches"], "will not write"),
         (["fix", ".", "--check", " "], "needs a command"),
     ],
 )
@@ -193,3 +208,29 @@ def test_the_demo_does_the_whole_job_in_a_store_of_its_own(tmp_path):
     assert ">= capacity" in (tmp_path / "app/vendor/records.c").read_text()
     assert not snapshot(Path(os.environ["UPFIX_HOME"]))
     assert "not an empty folder" in upfix("demo", "--keep", tmp_path, status=2).stderr
+
+
+def test_a_repair_is_a_patch_of_its_own_that_never_undoes_a_fix(tmp_path):
+    code = "def share(total, parts):\n    total = int(total)\n{}    return total // parts\n"
+    upstream = Repo(tmp_path / "upstream")
+    upstream.commit("Start", {"maths.py": code.format("")})
+    commit = upstream.commit("Refuse zero", {"maths.py": code.format("    if parts <= 0:\n        return None\n")})
+    caller = "from maths import share\n\n\ndef each(total, guests):\n    return share(total, guests)\n\n\n"
+    caller += "def is_empty(total):\n    return total < 0\n"
+    test = "import app, maths\n\nassert app.each(6, 2) == 3\n"
+    test += (
+        "if 'None' in open('maths.py').read():\n    assert [*map(app.is_empty, (-1, 0, 1))] == [True, True, False]\n"
+    )
+    repo = Repo(tmp_path / "tree")
+    repo.commit("Start", {"maths.py": code.format(""), "app.py": caller, "test_app.py": test})
+
+    check = f"{sys.executable} test_app.py"
+    options = "--upstream", upstream.path, "--check", check, "--repair", "--commit"
+    report = upfix_json("fix", repo.path, commit, *options, status=0)
+    assert [(patch["commit"], patch["files"]) for patch in report["patches"]] == [
+        (commit, ["maths.py"]),
+        (None, ["app.py"]),
+    ]
+    own = repo.git("log", "-1", "--format=%B")
+    assert "not upstream's" in own and "cherry picked" not in own
+    subprocess.run(check, shell=True, cwd=repo.path, check=True)

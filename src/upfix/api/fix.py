@@ -1,6 +1,7 @@
 """Port the fixes that a tree lacks."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,10 +14,11 @@ from upfix.code.diff import unified_diff
 from upfix.errors import InputError
 from upfix.llm import client_from_environment
 from upfix.model import Progress, no_progress
-from upfix.port.adapter import adapt_stuck
 from upfix.port.check import Check, port_without_fault
 from upfix.port.commits import as_commit
+from upfix.port.patch import Adapter
 from upfix.port.porter import Porter
+from upfix.port.rescue import rescued
 from upfix.results import FileEdit, Finding, Port, Rung, Status
 from upfix.store.database import open_store
 from upfix.worktree.files import locate
@@ -59,6 +61,8 @@ def fix(
     series: Path | None = None,
     check: str | None = None,
     check_seconds: float = 1800,
+    repair: bool = False,
+    budget: float = 60,
     conflicts: bool = False,
     min_cvss: float = 0,
     use_config: bool = True,
@@ -69,12 +73,19 @@ def fix(
     """Port each fix that `scan`, given the same arguments, finds missing or partial. Each is ported whole or refused.
 
     The tree changes only with `write`, or with `commit`, which makes a commit a patch. `series` is a folder to add
-    patch files to. `check` is a shell command that must pass in a scratch copy, before and after. With `conflicts`,
-    a fix that does not fit is ported with conflict markers.
+    patch files to. `check` is a shell command that must pass in a scratch copy, before and after. With `repair`,
+    a search of `budget` seconds looks for an edit that makes a failing port pass. With `conflicts`, a fix that does
+    not fit is ported with conflict markers.
     """
     tree = Path(tree)
     config = settings(tree, min_cvss, use_config)
-    output = _output(write, commit, series, check, check_seconds, conflicts)
+    output = _output(write, commit, series, check, conflicts)
+    if repair and not check:
+        raise InputError("--repair needs --check CMD")
+    if not (check_seconds > 0 and budget > 0):
+        raise InputError("--check-timeout and --budget must be more than 0")
+    if series:
+        _require_series_folder(tree, series)
     with ExitStack() as stack:
         writer = stack.enter_context(writing(tree, progress)) if write or commit else None
         recovered = writer.recovered if writer else recover(tree, progress)
@@ -83,13 +94,15 @@ def fix(
         store = stack.enter_context(open_store(home))
         fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
         archive = StoredArchive(store, progress)
-        client = client_from_environment(store.home, offline=offline)
-        adapter = partial(adapt_stuck, client=client) if client else None
+        adapter = _adapter(store.home, offline)
         porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, adapter=adapter, progress=progress)
         report = ScanReport(tree, porter.scan, config, min_cvss, recovered)
         lacking = [finding for finding in report.to_do if finding.status is not Status.UNKNOWN]
         checker = Check(tree, check, check_seconds, progress) if check else None
         port = port_without_fault(porter.port, lacking, partial(_fault, tree, checker))
+        if repair and checker:
+            search = partial(_search, tree, checker, budget, offline, home, progress)
+            port = rescued(tree, porter, port, partial(_fault, tree, checker), search)
         if writer and port.edits:
             report = replace(report, scan=porter.rescan(port.edits))
             writer.write(port.edits, [as_commit(ported) for ported in port.patches if commit and ported.edits])
@@ -98,18 +111,22 @@ def fix(
     return FixReport(report, port, output, check if check and port.edits else "", series)
 
 
-def _output(write: bool, commit: bool, series: Path | None, check: str | None, seconds: float, marks: bool) -> Output:
+def _output(write: bool, commit: bool, series: Path | None, check: str | None, marks: bool) -> Output:
     if write + commit + bool(series) > 1:
         raise InputError("give only one of --write, --commit and --series")
     if marks and (commit or series or check):
         raise InputError("conflict markers cannot be committed, put in a series or checked: use --conflicts --write")
     if check is not None and not check.strip():
         raise InputError("--check needs a command")
-    if not seconds > 0:
-        raise InputError("--check-timeout must be more than 0")
-    if series and series.exists() and not series.is_dir():
-        raise InputError(f"{series} is not a folder")
     return "write" if write else "commit" if commit else "series" if series else "diff"
+
+
+def _adapter(home: Path, offline: bool) -> Adapter | None:
+    if client := client_from_environment(home, offline=offline):
+        from upfix.port.adapter import adapt_stuck
+
+        return partial(adapt_stuck, client=client)
+    return None
 
 
 def _fault(tree: Path, check: Check | None, edits: tuple[FileEdit, ...]) -> str:
@@ -123,6 +140,32 @@ def _fault(tree: Path, check: Check | None, edits: tuple[FileEdit, ...]) -> str:
     if not (untouched := check.run(())).ok:
         raise InputError(f"on the untouched tree, `{check.command}` {untouched.ending}: {untouched.tail(3)}")
     return check.fault(edits)
+
+
+def _search(
+    tree: Path,
+    check: Check,
+    budget: float,
+    offline: bool,
+    home: Path | None,
+    progress: Progress,
+    start: Sequence[FileEdit],
+    accept: Callable[[Sequence[FileEdit]], bool],
+) -> tuple[FileEdit, ...]:
+    from upfix.api.repair import repair
+
+    for edit in start:
+        locate(tree, edit.path)
+    timeout = max(5, 3 * check.longest_pass)
+    search = partial(repair, tree, test=check.command, budget=budget, timeout=timeout, start=start, accept=accept)
+    return search(offline=offline, home=home, progress=progress).edits
+
+
+def _require_series_folder(tree: Path, folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    if ".." not in (inside := Path(os.path.relpath(folder, tree), "series")).parts:
+        locate(tree, str(inside))  # a link there is the tree's doing, not the user's choice
 
 
 def _add_to_series(folder: Path, port: Port) -> None:

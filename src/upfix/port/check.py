@@ -1,5 +1,6 @@
 """Testing a port, and leaving out the fixes that make it fail."""
 
+import time
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ class Check:
 
     def __init__(self, tree: Path, command: str, seconds: float, progress: Progress) -> None:
         self.command = command
+        self.longest_pass = 0.0
+        """In seconds."""
         self._tree = tree
         self._limits = Limits(seconds=seconds)
         self._progress = progress
@@ -28,7 +31,9 @@ class Check:
             self._progress(f"Check {len(self._runs) + 1}: {self.command}", 0, 0)
             with Sandbox(self._tree, [self.command]) as sandbox:
                 sandbox.apply(edits)
+                began = time.monotonic()
                 self._runs[key] = sandbox.run(self.command, limits=self._limits)
+                self.longest_pass = max(self.longest_pass, (time.monotonic() - began) * self._runs[key].ok)
         return self._runs[key]
 
     def fault(self, edits: tuple[FileEdit, ...]) -> str:

@@ -10,6 +10,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def as_commit(ported: PortedPatch) -> NewCommit:
     patch = ported.patch
+    if ported.rung is Rung.REPAIR:
+        return NewCommit(patch.message, "", patch.authored, ported.edits)
     lines = [patch.message.strip() or f"Apply {patch.commit[:12]}", ""]
     lines.append(f"(cherry picked from commit {patch.commit})")
     lines += [f"[upfix: {' '.join(note.split())}]" for note in _notes(ported)]

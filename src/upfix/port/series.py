@@ -44,7 +44,8 @@ def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]
 
 
 def _stem(ported: PortedPatch) -> str:
-    words = re.findall(r"\w+", f"{ported.ids[0][:30]} {ported.root[-60:]} {ported.patch.commit[:10]}", re.ASCII)
+    what = "upfix-repair" if ported.rung is Rung.REPAIR else f"{ported.root[-60:]} {ported.patch.commit[:10]}"
+    words = re.findall(r"\w+", f"{ported.ids[0][:30]} {what}", re.ASCII)
     return "-".join(words) + ".patch"
 
 
@@ -53,21 +54,27 @@ def _mail(ported: PortedPatch) -> bytes:
     upstream_lines = patch.message.strip().count("\n")
     subject, *body = commit.message.rstrip("\n").split("\n")
     body[:upstream_lines] = (f"| {line}" if _OBEYED.match(line) else line for line in body[:upstream_lines])
-    # A path of this machine is no use to the patch's readers.
-    web = patch.upstream.startswith("https://")
-    origin = f"{''.join(patch.upstream.split())}/commit/{patch.commit}" if web else f"commit:{patch.commit}"
-    as_upstream = ported.rung in (Rung.MIRROR, Rung.LINES) and not ported.notes
     lines = [
-        f"From {patch.commit} Mon Sep 17 00:00:00 2001",
-        f"From: {commit.author}",
-        f"Date: {format_datetime(datetime.fromisoformat(commit.authored))}",
+        f"From {patch.commit or '0' * 40} Mon Sep 17 00:00:00 2001",
+        f"From: {commit.author or 'upfix <upfix@invalid>'}",
+        *([f"Date: {format_datetime(datetime.fromisoformat(commit.authored))}"] if commit.authored else []),
         f"Subject: [PATCH] {subject}",
         "Content-Type: text/plain; charset=UTF-8",
         "",
         "\n".join(body).lstrip("\n"),
-        f"Origin: {'upstream' if as_upstream else 'backport'}, {origin}",
-        f"Upstream-Status: Backport [{origin}]",
+        *_provenance(ported),
         "---",
         "",
     ]
     return "\n".join(lines).encode() + unified_diff(ported.edits)
+
+
+def _provenance(ported: PortedPatch) -> list[str]:
+    if ported.rung is Rung.REPAIR:
+        return ["", "Origin: vendor", "Forwarded: not-needed", "Upstream-Status: Inappropriate [upfix's own repair]"]
+    patch = ported.patch
+    # A path of this machine is no use to the patch's readers.
+    web = patch.upstream.startswith("https://")
+    origin = f"{''.join(patch.upstream.split())}/commit/{patch.commit}" if web else f"commit:{patch.commit}"
+    as_upstream = ported.rung in (Rung.MIRROR, Rung.LINES) and not ported.notes
+    return [f"Origin: {'upstream' if as_upstream else 'backport'}, {origin}", f"Upstream-Status: Backport [{origin}]"]

@@ -16,6 +16,7 @@ _RUNGS = {
     Rung.PREREQUISITES: ("with prerequisites", "cyan"),
     Rung.MODEL: ("adapted by a language model: review it", "yellow"),
     Rung.CONFLICTS: ("with conflict markers", "red"),
+    Rung.REPAIR: ("upfix's own, not upstream's: review it", "yellow"),
 }
 _MOST_CONFLICTS = 3
 _MOST_LINES = 24
@@ -60,7 +61,10 @@ def _print_patch(out: Console, ported: PortedPatch) -> None:
     patch, (how, style) = ported.patch, _RUNGS[ported.rung]
     subject = Text(one_line(patch.subject))
     subject.truncate(max(20, out.width - len(how) - 17), overflow="ellipsis")
-    out.print(Text.assemble("  ", (patch.commit[:10], "yellow"), "  ", subject, (f" ({how})", style)), soft_wrap=True)
+    out.print(
+        Text.assemble("  ", (patch.commit[:10] or "own repair", "yellow"), "  ", subject, (f" ({how})", style)),
+        soft_wrap=True,
+    )
     if patch.source == "discovered":
         print_wrapped(out, f"discovered: {patch.reason or 'no advisory lists it'}", 14, "dim")
     for note in ported.notes:

@@ -66,9 +66,9 @@ def _finding(report: ScanReport, finding: Finding) -> Json:
 
 def _patch(ported: PortedPatch) -> Json:
     return {
-        "commit": ported.patch.commit,
+        "commit": ported.patch.commit or None,
         "subject": ported.patch.subject,
-        "source": ported.patch.source,
+        "source": ported.patch.source if ported.patch.commit else "upfix",
         "ids": ported.ids,
         "root": ported.root,
         "rung": ported.rung,

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from upfix.api.scan import ScanReport
-from upfix.report.plain import one_line
+from upfix.report.plain import one_line, printable
 from upfix.results import Finding, Status
 from upfix.store.fixes import severity_of
 
@@ -107,7 +107,7 @@ def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:
 
 
 def print_next(out: Console, command: Iterable[object]) -> None:
-    out.print(Text.assemble("Next: ", (one_line(shlex.join(map(str, command))), "bold")), soft_wrap=True)
+    out.print(Text.assemble("Next: ", (printable(shlex.join(map(str, command))), "bold")), soft_wrap=True)
 
 
 def _word(report: ScanReport, finding: Finding) -> str:

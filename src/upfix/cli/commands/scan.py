@@ -85,6 +85,8 @@ def fix(
         str | None, typer.Option(metavar="CMD", help="Run CMD in a scratch copy, and refuse each fix that breaks it.")
     ] = None,
     check_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one run of CMD.")] = 1800,
+    repair: Annotated[bool, typer.Option("--repair", help="Where a port fails CMD, search for a repair.")] = False,
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for each such search.")] = 60,
     conflicts: Annotated[bool, typer.Option("--conflicts", help="Where a fix does not fit, leave markers.")] = False,
     output_format: TextOrJson = "text",
     min_cvss: MinCvss = 0,
@@ -112,6 +114,8 @@ def fix(
             series=series,
             check=check,
             check_seconds=check_timeout,
+            repair=repair,
+            budget=budget,
             conflicts=conflicts,
             min_cvss=min_cvss,
             use_config=not no_config,
@@ -128,7 +132,7 @@ def fix(
         print_fix(console(), report)
     print_fix_summary(summary, report)
     again = _fix_command(tree, ids, min_cvss, no_config) + ["--check", check or ""] * bool(check)
-    if command := _after_fix(report, again + ["--conflicts"] * conflicts):
+    if command := _after_fix(report, again + ["--repair"] * repair + ["--conflicts"] * conflicts):
         print_next(summary, command)
     raise typer.Exit(0 if report.clean else 1)
 
