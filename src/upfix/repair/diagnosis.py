@@ -11,7 +11,7 @@ from upfix.repair.editable import editable, is_test_or_build, read_sources
 from upfix.repair.place import Place
 from upfix.repair.running.methods import Method, c_methods, python_methods
 from upfix.repair.running.pool import Outcome
-from upfix.repair.running.spectra import Tracer
+from upfix.repair.running.spectra import Spectrum, Tracer
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.symptoms import Symptoms, crashed, read_symptoms
 from upfix.repair.variant import Variant
@@ -89,10 +89,13 @@ class Diagnosis:
         outcome, code = self.baseline.outcome, self.root.start
         ended = {index: run for index, run in outcome.runs.items() if not run.stopped}
         seconds = 1 + 3 * max((run.cpu_seconds for run in ended.values()), default=0.3)
-        failing = [index for index in outcome.failing if index in ended] or outcome.failing[:1]
-        passing = [index for index in ended if index not in failing]
-        failed, passed = (
-            [tracer.spectrum(self.task.cases[index], seconds) for index in group[:_TRACED_CASES] if tracer.built]
-            for group in (failing, passing)
-        )
+        failed: list[Spectrum] = []
+        passed: list[Spectrum] = []
+        if tracer.built and self.task.judged_by_output:
+            failing = [index for index in outcome.failing if index in ended] or outcome.failing[:1]
+            passing = [index for index in ended if index not in failing]
+            for spectra, group in ((failed, failing), (passed, passing)):
+                spectra += [tracer.whole(self.task.cases[index], seconds) for index in group[:_TRACED_CASES]]
+        elif tracer.built:
+            failed, passed = tracer.parts(self.task.cases[0], seconds)
         return locate.with_symptoms(locate.from_spectra(failed, passed, code), self.symptoms, code, self._tests)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from tree_sitter import Node
 
@@ -22,6 +23,8 @@ _NOT_RUN_COST = 3.5
 _NOT_NAMED_COST = 2.0
 _FILE_SCOPE_COST = 1.5
 _FRAMES_READ = 3
+_WINDOW_LINES = 120
+_SMALL_PROGRAM_LINES = 60
 _CALL = re.compile(rb"\b([A-Za-z_]\w{2,})\s*\(")
 
 
@@ -48,7 +51,7 @@ def read_location(spec: str, sources: Mapping[str, bytes]) -> Location:
         return Location(path, range(int(where), int(where) + 1))
     wanted = f"{scope}:{where}" if scope else where
     for function in functions(source, language_of(path)):
-        if wanted in (function.name, re.split(r"::|\.", function.name)[-1]):
+        if wanted in (function.name, _short_name(function.name)):
             return Location(path, range(function.first_line, function.last_line + 1), whole_function=True)
     raise InputError(f"--at: {path} has no function {wanted}")
 
@@ -71,16 +74,19 @@ def from_locations(locations: Sequence[Location]) -> Suspicion:
 
 
 def from_spectra(failing: Sequence[Spectrum], passing: Sequence[Spectrum], sources: Mapping[str, bytes]) -> Suspicion:
-    """By Ochiai's formula. Without coverage, all lines are alike."""
+    """By Ochiai's formula; and in a large program, a line that runs often has been tested well.
+
+    Without coverage, all lines are alike.
+    """
     found: Suspicion = {}
-    for path in sorted({path for spectrum in failing for path, lines in spectrum.items() if any(lines.values())}):
-        measured = {line for spectrum in (*failing, *passing) for line in spectrum.get(path, ())}
-        table = found[path] = {}
-        for line in sorted(measured):
-            failed, passed = (sum(s.get(path, {}).get(line, False) for s in group) for group in (failing, passing))
-            table[line] = (
-                -1.5 * math.log(failed / math.sqrt(len(failing) * (failed + passed))) if failed else _NOT_RUN_COST
-            )
+    paths = {path for spectrum in failing for path, _ in +spectrum}
+    measured = sorted({key for spectrum in (*failing, *passing) for key in spectrum if key[0] in paths})
+    for key in measured:
+        failed, passed = (sum(spectrum[key] > 0 for spectrum in group) for group in (failing, passing))
+        cost = -1.5 * math.log(failed / math.sqrt(len(failing) * (failed + passed))) if failed else _NOT_RUN_COST
+        if failed and len(measured) > _SMALL_PROGRAM_LINES:
+            cost += min(1, 0.2 * math.log(max(spectrum[key] for spectrum in failing)))
+        found.setdefault(key[0], {})[key[1]] = cost
     return found or everywhere(sources)
 
 
@@ -104,7 +110,7 @@ def with_symptoms(
             for function in functions(sources[frame.path], language_of(frame.path)):
                 if function.first_line <= frame.line <= function.last_line:
                     hint(frame.path, range(function.first_line, function.last_line + 1), cost + 0.8)
-    if not hints and sum(map(len, suspicion.values())) > 60:
+    if not hints and sum(map(len, suspicion.values())) > _SMALL_PROGRAM_LINES:
         for path, lines, cost in _named_functions(symptoms, {path: sources[path] for path in suspicion}, tests):
             hint(path, lines, cost)
     if not hints:
@@ -145,14 +151,22 @@ def places(suspicion: Suspicion, source_of: Mapping[str, bytes], symptoms: Sympt
         for node in _outermost_functions(tree.root_node):
             lines = range(node.start_point.row + 1, node.end_point.row + 2)
             costs = {line: outside.pop(line) for line in lines if line in outside}
-            ran = sum(cost < _NOT_RUN_COST + _NOT_NAMED_COST for cost in costs.values())
             only_defined = path.endswith(".py") and list(costs) == [lines[0]] and len(lines) > 1 and len(table) > 5
-            if ran and not only_defined and not text(part(node, "name")).startswith(b"test_"):
-                found.append(Place(path, source, node, costs, symptoms, first=first))
-        outside = outside or {0: min(table.values()) + _FILE_SCOPE_COST}
-        found.append(Place(path, source, tree.root_node, outside, symptoms, first=first))
+            if not only_defined and not text(part(node, "name")).startswith(b"test_"):
+                found += [
+                    Place(path, source, node, *window, symptoms, first=first) for window in _windows(lines, costs)
+                ]
+        lines = range(1, source.count(b"\n") + 2)
+        windows = _windows(lines, outside) or [(lines, {0: min(table.values()) + _FILE_SCOPE_COST})]
+        found += [Place(path, source, tree.root_node, *window, symptoms, first=first) for window in windows]
     found.sort(key=lambda place: (place.least_cost, place.node.parent is None))
     return [replace(place, rank=rank) for rank, place in enumerate(found)]
+
+
+def _windows(lines: range, costs: Mapping[int, float]) -> list[tuple[range, dict[int, float]]]:
+    """The stretches of `lines` that hold a suspect one, each with its costs."""
+    stretches = (lines[start : start + _WINDOW_LINES] for start in range(0, len(lines), _WINDOW_LINES))
+    return [(some, own) for some in stretches if (own := {line: costs[line] for line in some if line in costs})]
 
 
 def _outermost_functions(node: Node) -> Iterator[Node]:
@@ -168,17 +182,19 @@ def _named_functions(
 ) -> Iterator[tuple[str, range, float]]:
     """Those that the lines about a failure name, or that a test calls where it failed; then those that they call."""
     said = b" ".join(re.findall(rb"(?im)^.*(?:fail|not ok|error|assert|expected).*$", symptoms.text))
-    for stack in symptoms.stacks:
-        for frame in own_frames(stack, tests):
-            said += b" ".join(tests[frame.path].split(b"\n")[max(0, frame.line - 4) : frame.line])
-    for name in set(re.findall(rb"\btest\w+", said)):
-        for test in tests.values():
-            said += b" ".join(re.findall(rb"(?s)\b%b\([^()]*\)\s*[{:].{0,400}?(?:\n\S|\Z)" % name, test))
+    nearby = b""
+    for frame in (frame for stack in symptoms.stacks for frame in own_frames(stack, tests)):
+        *before, line = tests[frame.path].split(b"\n")[max(0, frame.line - 4) : frame.line] or [b""]
+        said, nearby = said + line, b" ".join([nearby, *before])
+    for name, test in product(sorted(set(re.findall(rb"\btest\w+", said)))[:20], tests.values()):
+        nearby += b" ".join(re.findall(rb"(?s)\b%b\([^()]*\)\s*[{:].{0,400}?(?:\n\S|\Z)" % name, test))
+    defined = [(path, found) for path, source in sources.items() for found in functions(source, language_of(path))]
     words = set(re.findall(rb"\w+", said)) | set(re.findall(rb"\btest_(\w+)", said))
-    defined = [
-        (path, function) for path, source in sources.items() for function in functions(source, language_of(path))
-    ]
-    for cost in (0.0, 0.5, 1.0):
-        named = [(path, f) for path, f in defined if re.split(r"::|\.", f.name)[-1].encode() in words]
+    for cost in (0, 0.7, 1, 1.2, 1.4, 1.5, 1.6):
+        named = [(path, f) for path, f in defined if _short_name(f.name).encode() in words]
         yield from ((path, range(f.first_line, f.last_line + 1), cost) for path, f in named)
-        words = {name for path, f in named for name in _CALL.findall(sources[path][f.start : f.end])}
+        words = set(_CALL.findall(b" ".join([nearby, *(sources[path][f.start : f.end] for path, f in named)])))
+
+
+def _short_name(name: str) -> str:
+    return re.split(r"::|\.", name)[-1]

@@ -27,6 +27,8 @@ class Place:
     path: str
     source: bytes
     node: Node
+    lines: range
+    """Those to edit. A long function makes several places."""
     line_costs: Mapping[int, float]
     """How unlikely each measured line is to hold the fault. Lines count from 1."""
     symptoms: Symptoms
@@ -71,6 +73,10 @@ class Place:
         return found
 
     def nodes(self, *types: str) -> list[Node]:
+        """Those of `all_nodes` that start on its `lines`."""
+        return [node for node in self.all_nodes(*types) if node.start_point.row + 1 in self.lines]
+
+    def all_nodes(self, *types: str) -> list[Node]:
         """In the order of the source. Assertions and what does not parse are left out: they are never edited."""
         return sorted((node for kind in types for node in self._by_type.get(kind, ())), key=lambda n: n.start_byte)
 

@@ -11,7 +11,7 @@ from upfix.repair import trial
 from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.minimise import minimised
 from upfix.repair.probes import count_faults
-from upfix.repair.running.pool import Pool
+from upfix.repair.running.pool import Outcome, Pool
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.screen import objection
 from upfix.repair.search import Search
@@ -19,8 +19,9 @@ from upfix.repair.variant import Variant
 from upfix.results import FileEdit
 
 _RIVALS_A_GENERATION = 24
-_FURTHER_VARIANTS = 4000
+_FURTHER_BATCHES = 10
 _DISAGREEMENTS_ALLOWED = 12
+_DRIFT_ALLOWED = 0.05
 _DISAGREED = "it failed with your own build, from clean"
 
 
@@ -51,18 +52,18 @@ class Referee:
         return None
 
     def _best_first(self, search: Search, report: Callable[[], None]) -> Iterator[Variant]:
-        """One that mishandles some probes waits a while for a rival that does not."""
+        """One that mishandles probes, or spoils output, waits a while for a rival that does not."""
         doubtful: list[tuple[int, float, int, Variant]] = []
         for passing in search.generations():
             report()
-            for variant in sorted(passing, key=lambda variant: variant.cost)[:_RIVALS_A_GENERATION]:
+            for variant, outcome in sorted(passing, key=lambda row: row[0].cost)[:_RIVALS_A_GENERATION]:
                 if self._objects(variant):
                     continue
-                if faults := self._probe_faults(variant):
+                if faults := self._probe_faults(variant) + self._spoiled(outcome):
                     doubtful.append((faults, variant.cost, len(doubtful), variant))
                 else:
                     yield variant
-            if search.tried > (search.first_pass or 0) + _FURTHER_VARIANTS:
+            if search.tried > (search.first_pass or 0) + _FURTHER_BATCHES * self.pool.method.batch:
                 yield from (row[-1] for row in sorted(doubtful))
                 doubtful = []
         yield from (row[-1] for row in sorted(doubtful))
@@ -80,6 +81,12 @@ class Referee:
             return 0
         runs = list(self.pool.test_whole(variant, self.pool.probes).runs.values())
         return count_faults(self.pool.task, runs) + len(self.pool.probes) - len(runs)
+
+    def _spoiled(self, outcome: Outcome) -> int:
+        """The cases whose output has moved away from the expected one, in a part that --compare does not look at."""
+        before = self.diagnosis.baseline.outcome.runs
+        cases = enumerate(self.pool.task.cases if self.pool.task.compare else ())
+        return sum(case.likeness(outcome.runs[n]) < case.likeness(before[n]) - _DRIFT_ALLOWED for n, case in cases)
 
     def _as_good(self, variant: Variant, smaller: Variant) -> bool:
         if not self.pool.passes(self.pool.test_whole(smaller, range(len(self.pool.task.cases)))):

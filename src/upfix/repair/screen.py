@@ -18,6 +18,7 @@ _SILENCER = re.compile(
     rb"no_sanitize|__[a-z]+san_|\bsignal\s*\(|\bsigaction\b|NDEBUG|except\s*(Exception)?\s*:|pytest\."
 )
 _ASSERTION = re.compile(rb"(?im)^.*\bassert\w*\b.*$")
+_RESULT = re.compile(rb"\b(return|yield)[ \t(]+[^;\s]")
 _RISKY = (b"[", b"/", b"//", b"%", b"->", b"*", b"<<", b"/=", b"%=", b"*=", b"+=")
 _MOST_TOKENS_LOST = 25
 
@@ -44,6 +45,8 @@ def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tupl
             or (calls_lost and shrinks > 0)
         ):
             return "it deletes the feature"
+        if new["result"] < old["result"]:
+            return "it deletes the feature"
         if any(_drops_operation(before, after, line, language) for where, line in faulting if where == path):
             return "it deletes the operation that failed"
         if _knows_input(tokens_before, tokens_after, inputs):
@@ -59,6 +62,7 @@ def _features(source: bytes, language: Language) -> Counter[str]:
         node = pending.pop()
         children = code_children(node)
         pending += children
+        found["result"] += node.type == "function_definition" and _RESULT.search(text(node)) is not None
         found["loop"] += node.type in LOOPS
         found["if"] += node.type in ("if_statement", "elif_clause")
         if condition := part(node, "condition"):

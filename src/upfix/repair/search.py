@@ -98,7 +98,7 @@ class Search:
     _slow: list[Mutation] = field(default_factory=list)
     _stale: int = 0
 
-    def generations(self) -> Iterator[list[Variant]]:
+    def generations(self) -> Iterator[list[tuple[Variant, Outcome]]]:
         """For each generation, the variants that pass every case. It ends with the time or with the candidates."""
         self._seen.add(self.root.key)
         founder = Member(self.root, self.outcome, self.outcome.behaviour, 0, similarity=1)
@@ -113,6 +113,10 @@ class Search:
                 parent = self._select(population)
                 mutations, patience = self._breed(parent), 1
             outcomes = self.pool.test_mutations(parent.variant, parent.outcome, mutations, patience)
+            for index, mutation in enumerate(mutations):
+                if parent.offspring and self.pool.cut_off(index):  # in case the one that passed is rejected
+                    self._seen.discard(parent.variant.mutated(mutation).key)
+                    parent.offspring.add(mutation)
             if parent is founder and second_chance < math.inf:
                 self._slow += [mutations[index] for index, outcome in outcomes.items() if outcome.timed_out]
             passing = self._survivors(population, parent, [(mutations[i], outcome) for i, outcome in outcomes.items()])
@@ -171,7 +175,7 @@ class Search:
 
     def _survivors(
         self, population: list[Member], parent: Member, results: list[tuple[Mutation, Outcome]]
-    ) -> list[Variant]:
+    ) -> list[tuple[Variant, Outcome]]:
         """Add to the population the offspring that do better or otherwise, and give those that pass."""
         passing, cases = [], len(self.pool.task.cases)
         case = parent.outcome.failing[0]
@@ -184,7 +188,7 @@ class Search:
             variant = parent.variant.mutated(mutation)
             if not outcome.failing:
                 self.first_pass = self.first_pass or self.tried
-                passing.append(variant)
+                passing.append((variant, outcome))
             elif len(variant.steps) < _MOST_STEPS and (behaviour := outcome.behaviour) != parent.behaviour:
                 if outcome.total > parent.outcome.total and outcome.scores[case] == 1:
                     self._helpful.append(variant)

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,6 +23,7 @@ from upfix.repair.running.pool import Pool
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.search import Search
 from upfix.repair.task import Task
+from upfix.repair.trial import BuildError
 from upfix.results import FileEdit
 from upfix.sandbox import isolated
 
@@ -48,6 +49,9 @@ class Settings:
 
 
 def search_for_repair(task: Task, settings: Settings) -> Repair:
+    if apart := task.with_build_apart():
+        with suppress(BuildError):  # then it is the build that needs the repair
+            return search_for_repair(apart, settings)
     began, budget = time.monotonic(), settings.budget
     new_workshop = partial(Workshop, task, settings.start)
     settings.progress("Building and testing", 0, 0)

@@ -3,7 +3,7 @@
 import codecs
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upfix.code.align import similarity
@@ -14,6 +14,10 @@ from upfix.sandbox import Run
 _LARGEST_CASE_BYTES = 16 << 20
 _COMPARED_BYTES = 2000
 _FAILURE_LINE = re.compile(rb"(?im)^.*\b(?:fail(?:ed|ure)?|not ok)\b")
+_COMPILER = r"(?:cc|gcc|clang|tcc|[cg]\+\+|clang\+\+)\s"
+_BUILD_THEN_TEST = re.compile(
+    rf"((?:(?:make|ninja)(?![^&]*\b(?:test|check))|{_COMPILER})[^;|&\n'\"]*?)\s*&&\s*([^;|\n]+)"
+)
 _PLAIN_COMMAND = re.compile(r"[^;|&<>$`()\n#]+")
 
 
@@ -24,6 +28,10 @@ class Case:
     name: str
     stdin: bytes = b""
     expected: bytes | None = None
+
+    def likeness(self, run: Run) -> float:
+        """Of the whole output to the expected one, from 0 to 1."""
+        return similarity(run.stdout[:_COMPARED_BYTES], (self.expected or b"")[:_COMPARED_BYTES])
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,11 @@ class Task:
             return f"exec {self.command}"
         return f"{self.command}\ns=$?; case $s in 132|134|135|136|139) kill -$((s - 128)) $$;; esac; exit $s"
 
+    def with_build_apart(self) -> "Task | None":
+        """For a test such as `make && ./check`: the same as two commands, so that variants can share a build."""
+        both = None if self.build or self.judged_by_output else _BUILD_THEN_TEST.fullmatch(self.command)
+        return replace(self, build=both[1], command=both[2]) if both else None
+
     def answer(self, output: bytes) -> list[bytes]:
         """The parts of an output that are compared: the pattern's matches, or else its lines."""
         output = output.replace(b"\r\n", b"\n")
@@ -69,8 +82,7 @@ class Task:
         stated, expected = self.answer(run.stdout), self.answer(case.expected)
         if stated == expected:
             return 1
-        pairs = (stated, expected), (run.stdout, case.expected)
-        return 0.05 + sum(0.2 * similarity(a[:_COMPARED_BYTES], b[:_COMPARED_BYTES]) for a, b in pairs)
+        return 0.05 + 0.2 * (similarity(stated[:_COMPARED_BYTES], expected[:_COMPARED_BYTES]) + case.likeness(run))
 
 
 def make_task(
@@ -121,6 +133,6 @@ def read_cases(folder: Path) -> tuple[Case, ...]:
 def _built_program(build: str) -> str:
     if outputs := re.findall(r"\s-o\s*([\w./-]+)", build):
         return outputs[-1] if "/" in outputs[-1] else f"./{outputs[-1]}"
-    if re.match(r"\s*(cc|gcc|clang|tcc|[cg]\+\+|clang\+\+)\s", build):
+    if re.match(_COMPILER, build):
         return "./a.out"
     raise InputError("--cases needs --run CMD: the build command does not name its program")

@@ -15,6 +15,10 @@ _FEWEST_ROUNDS, _MOST_ROUNDS, _FLAKY_ROUNDS = 2, 6, 12
 _COMMAND_NOT_RUN = (126, 127)
 
 
+class BuildError(InputError):
+    """The tree does not build as it is."""
+
+
 @dataclass(frozen=True, slots=True)
 class Baseline:
     outcome: Outcome
@@ -30,7 +34,7 @@ def measure(workshop: Workshop) -> Baseline:
     """Build and test the tree as it is, several times where that is cheap."""
     task, start = workshop.task, time.monotonic()
     if not (build := workshop.build()).ok:
-        raise InputError(f"the tree does not build: `{task.build}` {build.ending}: {_cause(build)}")
+        raise BuildError(f"the tree does not build: `{task.build}` {build.ending}: {_cause(build)}")
     built = time.monotonic()
     outcome = run_cases(workshop, range(len(task.cases)))
     seconds = time.monotonic() - built

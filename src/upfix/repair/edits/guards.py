@@ -40,10 +40,10 @@ class Risk(NamedTuple):
 
 
 def missing_guards(place: Place) -> Iterator[Mutation]:
-    seen = set()
+    seen, statements = set(), set(place.statements)
     exits = error_exits(place)
     for risk in (*_null_risks(place), *_bounds_risks(place), *_arithmetic_risks(place)):
-        holders = [outer for outer in ancestors(risk.node) if outer in place.statements]
+        holders = [outer for outer in ancestors(risk.node) if outer in statements]
         if not holders or (holders[0], risk.bad) in seen:
             continue
         seen.add((holders[0], risk.bad))
@@ -56,7 +56,7 @@ def missing_guards(place: Place) -> Iterator[Mutation]:
 def error_exits(place: Place) -> dict[bytes, float]:
     """Ways to give up, with their costs: as the function's own checks do, or else as its type suggests."""
     found: dict[bytes, float] = {}
-    for check in place.nodes("if_statement"):
+    for check in place.all_nodes("if_statement"):
         body = part(check, "consequence")
         steps = (code_children(body) if body.type in BLOCKS else [body]) if body else []
         if steps and len(steps) <= 4 and re.match(rb"return|goto|raise|throw|(sys\.)?exit\(", text(steps[-1])):
@@ -65,7 +65,8 @@ def error_exits(place: Place) -> dict[bytes, float]:
             found.setdefault(b"\n".join(unindented(place, step) for step in steps), cost)
             found.setdefault(unindented(place, steps[-1]), cost + 0.4)
     own = dict(list(found.items())[:5])
-    return {code: (1 if own else 0.2) + rank / 5 for rank, code in enumerate(_usual_exits(place))} | own
+    usual = {code: (1 if own else 0.2) + rank / 5 for rank, code in enumerate(_usual_exits(place))}
+    return dict(sorted((usual | own).items(), key=lambda item: item[1]))
 
 
 def _usual_exits(place: Place) -> list[bytes]:

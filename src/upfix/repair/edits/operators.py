@@ -20,12 +20,11 @@ _FAMILIES = [
     family.split()
     for family in (b"< <= > >= == !=", b"&& ||", b"and or", b"+ - * / % //", b"& | ^", b"<< >>", b"++ --")
 ] + [b"= += -= *= /=".split(), b"&= |= ^=".split(), [b"in", b"not in"], [b"is", b"is not"]]
-_CONFUSED = {
-    frozenset(pair.split()) for pair in (b"< <=", b"> >=", b"&& ||", b"and or", b"+ -", b"/ //", b"= +=", b"== !=")
-}
+_CONFUSED = {frozenset(pair.split()) for pair in (b"&& ||", b"and or", b"+ -", b"/ //", b"= +=", b"== !=")}
 _SYMMETRIC = (b"==", b"!=", b"*", b"&", b"|", b"^", *LOGICAL, *ORDERS)
 _INCLUSIVE = {b"<": b"<=", b">": b">="}
 _BOUNDARIES = [set(pair) for pair in _INCLUSIVE.items()]
+_CONSTANTS = ("number_literal", "char_literal", "integer", "string")
 _WITH_OPERATOR = (*BINARY, "assignment_expression", "augmented_assignment", "update_expression")
 
 
@@ -95,7 +94,7 @@ def misread_conditions(place: Place) -> Iterator[Mutation]:
             chains.append((left, b"%b && %b" % (text(left), text(operands(left)[1]))))
         while text(operator_of(left)) in LOGICAL:
             left = operands(left)[0]
-        if operator in LOGICAL and text(operator_of(bare(left))) in COMPARISONS and not operands(bare(pair[1])):
+        if operator in LOGICAL and text(operator_of(bare(left))) in COMPARISONS and pair[1].type in _CONSTANTS:
             head = b"%b %b " % (text(operands(bare(left))[0]), text(operator_of(bare(left))))
             lists.append((pair[1], head + text(pair[1])))
     for rows in (chains, lists):
@@ -122,7 +121,9 @@ def _alternatives(place: Place, node: Node, old: bytes) -> list[bytes]:
 
 
 def _cost(old: bytes, new: bytes) -> float:
-    return 1 if {old, new} in _CONFUSED else 2.2 if old in COMPARISONS else 3
+    if {old, new} in _BOUNDARIES:
+        return 1
+    return 1.6 if {old, new} in _CONFUSED else 2.2 if old in COMPARISONS else 3
 
 
 def _swap(place: Place, cost: float, first: Node, second: Node) -> Mutation:

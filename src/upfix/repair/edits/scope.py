@@ -1,6 +1,7 @@
 """The variables that an edit may use, with as much of their types as the function's own file shows."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -39,20 +40,28 @@ class Variable:
 class Scope:
     def __init__(self, place: Place) -> None:
         self.variables = list(_python_variables(place) if place.python else _c_variables(place))
+        self._by_name: dict[bytes, list[Variable]] = {}
+        for variable in reversed(self.variables):
+            self._by_name.setdefault(variable.name, []).append(variable)
         self._uses: dict[bytes, list[int]] = {}
-        for node in place.nodes("identifier"):
+        for node in place.all_nodes("identifier"):
             self._uses.setdefault(text(node), []).append(node.start_byte)
 
     def named(self, node: Node) -> Variable | None:
         """The variable that an identifier stands for."""
-        name, at = text(node), node.start_byte
-        return next((v for v in reversed(self.variables) if v.name == name and v.start <= at <= v.end), None)
+        return next((v for v in self._by_name.get(text(node), ()) if v.start <= node.start_byte <= v.end), None)
 
     def at(self, node: Node) -> list[Variable]:
         """Those in scope, the ones used nearest first."""
         at = node.start_byte
         visible = {v.name: v for v in self.variables if v.start <= at <= v.end}.values()
-        return sorted(visible, key=lambda v: min(abs(at - use) for use in self._uses.get(v.name, [-at])))[:_NEAREST]
+
+        def distance(variable: Variable) -> int:
+            uses = self._uses.get(variable.name, [-at])
+            after = bisect_left(uses, at)
+            return min(abs(at - use) for use in uses[max(0, after - 1) : after + 1])
+
+        return sorted(visible, key=distance)[:_NEAREST]
 
     def kind(self, node: Node) -> Kind:
         """Of an expression; `any` where that is not known."""
@@ -81,7 +90,7 @@ def declared_name(declarator: Node) -> Node:
 def _c_variables(place: Place) -> Iterator[Variable]:
     root = [place.node, *ancestors(place.node)][-1]
     globals_ = [node for node in root.named_children if node.type == "declaration"]
-    for declaration in [*globals_, *place.nodes("declaration", "parameter_declaration")]:
+    for declaration in [*globals_, *place.all_nodes("declaration", "parameter_declaration")]:
         parameter = declaration.type == "parameter_declaration"
         end = place.node.end_byte if parameter or not declaration.parent else declaration.parent.end_byte
         base = text(part(declaration, "type"))
@@ -99,7 +108,7 @@ def _c_variables(place: Place) -> Iterator[Variable]:
 
 
 def _python_variables(place: Place) -> Iterator[Variable]:
-    for node in place.nodes("identifier"):
+    for node in place.all_nodes("identifier"):
         target = node
         while target.parent and target.parent.type in _PATTERNS:
             target = target.parent

@@ -1,30 +1,34 @@
 """GenProg's moves (delete, insert, replace, swap), and statements that are misplaced, missing or need a condition."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from upfix.repair.edits.conditions import tests
 from upfix.repair.edits.layout import beside, conditional, includes, removal, rewrite, unindented
-from upfix.repair.edits.scope import scope_of
+from upfix.repair.edits.scope import Variable, scope_of
 from upfix.repair.place import JUMPS, LOOPS, Place, ancestors, contains, part, text
 from upfix.repair.symptoms import Fault
 from upfix.repair.variant import Mutation
 
 _NEIGHBOURS = 10
+_LONGEST_MOVED_BYTES = 1000
 _ADDERS = (b"append", b"add")
 
 
 def moved_statements(place: Place) -> Iterator[Mutation]:
-    statements = [node for node in place.statements if node.type != "declaration"]
-    for index, statement in enumerate(statements):
+    for index, statement in enumerate(place.statements):
+        if statement.type == "declaration" or statement.end_byte - statement.start_byte > _LONGEST_MOVED_BYTES:
+            continue
         code, simple = unindented(place, statement), statement.type in ("expression_statement", *JUMPS)
         frees = place.symptoms.fault is Fault.FREED and (b"free" in code or b"delete" in code) and simple
         if simple:
             yield place.mutation(4, "deletion", statement, removal(place, statement))
+        needs = _outer_variables(place, statement)
         nearby = place.statements[max(0, index - _NEIGHBOURS) : index + 2 * _NEIGHBOURS]
         for other in nearby:
-            if contains(statement, other) or not _fits(place, statement, other):
+            if contains(statement, other) or not _fits(statement, needs, other):
                 continue
             far = abs(other.start_point.row - statement.start_point.row) / 10
             for after in (False, True) if _is_last(other) or frees else (False,):
@@ -84,14 +88,17 @@ def _methods(place: Place, name: bytes) -> list[bytes]:
     return [method for method, sign in zip(_ADDERS, signs, strict=True) if any(s.startswith(sign) for s in starts)]
 
 
-def _fits(place: Place, statement: Node, at: Node) -> bool:
+def _outer_variables(place: Place, statement: Node) -> list[Variable]:
+    """Those that a C statement uses and does not declare."""
+    names = set() if place.python else set(re.findall(rb"\w+", text(statement)))
+    return [v for v in scope_of(place).variables if v.name in names and v.start <= statement.start_byte <= v.end]
+
+
+def _fits(statement: Node, needs: list[Variable], at: Node) -> bool:
     """Would it compile there?"""
     if statement.type in ("break_statement", "continue_statement") and not _in_loop(at):
         return False
-    scope = scope_of(place)
-    used = (scope.named(node) for node in place.nodes("identifier") if contains(statement, node))
-    inside = range(statement.start_byte, statement.end_byte)
-    return place.python or all(not v or v.start in inside or v.start <= at.start_byte <= v.end for v in used)
+    return all(variable.start <= at.start_byte <= variable.end for variable in needs)
 
 
 def _is_last(statement: Node) -> bool:

@@ -97,7 +97,12 @@ def unknown_names(place: Place) -> Iterator[Mutation]:
     lines = re.findall(
         rb"(?m)^.*(?:undeclared|not declared|no member|implicit decl|not defined|no attribute).*", place.symptoms.text
     )
-    unknown = set(re.findall(rb"(?:'|\xe2\x80\x98)(\w+)(?:'|\xe2\x80\x99)", b" ".join(lines)))
+    unknown = set(
+        re.findall(
+            rb"(?:'|\xe2\x80\x98)(\w+)(?:'|\xe2\x80\x99)",
+            b" ".join(line.partition(b"id you mean")[0] for line in lines),
+        )
+    )
     for old in sorted(unknown):
         if nodes := [node for node in place.nodes("identifier", "field_identifier") if text(node) == old]:
             near = {variable.name for variable in scope_of(place).at(nodes[0])}

@@ -109,7 +109,7 @@ class Pool:
             return dict(batch.test(mine))
 
         found = {index: outcome for part in self._threads.map(share, range(shares)) for index, outcome in part.items()}
-        return {index: found[index] for index in sorted(found) if index <= self._first_pass}
+        return {index: found[index] for index in sorted(found) if not self.cut_off(index)}
 
     def test_whole(self, variant: Variant, cases: Iterable[int]) -> Outcome:
         """One program, in a build of its own. The outcome is empty if that fails."""
@@ -139,8 +139,9 @@ class Pool:
         if not self.method.stands_in:
             self._first_pass = min(self._first_pass, index)
 
-    def wanted(self, index: int) -> bool:
-        return index < self._first_pass
+    def cut_off(self, index: int) -> bool:
+        """Does this mutation of the last batch come after such a pass?"""
+        return index > self._first_pass
 
     def _score(self, case: int, run: Run) -> float:
         if run.stopped:
@@ -239,4 +240,4 @@ class _Batch:
         return self.pool.method.stands_in and score > 0 and self.pool.is_new(self.first, outcome.runs[self.first])
 
     def _goes_on(self, index: int) -> bool:
-        return self.pool.wanted(index) and time.monotonic() < self.pool.deadline
+        return not self.pool.cut_off(index) and time.monotonic() < self.pool.deadline

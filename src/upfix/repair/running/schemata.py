@@ -15,6 +15,7 @@ from tree_sitter import Node
 from upfix.code.edits import Edit, apply_edits
 from upfix.code.languages import language_of
 from upfix.code.syntax import parse
+from upfix.repair.place import BLOCKS
 from upfix.repair.variant import Mutation
 
 # No header is included here: the file may have to set feature macros first.
@@ -46,7 +47,9 @@ def site_of(source: bytes, mutation: Mutation) -> Span | None:
         return None
     # A new `else` belongs to the statement before it.
     start = min(edit.start - edit.text.startswith(b"else") for edit in edits)
-    return _site(source, mutation.path, start, max(edit.end for edit in edits))
+    # Without its `else`, a branch leaves every statement that held it without braces.
+    in_block = any(source.startswith(b"else", edit.start, edit.end) for edit in edits)
+    return _site(source, mutation.path, start, max(edit.end for edit in edits), in_block)
 
 
 def weave(source: bytes, path: str, variants: Mapping[int, Mutation]) -> bytes:
@@ -85,11 +88,12 @@ def _root(source: bytes, path: str) -> Node:
 
 
 @lru_cache(maxsize=4096)
-def _site(source: bytes, path: str, start: int, end: int) -> Span | None:
+def _site(source: bytes, path: str, start: int, end: int, in_block: bool) -> Span | None:
     node = _root(source, path).descendant_for_byte_range(start, max(end, start + 1))
     while node and node.parent:
         # A switch's body has to stay where its cases can be reached.
-        if node.type in _STATEMENTS and node.parent.type != "switch_statement":
+        fits = node.parent.type in BLOCKS if in_block else node.parent.type != "switch_statement"
+        if node.type in _STATEMENTS and fits:
             return node.start_byte, node.end_byte
         node = node.parent
     return None

@@ -1,9 +1,12 @@
-"""Which lines each case runs, by gcov or coverage.py."""
+"""Which lines each test runs, by gcov or coverage.py."""
 
 import json
 import math
 import os
-from collections.abc import Collection, Iterable
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +14,18 @@ from pathlib import Path
 from upfix.repair.running.workshop import Workshop, reporting
 from upfix.repair.task import Case
 
-Spectrum = dict[str, dict[int, bool]]
-"""By path and line, whether it ran. A line that holds no code may be left out."""
+Spectrum = Counter[tuple[str, int]]
+"""By path and line, how often it ran. A line that holds no code may be left out."""
 
 _DUMP_HEADER = Path(__file__).with_name("coverage_dump.h")
-_GCOV = "find . -name '*.gcda' -exec gcov --json-format --stdout {} + -delete"
+_GCOV = "find %s -name '*.gcda' -exec gcov --json-format --stdout {} + -exec rm {} +"
 _START_COVERAGE = """
 import os, signal, coverage
 coverage.process_startup()
 signal.signal(signal.SIGXCPU, lambda *_: os.kill(os.getpid(), signal.SIGTERM))
 """
+_COVERAGE_SETTINGS = "[run]\nparallel = true\nsigterm = true\ndynamic_context = test_function\n"
+_TESTS_A_PASS_STANDS_FOR = 4
 
 
 class Tracer:
@@ -30,9 +35,8 @@ class Tracer:
         self._workshop, self._paths = workshop, paths
         self._spare = workshop.box.spare
         self._python = any(path.endswith(".py") for path in paths)
+        self._compiled = not all(path.endswith(".py") for path in paths)
         self._env = reporting("abort_on_error=1:handle_abort=0:symbolize=0")
-        if self._python:
-            self._env |= self._python_environment()
         self._env |= workshop.compiler_flags(f"-w -O0 --coverage -include {_DUMP_HEADER}")
         log = self._spare / "calls"
         log.touch()
@@ -40,59 +44,87 @@ class Tracer:
         calls = [os.fsdecode(line).split("\0") for line in log.read_bytes().split(b"\0\n") if line]
         self.compiler_calls = [[self._relative(Path(folder)), *arguments] for folder, *arguments in calls]
         """The folder and the arguments of each."""
+        if self._python:
+            self._env |= self._python_environment()
 
-    def spectrum(self, case: Case, cpu_seconds: float) -> Spectrum:
-        """A run that loops is cut off after about `cpu_seconds`."""
-        workshop, task = self._workshop, self._workshop.task
-        workshop.task = replace(task, command=f"ulimit -S -t {math.ceil(cpu_seconds)}; {task.command}")
-        workshop.test(case, self._env, 3 * task.timeout)
-        workshop.task = task
-        found: Spectrum = {}
-        for file, lines in [*self._gcov_lines(), *(self._python_lines() if self._python else ())]:
-            if (path := self._relative(file)) in self._paths:
-                table = found.setdefault(path, {})
-                for line, ran in lines:
-                    table[line] = ran or table.get(line, False)
+    def whole(self, case: Case, cpu_seconds: float) -> Spectrum:
+        """Of one case. A run that loops is cut off after about `cpu_seconds`."""
+        self._run(case, cpu_seconds, {})
+        found = self._gcov(".")
+        for spectrum in self._python_tests().values():
+            found.update(spectrum)
         return found
 
-    def _gcov_lines(self) -> Iterable[tuple[Path, list[tuple[int, bool]]]]:
-        if all(path.endswith(".py") for path in self._paths):
-            return
-        for document in self._workshop.box.run(_GCOV).stdout.splitlines():
+    def parts(self, case: Case, cpu_seconds: float) -> tuple[list[Spectrum], list[Spectrum]]:
+        """Of a command that runs many tests: the processes or test functions that fail, and those that pass."""
+        failed = self._spare / "failed"
+        failed.mkdir()
+        output = self._run(case, cpu_seconds, {"UPFIX_FAILED": str(failed)})
+        for counts in list(failed.rglob("*.gcda")):
+            notes = counts.with_suffix(".gcno")
+            notes.symlink_to("/" / notes.relative_to(failed))
+        failing, passing = [self._gcov(str(failed))], [self._gcov(".")] * _TESTS_A_PASS_STANDS_FOR
+        named = set(re.findall(rb"\w+", b" ".join(re.findall(rb"(?m)^(?:FAIL|ERROR).*", output))))
+        for test, spectrum in self._python_tests().items():
+            (failing if test.rpartition(".")[2].encode() in named else passing).append(spectrum)
+        failing, passing = ([spectrum for spectrum in group if spectrum.total()] for group in (failing, passing))
+        if failing:
+            return failing, passing
+        everything: Spectrum = Counter()
+        for spectrum in passing:
+            everything.update(spectrum)
+        return [everything], []
+
+    def _run(self, case: Case, cpu_seconds: float, env: dict[str, str]) -> bytes:
+        workshop, task = self._workshop, self._workshop.task
+        workshop.task = replace(task, command=f"ulimit -S -t {math.ceil(cpu_seconds)}; {task.command}")
+        run = workshop.test(case, self._env | env, 3 * task.timeout)
+        workshop.task = task
+        return run.stdout + run.stderr
+
+    def _gcov(self, folder: str) -> Spectrum:
+        found: Spectrum = Counter()
+        documents = self._workshop.box.run(_GCOV % shlex.quote(folder)).stdout if self._compiled else b""
+        for document in documents.splitlines():
             with suppress(ValueError, KeyError):
                 report = json.loads(document)
                 for file in report["files"]:
-                    lines = [(line["line_number"], line["count"] != 0) for line in file["lines"]]
-                    yield Path(report["current_working_directory"], file["file"]), lines
+                    if (path := self._relative(Path(report["current_working_directory"], file["file"]))) in self._paths:
+                        found.update({(path, line["line_number"]): abs(line["count"]) for line in file["lines"]})
+        return found
 
     def _python_environment(self) -> dict[str, str]:
         """Lend upfix's coverage.py to whichever interpreter the tests use."""
         import coverage
 
-        site = self._spare / "site"
+        site, box = self._spare / "site", self._workshop.box
         site.mkdir()
         (site / "coverage").symlink_to(Path(coverage.__file__).parent)
         (site / "sitecustomize.py").write_text(_START_COVERAGE)
-        box = self._workshop.box
-        settings = f"parallel = true\nsigterm = true\ndata_file = {site}/lines\ninclude = {box.tree}/*, {box.root}/*"
-        (site / "settings").write_text(f"[run]\n{settings}\n")
+        settings = site / "settings"
+        settings.write_text(f"{_COVERAGE_SETTINGS}data_file = {site}/lines\ninclude = {box.tree}/*, {box.root}/*\n")
         search_path = os.pathsep.join(filter(None, (str(site), os.environ.get("PYTHONPATH"))))
-        return {
-            "PYTHONPATH": search_path,
-            "COVERAGE_PROCESS_START": str(site / "settings"),
-            "PYTEST_ADDOPTS": "--tb=no",
-        }
+        return {"PYTHONPATH": search_path, "COVERAGE_PROCESS_START": str(settings), "PYTEST_ADDOPTS": "--tb=no"}
 
-    def _python_lines(self) -> Iterable[tuple[Path, list[tuple[int, bool]]]]:
+    def _python_tests(self) -> dict[str, Spectrum]:
+        """By the name of the test function, which is empty for what ran outside any."""
+        found: defaultdict[str, Spectrum] = defaultdict(Counter)
+        for file in sorted(self._spare.glob("site/lines.*")):
+            for path, line, tests in self._python_lines(file):
+                for test in tests:
+                    found[test][path, line] = 1
+            file.unlink(missing_ok=True)
+        return found
+
+    def _python_lines(self, file: Path) -> Iterator[tuple[str, int, list[str]]]:
         import coverage
 
-        for file in sorted(self._spare.glob("site/lines.*")):
-            with suppress(coverage.CoverageException):
-                data = coverage.CoverageData(str(file))
-                data.read()
-                for name in data.measured_files():
-                    yield Path(name), [(line, True) for line in data.lines(name) or ()]
-            file.unlink(missing_ok=True)
+        with suppress(coverage.CoverageException):
+            data = coverage.CoverageData(str(file))
+            data.read()
+            for name in data.measured_files():
+                if (path := self._relative(Path(name))) in self._paths:
+                    yield from ((path, line, tests) for line, tests in data.contexts_by_lineno(name).items())
 
     def _relative(self, file: Path) -> str:
         box, file = self._workshop.box, Path(os.path.normpath(file))
