@@ -103,7 +103,7 @@ def reset(name: str, *, home: Path | None = None) -> Fix:
         return one_fix(store, fix.id)
 
 
-def finish(store: Store, fix: Fix, repository: Repository | None, *, offline: bool = False) -> Fix:
+def finish(store: Store, fix: Fix, *, offline: bool = False) -> Fix:
     """`fix` as it is to be stored: with the model's relations where an endpoint is set, then the user's corrections."""
     return reduce(_apply, get_corrections(store, fix.advisory), with_model(store, fix, offline=offline))
 

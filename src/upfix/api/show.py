@@ -7,6 +7,7 @@ from pathlib import Path
 from upfix.advisories.record import is_commit_id, spelled
 from upfix.api.explain import Explanation, explanation_of
 from upfix.api.upstreams import select_fixes
+from upfix.dataset.records import Contents
 from upfix.errors import InputError
 from upfix.model import Fix, Patch, Progress, Role, no_progress
 from upfix.store.corrections import get_corrections
@@ -39,8 +40,13 @@ def show(
             fix = _only(name, select_fixes(store, [name], upstreams, offline=offline, progress=progress).fixes)
         else:
             fix = one_fix(store, name)
-        corrections = len(get_corrections(store, fix.advisory))
-        return Shown(fix, explanation_of(store, fix), plan_for(fix, branch), branch, corrections)
+        return shown_of(store, fix, branch)
+
+
+def shown_of(store: Store, fix: Fix, branch: str = "", contents: Contents | None = None) -> Shown:
+    """As `show`, for a fix that is at hand. This collects nothing."""
+    corrections = len(get_corrections(store, fix.advisory))
+    return Shown(fix, explanation_of(store, fix, contents), plan_for(fix, branch), branch, corrections)
 
 
 def one_fix(store: Store, name: str) -> Fix:

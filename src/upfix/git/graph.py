@@ -22,10 +22,6 @@ def is_release_line(branch: str) -> bool:
     return _RELEASE_LINE.fullmatch(branch) is not None
 
 
-def is_prerelease(tag: str) -> bool:
-    return _PRERELEASE.search(tag) is not None
-
-
 class Commit(NamedTuple):
     id: str
     parents: tuple[str, ...]
@@ -150,7 +146,7 @@ class Graph:
         first: dict[str, tuple[bool, int, str]] = {}
         for name, tagged in self.tags.items():
             if any(map(str.isdigit, name)):
-                release = is_prerelease(name), self.commits[tagged].committed, name
+                release = bool(_PRERELEASE.search(name)), self.commits[tagged].committed, name
                 first[tagged] = min(first.get(tagged, release), release)
         for commit in self.commits.values():
             if known := first.get(commit.id):

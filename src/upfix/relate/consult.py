@@ -83,9 +83,9 @@ class _Consultation:
         reply = self._client.ask(
             "\n\n".join(filter(None, instructions)),
             question.strip(),
-            Prediction,
+            prompts.prediction_of(list(self._patches)),
             check=self._faults if variant.analysis_and_validation else lambda reply: (),
-            max_tokens=200 + 150 * len(self._patches),
+            max_tokens=200 + 250 * len(self._patches),
         )
         return [self._unlabelled(relation) for relation in self._new_in(reply) if not self._impossible(relation)]
 
@@ -106,7 +106,8 @@ class _Consultation:
 
     def _new_in(self, reply: Prediction) -> list[Relation]:
         given = (
-            Relation(RelationType(r.type), r.subject, tuple(r.objects), r.evidence, "llm") for r in reply.relations
+            Relation(RelationType(r.type), r.subject, tuple(sorted(set(r.objects) - {r.subject})), r.evidence, "llm")
+            for r in reply.relations
         )
         seen = {(relation.type, pair) for relation in self._proven for pair in pairs(relation)}
         single = [
@@ -124,8 +125,6 @@ class _Consultation:
 
     def _impossible(self, relation: Relation) -> str:
         """Why a relation cannot hold, whatever the model thinks."""
-        if unknown := [label for label in members(relation) if label not in self._patches]:
-            return f"there is no patch {unknown[0][:20]}; the patches are {', '.join(self._patches)}"
         if found := faults([*self._proven, relation], ()):
             return found[0]
         order = list(self._patches)

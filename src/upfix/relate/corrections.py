@@ -89,7 +89,7 @@ def _settled(fix: Fix, patches: list[Patch], relations: Iterable[Relation]) -> F
     present = {patch.commit for patch in patches}
     cut = (replace(r, objects=tuple(c for c in r.objects if c in present)) for r in relations)
     kept = [r for r in cut if r.objects and (r.subject in present if r.subject else r.method == "user")]
-    kept = list(dict.fromkeys(reversed(kept)))[::-1]
+    kept = list({(relation.type, members(relation)): relation for relation in kept}.values())
     waiting, ordered = list(patches), list[Patch]()
     while waiting:
         unplaced = {patch.commit for patch in waiting}

@@ -90,7 +90,7 @@ def classify(index: Index, earlier: str, later: str, found: Tie) -> tuple[list[R
         return [_FIXING, _COLLABORATION] if code.mostly_new else [_FIXING], corrects
     if corrects and (found.named or code.adjoining) and not code.mostly_new:
         return [_FIXING], corrects
-    if code.names or code.adjoining or refers or (same_file and _one_effort(index, earlier, later)):
+    if code.names or code.adjoining or found.named:
         return [_COLLABORATION], ""
     return [], ""
 
@@ -104,13 +104,6 @@ def _mends_a_feature(index: Index, earlier: str, later: str) -> bool:
     large = sum(len(file.added) - len(file.removed) for file in index.diff(earlier).files.values()) > _FEATURE_LINES
     weeks_later = second.committed - first.committed > 21 * DAY
     return not is_fix and large and weeks_later and bool(said(wording.SECURITY, second.subject))
-
-
-def _one_effort(index: Index, earlier: str, later: str) -> bool:
-    """Back-to-back commits by one author, described in much the same words."""
-    first, second = index.commit(earlier), index.commit(later)
-    adjacent = earlier in second.parents and first.author == second.author
-    return adjacent and wording.agreement(first.subject, second.subject) >= 0.5
 
 
 def only_tidies(message: str) -> str:

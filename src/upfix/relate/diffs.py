@@ -17,7 +17,7 @@ _CONTEXT = 3
 _LONGEST_LINE = 1000
 """A longer line is generated, and says nothing about what a person changed."""
 _COMMENT_LINE = re.compile(rb"\s*(?:/\*(?!.*\*/\s*\S)|\*(?:\s|/|$)|//|#\s|$)")
-_WORD = re.compile(rb"\w")
+_WORD = re.compile(rb"[A-Za-z_]")
 # Functions, types, macros, constants and fields. A local variable's name is too often a coincidence.
 _DECLARATION = re.compile(
     rb"\b(?:def|func|fn|function|sub|class|struct|enum|interface|type|define)\s+(?:\([^)]*\)\s*)?(\w+)"
@@ -89,7 +89,8 @@ class FileDiff:
     @cached_property
     def only_comments(self) -> bool:
         language = language_of(self.file.path)
-        if not language.grammar or self.delta:
+        # Reading both files whole is slow, and a statement's end is seldom in a comment.
+        if not language.grammar or any(line.text.endswith((b";", b"{", b"}")) for line in self.added + self.removed):
             return False
         old, new = self.content(self.file.old_blob), self.content(self.file.new_blob)
         return bool(old and new) and Tokens(old, language).texts == Tokens(new, language).texts

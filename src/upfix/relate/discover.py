@@ -9,13 +9,14 @@ from upfix.relate.dependence import Tie, tie
 from upfix.relate.diffs import likeness, share_within
 from upfix.relate.follow_ups import closeness, judge, replaces
 from upfix.relate.index import LARGEST_TOPIC, Index
-from upfix.relate.merges import code_members, is_topic_merge, squashed_from
+from upfix.relate.merges import code_members, is_topic_merge, squashed_from, stands
 from upfix.relate.mirrors import compare
 from upfix.relate.wording import MENDS, REVERTS, cues, names, said
 
 _MOST_EXPLORED = 60
 _MOST_FORWARD_MERGES = 3
-_MOST_SUGGESTING, _MOST_SILENT = 3, 16
+_MOST_SILENT = 30
+"""The commits that are read for a fix's first patch only to be suggested. It halves with each further patch."""
 _SMALL_TOPIC = 5
 _WORTH_SUGGESTING = 2.5
 
@@ -38,6 +39,9 @@ class Discovery:
         """The revert of each reverted patch."""
         for commit in tuple(self._pending):
             self._find_merges(commit)
+            is_merge = len(listed[commit].parents) > 1
+            if is_merge and not stands(index, commit, index.brought_in(commit), set(listed)):
+                self._pending.remove(commit)
         for commit in self._pending:
             if commit not in self._explored and len(self._explored) < _MOST_EXPLORED and index.diff(commit).files:
                 self._explore(commit)
@@ -138,7 +142,7 @@ class Discovery:
         if any(said(REVERTS, index.commit(other).subject) for other in later):
             return near  # the fix that replaces a reverted one need not say so
         silent = [other for other in near if other not in self.patches and not speaks(other)]
-        return [*filter(speaks, near), *silent[: _MOST_SILENT if self._pending.index(commit) < _MOST_SUGGESTING else 0]]
+        return [*filter(speaks, near), *silent[: _MOST_SILENT >> self._pending.index(commit)]]
 
     def _find_mirrors(self, commit: str, candidates: list[str]) -> list[str]:
         """The commit and its copies."""

@@ -1,5 +1,6 @@
 """Whether a later commit belongs to a fix. Only strong evidence puts it in the plan."""
 
+from upfix.git.releases import makes_release
 from upfix.model import Role
 from upfix.relate import wording
 from upfix.relate.dependence import Tie, only_tidies
@@ -36,7 +37,9 @@ def judge(index: Index, fixed: str, later: str, found: Tie, ids: frozenset[str])
     if (says.advisories - ids) or (not found.named and (says.causes or set(says.commits) - set(says.copied))):
         return None  # it is about another vulnerability, or another commit
     if found.ticket and days <= _SOON_DAYS and (found.code.rewritten or found.code.adjoining):
-        return (Role.OPTIONAL, tidies) if tidies else (Role.REQUIRED, "")
+        kinds = wording.MENDS, wording.CORRECTS, wording.IMPROVES, wording.CONTINUES
+        if words := tidies or next(filter(None, (said(kind, commit.subject) for kind in kinds)), ""):
+            return Role.OPTIONAL if tidies else Role.REQUIRED, words
     mostly_its_lines = found.code.rewritten and 3 * found.code.rewritten >= found.code.removed
     only_adds = found.code.adjoining and not found.code.removed and days <= _SOON_DAYS
     words = said(wording.MENDS, says.prose if days <= _SOON_DAYS else commit.subject)
@@ -71,6 +74,7 @@ def closeness(index: Index, fixed: str, other: str, found: Tie) -> float:
         + len(files & theirs) / max(len(files | theirs), 1)
         + 3 * wording.agreement(one.subject, two.subject)
         + speaks / 2
+        - 2 * makes_release(two.subject)
         + (one.author == two.author)
         + 2 / (1 + days / 3)
     )

@@ -1,7 +1,7 @@
 """Merges: which patches each one brought in, and whether it or they go into the plan."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from upfix.git.graph import is_release_line
@@ -18,7 +18,6 @@ class Merge:
     commit: str
     members: tuple[str, ...]
     stands: bool
-    """It goes into the plan in place of its members, which are not all of what it changed."""
     evidence: str
 
     @property
@@ -59,7 +58,7 @@ def _merge_at(index: Index, patch: Patch, patches: Mapping[str, Patch], listed: 
         members = tuple([c for c in plain if patches[c].role is not Role.ANCILLARY] or plain or held)
         if members:
             yield Merge(
-                patch.commit, members, _stands(index, patch.commit, members, listed), "the merge commit brought it in"
+                patch.commit, members, stands(index, patch.commit, members, listed), "the merge commit brought it in"
             )
     elif index.is_published(patch.commit) and not all(map(index.is_published, patches)):
         members = tuple(c for c in squashed_from(index, patch.commit) if c in patches and not index.is_published(c))
@@ -67,7 +66,8 @@ def _merge_at(index: Index, patch: Patch, patches: Mapping[str, Patch], listed: 
             yield Merge(patch.commit, members, True, f"it is pull request #{pull_numbers(patch.subject)[-1]}, squashed")
 
 
-def _stands(index: Index, merge: str, members: tuple[str, ...], listed: set[str]) -> bool:
+def stands(index: Index, merge: str, members: Collection[str], listed: set[str]) -> bool:
+    """Does the merge go into the plan, in place of its members? It does where those listed are not all of it."""
     if merge not in listed or not index.is_published(merge):
         return False
     if not any(index.diff(member).files for member in listed.intersection(members)):

@@ -37,12 +37,12 @@ def compare(index: Index, one: str, other: str, *, listed: bool) -> Match | None
     same_subject = subject == plain_subject(b.subject) and len(subject) > _SHORT_SUBJECT
     same_files = bool(diff_a.file_names & diff_b.file_names)
     picked = _picked(a, b) or _picked(b, a)
-    if bool(diff_a.files) != bool(diff_b.files) or not (picked or same_subject or same_files):
+    by_one_hand = a.author == b.author and abs(a.authored - b.authored) < _HOUR
+    if bool(diff_a.files) != bool(diff_b.files) or not (picked or same_subject or same_files or listed or by_one_hand):
         return None
     alike = likeness(diff_a.delta, diff_b.delta)
     code = f"{alike:.0%} of the changed code is the same"
     apart = not index.graph.share_a_branch(one, other)
-    by_one_hand = a.author == b.author and abs(a.authored - b.authored) < _HOUR
     if picked:
         return Match(3 + alike, f"a message names the commit that it was picked from; {code}")
     if same_subject and (a.author, a.authored) == (b.author, b.authored) and (same_files or alike or not diff_a.files):
@@ -51,7 +51,7 @@ def compare(index: Index, one: str, other: str, *, listed: bool) -> Match | None
         return Match(2 + alike, f"a message calls it a backport; {code}")
     if same_subject and apart and (listed or alike >= _ALIKE_IF_SAID):
         return Match(1 + alike, f"same subject; {code}")
-    if same_files and apart and (listed or by_one_hand) and alike >= _ALIKE_IF_LISTED:
+    if apart and (listed or by_one_hand) and alike >= (_ALIKE_IF_LISTED if same_files else _ALIKE):
         return Match(alike, f"on different branches, {code}")
     if same_files and alike >= _ALIKE and _same_place(index, one, other):
         return Match(alike, f"made in parallel, {code}")

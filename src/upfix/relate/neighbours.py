@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from upfix.git.graph import Commit
-from upfix.relate.index import DAY, Index
+from upfix.relate.index import Index
 from upfix.relate.wording import agreement, cues, names
 
 _DAYS_BEFORE, _DAYS_AFTER, _DAYS_FOR_REGRESSIONS = 30, 90, 365
@@ -24,6 +24,7 @@ def around(index: Index, own: Commit) -> list[str]:
         *_touching(index, own, index.around(own.committed, _DAYS_BEFORE, _DAYS_AFTER)),
         *_touching(index, own, filter(index.says_it_mends, later)),
         *_if_few(index.authored_with(own)),
+        *_if_few(_same_sitting(index, own)),
         *(
             c
             for form in ("{}", 'Revert "{}"', 'Reapply "{}"')
@@ -51,11 +52,14 @@ def citing(index: Index, ticket: str) -> list[Commit]:
 
 def companions(index: Index, own: Commit) -> list[str]:
     """The tests and notes that its author committed just before or after it, under a like subject."""
-    graph = index.graph
-    beside = [graph.commits[c] for c in (*own.parents, *graph.children.get(own.id, ())) if c in graph.commits]
-    alike = [c for c in beside if c.author == own.author and abs(c.committed - own.committed) <= DAY]
-    alike = [c for c in alike if len(c.parents) == 1 and agreement(c.subject, own.subject) >= 0.5]
-    return [commit.id for commit in alike if not index.diff(commit.id).files]
+    beside = [commit.id for commit in _same_sitting(index, own) if own.id in commit.parents or commit.id in own.parents]
+    return [commit for commit in beside if not index.diff(commit).files]
+
+
+def _same_sitting(index: Index, own: Commit) -> list[Commit]:
+    """What its author committed within a day of it, under a like subject."""
+    near = index.around(own.committed, 1, 1)
+    return [commit for commit in near if commit.author == own.author and agreement(commit.subject, own.subject) >= 0.5]
 
 
 def _if_few(commits: list[Commit]) -> list[Commit]:

@@ -32,7 +32,8 @@ def separations(changes: list[str], relations: Iterable[Relation]) -> list[Relat
             first = min(joined, key=changes.index)
             line_of = {commit: first if line in joined else line for commit, line in line_of.items()}
     for merge in merges:
-        if merge.subject and len(lines := {line_of[c] for c in merge.objects if c in line_of}) == 1:
+        lines = {line_of[commit] for commit in merge.objects if commit in line_of}
+        if merge.subject and len(lines) == 1 and lines.issubset(merge.objects):
             line_of = {c: merge.subject if line in lines or c == merge.subject else line for c, line in line_of.items()}
         elif merge.subject and lines:
             line_of.pop(merge.subject, None)

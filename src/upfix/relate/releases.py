@@ -4,8 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from urllib.parse import unquote
 
-from upfix.git.graph import is_prerelease
+from upfix.git.releases import makes_release, tag_before, tag_of
 from upfix.git.walks import commits_between
 from upfix.model import Fix, Suggestion
 from upfix.relate import wording
@@ -14,7 +15,7 @@ from upfix.relate.wording import said, terms
 
 _MOST_COMMITS = 3000
 _MOST_READ = 40
-_NUMBERS = re.compile(r"\d+(?:[._-]\d+)*[a-z]?\b|\d+(?:[._-]\d+)*")
+_MOST_RELEASES = 4
 _FIXED_IN = re.compile(
     r"\b(?:before|prior to|(?:fixed|patched|addressed|resolved) in)(?: versions?| release)? v?(\d+(?:\.\d+)+[a-z]?)\b",
     re.IGNORECASE,
@@ -33,7 +34,9 @@ def rank_release_commits(index: Index, fix: Fix, upstream: str) -> list[Suggesti
     for commit in scores:
         message = index.commit(commit).message
         speaks = 3 * bool(said(wording.SECURITY, message)) + bool(said(wording.CORRECTS, message))
-        scores[commit] += speaks - math.log(len(index.diff(commit).files))
+        scores[commit] += (
+            speaks - 3 * makes_release(index.commit(commit).subject) - math.log(len(index.diff(commit).files))
+        )
     best = sorted(scores, key=lambda commit: -scores[commit])[:_MOST_READ]
     index.prefetch(best)
     code = {commit: _changed_text(index, commit) for commit in best}
@@ -51,36 +54,26 @@ def rank_release_commits(index: Index, fix: Fix, upstream: str) -> list[Suggesti
 
 
 def _named_tags(index: Index, fix: Fix, upstream: str) -> list[str]:
-    tags = index.graph.tags
-    versions = [
-        *fix.advisory.fixed_versions,
-        *(link.ref.rpartition("..")[2] for link in fix.advisory.links if link.upstream == upstream),
-    ]
-    versions = [v for v in versions if v in tags or re.match(r"\D*\d+[._]\d", v)] or _FIXED_IN.findall(
-        fix.advisory.description
+    """The releases that the advisory says have the fix, by the first of its fields that names any."""
+    graph = index.graph
+    linked = [(link.ref or unquote(link.url)).rpartition("..")[2].split("/tag/")[-1] for link in fix.advisory.links]
+    sources = (
+        [*fix.advisory.fixed_versions, *(ref for ref in linked if ref in graph.tags)],
+        [release for gap in fix.gaps if gap.upstream == upstream for release in gap.releases[:1]],
+        _FIXED_IN.findall(fix.advisory.description),
     )
-    versions = versions or [release for gap in fix.gaps if gap.upstream == upstream for release in gap.releases[:1]]
-    numbered = {_number(tag): tag for tag in sorted(tags, key=len, reverse=True) if not is_prerelease(tag)}
-    found = (version if version in tags else numbered.get(_number(version)) for version in versions)
-    return list(dict.fromkeys(filter(None, found)))[:4]
-
-
-def _number(version: str) -> str:
-    """`R_2_4_0`, `v2.4` and `lib2-2.4.0` are one version."""
-    longest = max(_NUMBERS.findall(re.sub(r"^[A-Za-z]{2,}\d+[-_/]v?(?=\d+\.)", "", version)), key=len, default=version)
-    return re.sub(r"(\.0)+$", "", re.sub("[_-]", ".", longest))
+    for versions in sources:
+        tags = dict.fromkeys(version if version in graph.tags else tag_of(graph, version) for version in versions)
+        if found := list(filter(None, tags)):
+            return found[:_MOST_RELEASES]
+    return []
 
 
 def _new_in(index: Index, tag: str) -> list[str]:
     graph = index.graph
-    tip = graph.commits[graph.tags[tag]]
-    releases = {commit for name, commit in graph.tags.items() if re.search(r"\d", name) and not is_prerelease(name)}
-    earlier = [commit for commit in releases if graph.commits[commit].committed < tip.committed]
-    return [
-        c
-        for c in commits_between(index.repository, tip.id, earlier, _MOST_COMMITS)
-        if len(graph.commits[c].parents) == 1
-    ]
+    earlier = [graph.tags[last]] if (last := tag_before(graph, tag)) else []
+    commits = map(index.commit, commits_between(index.repository, graph.tags[tag], earlier, _MOST_COMMITS))
+    return [commit.id for commit in commits if len(commit.parents) == 1]
 
 
 def _changed_text(index: Index, commit: str) -> str:

@@ -14,7 +14,7 @@ MENDS = _words(
     | amend\w* | incomplete | insufficient | fix\ (?:the\ |for\ (?:the\ )?)?fix | re-?fix\w* | fix\w*\ (?:\w+\ )?again
     | (?:previous|last|earlier|prior|recent|original)\ (?:\w+\ )?(?:commit|fix|patch|change)
     | introduced\ (?:in|by|with|while) | (?:really|actually|properly|correctly|fully)\ fix\w*
-    | too\ (?:strict|eager|aggressive)\w* | overly | overzealous | forgot\w* | revert\w*"""
+    | too\ (?:strict|eager|aggressive)\w* | overly | overzealous | forgot\w*"""
 )
 """Says that an earlier change was at fault."""
 

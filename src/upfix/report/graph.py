@@ -43,8 +43,10 @@ def edges(fix: Fix) -> list[Edge]:
 
 
 def separate(fix: Fix) -> dict[str, Relation]:
-    """The patches that head an independent line of work."""
-    return {commit: r for r in fix.relations if r.type is RelationType.SEPARATION for commit in r.objects}
+    """The patches that head an independent line of work, where more than one of those changes code."""
+    code = {patch.commit for patch in fix.patches if patch.role is not Role.ANCILLARY}
+    heads = {c: r for r in fix.relations if r.type is RelationType.SEPARATION for c in r.objects if c in code}
+    return heads if len(heads) > 1 else {}
 
 
 def lanes(fix: Fix) -> dict[str, list[Patch]]:

@@ -11,8 +11,8 @@ from upfix.report.graph import Edge, caption, clipped, edges, lanes
 from upfix.report.plain import one_line
 
 _CARD_WIDTH, _CARD_HEIGHT = 264, 62
-_LANE_WIDTH, _ROW_HEIGHT = 340, 98
-_MARGIN, _HEADER, _LINE = 12, 42, 18
+_LANE_WIDTH, _ROW_HEIGHT = 340, 106
+_MARGIN, _HEADER, _LINE = 12, 70, 18
 _LEAST_WIDTH = 680
 _CHARACTER = 7
 """A generous width for one character of the legend."""
@@ -32,11 +32,11 @@ _Cell = tuple[int, int]
 
 
 def to_svg(fix: Fix, *, standalone: bool = True) -> str:
-    """A file of its own or, with `standalone=False`, an element for a page."""
+    """A file of its own or, with `standalone=False`, an element for a page that lists the numbered edges itself."""
     columns, links = lanes(fix), edges(fix)
     cells = _cells(fix, columns, links)
     bottom = _HEADER + _ROW_HEIGHT * (1 + max((row for _, row in cells.values()), default=0)) - _MARGIN
-    width = max(_LANE_WIDTH * len(columns), _LEAST_WIDTH)
+    width = max(_LANE_WIDTH * len(columns), _LEAST_WIDTH * standalone)
     svg = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "fill": "currentColor"})
     svg.attrib |= {"font-family": "system-ui, sans-serif", "font-size": "13"}
     _add(svg, "title", f"The patches of {fix.id} and their relations")
@@ -49,8 +49,8 @@ def to_svg(fix: Fix, *, standalone: bool = True) -> str:
     for patch in fix.patches:
         _card(svg, fix, patch, cells[patch.commit])
     for number, edge in enumerate(links, 1):
-        _arrow(svg, edge, number, cells[edge.start], cells[edge.end])
-    height = _legend(svg, links, bottom + 2 * _MARGIN, width)
+        _arrow(svg, edge, number, sum(e.end == edge.end for e in links[number:]), cells[edge.start], cells[edge.end])
+    height = _legend(svg, links, bottom + 2 * _MARGIN, width) if standalone else bottom
     svg.attrib |= {"width": str(width), "height": str(height), "viewBox": f"0 0 {width} {height}"}
     return tostring(svg, encoding="unicode")
 
@@ -86,20 +86,20 @@ def _card(svg: Element, fix: Fix, patch: Patch, cell: _Cell) -> None:
     _add(card, "text", clipped(facts, 40), x=x + 10, y=y + 54, font_size=11, fill_opacity=0.75)
 
 
-def _arrow(svg: Element, edge: Edge, number: int, start: _Cell, end: _Cell) -> None:
-    """Along the gaps between cards, so that it crosses none."""
+def _arrow(svg: Element, edge: Edge, number: int, slot: int, start: _Cell, end: _Cell) -> None:
+    """Along the gaps between cards, so that it crosses none. `slot` is its place among those that end at one card."""
     (x1, y1), (x2, y2) = _corner(start), _corner(end)
     shift = (number % 4) * 9
-    gutter, over = x1 + _CARD_WIDTH + 18 + shift, y2 - 22 + shift // 4
-    entry = x2 + _CARD_WIDTH // 2 + 3 * shift
+    gutter, over = x1 + _CARD_WIDTH + 18 + shift, y2 - 36 + shift // 4
+    entry = x2 + 24 + slot % 10 * 24
+    badge, head = (entry, y2 - 19), f"M{entry} {y2}l-5 -8h10z"
     if end == (start[0], start[1] + 1):
-        path, badge, head = f"M{entry} {y1 + _CARD_HEIGHT}V{y2}", (entry, y2 - 22), f"M{entry} {y2}l-5 -8h10z"
-    elif end == (start[0] + 1, start[1]):
+        path = f"M{entry} {y1 + _CARD_HEIGHT}V{y2}"
+    elif end == (start[0] + 1, start[1]) and not slot:
         middle = y1 + _CARD_HEIGHT // 2
         path, badge, head = f"M{x1 + _CARD_WIDTH} {middle}H{x2}", (x2 - 24, middle), f"M{x2} {middle}l-8 -5v10z"
     else:
         path = f"M{x1 + _CARD_WIDTH} {y1 + 8 + shift // 2}H{gutter}V{over}H{entry}V{y2}"
-        badge, head = (entry + (20 if gutter > entry else -20), over), f"M{entry} {y2}l-5 -8h10z"
     colour = _COLOURS[edge.relation.type]
     group = _add(svg, "g")
     _add(group, "title", edge.evidence)

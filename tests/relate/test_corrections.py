@@ -1,0 +1,84 @@
+import pytest
+from support import upfix, upfix_json
+from upstreams import CVE, Upstream, plan, relations, roles
+
+from upfix.api import corrections
+from upfix.api.show import show
+from upfix.model import RelationType, Role
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Upstream(tmp_path)
+
+
+def collected_again(repo, *commits):
+    repo.commit("Time passes", {"README": str(repo.time)})
+    return repo.collect(*commits)
+
+
+def test_an_added_patch_is_related_scanned_for_and_kept(repo, tmp_path):
+    first, second = repo.fix(), repo.mend("Allow one byte less")
+    repo.collect(first)
+    shown = upfix_json("correct", CVE.lower(), "--add", second[:8].upper(), status=0)
+    assert (shown["plan"], shown["suggestions"], shown["corrections"]) == ([first, second], [], 1)
+    fix = collected_again(repo, first)
+    assert (plan(fix), relations(fix)) == ([[first], [second]], {("fixing_of_fixing", first, second)})
+    assert upfix_json("scan", repo.export(first, tmp_path / "tree"))["findings"][0]["status"] == "partial"
+    assert plan(corrections.reset(CVE)) == [[first]]
+
+
+def test_an_added_backport_is_an_alternative(repo):
+    main = repo.fix()
+    repo.switch("1.x")
+    stable = repo.do("cherry-pick", main)
+    repo.collect(stable, listed_only=True)
+    assert plan(corrections.add_patches(CVE, [main])) == [[stable, main]]
+
+
+def test_a_dropped_patch_takes_its_mirrors_and_leaves_no_all_clear(repo):
+    main = repo.fix()
+    repo.switch("1.x")
+    repo.do("cherry-pick", main)
+    repo.collect(main)
+    corrections.drop_patches(CVE, [main])
+    fix = collected_again(repo, main)
+    assert (fix.patches, len(fix.gaps)) == ((), 1)
+    fix = corrections.add_patches(CVE, [main])
+    assert (plan(fix), fix.gaps) == ([[main]], ())
+
+
+def test_roles_and_order_follow_a_corrected_relation(repo):
+    first, second = repo.fix(), repo.fix_elsewhere()
+    repo.collect(first, second)
+    assert plan(corrections.set_relation(CVE, RelationType.MIRROR, [first, second])) == [[first, second]]
+    assert plan(corrections.set_relation(CVE, RelationType.COLLABORATION, [second, first])) == [[second], [first]]
+    corrections.set_relation(CVE, RelationType.BETTER_SOLUTION, [first, second])
+    fix = collected_again(repo, first, second)
+    assert roles(fix) == {first: "required", second: "optional"}
+    assert [(relation.type, relation.method) for relation in fix.relations] == [("better_solution", "user")]
+    fix = corrections.set_relation(CVE, RelationType.SEPARATION, [second])
+    assert relations(fix) == {("separation", None, first), ("separation", None, second)}
+    assert plan(corrections.set_role(CVE, [first], Role.ANCILLARY)) == [[second]]
+
+
+def test_a_correction_follows_an_advisory_to_its_cve(repo):
+    first, second = repo.fix(), repo.fix_elsewhere()
+    alias = "GHSA-2222-3333-4444"
+    repo.collect(first, second, id=alias)
+    corrections.drop_patches(alias, [second])
+    assert plan(repo.collect(first, second, aliases=[alias])) == [[first]]
+
+
+def test_a_bad_correction_is_named_and_changes_nothing(repo):
+    first, second = repo.fix(), repo.fix_elsewhere()
+    before = repo.collect(first)
+    for args, cause in [
+        (["--add", second, "0123456789"], "no commit 0123456789"),
+        (["--add", first], "already a patch"),
+        (["--relation", "mirror", first, first], "two different patches"),
+        (["--drop", ""], "does not name one patch"),
+        (["--add", "--drop", first], "one of"),
+    ]:
+        assert cause in upfix("correct", CVE, *args, status=2).stderr
+    assert (show(CVE).fix, show(CVE).corrections) == (before, 0)

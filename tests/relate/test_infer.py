@@ -1,0 +1,111 @@
+import pytest
+from upstreams import CHECK, COPY, Upstream, plan, relations, roles
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Upstream(tmp_path)
+
+
+def test_a_merge_gives_way_to_its_members(repo):
+    repo.switch("topic")
+    first, second = repo.fix(), repo.fix_elsewhere()
+    merge = repo.merge("topic", "Merge pull request #7 from someone/topic")
+    fix = repo.collect(merge, second, first, listed_only=True)
+    assert plan(fix) == [[first], [second]]
+    assert {(r.subject, frozenset(r.objects)) for r in fix.relations if r.type == "merge"} == {
+        (merge, frozenset([first, second]))
+    }
+
+
+@pytest.mark.parametrize("listed_only", [True, False])
+def test_a_merge_stands_where_its_listed_members_are_not_all_of_it(repo, listed_only):
+    repo.switch("topic")
+    first, _ = repo.fix(), repo.fix_elsewhere()
+    merge = repo.merge("topic", "Merge pull request #7 from someone/topic")
+    assert plan(repo.collect(first, merge, listed_only=listed_only)) == [[merge]]
+
+
+def test_a_merge_of_a_release_branch_does_not_bring_its_other_work_into_the_plan(repo):
+    repo.switch("1.x")
+    first, _ = repo.fix(), repo.fix_elsewhere("Add a feature")
+    merge = repo.merge("1.x", "Merge branch '1.x'")
+    assert plan(repo.collect(first, merge)) == [[first]]
+
+
+def test_a_squashed_pull_request_is_a_merge(repo):
+    repo.switch("topic")
+    first, second = repo.fix(), repo.mend("Address review")
+    repo.abandon("topic", 7)
+    repo.git("merge", "--squash", second)
+    squash = repo.commit("Harden names (#7)", {})
+    for fix in (repo.collect(first, second, squash, listed_only=True), repo.collect(first, second)):
+        assert roles(fix) == {first: "unmerged", second: "unmerged", squash: "required"}
+        assert relations(fix) == {("merge", squash, first, second)}
+
+
+def test_an_adapted_backport_is_a_mirror(repo):
+    main = repo.fix()
+    repo.switch("1.x")
+    stable = repo.edit("Reject long names", COPY, CHECK.replace("fail(packet, ", "error(") + COPY)
+    fix = repo.collect(stable, main, listed_only=True)
+    assert plan(fix) == [[main, stable]]
+    assert [patch.branches for patch in fix.patches] == [("main",), ("1.x",)]
+
+
+def test_a_squashed_backport_mirrors_each_of_its_parts(repo):
+    first, second = repo.fix(), repo.fix_elsewhere()
+    repo.switch("1.x")
+    repo.git("cherry-pick", "-n", first, second)
+    squash = repo.commit("Security fixes", {})
+    assert plan(repo.collect(first, second, squash, listed_only=True)) == [[first, squash], [second, squash]]
+    assert plan(repo.collect(first, second)) == [[first, squash], [second, squash]]
+
+
+def test_one_check_in_two_places_is_no_mirror(repo):
+    guard = "    if (!packet)\n        return -1;\n"
+    first = repo.edit("Check for null", "    int flags", guard + "    int flags")
+    second = repo.edit("Check for null", "    size_t total", guard + "    size_t total")
+    fix = repo.collect(first, second, listed_only=True)
+    assert plan(fix) == [[first], [second]]
+    assert relations(fix) == {("separation", None, first), ("separation", None, second)}
+
+
+@pytest.mark.parametrize(
+    ("message", "kind", "role"),
+    [
+        ("Leave room for the terminator", "fixing_of_fixing", "required"),
+        ("Simplify the check, for readability", "better_solution", "optional"),
+        ("Simplify the check, which was wrong", "fixing_of_fixing", "required"),
+        ("A better check", "better_solution", "required"),
+    ],
+)
+def test_a_rewrite_is_told_apart_by_its_message(repo, message, kind, role):
+    first = repo.fix()
+    repo.edit("Move the lines down", "#include <string.h>\n", "#include <string.h>\n#include <stdio.h>\n")
+    second = repo.mend(message)
+    fix = repo.collect(second, first, listed_only=True)
+    assert relations(fix) == {(kind, first, second)}
+    assert list(roles(fix).items()) == [(first, "required"), (second, role)]
+    assert "rewrites 1 of its lines in parse.c" in fix.relations[0].evidence
+
+
+def test_a_speed_up_is_needed_where_the_flaw_is_slowness(repo):
+    first, second = repo.fix(), repo.mend("Make the check faster")
+    assert plan(repo.collect(first, second, details="A denial of service.")) == [[first], [second]]
+    assert plan(repo.collect(first, second)) == [[first]]
+
+
+def test_a_patch_that_uses_anothers_helper_collaborates(repo):
+    helper = repo.commit("Add a helper", {"limits.c": "int fits_in(size_t length) {\n    return length < 64;\n}\n"})
+    user = repo.edit("Limit names", COPY, "    if (!fits_in(length))\n        return -1;\n" + COPY)
+    fix = repo.collect(user, helper, listed_only=True)
+    assert relations(fix) == {("collaboration", helper, user)}
+    assert plan(fix) == [[helper], [user]]
+
+
+def test_notes_and_comments_are_in_no_plan(repo):
+    first = repo.fix()
+    notes = repo.commit("Note the fix", {"CHANGELOG.md": "Names are checked.\n"})
+    comment = repo.edit("Explain", "int read_body", "/* The caller owns body. */\nint read_body")
+    assert roles(repo.collect(first, notes, comment)) == {first: "required", notes: "ancillary", comment: "ancillary"}
