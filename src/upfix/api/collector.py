@@ -21,6 +21,7 @@ from upfix.collect.workers import core_count, run_jobs
 from upfix.errors import InputError
 from upfix.git.cache import Remote
 from upfix.git.urls import is_url, upstream_name
+from upfix.llm import client_from_environment
 from upfix.model import Fix, Progress
 from upfix.store import records
 from upfix.store.contents import put_contents
@@ -50,7 +51,8 @@ class Collector:
         self, store: Store, named: Sequence[Clone], *, discover: bool, offline: bool, progress: Progress
     ) -> None:
         self.store, self.named, self.progress = store, {clone.upstream: clone for clone in named}, progress
-        self.run = Run(os.urandom(8).hex(), store.home.absolute(), offline, discover)
+        client = client_from_environment(store.home, offline=offline)
+        self.run = Run(os.urandom(8).hex(), store.home.absolute(), offline, discover, client.model if client else "")
         store.sql.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         self.intake = Intake(store, progress)
         self.problems: list[str] = []
@@ -101,7 +103,7 @@ class Collector:
         """Merge the records that were taken up into advisories, and collect the patches that are due."""
         try:
             named = {name: miner_of(self.run, clone).repository for name, clone in self.named.items()}
-            correct = partial(finish, self.store, repository=None, offline=self.run.offline)
+            correct = partial(finish, self.store, offline=self.run.offline)
             planner = Planner(self.store, self.run, named, only_named=only_named, finish=correct)
             plan = planner.plan(self.intake.names, self.progress)
             workers = jobs or core_count()
@@ -137,8 +139,7 @@ class Collector:
 
     def _write(self, job: Job, harvest: Harvest, plan: Plan) -> None:
         store, clone = self.store, harvest.clone
-        repository = miner_of(self.run, clone).repository if clone and clone.path.is_dir() else None
-        if clone and repository:
+        if clone and clone.path.is_dir():
             put_clone(store, clone)
         put_contents(store, harvest.contents.items())
         for number, task in enumerate(job.tasks):
@@ -148,7 +149,7 @@ class Collector:
                 if clone
                 else _failed(part_of(stored, job.upstream), job.upstream, harvest.failure)
             )
-            fix = finish(store, with_part(stored, job.upstream, part), repository, offline=self.run.offline)
+            fix = finish(store, with_part(stored, job.upstream, part), offline=self.run.offline)
             settled = clone and not any(map(may_close, part.gaps))
             with store.transaction():
                 if fix != stored:

@@ -21,6 +21,8 @@ class Run:
     home: Path
     offline: bool
     discover: bool
+    model: str = ""
+    """The language model that relates patches, if any."""
 
 
 @dataclass(frozen=True, slots=True)

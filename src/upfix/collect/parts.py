@@ -53,7 +53,8 @@ def routes(advisory: Advisory, named: Mapping[str, Repository], stored: Fix | No
     served: dict[str, list[Link]] = defaultdict(list)
     for name, links in by_name.items():
         served[name if name in named else _holder(name, links, named, stored)] += links
-    for name in (stored.upstreams if stored else ()) + tuple(named) if advisory.fixed_versions else ():
+    names_a_release = advisory.fixed_versions or any("/releases/tag/" in link.url for link in advisory.links)
+    for name in (stored.upstreams if stored else ()) + tuple(named) if names_a_release else ():
         # A link to any page of a known upstream says whose versions these are.
         if name not in served and any(f"{link.url.lower()}/".startswith(f"{name}/") for link in advisory.links):
             served[name].append(Link(name, Kind.REPOSITORY.value, name))

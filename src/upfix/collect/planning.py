@@ -107,7 +107,7 @@ class Planner:
 
     def _review(self, upstream: str, part: Fix, advisory: Advisory, links: Sequence[Link], digest: str) -> Fix:
         """Plan a task where the part is due. Until that is done, a part that may lack patches has a gap."""
-        inputs = _digest([RULES, digest, str(self._run.discover), *(link.url for link in links)])
+        inputs = _digest([RULES, digest, str(self._run.discover), self._run.model, *(link.url for link in links)])
         is_whole = covers(part, links)
         due = self._can_read(upstream) and not (is_whole and self._is_current(upstream, advisory.id, inputs))
         if due:
