@@ -14,11 +14,15 @@ _CUT_AT_LINES = bytes.maketrans(b"{}\n", b";;;")
 
 
 def fingerprint(source: bytes, language: Language) -> set[bytes]:
-    """The statements without spacing or comments. A comment mark in a string is taken for one, in every version alike."""
+    return set(statements_of(source, language))
+
+
+def statements_of(source: bytes, language: Language) -> list[bytes]:
+    """Without spacing or comments. A comment mark in a string is taken for one, in every version alike."""
     code = _comments(language).sub(b"", source)
     if language.statements_end_at == "line":
-        return set(code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";"))
-    return set(code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";"))
+        return code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";")
+    return code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";")
 
 
 def telling(statements: set[bytes]) -> set[bytes]:

@@ -21,7 +21,7 @@ _TEST_FILE = re.compile(
 )
 _DOCUMENT = re.compile(
     r"""
-      (^|/)( (change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo|version
+      (^|/)( [\d-]*(change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo|version
              |release[-_]?notes)([-_.][\w.-]*)?
            | \.(git\w+|travis\.yml|mailmap|editorconfig) )$
     | \.(md|rst|adoc|texi|pod|[1-8])$

@@ -9,6 +9,7 @@ from upfix.code.languages import is_binary
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
 from upfix.port.draft import Draft, RefusedError, Stuck
+from upfix.port.imports import with_includes
 from upfix.port.lines import merge_lines
 from upfix.results import Rung, Status
 from upfix.scan.judge import Judged, judged_files
@@ -50,16 +51,22 @@ def _merge(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged],
     token_merge = draft.token_merge(signature, before, after, path)
     rewritten = any(judged.status is Status.FIXED and not (judged.reading and judged.reading.exact) for judged in hunks)
     merged = merge_lines(before.source, after.source, own) if whole and not rewritten else None
-    if merged is not None and (own == before.source or not token_merge.renames([j.hunk for j in todo if j.hunk])):
+    if merged is not None and (
+        (own == before.source and not draft.renames) or not token_merge.renames([j.hunk for j in todo if j.hunk])
+    ):
         _record(draft, change, path, merged)
         return
     result = token_merge.merge([judged.hunk for judged in todo if judged.hunk])
     if idle := _idle(todo, before, after, source_of(result.content, after.language), result.stuck):
         todo = [judged for judged in todo if judged not in idle]
         result = token_merge.merge([judged.hunk for judged in todo if judged.hunk])
+    content = result.content
+    for judged in hunks:
+        if judged.hunk and judged.hunk.imports and judged not in todo:
+            content = with_includes(content, before, after, judged.hunk)
     draft.stuck += [Stuck(judged, result.stuck[judged.hunk]) for judged in todo if judged.hunk in result.stuck]
     for judged in hunks:
-        if judged.hunk and judged.status is not Status.FIXED and judged not in todo:
+        if judged.hunk and judged.status is not Status.FIXED and judged not in todo and not judged.hunk.imports:
             place = judged.hunk.function or f"line {judged.hunk.line}"
             draft.notes.append(f"left out the hunk at {place} of {change.path}, which this copy has no code or use for")
     draft.notes += [
@@ -68,14 +75,17 @@ def _merge(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged],
         if b"".join(old + new).isascii()
     ]
     draft.reach(Rung.TOKENS)
-    _record(draft, change, path, result.content)
+    _record(draft, change, path, content)
 
 
 def _is_needed(judged: Judged) -> bool:
-    """A new declaration has no place of its own to be absent from."""
-    if judged.status is Status.ABSENT and judged.hunk and not judged.hunk.function and not judged.already:
-        return all(change.a_start == change.a_end for change in judged.hunk.changes)
-    return not judged.status.clean
+    """Code that is not here needs no fix, but a function that is here may, and so may a new declaration."""
+    if judged.status is not Status.ABSENT or judged.hunk is None or judged.already:
+        return not judged.status.clean
+    changes = judged.hunk.changes
+    if judged.reading and judged.reading.same_function:
+        return any(change.b_start < change.b_end for change in changes)
+    return not judged.hunk.function and all(change.a_start == change.a_end for change in changes)
 
 
 def _idle(
@@ -92,7 +102,11 @@ def _idle(
         old, new = before.texts[hunk.start : hunk.end], after.texts[hunk.new_start : hunk.new_end]
         ported = hunk not in stuck
         brought = {name for name in _declared(new) - before.vocabulary if after.texts.count(name) > new.count(name)}
-        unused = brought and all(merged.texts.count(name) <= ported * new.count(name) for name in brought)
+        unused = (
+            brought
+            and not (hunk.imports and after.language.preprocessed)
+            and all(merged.texts.count(name) <= ported * new.count(name) for name in brought)
+        )
         dropped = _declared(old) - after.vocabulary
         still_used = any(
             merged.texts.count(name) > (not ported) * old.count(name)

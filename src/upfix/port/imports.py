@@ -6,7 +6,8 @@ from os.path import commonprefix
 from upfix.port.definitions import Kind, definitions_of
 from upfix.port.layout import line_end_of
 from upfix.port.lines import split_lines
-from upfix.scan.source import Source
+from upfix.scan.signature import Hunk
+from upfix.scan.source import Source, source_of
 
 # What security fixes to C use most, from the headers that older code most often lacks.
 _STANDARD_HEADERS = {
@@ -19,6 +20,7 @@ _STANDARD_HEADERS = {
     b"string.h": rb"mem(chr|cmp|cpy|move|set)|str(n?(cmp|cpy|cat|len)|r?chr|str)",
 }
 _IMPORT_LINE = re.compile(rb"(#\s*include|import|from)\b|\t(\w+ )?\"|(const|var|let) .*\brequire\(")
+_INCLUDE = re.compile(rb'^(#\s*include\s*([<"][^>"]+[>"]))', re.MULTILINE)
 _OPEN_ENDED = (b"(", b"\\", b"{", b",")
 
 
@@ -64,6 +66,15 @@ def with_import(own: Source, line: bytes) -> bytes:
         first = kin[0] == places[0] and (b"__future__" in lines[kin[0]] or own.language.preprocessed)
         at = earlier[-1] + 1 if earlier else kin[0] + first
     return b"".join([*lines[:at], line + line_end_of(own.source), *lines[at:]])
+
+
+def with_includes(content: bytes, before: Source, after: Source, hunk: Hunk) -> bytes:
+    """The file with each header that a hunk starts to include, since nothing tells which names a header provides."""
+    lines = after.lines(after.line(hunk.new_start), after.line(hunk.new_end))
+    for line, header in _INCLUDE.findall(lines) if after.language.preprocessed else ():
+        if header not in before.source and header not in content:
+            content = with_import(source_of(content, after.language), line)
+    return content
 
 
 def without_import(own: Source, line: bytes) -> bytes:

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import pygit2
 
@@ -15,7 +16,7 @@ from upfix.port.definitions import Definition, Kind, definitions_of, is_local, i
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.imports import import_line, standard_header, with_import, without_import
 from upfix.port.names import added_names, tree_has
-from upfix.port.renames import Renames, learn
+from upfix.port.renames import Renames, learn, learn_module_paths
 from upfix.results import Rung
 from upfix.scan.place import Comparison
 from upfix.scan.signature import unchanged
@@ -80,6 +81,8 @@ def _provided(draft: Draft, path: str, name: bytes, member: bool) -> bool:
     if (change := draft.origins.get(path)) and not member:
         before, after = draft.sides(change)
         if (line := import_line(name, after)) and not import_line(name, draft.source(path)):
+            paths = learn_module_paths(before.vocabulary, draft.original(path).vocabulary, after.vocabulary)
+            line = reduce(lambda text, old: text.replace(old[0], paths[old][0]), paths, line)
             draft.contents[path] = with_import(draft.source(path), line)
             draft.notes.append(f"added {line.strip().decode(errors='replace')} to {path}")
             draft.reach(Rung.PREREQUISITES)
@@ -120,19 +123,22 @@ def _origins(draft: Draft, path: str, name: bytes, member: bool, holders: list[s
     elif change and name not in draft.sides(change)[0].vocabulary and _declared_by_use(name, draft.source(path)):
         return []
     imported = any(found.kind is Kind.IMPORT for found in definitions_of(name, draft.source(path)))
+    folder = None if member or imported or language.preprocessed else posixpath.dirname(upstream_path)
+    contents = {
+        other: content
+        for other in holders
+        if folder in (None, posixpath.dirname(other)) and language_of(other).comments == language.comments
+        if name in (content := draft.judge.archive.file_at(draft.patch.upstream, draft.patch.parents[0], other) or b"")
+    }
+    defining = re.compile(
+        rb"(define|class|def|func|struct)\s+%b\b|^\w.*\b%b\b" % ((re.escape(name),) * 2), re.MULTILINE
+    )
     origins = []
-    for other in holders[:_MOST_FILES_READ]:
-        visible = (
-            member or imported or language.preprocessed or posixpath.dirname(other) == posixpath.dirname(upstream_path)
-        )
-        content = draft.judge.archive.file_at(draft.patch.upstream, draft.patch.parents[0], other)
-        if visible and content and name in content and language_of(other).comments == language.comments:
-            source = source_of(content, language_of(other))
-            found = [d for d in definitions_of(name, source) if d.kind is not Kind.IMPORT]
-            if found and not (
-                language.preprocessed and _is_private(name, source) and other.endswith((".c", ".cc", ".cpp"))
-            ):
-                origins.append(_Origin(other, source, found))
+    for other in sorted(contents, key=lambda other: not defining.search(contents[other]))[:_MOST_FILES_READ]:
+        source = source_of(contents[other], language_of(other))
+        found = [definition for definition in definitions_of(name, source) if definition.kind is not Kind.IMPORT]
+        if found and not (other.endswith((".c", ".cc", ".cpp")) and _is_private(name, source)):
+            origins.append(_Origin(other, source, found))
     return origins
 
 

@@ -1,6 +1,5 @@
 """Writes placed token changes into the tree's file. Spacing and comments are merged three ways, like the tokens."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -109,33 +108,37 @@ def _split_gap(old: bytes, lead: bytes, trail: bytes, own: bytes, layout: Layout
 
 def _changed_gaps(splices: Sequence[Splice], every_change: Sequence[Change]) -> Iterator[tuple[int, bytes]]:
     """The comments that upstream rewrote around the splices, and the lines that it moved in or out."""
-    ends = [change.a_end for change in every_change]
     made = {splice.change for splice in splices}
     for splice in splices:
-        spots, position = splice.spots, bisect_right(ends, splice.change.a_end)
-        sources = {at: index for index, at in spots.alignment.places.items()}
-        following = every_change[position] if position < len(every_change) else None
-        reach = following.a_start if following in made and following else splice.change.a_end + _NEARBY
-        stretches = [(splice.end + 1, len(spots.own), splice.change.a_end, reach, splice.change.b_end)]
-        earlier = every_change[position - 2].a_end if position >= 2 else -1
-        first = max(earlier, splice.change.a_start - _NEARBY)
-        offset = splice.change.b_start - splice.change.a_start
-        stretches.append((max(splice.start - _NEARBY, 0), splice.start, first, splice.change.a_start, first + offset))
-        for start, end, their_start, their_end, new_start in stretches:
-            their_end = min(their_end, following.a_start) if following else their_end
-            deepening = 0
-            for at in range(start, min(end, spots.alignment.tree_end)):
-                own = spots.own.gap(at)
-                if (index := sources.get(at)) is None:
-                    if deepening and b"\n" in own:
-                        yield at, _layout(spots, their_start).deepen(own, deepening)
-                elif index >= their_end:
-                    break
-                elif index > their_start:
-                    old, new = spots.before.gap(index), spots.after.gap(index - their_start + new_start)
-                    deepening = _deepening(old, new) if b"\n" in old and b"\n" in new else deepening
-                    if old != new and (b"\n" in own or _comments(old) != _comments(new)):
-                        yield at, _gap(old, new, own, _layout(spots, index))
+        change, spots = splice.change, splice.spots
+        earlier = max((other.a_end for other in every_change if other.a_end < change.a_start), default=-1)
+        first = max(earlier, change.a_start - _NEARBY)
+        stretch = range(first + 1, change.a_start)
+        yield from _gaps(
+            spots, range(splice.start - _NEARBY, splice.start), stretch, change.b_start - change.a_start, 0
+        )
+        following = next((other for other in every_change if other.a_start > change.a_end), None)
+        last = following.a_start if following else len(spots.before)
+        stretch = range(change.a_end + 1, last if following in made else min(last, change.a_end + _NEARBY))
+        deepening = _deepening(spots.before.gap(change.a_end), spots.after.gap(change.b_end))
+        yield from _gaps(spots, range(splice.end + 1, len(spots.own)), stretch, change.b_end - change.a_end, deepening)
+
+
+def _gaps(spots: Spots, own_tokens: range, stretch: range, shift: int, deepening: int) -> Iterator[tuple[int, bytes]]:
+    """Over tokens that the patch leaves alone, and moves by `shift`. The tree's own lines go with the line above."""
+    sources = {at: index for index, at in spots.alignment.places.items()}
+    for at in range(max(own_tokens.start, 0), min(own_tokens.stop, spots.alignment.tree_end)):
+        own = spots.own.gap(at)
+        if (index := sources.get(at)) is None:
+            if deepening and b"\n" in own:
+                yield at, _layout(spots, stretch.start).deepen(own, deepening)
+        elif index >= stretch.stop:
+            return
+        elif index in stretch:
+            old, new = spots.before.gap(index), spots.after.gap(index + shift)
+            deepening = _deepening(old, new) if b"\n" in old and b"\n" in new else deepening
+            if old != new and (b"\n" in own or _comments(old) != _comments(new)):
+                yield at, _gap(old, new, own, _layout(spots, index))
 
 
 def _layout(spots: Spots, point: int) -> Layout:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from upfix.code.align import Change, similarity
-from upfix.code.tokens import OPENERS, is_name
+from upfix.code.tokens import NEWLINE, OPENERS, is_name
 from upfix.port.renames import Renames, renamed
 from upfix.port.statements import depth, depth_between, starts_statement, statement, whole_statements
 from upfix.scan.place import Alignment
@@ -41,8 +41,8 @@ class Spots:
         if change.a_start == change.a_end and whole:
             return (self._between_statements(change),) * 2
         span = (self._within_statement(change),) * 2 if change.a_start == change.a_end else self._replaced(change)
-        if span and self._changes_other_logic(change, *span):
-            raise NoSpotError("the patch changes a condition that the tree words otherwise")
+        if span and self.in_function and self._means_otherwise(change, *span):
+            raise NoSpotError("the patch changes part of a statement that the tree words otherwise")
         return span
 
     def _new(self, change: Change) -> list[bytes]:
@@ -85,15 +85,17 @@ class Spots:
         own = self.own.texts[max(start - 6, 0) : end + 6]
         return end - start >= 5 or similarity(renamed(theirs, self.renames), own) >= 0.55
 
-    def _changes_other_logic(self, change: Change, start: int, end: int) -> bool:
-        """`&& !x` is no use in a condition that the tree has turned around."""
-        if _LOGIC.isdisjoint([*self._new(change), *self.before.texts[change.a_start : change.a_end]]):
-            return False
+    def _means_otherwise(self, change: Change, start: int, end: int) -> bool:
+        """Is the rest of the statement too unlike upstream's? `&& !x` is no use in a condition that is turned around."""
         lead, trail = whole_statements(self.before, change.a_start, change.a_end)
         first, last = whole_statements(self.own, start, end)
-        theirs = _LOGIC.intersection(self.before.texts[lead : change.a_start] + self.before.texts[change.a_end : trail])
-        own = _LOGIC.intersection(self.own.texts[first:start] + self.own.texts[end:last])
-        return bool(theirs and own) and not (theirs <= own or own <= theirs)
+        theirs = self.before.texts[lead : change.a_start] + self.before.texts[change.a_end : trail]
+        own = self.own.texts[first:start] + self.own.texts[end:last]
+        if min(len(theirs), len(own)) >= 5 and similarity(renamed(theirs, self.renames), own) < _SAME_STATEMENT:
+            return True
+        changed = [*self._new(change), *self.before.texts[change.a_start : change.a_end]]
+        their_logic, own_logic = _LOGIC.intersection(theirs), _LOGIC.intersection(own)
+        return not (_LOGIC.isdisjoint(changed) or their_logic <= own_logic or own_logic <= their_logic)
 
     def _anchor(self, index: int) -> int | None:
         """Where a token of upstream's is in the tree, if its neighbours bear that out."""
@@ -112,7 +114,11 @@ class Spots:
         if left is not None and right is not None:
             if right == left + 1 or starts_one:
                 return right
-            if new[0] == b"," and b"=" in new and self.own.texts[right] == b")":  # a keyword argument goes last
+            closer = self.own.texts[right : right + 1]
+            by_name = (b"=" in new and closer == [b")"]) or (
+                closer in ([b"}"], [NEWLINE]) and all(map(is_name, new[1::2]))
+            )
+            if new[0] == b"," and by_name and not self.own.language.preprocessed:  # order is free, so it goes last
                 return right - (self.own.texts[right - 1] == b",")
             raise NoSpotError("the tree has code of its own just where the patch adds to a statement")
         earliest, latest = self.alignment.bounds(point - 1)[0], self.alignment.bounds(point)[1]
@@ -178,4 +184,4 @@ class Spots:
 def _is_sorted(previous: list[bytes], new: list[bytes], following: list[bytes]) -> bool:
     """Are these imports, or the items of a list, in alphabetical order?"""
     listed = new[0] in _SORTED_STATEMENTS or new[-1] == b"," or new[:2] == [b"#", b"include"] or new[0][:1] == b'"'
-    return listed and b"".join(previous) <= b"".join(new) <= b"".join(following)
+    return listed and b"".join(previous).lower() <= b"".join(new).lower() <= b"".join(following).lower()

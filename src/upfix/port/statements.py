@@ -20,7 +20,7 @@ def starts_statement(source: Source, index: int) -> bool:
         return not source.language.indented and token != b")" and previous == b";" and not in_for
     if token == b"#" or _ends_directive(source, index - 1):
         return True
-    if token == b"{" or token in _CONTINUES:
+    if (token == b"{" and previous not in (b",", b"{")) or token in _CONTINUES:
         return False
     by_line = source.language.statements_end_at == "line"
     return previous in _STATEMENT_ENDS or (by_line and (previous not in _CONTINUES or previous == b">"))

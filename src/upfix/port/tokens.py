@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from upfix.code.align import Change
 from upfix.code.tokens import is_name
-from upfix.port.renames import Renames, learn
+from upfix.port.renames import Renames, learn, learn_module_paths
 from upfix.port.render import Splice, render
 from upfix.port.spots import NoSpotError, Spots
 from upfix.scan.place import Alignment, Comparison
@@ -74,9 +74,10 @@ class TokenMerge:
 
     @cached_property
     def _file_renames(self) -> Renames:
-        before, _, own = self._sources
+        before, after, own = self._sources
         names = {name for hunk in self._signature.hunks for name in self._names(hunk)}
-        return learn(before.texts, own.texts, self._whole_file, names)
+        paths = learn_module_paths(before.vocabulary, own.vocabulary, after.vocabulary)
+        return learn(before.texts, own.texts, self._whole_file, names) | paths
 
     def _spots(self, hunk: Hunk) -> Spots:
         if hunk not in self._found:

@@ -56,8 +56,9 @@ def alteration(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[s
     ):
         theirs, ours = (text.decode() or "nothing" for text in differences[0])
         return f"the fix is there, but with `{ours}` where upstream has `{theirs}`"
+    encloses = b"endif" in comparison.source.texts[place.start : place.end]
     for macro in _CONDITIONAL.findall(b" ".join(comparison.source.texts[place.start : place.end])):
-        if macro not in comparison.signature.alphabet and comparison.source.texts.count(macro) == 1:
+        if macro not in comparison.signature.alphabet and comparison.source.texts.count(macro) == 1 and encloses:
             return f"the fix is there, but only where {macro.decode()} is defined"
     return ""
 

@@ -20,7 +20,7 @@ from upfix.scan.reading import Reading, read, read_exact
 from upfix.scan.signature import Hunk, Signature
 from upfix.scan.source import Source, source_of
 from upfix.scan.tree import Tree
-from upfix.scan.verdict import REWRITTEN, Era, Weight, by_descent, verdict, weight
+from upfix.scan.verdict import REWRITTEN, Era, Weight, by_descent, by_lines, verdict, weight
 
 _NO_FILE = "the file that the fix changes is not here"
 _CLEAR_LEAD = 1.1
@@ -204,9 +204,10 @@ class Judge:
             note = f"the file is upstream's from {'after' if content == after else 'before'} the fix"
         elif self.nearest(change, content)[0] is Era.AFTER:
             status, note = REWRITTEN
+        elif is_text:
+            status, note = by_lines(before or b"", after or b"", content)
         else:
-            cause = "changes only comments or spacing in it" if is_text else "changes it, and it is not text at hand"
-            status, note = Status.UNKNOWN, f"the file differs from upstream's; the patch {cause}"
+            status, note = Status.UNKNOWN, "the file differs from upstream's, which is not text or is not in the store"
         return [Judged(change, None, path, status, note, whole_file=Weight.NONE if is_text else Weight.FIRM)]
 
     def _elsewhere(self, patch: Patch, signature: Signature, judged: Judged) -> Judged:

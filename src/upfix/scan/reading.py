@@ -32,6 +32,8 @@ class Reading:
     """It lies in a function that upstream has too, as well as the hunk's."""
     equipped: bool = True
     """The file has the names that the added code relies on."""
+    has_new_words: bool = True
+    """It has some of the names and literals that the fix brings to this place, if the fix brings any."""
     exact: bool = False
     displaced: bool = False
     """The added code is in the function, but at another place."""
@@ -85,6 +87,7 @@ def read(comparison: Comparison, hunk: Hunk) -> Reading | None:
         tokens=tuple(comparison.words[theirs.get(c, c)] for c in comparison.tree[place.start : place.end]),
         same_function=same,
         other_function=not same and place.function.rpartition(":")[2].encode() in comparison.signature.alphabet,
+        has_new_words=_has_new_words(comparison, hunk, place, renames),
         equipped=all(name in renames or name in comparison.tree for name in hunk.needs),
     )
     if kept is None and (gained or 0) < 0.9 and same and _further_off(comparison, hunk, place, renames):
@@ -93,6 +96,15 @@ def read(comparison: Comparison, hunk: Hunk) -> Reading | None:
         flaw, doubt = (check(comparison, hunk, place, renames) for check in (flaw_in, alteration))
         return replace(reading, flaw=flaw, doubt=doubt)
     return reading
+
+
+def _has_new_words(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> bool:
+    before, after = comparison.signature.before, comparison.signature.after
+    brought = set(after[hunk.new_start : hunk.new_end]).difference(
+        before[max(hunk.start - HUNK_GAP, 0) : hunk.end + HUNK_GAP]
+    )
+    words = {renames.get(character, character) for character in brought if _weight(comparison.words[character]) == 3}
+    return len(words) < 3 or 3 * len(words.intersection(comparison.tree[place.start : place.end])) >= len(words)
 
 
 def _further_off(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> bool:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from itertools import count
 
 from upfix.code.align import Change, changes
-from upfix.code.fingerprint import telling
 from upfix.code.languages import Language
 from upfix.code.tokens import Tokens, is_name
 from upfix.scan.source import Source, Span, source_of
 
-SIGNATURE_FORMAT = 6
+SIGNATURE_FORMAT = 7
 """Part of the key under which the store keeps a signature. Raise it with any change to how one is made."""
 
 HUNK_GAP = 8
@@ -137,8 +136,8 @@ def _hunk(group: list[Change], functions: list[Span], old: Source, new: Source, 
     needs = "".join(alphabet[token] for token in sorted(added & old.vocabulary) if is_name(token))
     imports = not name and _only_imports(group, old, new)
     supporting = imports or (not name and _is_supporting(group, old, new))
-    near = frozenset(telling(old.statements(max(start - _NEAR, min(first, start)), max(min(end + _NEAR, last), end))))
-    core = frozenset(telling(old.statements(start, end if end > start else min(end + _GUARDED, last))))
+    near = old.distinctive(max(start - _NEAR, min(first, start)), max(min(end + _NEAR, last), end))
+    core = old.distinctive(start, end if end > start else min(end + _GUARDED, last))
     left = frozenset(new.statements(new_start, new_end))
     bounds = start, end, new_start, new_end
     return Hunk(

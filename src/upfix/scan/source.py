@@ -1,10 +1,11 @@
 """One file of a tree, with what has been worked out about it."""
 
 from bisect import bisect_left
+from collections import Counter
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from upfix.code.fingerprint import fingerprint
+from upfix.code.fingerprint import fingerprint, statements_of, telling
 from upfix.code.languages import Language
 from upfix.code.syntax import functions
 from upfix.code.tokens import Tokens
@@ -32,6 +33,17 @@ class Source(Tokens):
     def functions_within(self, byte_ranges: list[tuple[int, int]] | None) -> list[Span]:
         found = functions(self.source, self.language, byte_ranges)
         return [Span(f.name, bisect_left(self.starts, f.start), bisect_left(self.starts, f.end)) for f in found]
+
+    def distinctive(self, start: int, end: int) -> frozenset[bytes]:
+        """Of the statements that some tokens are part of, those that best tell this place from others."""
+        statements = telling(self.statements(start, end))
+        return frozenset(statements - self._repeated or statements)
+
+    @cached_property
+    def _repeated(self) -> set[bytes]:
+        return {
+            statement for statement, times in Counter(statements_of(self.source, self.language)).items() if times > 1
+        }
 
     def statements(self, start: int, end: int) -> set[bytes]:
         """The fingerprint of the statements that some tokens are part of."""

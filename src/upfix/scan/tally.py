@@ -65,11 +65,11 @@ def _patch_status(hunks: Sequence[Judged]) -> Status:
         firm = _combined((firm, soft))
     if firm is not Status.ABSENT:
         return firm
-    if any(hunk.weight is Weight.FIRM for hunk in hunks):
+    if any(hunk.weight is Weight.FIRM and not hunk.already for hunk in hunks):
         # The declarations are for code that is not here, unless they replace some that is.
         changes_some = any(hunk.weight is Weight.SUPPORT and hunk.reading and hunk.reading.kept for hunk in hunks)
         return Status.UNKNOWN if changes_some and not support.clean else Status.ABSENT
-    return support if any(hunk.weight is Weight.SUPPORT for hunk in hunks) else of(Weight.NONE)
+    return support if any(hunk.weight is not Weight.NONE for hunk in hunks) else of(Weight.NONE)
 
 
 def _combined(statuses: Iterable[Status]) -> Status:

@@ -60,6 +60,15 @@ def by_descent(near: float, core: float) -> Verdict:
     return Status.MISSING, "this is an older form of the code that the fix changes"
 
 
+def by_lines(before: bytes, after: bytes, own: bytes) -> Verdict:
+    """For a change to comments or spacing alone."""
+    old, new, found = (set(text.splitlines()) for text in (before, after, own))
+    votes = [line in found for line in new - old] + [line not in found for line in old - new]
+    if votes and all(votes):
+        return _THERE
+    return _LACKING if votes and not any(votes) else (Status.UNKNOWN, "the patch changes only comments or spacing")
+
+
 def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
     if hunk.supporting:
         return Weight.SUPPORT
@@ -93,6 +102,8 @@ def _by_content(tree: Reading, base: Reading | None) -> Verdict:
     gained, kept = tree.gained, tree.kept
     if gained is not None and base and base.gained and base.gained < 1 and gained < 1:
         gained = max(gained - base.gained, 0) / (1 - base.gained)
+    had_old_code = base is None or (base.kept or 0) > 0.5
+    old_code_stays = had_old_code and kept is not None and kept >= min((gained or 0) + 0.1, 0.95)
     if gained is None:
         if kept is None:
             return _NEITHER
@@ -101,14 +112,14 @@ def _by_content(tree: Reading, base: Reading | None) -> Verdict:
         if not _recognised(tree) or (base and (base.kept or 0) < 0.3):
             return _NO_PLACE
         return _THERE if kept < 0.4 else _NEITHER
-    if gained >= 0.5 and gained > (kept or 0) - 0.1 and (kept or 0) < 0.95:
+    if gained >= 0.5 and tree.has_new_words and not old_code_stays:
         if tree.flaw:
             return Status.MISSING, tree.flaw
         return (Status.UNKNOWN, tree.doubt) if tree.doubt else _THERE
     if not _recognised(tree):
         return _NO_PLACE
     if kept is None:
-        return _LACKING if gained < 0.3 else _NEITHER
+        return _LACKING if gained < 0.3 or not tree.has_new_words else _NEITHER
     return _LACKING if kept > 0.5 and kept > gained + 0.2 else _NEITHER
 
 

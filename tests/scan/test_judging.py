@@ -1,0 +1,143 @@
+import re
+import shutil
+
+import pytest
+from library import BUGGY, COPY, FIXED, GUARD, TRACE, Upstream, edit
+from support import write_files
+
+from upfix.api.scan import scan
+
+
+def renamed(text):
+    return text.replace("length", "size").replace("room", "capacity").replace("frame_", "vx_frame_")
+
+
+def reformatted(text):
+    return re.sub(r"\)\n\{", ") { // body", text).replace("    ", "\t").replace(", ", " ,\n ").replace("\n", "\r\n")
+
+
+def drifted(text):
+    return edit(edit(text, TRACE, "    count_call(COPY_CALL);\n"), "    out[length] = 0;\n", "    terminate(out);\n")
+
+
+@pytest.mark.parametrize("change", [str, renamed, reformatted, drifted, lambda text: "\ufeff" + text])
+def test_a_fix_is_told_whatever_else_changed(tmp_path, change):
+    upstream = Upstream(tmp_path, BUGGY, FIXED)
+    assert upstream.status(change(BUGGY)) == "missing"
+    assert upstream.status(change(FIXED)) == "fixed"
+
+
+def test_evidence_names_the_line(tmp_path):
+    (finding,) = Upstream(tmp_path, BUGGY, FIXED).scan("\n" * 10 + BUGGY).findings
+    assert (finding.evidence[0].path, finding.evidence[0].line) == ("lib/frame.c", 29)
+    assert "+    if (length >= room)" in finding.evidence[0].hunk
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"/*\n{GUARD}*/\n{COPY}",
+        f"#if 0\n{GUARD}#endif\n{COPY}",
+        f"if (0) {{\n{GUARD}}}\n{COPY}",
+        GUARD.replace("(length", "(0 && length") + COPY,
+        COPY + GUARD,
+        COPY.replace("    out[", GUARD + "    out["),
+    ],
+)
+def test_a_fix_that_cannot_work_is_not_there(tmp_path, code):
+    assert Upstream(tmp_path, BUGGY, FIXED).status(edit(BUGGY, COPY, code)) == "missing"
+
+
+@pytest.mark.parametrize("guard", [GUARD.replace(">=", ">"), f"#ifdef NEVER_SET\n{GUARD}#endif\n"])
+def test_a_doubtful_fix_is_not_cleared(tmp_path, guard):
+    assert Upstream(tmp_path, BUGGY, FIXED).status(edit(BUGGY, COPY, guard + COPY)) == "unknown"
+
+
+def test_a_fix_in_a_like_function_does_not_count(tmp_path):
+    peek = "    memcpy(out, frame->payload, length);\n    return"
+    assert Upstream(tmp_path, BUGGY, FIXED).status(edit(BUGGY, peek, GUARD + peek)) == "missing"
+
+
+@pytest.mark.parametrize(("old", "new"), [("i < frame", "i <= frame"), ("    frame->length = 0;\n", "")])
+def test_fixes_that_change_one_token_or_only_delete(tmp_path, old, new):
+    fixed = edit(BUGGY, old, new)
+    upstream = Upstream(tmp_path, BUGGY, fixed)
+    for change in (drifted, renamed):
+        assert upstream.status(change(BUGGY)) == "missing"
+        assert upstream.status(change(fixed)) == "fixed"
+
+
+def test_partial_names_the_lacking_hunk(tmp_path):
+    whole = edit(FIXED, "    frame->length = 0;\n", "    frame->payload = NULL;\n    frame->length = 0;\n")
+    (finding,) = Upstream(tmp_path, BUGGY, whole).scan(drifted(FIXED)).findings
+    assert finding.status == "partial"
+    assert "frame_reset" in finding.reason
+
+
+REWRITTEN = edit(FIXED, GUARD + COPY, "    if (!bounded_copy(out, room, frame))\n        return frame_error(frame);\n")
+
+
+def test_code_that_upstream_rewrote_after_the_fix_is_fixed_with_no_clone_at_hand(tmp_path):
+    upstream = Upstream(tmp_path, BUGGY, FIXED, REWRITTEN)
+    assert upstream.status(BUGGY, commit=1) == "missing"
+    shutil.rmtree(upstream.path / ".git" / "objects")
+    write_files(upstream.tree, {upstream.file: REWRITTEN})
+    assert [finding.status for finding in scan(upstream.tree, [upstream.commits[1]]).findings] == ["fixed"]
+
+
+def test_a_fix_that_a_newer_tree_undid_is_missing(tmp_path):
+    newer = FIXED + "".join(f"int frame_option_{n}(void) {{ return lookup_option({n}); }}\n" for n in range(20))
+    assert Upstream(tmp_path, BUGGY, FIXED, newer).status(edit(newer, GUARD, ""), commit=1) == "missing"
+
+
+def test_a_fix_that_upstream_reverted_is_not_cleared(tmp_path):
+    other = "int frame_version(void) { return FRAME_VERSION_NUMBER; }\n"
+    upstream = Upstream(tmp_path, BUGGY, FIXED, FIXED + other, BUGGY + other)
+    assert upstream.status(BUGGY + other, commit=1) == "unknown"
+
+
+def test_code_from_before_the_function_existed_is_absent(tmp_path):
+    older = BUGGY[: BUGGY.index("/* Copies")] + BUGGY[BUGGY.index("int frame_peek") :]
+    assert Upstream(tmp_path, older, BUGGY, FIXED).status(older) == "absent"
+
+
+def test_an_older_form_of_the_code_is_not_cleared(tmp_path):
+    start, end = BUGGY.index("/* Copies"), BUGGY.index("int frame_peek")
+    body = "char *get(FRAME f, char *p)\n{\n  int n = size_of(f);\n  while (n-- > 0)\n    p[n] = byte_at(f, n);\n"
+    older = BUGGY[:start] + body + "  log_copy(f, p);\n  mark_as_read(f);\n  return p + size_of(f);\n}\n" + BUGGY[end:]
+    assert Upstream(tmp_path, older, BUGGY, FIXED).status(older) == "missing"
+
+
+@pytest.mark.parametrize(
+    ("path", "buggy", "old", "new"),
+    [
+        (
+            "a.py",
+            "def serve(name):\n    path = join(ROOT, name)\n    return read(path)\n",
+            "name)\n    r",
+            "basename(name))\n    r",
+        ),
+        (
+            "a.py",
+            "def use(lock):\n    with lock:\n        check(state)\n    change(state)\n",
+            "    change",
+            "        change",
+        ),
+        ("A.java", "class A {\n int at(int i) {\n  trace(index);\n  return cells[i];\n }\n}\n", "[i]", "[i % size]"),
+        ("a.go", "package a\nfunc At(i int) int {\n\ttrace(index)\n\treturn cells[i]\n}\n", "[i]", "[i%size]"),
+        ("a.ts", "function put(k: string) {\n  const re = /[/'\"]/\n  table[k] = re\n}\n", "[k]", "[safe(k)]"),
+        (
+            "a.php",
+            "<?php\nfunction show($name) {\n  echo '<b>' . $name;\n  flush_output();\n}\n",
+            ". $name",
+            ". esc($name)",
+        ),
+        ("page.erb", "<h1>Welcome back</h1>\n<p><%== user.name %></p>\n<p>Good to see you</p>\n", "<%==", "<%="),
+    ],
+)
+def test_other_languages(tmp_path, path, buggy, old, new):
+    fixed = edit(buggy, old, new)
+    upstream = Upstream(tmp_path, buggy, fixed, path=path)
+    assert upstream.status(buggy + "\n") == "missing"
+    assert upstream.status(fixed + "\n") == "fixed"
+    assert upstream.ported("\n" + buggy) == "\n" + fixed
