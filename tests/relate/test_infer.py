@@ -53,6 +53,13 @@ def test_an_adapted_backport_is_a_mirror(repo):
     assert [patch.branches for patch in fix.patches] == [("main",), ("1.x",)]
 
 
+def test_a_rewritten_backport_is_known_by_its_subject(repo):
+    main = repo.fix("Reject overlong packet names (CVE-2099-10001) (#7)")
+    repo.switch("1.x")
+    stable = repo.edit("Reject overlong packet names {CVE-2099-10001}", "->offset];", "->offset] % size;")
+    assert plan(repo.collect(stable, main, listed_only=True)) == [[main, stable]]
+
+
 def test_a_squashed_backport_mirrors_each_of_its_parts(repo):
     first, second = repo.fix(), repo.fix_elsewhere()
     repo.switch("1.x")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from upfix.git.graph import Commit
 from upfix.relate.diffs import likeness, share_within, total
 from upfix.relate.index import Index
-from upfix.relate.wording import BACKPORTS, cues, names, plain_subject, pull_numbers, said
+from upfix.relate.wording import BACKPORTS, agreement, cues, names, plain_subject, pull_numbers, said
 
 _ALIKE = 0.8
 """The likeness at which code alone makes a mirror."""
@@ -34,7 +34,8 @@ def compare(index: Index, one: str, other: str, *, listed: bool) -> Match | None
     a, b = index.commit(one), index.commit(other)
     diff_a, diff_b = index.diff(one), index.diff(other)
     subject = plain_subject(a.subject)
-    same_subject = subject == plain_subject(b.subject) and len(subject) > _SHORT_SUBJECT
+    reworded = listed and agreement(a.subject, b.subject) >= 0.8
+    same_subject = reworded or (subject == plain_subject(b.subject) and len(subject) > _SHORT_SUBJECT)
     same_files = bool(diff_a.file_names & diff_b.file_names)
     picked = _picked(a, b) or _picked(b, a)
     by_one_hand = a.author == b.author and abs(a.authored - b.authored) < _HOUR
