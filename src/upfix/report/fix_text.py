@@ -80,7 +80,8 @@ def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> No
         verb = "Left to finish" if report.has_markers(refusals[0].finding) else "Refused"
         print_wrapped(out, f"{verb}: {ids}" + f" in {root}" * several_copies, style="bold red")
         cause, _, output = reason.partition("\n")
-        print_wrapped(out, cause, 2)
+        if not any(cause.endswith(conflict.reason) for conflict in conflicts[:_MOST_CONFLICTS]):
+            print_wrapped(out, cause, 2)
         _print_lines(out, "", output)
         for conflict in conflicts[:_MOST_CONFLICTS]:
             _print_conflict(out, conflict)
@@ -102,7 +103,8 @@ def _print_lines(out: Console, title: str, text: str, *, is_diff: bool = False) 
         return
     if title:
         print_wrapped(out, title, 4, "dim")
-    lines = printable(text).rstrip("\n").split("\n")
+    mark = int(is_diff)
+    lines = [line[:mark] + line[mark:].expandtabs(4) for line in printable(text).rstrip("\n").split("\n")]
     shown = lines[:_MOST_LINES] + [f"… {len(lines) - _MOST_LINES} more lines"] * (len(lines) > _MOST_LINES)
     body = coloured("\n".join(shown), " " * 6) if is_diff else "\n".join(" " * 6 + line for line in shown)
     out.print(body, soft_wrap=True)
