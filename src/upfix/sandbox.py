@@ -55,6 +55,7 @@ class Run:
     cpu_seconds: float = 0
     stopped: str = ""
     """The limit that it ran into, if any: time, memory, output, disk or process."""
+    seconds: float = 0
 
     @property
     def ok(self) -> bool:
@@ -154,13 +155,15 @@ class Sandbox:
             command = re.sub(rf"(?<![\w./-]){re.escape(str(self.tree))}(?![\w.-])", lambda _: str(self.root), command)
         request = {"command": command, "stdin": stdin.decode("latin-1"), "env": dict(env), **asdict(limits)}
         assert self._keeper.stdin and self._keeper.stdout
+        start = time.perf_counter()
         try:
             self._keeper.stdin.write(json.dumps(request).encode() + b"\n")
             self._keeper.stdin.flush()
             status, stdout, stderr, cpu_seconds, stopped = json.loads(self._keeper.stdout.readline())
         except (OSError, ValueError) as error:
             raise UpfixError(f"the sandbox ended while it ran: {command}") from error
-        return Run(status, stdout.encode("latin-1"), stderr.encode("latin-1"), cpu_seconds, stopped)
+        seconds = time.perf_counter() - start
+        return Run(status, stdout.encode("latin-1"), stderr.encode("latin-1"), cpu_seconds, stopped, seconds)
 
     def _not_copied(self, folder: str, names: list[str]) -> list[str]:
         def wanted(path: Path) -> bool:

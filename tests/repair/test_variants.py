@@ -105,12 +105,11 @@ def test_each_fast_method_gives_the_output_of_a_variant_s_own_build(tmp_path):
     }
     task = Task(write_files(tmp_path / "app", {"a.c": C}), "gcc a.c -o a", "./a", (Case("1", b"3", b""),))
     with closing(Workshop(task)) as workshop:
-        worker = Worker(workshop, task.cases)
+        worker = Worker(workshop, task.cases, time.monotonic() + 600)
         for method in c_methods(task, [[".", "a.c", "-o", "a"]]):
             assert worker.load(method, Variant({"a.c": C}), "a.c", variants) == [*expected, 21], method
-            deadline = time.monotonic() + 100
-            assert [run.stopped for _, run in worker.run(method, [(21, 0)] * 2, 0.05, deadline)] == ["time"]
-            runs = worker.run(method, [(number, 0) for number in expected], 10, deadline)
+            assert [run.stopped for _, run in worker.run(method, [(21, 0)] * 2, 0.05)] == ["time"]
+            runs = worker.run(method, [(number, 0) for number in expected], 10)
             assert {job[0]: run.stdout for job, run in runs} == expected, method
 
 

@@ -75,7 +75,9 @@ class Precedents:
                 likeness = similarity(shape, [token for other in window for token in shapes[other]])
                 if likeness >= (1 if hunk.replaced_lines else _LEAST_SIMILARITY):
                     indent = re.match(rb"[ \t]*", place.source[starts[row] : starts[row + 1]])
-                    for extra, code in _adapted(hunk, [word for other in window for word in lines[other]], place):
+                    for extra, code in _adapted(
+                        hunk, [word for other in window for word in lines[other]], place, starts[row]
+                    ):
                         new = b"".join((indent[0] if indent else b"") + line + place.eol for line in code.splitlines())
                         edit = Edit(starts[row], starts[row + hunk.replaced_lines], new)
                         cost = place.line_costs[row + 1] + 1.5 + 5 * (1 - likeness) + extra
@@ -101,12 +103,12 @@ def _hunks(known: Precedent) -> Iterator[_Hunk]:
             yield _Hunk(known.id, pattern, lines, new.strip(b"\n"))
 
 
-def _adapted(hunk: _Hunk, words: list[bytes], place: Place) -> Iterator[tuple[float, bytes]]:
+def _adapted(hunk: _Hunk, words: list[bytes], place: Place, at: int) -> Iterator[tuple[float, bytes]]:
     """The hunk's new code in the function's names. One name that has no counterpart may be any variable."""
     blocks = align(_shape(hunk.pattern), _shape(words))
     names = {hunk.pattern[block.a + n]: words[block.b + n] for block in blocks for n in range(block.size)}
     present = set(re.findall(rb"\w+", place.source))
-    exits = [] if hunk.replaced_lines else [way for way in error_exits(place) if b"\n" not in way][:2]
+    exits = [] if hunk.replaced_lines else [way for way in error_exits(place, at) if b"\n" not in way][:2]
     # The function's own way of giving up comes first. It stands as a zero byte while the names are changed.
     ways = [(_WAY_OUT.sub(b"\0", hunk.new), way) for way in exits if _WAY_OUT.search(hunk.new)]
     for rank, (code, way_out) in enumerate([*ways, (hunk.new, b"")]):

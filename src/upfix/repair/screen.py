@@ -3,17 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from upfix.code.languages import Language, language_of
 from upfix.code.syntax import count_errors, parse
 from upfix.code.tokens import Tokens
+from upfix.repair.edits.operators import BINARY, LOGICAL, operator_of
 from upfix.repair.place import JUMPS, LOOPS, bare, code_children, part, text
 from upfix.repair.variant import Variant, line_edits
 
 _CONSTANTS = ("number_literal", "integer", "true", "false", "char_literal", "string", "string_literal", "null", "none")
 _EXIT = re.compile(rb"(sys\.|os\.|std::)?(_?exit|_Exit|quit|quick_exit)\s*\(")
+_FAILURE_STATUS = re.compile(rb"\((-?[1-9]|EXIT_FAILURE)")
+_TWO_SIDED = (*BINARY, "assignment_expression", "assignment")
 _SILENCER = re.compile(
     rb"no_sanitize|__[a-z]+san_|\bsignal\s*\(|\bsigaction\b|NDEBUG|except\s*(Exception)?\s*:|pytest\."
 )
@@ -37,15 +41,7 @@ def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tupl
         if Counter(_ASSERTION.findall(before)) - Counter(_ASSERTION.findall(after)):
             return "it changes an assertion"
         tokens_before, tokens_after = Tokens(before, language).texts, Tokens(after, language).texts
-        calls_lost = {name for name in old - new if name.startswith("call ") and not new[name]}
-        shrinks = len(tokens_before) - len(tokens_after)
-        if (
-            new["loop"] + new["if"] < old["loop"] + old["if"] - 1
-            or shrinks > _MOST_TOKENS_LOST
-            or (calls_lost and shrinks > 0)
-        ):
-            return "it deletes the feature"
-        if new["result"] < old["result"]:
+        if _deletes_feature(old, new, len(tokens_before) - len(tokens_after)):
             return "it deletes the feature"
         if any(_drops_operation(before, after, line, language) for where, line in faulting if where == path):
             return "it deletes the operation that failed"
@@ -54,7 +50,16 @@ def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tupl
     return ""
 
 
+def _deletes_feature(old: Counter[str], new: Counter[str], tokens_lost: int) -> bool:
+    last_call_lost = any(name.startswith("call ") and not new[name] for name in +old)
+    branches_lost = old["branch"] - new["branch"]
+    if new["result"] < old["result"] or branches_lost > 1:
+        return True
+    return tokens_lost > (0 if last_call_lost else _MOST_TOKENS_LOST)
+
+
 def _features(source: bytes, language: Language) -> Counter[str]:
+    """How often the code has each thing that a cheat would add or take away."""
     tree = parse(source, language)
     found: Counter[str] = Counter()
     pending = [tree.root_node] if tree else []
@@ -62,40 +67,26 @@ def _features(source: bytes, language: Language) -> Counter[str]:
         node = pending.pop()
         children = code_children(node)
         pending += children
-        found["result"] += node.type == "function_definition" and _RESULT.search(text(node)) is not None
-        found["loop"] += node.type in LOOPS
-        found["if"] += node.type in ("if_statement", "elif_clause")
+        found["branch"] += node.type in ("if_statement", "elif_clause", *LOOPS)
         if condition := part(node, "condition"):
             found["constant condition"] += _is_constant(bare(condition))
-        elif node.type in ("binary_expression", "comparison_operator", "assignment_expression", "assignment"):
-            found["no effect"] += (
-                len(children) == 2
-                and text(children[0]) == text(children[1])
-                and not re.search(rb"\w\s*[*+]\s*\w", text(node))
-            )
+        elif node.type == "function_definition":
+            found["result"] += _RESULT.search(text(node)) is not None
+        elif len(children) == 2 and text(operator_of(node)) not in (b"*", b"+") and node.type in _TWO_SIDED:
+            found["no effect"] += text(children[0]) == text(children[1])
         elif node.type == "expression_statement" and children and children[0].type in ("call", "call_expression"):
             found[f"call {text(part(children[0], 'function'))!r}"] += 1
-            found["exit"] += _EXIT.match(text(node)) is not None and not re.search(
-                rb"\((-?[1-9]|EXIT_FAILURE)", text(node)
-            )
+            found["exit"] += bool(_EXIT.match(text(node)) and not _FAILURE_STATUS.search(text(node)))
         elif node.type in ("compound_statement", "block", "module"):
-            leaves = [child.type in JUMPS or _EXIT.match(text(child)) is not None for child in children]
-            reachable = ("labeled_statement", "case_statement")
-            found["dead code"] += sum(
-                gone and child.type not in reachable for gone, child in zip(leaves, children[1:], strict=False)
-            )
+            for child, following in pairwise(children):
+                leaves = child.type in JUMPS or _EXIT.match(text(child)) is not None
+                found["dead code"] += leaves and following.type not in ("labeled_statement", "case_statement")
     return found
 
 
 def _is_constant(node: Node) -> bool:
-    if node.type in (
-        "binary_expression",
-        "comparison_operator",
-        "boolean_operator",
-        "unary_expression",
-        "not_operator",
-    ):
-        logical = text(part(node, "operator")) in (b"&&", b"||", b"and", b"or")
+    if node.type in (*BINARY, "unary_expression", "not_operator"):
+        logical = text(operator_of(node)) in LOGICAL
         return (any if logical else all)(_is_constant(bare(child)) for child in code_children(node))
     return node.type in _CONSTANTS
 

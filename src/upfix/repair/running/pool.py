@@ -59,7 +59,7 @@ class Pool:
         self._cases = (*self.task.cases, *probes)
         self.probes = range(len(self.task.cases), len(self._cases))
         self._another = another
-        self._workers = {0: Worker(first, self._cases)}
+        self._workers = {0: Worker(first, self._cases, deadline)}
         self._threads = ThreadPoolExecutor(size)
         self._seconds = self.task.timeout
         self._scores: dict[tuple[int, int, bytes, bytes], float] = {}
@@ -83,7 +83,7 @@ class Pool:
             self._use(method, real)
             self._seconds = max(self._seconds, 0.02)
             outcome = self._control(root, path)
-            if outcome and set(outcome.failing) == set(real.failing):
+            if outcome and self._agree(outcome, real):
                 near = method, outcome
                 break
             # A variable that is never set makes two builds differ. The final check tells whether that mattered.
@@ -103,7 +103,7 @@ class Pool:
 
         def share(number: int) -> dict[int, Outcome]:
             if number not in self._workers:
-                self._workers[number] = Worker(self._another(), self._cases)
+                self._workers[number] = Worker(self._another(), self._cases, self.deadline)
             mine = list(enumerate(mutations))[number::shares]
             batch = _Batch(self, self._workers[number], parent, known, self._seconds * patience)
             return dict(batch.test(mine))
@@ -120,7 +120,7 @@ class Pool:
 
     def run(self, worker: Worker, jobs: Sequence[Job], seconds: float) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
-        for (number, case), run in worker.run(self.method, jobs, seconds, self.deadline):
+        for (number, case), run in worker.run(self.method, jobs, seconds):
             outcome = outcomes.get(number) or outcomes.setdefault(number, Outcome())
             outcome.runs[case], outcome.scores[case] = run, self._score(case, run)
         return outcomes
@@ -153,9 +153,16 @@ class Pool:
             self._scores[key] = self.task.score(self._cases[case], run)
         return self._scores[key]
 
+    def _agree(self, outcome: Outcome, real: Outcome) -> bool:
+        """A method that breaks the test command fails it too, so there the ending must be the same."""
+        if set(outcome.failing) != set(real.failing) or outcome.timed_out > real.timed_out:
+            return False
+        return self.task.judged_by_output or real.timed_out or outcome.runs[0].status == real.runs[0].status
+
     def _use(self, method: Method, measured: Outcome) -> None:
         self.method = method
-        slowest = max((run.cpu_seconds for run in measured.runs.values() if not run.stopped), default=0)
+        ended = (run for run in measured.runs.values() if not run.stopped)
+        slowest = max((run.cpu_seconds if method.serve else run.seconds for run in ended), default=0)
         self._seconds = min(self.task.timeout, method.least_seconds + _SLOWDOWN_ALLOWED * slowest)
 
     def _control(self, root: Variant, path: str) -> Outcome | None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from upfix.code.edits import apply_edits
 from upfix.code.languages import language_of
@@ -21,12 +20,13 @@ _LARGEST_OUTPUT_BYTES = 16 << 20
 _PYTHON_STUB = "exec(__import__('runpy').run_path(%r)['variant'](__file__))\n"
 _QUICK = {
     **reporting("symbolize=0:print_stacktrace=0:verify_asan_link_order=0"),
-    "PYTEST_ADDOPTS": "-x --tb=no --assert=plain -p no:cacheprovider",
+    "PYTEST_ADDOPTS": "-x --tb=no --assert=plain",
 }
 
 
 class Worker:
-    def __init__(self, workshop: Workshop, cases: Sequence[Case]) -> None:
+    def __init__(self, workshop: Workshop, cases: Sequence[Case], deadline: float) -> None:
+        self._deadline = deadline
         self.workshop = workshop
         self._cases = cases
         self._folder = workshop.box.spare / "jobs"
@@ -35,6 +35,10 @@ class Worker:
         self._prepared = ""
         for index, case in enumerate(cases):
             self._write(f"{index}.in", case.stdin)
+
+    @property
+    def _seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
 
     def load(self, method: Method, parent: Variant, path: str, variants: Mapping[int, Mutation]) -> list[int] | None:
         """Build `parent` with `variants` of its file `path`. Gives those that compile, or None if the build fails."""
@@ -51,7 +55,7 @@ class Worker:
         env = self._env | (self.workshop.compiler_flags("-w") if woven and not method.stands_in else {})
         for _ in range(_REBUILDS):
             self.workshop.put({**parent.changed, path: schemata.weave(source, path, kept) if woven else source})
-            build = self.workshop.build(env, method.build)
+            build = self.workshop.build(env, method.build, self._seconds_left)
             if build.ok:
                 return list(kept)
             if not (faulty := schemata.blamed(build.stderr + build.stdout) & kept.keys()):
@@ -59,22 +63,22 @@ class Worker:
             kept = {number: mutation for number, mutation in kept.items() if number not in faulty}
         return None
 
-    def run(self, method: Method, jobs: Sequence[Job], seconds: float, deadline: float) -> Iterator[tuple[Job, Run]]:
+    def run(self, method: Method, jobs: Sequence[Job], seconds: float) -> Iterator[tuple[Job, Run]]:
         """Each job that got to run. A variant that runs into the time limit gets no further case."""
         if method.serve:
-            yield from self._serve(method, jobs, seconds, deadline)
+            yield from self._serve(method, jobs, seconds)
             return
         looping = None
         for number, case in jobs:
-            if number != looping and (left := deadline - time.monotonic()) > 0:
+            if number != looping and (left := self._seconds_left) > 0:
                 env = _QUICK | {"UPFIX_VARIANT": str(number)}
                 run = self.workshop.test(self._cases[case], env, min(seconds, left))
                 looping = number if run.stopped else None
                 yield (number, case), run
 
-    def _serve(self, method: Method, jobs: Sequence[Job], seconds: float, deadline: float) -> Iterator[tuple[Job, Run]]:
+    def _serve(self, method: Method, jobs: Sequence[Job], seconds: float) -> Iterator[tuple[Job, Run]]:
         env = _QUICK | self._env | ({} if self.workshop.task.judged_by_output else {"UPFIX_UNTIL_PASS": "1"})
-        while jobs and (left := deadline - time.monotonic()) > 0:
+        while jobs and (left := self._seconds_left) > 0:
             head = server.HEAD.pack(len(jobs), 0, int(min(seconds, 1000) * 1e6), method.fill)
             self._write("table", head + b"".join(server.JOB.pack(*job, server.WAITING, 0, 0, 0, 0) for job in jobs))
             self._write("stdout", b"")
@@ -101,6 +105,6 @@ class Worker:
 
     def _write(self, name: str, content: bytes) -> None:
         # A candidate may have left a link here.
-        file: Path = self._folder / name
+        file = self._folder / name
         file.unlink(missing_ok=True)
         file.write_bytes(content)

@@ -9,7 +9,7 @@ from upfix.code.languages import language_of
 from upfix.repair.editable import source_files
 from upfix.repair.task import Case, Task
 from upfix.results import FileEdit
-from upfix.sandbox import Limits, Run, Sandbox
+from upfix.sandbox import DEFAULT_LIMITS, Limits, Run, Sandbox
 
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 _WRAPPER = """#!/bin/sh
@@ -44,9 +44,9 @@ class Workshop:
                 if language_of(path).preprocessed and path not in self._units:
                     self._touch(self._units)  # many makefiles do not list headers
 
-    def build(self, env: Mapping[str, str] = {}, command: str = "") -> Run:
+    def build(self, env: Mapping[str, str] = {}, command: str = "", seconds: float = DEFAULT_LIMITS.seconds) -> Run:
         command = command or self.task.build
-        return self.box.run(command, env=env) if command else Run(0, b"", b"")
+        return self.box.run(command, env=env, limits=Limits(seconds=seconds)) if command else Run(0, b"", b"")
 
     def test(self, case: Case, env: Mapping[str, str] = {}, seconds: float | None = None) -> Run:
         limits = Limits(seconds=seconds or self.task.timeout)
