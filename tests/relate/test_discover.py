@@ -23,7 +23,9 @@ def test_backports_are_found_from_either_side(repo, trailer):
     assert plan(repo.collect(main, listed_only=True)) == [[main]]
 
 
-@pytest.mark.parametrize("message", ["Fix an off-by-one\n\nFixes: {first:.12}", "Fix a regression in names"])
+@pytest.mark.parametrize(
+    "message", ["Fix an off-by-one\n\nFixes: {first:.12}", "Fix a regression in names", "Fix the bound"]
+)
 def test_a_tree_without_the_follow_up_is_partial(repo, tmp_path, message):
     first = repo.fix()
     second = repo.mend(message.format(first=first))
@@ -39,6 +41,7 @@ def test_a_tree_without_the_follow_up_is_partial(repo, tmp_path, message):
     "message",
     [
         "Allow one byte less",
+        "Fix the style",
         "Fix a regression\n\nFixes: 0123456789ab",
         "Follow-up to #99",
         "Fix a regression, CVE-2099-20002",
@@ -54,6 +57,22 @@ def test_a_commit_that_merely_touches_the_lines_is_a_suggestion(repo, message):
 def test_a_follow_up_may_name_the_pull_request(repo):
     first, second = repo.fix("Check names (#7)"), repo.fix_elsewhere("Follow-up to #7")
     assert plan(repo.collect(first)) == [[first], [second]]
+
+
+def test_rework_that_the_changelog_reports_years_later_is_a_suggestion(repo):
+    first = repo.fix()
+    repo.time += 2 * 365 * 86_400
+    rework = repo.fix_elsewhere("Use less memory")
+    repo.commit("Notes", {"CHANGELOG.md": f"## 2.0.0\n\n- The defence against {CVE} is lighter (commit {rework}).\n"})
+    fix = repo.collect(first)
+    assert (plan(fix), suggested(fix)) == ([[first]], [rework])
+
+
+def test_a_changelogs_table_of_links_ties_nothing_together(repo):
+    first, other = repo.fix(), repo.fix_elsewhere()
+    links = f" [1] = {URL}/commit/{other}\n [2] = https://example.org/{CVE}.html\n"
+    repo.commit("Notes", {"RELEASE-NOTES": f"packet 1.1.0\n\nReferences:\n\n{links}"})
+    assert plan(repo.collect(first)) == [[first]]
 
 
 def test_a_tidy_follow_up_is_optional(repo):

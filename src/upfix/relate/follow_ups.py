@@ -8,6 +8,7 @@ from upfix.relate.diffs import share_within
 from upfix.relate.index import DAY, Index
 from upfix.relate.wording import cues, names, plain_subject, said
 
+_FRESH_DAYS = 14
 _SOON_DAYS = 30
 _IN_MEMORY_DAYS = 365
 _MOST_NAMED = 4
@@ -43,6 +44,9 @@ def judge(index: Index, fixed: str, later: str, found: Tie, ids: frozenset[str])
     mostly_its_lines = found.code.rewritten and 3 * found.code.rewritten >= found.code.removed
     only_adds = found.code.adjoining and not found.code.removed and days <= _SOON_DAYS
     words = said(wording.MENDS, says.prose if days <= _SOON_DAYS else commit.subject)
+    if mostly_its_lines and days <= _FRESH_DAYS and commit.author == index.commit(fixed).author:
+        # So soon after, and on the author's own lines, a plain "fix" can only mean this patch.
+        words = words or ("" if said(wording.PROSE, commit.subject) else said(wording.CORRECTS, commit.subject))
     return (Role.REQUIRED, words) if words and not tidies and (mostly_its_lines or only_adds) else None
 
 

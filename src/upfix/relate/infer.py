@@ -70,7 +70,12 @@ def _find_mirrors(index: Index, patches: Mapping[str, Patch], listed: set[str], 
 
     def preference(commit: str) -> tuple[int, ...]:
         doubts = not index.is_published(commit), commit in found.undone, commit not in listed
-        return *doubts, not index.graph.on_default_branch(commit), patches[commit].committed
+        return (
+            *doubts,
+            patches[commit].source != "advisory",
+            not index.graph.on_default_branch(commit),
+            patches[commit].committed,
+        )
 
     first_of: dict[str, str] = {}
     for group in find_groups(index, [commit for commit in commits if commit not in squashes], wanted):
