@@ -27,6 +27,7 @@ _SMALL_PULL = 10
 _LARGEST_NAMED_MERGE = 60
 _UNIQUE_NUMBER_DIGITS = 6
 _VECTOR = re.compile(r"(CVSS:3\.[01]/)?(AV:[NALP]/AC:[LH]/PR:[NLH]/UI:[NR]/S:[UC]/C:[NLH]/I:[NLH]/A:[NLH])")
+_FOOTNOTE = re.compile(r"\[[\w.-]+\] ?[=:] https?://")
 _EXACT_COMMIT = re.compile(r"\(commit\s+[0-9a-f]{7,40}\)")
 """Picks the fix out of a pull request that did more."""
 
@@ -108,6 +109,8 @@ class History:
         return references(f"{entry.numbers} {entry.text}", self._notes.own_names)
 
     def _listed(self, cve: str, entry: Entry, meaning: Meaning) -> Iterator[Claim]:
+        if len(_FOOTNOTE.findall(entry.text)) > 1:  # a table of links, whose rows have nothing to do with each other
+            return
         found = self._references(entry)
         says = "the changelog gives" if meaning is Meaning.FIXES else "the changelog says that the fix was mended by"
         for ref in found.commits:

@@ -16,12 +16,13 @@ from upfix.collect.spans import fixes_between, names_advisory
 from upfix.git.graph import graph_of
 from upfix.git.releases import makes_release, tag_before, tag_of, tags_holding
 from upfix.git.repository import Repository
-from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role
+from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role, Suggestion
 
 _SECURITY_WORDS = re.compile(
     r"\b(fix|secur|vulnerab|overflow|leak|crash|prevent|avoid|reject|check|validat|sanit|escap|bound|limit)",
     re.IGNORECASE,
 )
+_YEAR_S = 365 * 86_400
 
 
 @dataclass(slots=True)
@@ -84,13 +85,31 @@ class Miner:
         told = leads.stated + (
             self.history.guessed(advisory.id, leads.listed + leads.stated) if leads.reads_history else []
         )
+        late = [claim for claim in told if self._is_afterthought(advisory, claim, leads.listed)]
+        told = [claim for claim in told if claim not in late]
         patches = self._patches(told, discovered=bool(leads.listed)) | self._patches(leads.listed, discovered=False)
         if not any(c.meaning is Meaning.FIXES and patches[c.commit].role is Role.REQUIRED for c in leads.listed + told):
             patches |= (between := self._patches(self._search_spans(advisory, leads), discovered=True))
             if not between and not gaps:
                 gaps.append(self._no_code(advisory, links, leads))
         introduced = self._introductions(links, list(patches))
-        return Fix(advisory, tuple(patches.values()), gaps=tuple(gaps), introduced=introduced)
+        suggestions = tuple(
+            Suggestion(
+                c.commit, f"{c.reason}, but long after the fix", self.upstream, self.reader.read(c.commit).subject
+            )
+            for c in late
+        )
+        return Fix(advisory, tuple(patches.values()), (), suggestions, tuple(gaps), introduced)
+
+    def _is_afterthought(self, advisory: Advisory, claim: Claim, listed: Sequence[Claim]) -> bool:
+        """A mention of the CVE in passing, over a year after its linked fix, tells of rework and not of a hole."""
+        if not listed or claim.meaning is not Meaning.FIXES:
+            return False
+        commits = graph_of(self.repository).commits
+        fixed = [commits[c.commit] for c in listed if c.commit in commits and self.reader.changes_code(c.commit)]
+        if not fixed or not (commit := commits.get(claim.commit)) or names_advisory(commit.subject, advisory):
+            return False
+        return commit.committed - max(own.committed for own in fixed) > _YEAR_S
 
     def with_gaps(self, fix: Fix, listed: Fix) -> Fix:
         """The related `fix`, with a gap for all that would let a scan pass on too little."""
