@@ -1,6 +1,7 @@
 """A small library with a bug and its fix, for the tests of scanning and porting."""
 
 from support import Repo, write_files
+
 from upfix.api.fix import fix
 from upfix.api.scan import scan
 

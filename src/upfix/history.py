@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from hashlib import sha1
 from zlib import crc32
 
 _HASH_BYTES = 4
@@ -69,10 +70,13 @@ class FileHistory:
 
     def ancestors(self, blob: str | None) -> set[int]:
         """This version and all that it was made from, going back in time only."""
-        found = {self.positions[blob]} if blob in self.positions else set()
-        for position in range(max(found, default=-1), -1, -1):
-            if position in found:
-                found.update(parent for parent in self.versions[position].parents if parent < position)
+        pending = [self.positions[blob]] if blob in self.positions else []
+        found = set(pending)
+        for position in pending:
+            for parent in self.versions[position].parents:
+                if parent < position and parent not in found:
+                    found.add(parent)
+                    pending.append(parent)
         return found
 
     def descendants(self, blob: str | None) -> set[int]:
@@ -82,6 +86,12 @@ class FileHistory:
             if not found.isdisjoint(self.versions[position].parents):
                 found.add(position)
         return found
+
+
+@lru_cache(maxsize=16)
+def blob_id(content: bytes) -> str:
+    """Git's name for a file's content."""
+    return sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
 def pack_statements(statements: Iterable[bytes]) -> bytes:

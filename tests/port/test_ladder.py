@@ -65,11 +65,12 @@ def test_python_blocks_and_imports(tmp_path):
     )
     assert Upstream(tmp_path, buggy, fixed, path="serve.py").ported(tree) == (
         "from os.path import basename, join\n\n\ndef serve(root, name):\n  path = join(root, basename(name))\n"
-        "  with lock_on(root):\n    data = read_file(path)\n    audit(path)  # ours\n    count_bytes(data)\n  return data\n"
+        "  with lock_on(root):\n    data = read_file(path)\n    audit(path)  # ours\n"
+        "    count_bytes(data)\n  return data\n"
     )
 
 
-HELPER = "/* With its terminator. */\nstatic int fits(size_t length, size_t room)\n{\n    return length + SLACK <= room;\n}\n\n"
+HELPER = "/* Room? */\nstatic int fits(size_t length, size_t room)\n{\n    return length + SLACK <= room;\n}\n\n"
 MACRO = "#define SLACK 1\n\n"
 
 
@@ -106,6 +107,11 @@ def test_the_trees_own_code_is_never_overwritten(tmp_path):
     assert "-    frame_release" in refusal.conflicts[0].hunk
     marked = upstream.port(old, conflicts=True).edits[0].after.decode()
     assert "<<<<<<< this tree\n    frame_release(frame->payload, KEEP_POOL);\n|||||||" in marked
+
+
+def test_a_fix_between_conflict_markers_is_not_cleared(tmp_path):
+    marked = f"<<<<<<< this tree\n=======\n{GUARD}>>>>>>> upstream\n{COPY}"
+    assert Upstream(tmp_path, BUGGY, FIXED).status(edit(BUGGY, COPY, marked)) == "unknown"
 
 
 def test_upstreams_own_older_form_gives_way(tmp_path):

@@ -2,6 +2,7 @@ import json
 
 from library import BUGGY, FIXED, HEADER, Upstream, edit
 from support import write_files
+
 from upfix.api.collect import collect
 from upfix.api.scan import scan
 

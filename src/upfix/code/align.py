@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, LCSseq, Postfix, Prefix
 
-_PHRASE_SIZES = (24, 8, 4, 2)
+_PHRASE_SIZES = (16, 5, 2)
+_LONG_PHRASE = 150
 _LARGEST_TABLE = 50_000_000
 """Cells of a subsequence table. A larger stretch with no phrase in common counts as replaced."""
 
@@ -121,12 +122,34 @@ def _shared_length(a: str, i: int, b: str, j: int) -> int:
         step *= 2
 
 
+def _long_match(a: str, b: str) -> Block | None:
+    """A place at which to cut two long, like sequences: a long phrase, found once, about where it should be."""
+    if min(len(a), len(b)) < 8 * _LONG_PHRASE:
+        return None
+    for start in (len(a) * eighths // 8 for eighths in (4, 3, 5, 2, 6)):
+        phrase = a[start : start + _LONG_PHRASE]
+        growth = len(b) - len(a)
+        if (found := b.find(phrase)) > 0 and min(growth, 0) - _LONG_PHRASE <= found - start <= max(
+            growth, 0
+        ) + _LONG_PHRASE:
+            if a.count(phrase) == 1 == b.count(phrase):
+                return Block(start, found, _LONG_PHRASE)
+    return None
+
+
 def _align(a: str, b: str, at_a: int, at_b: int, sizes: tuple[int, ...]) -> Iterator[Block]:
+    if not (a and b):
+        return
     head = Prefix.similarity(a, b)
     tail = Postfix.similarity(a[head:], b[head:])
     yield Block(at_a, at_b, head)
     a, b, at_a, at_b = a[head : len(a) - tail], b[head : len(b) - tail], at_a + head, at_b + head
-    if a and b and sizes:
+    while sizes and sizes[0] > min(len(a), len(b)):
+        sizes = sizes[1:]
+    if middle := _long_match(a, b):
+        yield from _align(a[: middle.a], b[: middle.b], at_a, at_b, sizes)
+        yield from _align(a[middle.a :], b[middle.b :], at_a + middle.a, at_b + middle.b, sizes)
+    elif sizes:
         i = j = 0
         for anchor in heaviest_chain(unique_matches(a, b, sizes[0])):
             yield from _align(a[i : anchor.a], b[j : anchor.b], at_a + i, at_b + j, sizes[1:])

@@ -1,7 +1,8 @@
 """A file's statements as a set, many times cheaper than its tokens: enough to tell which file, and which version."""
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from upfix.code.languages import Language
 
@@ -9,12 +10,19 @@ TELLING_LENGTH = 10
 """A shorter statement turns up in any code."""
 
 _BOILERPLATE = (b"#include", b"import", b"from", b"using", b"package")
+_FUNCTION_END = b"\n}\n"
 _CUT_AT_BRACES = bytes.maketrans(b"{}", b";;")
 _CUT_AT_LINES = bytes.maketrans(b"{}\n", b";;;")
 
 
 def fingerprint(source: bytes, language: Language) -> set[bytes]:
-    return set(statements_of(source, language))
+    return set().union(*(statements_of(piece, language) for piece in source.split(_FUNCTION_END)))
+
+
+def version_fingerprinter(language: Language) -> Callable[[bytes], set[bytes]]:
+    """`fingerprint` for the many versions of one file, which share most of their functions."""
+    of_piece = lru_cache(maxsize=4096)(lambda piece: frozenset(statements_of(piece, language)))
+    return lambda source: set().union(*map(of_piece, source.split(_FUNCTION_END)))
 
 
 def statements_of(source: bytes, language: Language) -> list[bytes]:

@@ -123,6 +123,7 @@ class Tokens:
         return lines
 
 
+@lru_cache(maxsize=1 << 16)
 def is_name(token: bytes) -> bool:
     """Is this an identifier that a programmer chose?"""
     return token not in KEYWORDS and _NAME.fullmatch(token) is not None

@@ -1,6 +1,7 @@
 """The history of single files, followed through renames."""
 
 import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -11,13 +12,14 @@ from typing import NamedTuple
 
 import pygit2
 
-from upfix.code.fingerprint import fingerprint, telling
+from upfix.code.fingerprint import fingerprint, telling, version_fingerprinter
 from upfix.code.languages import language_of
 from upfix.errors import GitError
 from upfix.git.repository import PUBLISHED, Repository
 from upfix.history import FileHistory, Version, pack_statements
 
 _RAW = ("--raw", "--no-abbrev", "--no-renames", "-z", "--format=%x01%H %s")
+_FEW_PATHS = 8
 _RENAME_ROUNDS = 6
 _RENAME_CANDIDATES = 40
 _RENAME_SIMILARITY = 0.4
@@ -75,18 +77,33 @@ class HistoryReader:
         self._renames: defaultdict[str, set[str]] = defaultdict(set)
         self._renamed_from: dict[tuple[str, str], str] = {}
         self.releases = releases(repository)
+        self._commits = commits
+        self._walked: set[str] = set()
         pending, seen = set(paths), set(paths)
         for _ in range(_RENAME_ROUNDS):
-            request = "\n".join([*commits, "--", *(path for path in pending if "\n" not in path), ""])
-            walk = ("--full-history", "-c", "--root", "--topo-order", "--reverse", "--ignore-missing", "--stdin")
-            rows = list(_parse(repository.run("log", *PUBLISHED, *_RAW, *walk, stdin=os.fsencode(request))))
-            rows = [row for row in rows if row.path in pending]
-            for row in rows:
-                self._rows[row.path].append(row)
-            self._follow_renames([row for row in rows if not (row.blob and row.parents)])
+            self._walk(pending, by_folder=len(paths) > _FEW_PATHS)
+            self._follow_renames(
+                [row for path in sorted(pending) for row in self._rows[path] if not (row.blob and row.parents)]
+            )
             if not (pending := set(self._renames) - seen):
                 break
             seen |= pending
+
+    def _walk(self, paths: Collection[str], *, by_folder: bool) -> None:
+        """Git matches a few folders much faster than many files, and a file's other names are often beside it."""
+        unread = [path for path in paths if not self._was_walked(path) and "\n" not in path]
+        if not (limits := {(by_folder and posixpath.dirname(path)) or path for path in unread}):
+            return
+        request = os.fsencode("\n".join([*self._commits, "--", *limits, ""]))
+        walk = ("--full-history", "-c", "--root", "--topo-order", "--reverse", "--ignore-missing", "--stdin")
+        rows: defaultdict[str, list[_Row]] = defaultdict(list)
+        for row in _parse(self._repository.run("log", *PUBLISHED, *_RAW, *walk, stdin=request)):
+            rows[row.path].append(row)
+        self._rows.update(rows)
+        self._walked |= limits
+
+    def _was_walked(self, path: str) -> bool:
+        return not self._walked.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
 
     def blobs(self, path: str) -> list[str]:
         return [row.blob for row in self._lineage(path) if row.blob]
@@ -96,13 +113,13 @@ class HistoryReader:
         rows = self._lineage(path)
         positions = {row.blob: position for position, row in enumerate(rows) if row.blob}
         self._repository.prefetch(positions)
-        language = language_of(path)
+        fingerprint_of = version_fingerprinter(language_of(path))
 
         @lru_cache(maxsize=16)
         def statements(blob: str) -> set[bytes]:
             if (content := self._repository.blob(blob)) is not None:
                 keep(blob, content)
-            return fingerprint(content or b"", language)
+            return fingerprint_of(content or b"")
 
         versions: list[Version] = []
         for (blob, position), row in zip(positions.items(), rows, strict=True):
@@ -165,6 +182,8 @@ class HistoryReader:
 
     def _follow_renames(self, ends: list[_Row]) -> None:
         """Pair each added or deleted file with its like among those that the same commit deleted or added."""
+        if not ends:
+            return
         request = "".join(f"{commit}\n" for commit in dict.fromkeys(row.commit for row in ends)).encode()
         by_commit: defaultdict[str, list[_Row]] = defaultdict(list)
         for row in _parse(self._repository.run("diff-tree", "--stdin", "-r", "--diff-filter=AD", *_RAW, stdin=request)):

@@ -11,7 +11,8 @@ from upfix.scan.source import Source, Span
 
 _TYPE_WORDS = frozenset(b"class struct union enum interface type typedef".split())
 _DECLARING_WORDS = frozenset(
-    b"bool boolean byte char const double float int let long short signed unsigned var auto final * & > ] for as".split()
+    b"""bool boolean byte char const double float int let long short signed unsigned var auto final
+    * & > ] for as""".split()
 )
 _AFTER_DECLARED = frozenset(b"= ; , ) [ := : in of {".split())
 _COMMENT_LINE = re.compile(rb"\s*(/[/*]|\*|#(?![a-z])).*", re.DOTALL)
@@ -49,7 +50,7 @@ class Definition:
 
 def definitions_of(name: bytes, source: Source) -> list[Definition]:
     found = []
-    for index in _occurrences(name, source):
+    for index in source.occurrences(name):
         function = source.function_at(index)
         if function and re.split(r"::|\.", function.name)[-1].encode() == name:
             if name not in source.texts[function.start : index]:
@@ -103,15 +104,11 @@ def is_member(source: Source, index: int) -> bool:
 def argument_counts(name: bytes, source: Source) -> set[int]:
     """How many arguments or parameters follow a name, wherever some do."""
     counts = set()
-    for index in _occurrences(name, source):
+    for index in source.occurrences(name):
         if source.texts[index + 1 : index + 2] == [b"("]:
             inside = list(_outer_tokens(source, index + 2))
             counts.add(0 if inside in ([], [b"void"]) else inside[:-1].count(b",") + 1)
     return counts
-
-
-def _occurrences(name: bytes, source: Source) -> list[int]:
-    return [index for index, token in enumerate(source.texts) if token == name] if name in source.vocabulary else []
 
 
 def _outer_tokens(source: Source, start: int) -> Iterator[bytes]:

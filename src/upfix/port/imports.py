@@ -1,7 +1,8 @@
 """Adds the import or `#include` by which upstream's file gets a name that the tree's file has not used before."""
 
 import re
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 from upfix.port.definitions import Kind, definitions_of
 from upfix.port.layout import line_end_of
@@ -83,7 +84,7 @@ def without_import(own: Source, line: bytes) -> bytes:
 
 def _kinship(one: bytes, other: bytes) -> tuple[bool, int]:
     """Imports are grouped by where they come from: Go's standard packages have no dot."""
-    return (b"." in one) == (b"." in other), len(commonprefix([one, other]))
+    return (b"." in one) == (b"." in other), Prefix.similarity(one, other)
 
 
 def _extend_from_import(source: bytes, line: bytes) -> bytes | None:

@@ -1,28 +1,32 @@
 """Whether ported code fits the names that the tree has: its variables, its functions and their arguments."""
 
+import os
+import posixpath
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from upfix.code.align import changes, similarity
+from upfix.code.align import similarity
 from upfix.code.languages import CPP, C, language_of
 from upfix.code.paths import is_ancillary
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
 from upfix.port.definitions import Kind, argument_counts, definitions_of, is_local, is_member
 from upfix.port.draft import Draft
-from upfix.scan.source import Source, Span, source_of
+from upfix.scan.source import Source, Span, changes_between, source_of
 
 _ARGUMENTS_REACH = 40
 
 
 def added_names(old: Source, new: Source) -> Iterator[int]:
     """The positions of the names in what an edit added."""
-    for change in changes(old.texts, new.texts):
+    for change in changes_between(old, new):
         yield from (index for index in range(change.b_start, change.b_end) if is_name(new.texts[index]))
 
 
 def changed_functions(source: Source, other: Source) -> list[Span]:
     """The functions of one version of a file that differ from the other's."""
-    found = changes(source.texts, other.texts)
+    found = changes_between(source, other)
     return [f for f in source.functions if any(f.start < c.a_end and c.a_start < f.end for c in found)]
 
 
@@ -33,11 +37,15 @@ def misfit(draft: Draft, path: str) -> str:
     candidates = [(source, changed_functions(source, other)) for source, other in ((own, merged), (after, before))]
     for function in changed_functions(merged, own):
         old, theirs = (_most_alike(merged, function, source, spans) for source, spans in candidates)
-        for name in sorted(_free_names(merged, function)):
+        if label := min(_lacking_labels(merged, function) - (_lacking_labels(own, old) if old else set()), default=b""):
+            return f"the ported code jumps to {_text(label)}, which {function.name} does not have here"
+        old_names = _free_names(own, old) if old else set()
+        their_names = _free_names(after, theirs) if theirs else set()
+        for name in sorted(_free_names(merged, function) - (old_names & their_names)):
             if is_local(name, merged, function) or _in_outer_scope(name, merged, function):
                 continue
-            if old and name in _free_names(own, old):
-                if is_local(name, own, old) and not (theirs and name in _free_names(after, theirs)):
+            if old and name in old_names:
+                if is_local(name, own, old):
                     return f"the patch removes the variable {_text(name)}, which {function.name} still uses here"
             elif theirs and is_local(name, after, theirs):
                 return f"the ported code uses the variable {_text(name)}, which {function.name} does not have here"
@@ -59,6 +67,18 @@ def tree_has(draft: Draft, name: bytes, beside: str) -> bool:
         and not is_ancillary(path)
         and (content := draft.judge.tree.read(path))
     )
+
+
+def includes(draft: Draft, path: str, header: bytes) -> bool:
+    """Does a file include a standard header, itself or through the copy's own headers?"""
+    paths = [path]
+    for current in paths:
+        for name in re.findall(rb'#\s*include\s*[<"]([^>"]+)', draft.read(current) or b""):
+            if name in (header, b"c" + header[:-2]) or (header, name) == (b"stdint.h", b"inttypes.h"):
+                return True
+            namesakes = draft.judge.sightings.by_name.get(posixpath.basename(os.fsdecode(name)), ())
+            paths += [other for other in namesakes if other not in paths and draft.judge.copy.holds(other)]
+    return False
 
 
 def lacking_in_test(draft: Draft, change: FileChange, own: bytes, merged: bytes) -> bool:
@@ -93,6 +113,11 @@ def _free_names(source: Source, function: Span) -> set[bytes]:
     }
 
 
+def _lacking_labels(source: Source, function: Span) -> set[bytes]:
+    pairs = list(pairwise(source.texts[function.start : function.end]))
+    return {label for word, label in pairs if word == b"goto"} - {label for label, colon in pairs if colon == b":"}
+
+
 def _in_outer_scope(name: bytes, source: Source, function: Span) -> bool:
     outer = (span for span in source.functions if span.start < function.start and function.end <= span.end)
     if any(is_local(name, source, span) for span in outer):
@@ -109,10 +134,12 @@ def _is_top_level(source: Source, index: int) -> bool:
 def _wrong_call(own: Source, merged: Source, before: Source, after: Source) -> str:
     """Upstream gives a function one number of arguments, and so did the tree, but the port would have two."""
     touched = {merged.texts[index] for index in added_names(own, merged)}
-    for change in changes(before.texts, after.texts):
+    for change in changes_between(before, after):
         touched.update(filter(is_name, after.texts[max(change.b_start - _ARGUMENTS_REACH, 0) : change.b_start]))
     for name in sorted(touched & own.vocabulary):
-        counts = [argument_counts(name, source) for source in (own, before, after, merged)]
-        if [len(found) for found in counts] == [1, 1, 1, 2] and (counts[0] != counts[1] or counts[1] != counts[2]):
+        if len(argument_counts(name, merged)) != 2:
+            continue
+        counts = [argument_counts(name, source) for source in (own, before, after)]
+        if [len(found) for found in counts] == [1, 1, 1] and (counts[0] != counts[1] or counts[1] != counts[2]):
             return f"{_text(name)} takes other arguments in this tree"
     return ""

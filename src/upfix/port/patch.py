@@ -24,7 +24,7 @@ Adapter = Callable[[Draft], None]
 
 def port_patch(judge: Judge, patch: Patch, adapter: Adapter | None = None) -> Draft:
     """Raises `RefusedError` where the patch cannot be ported whole, or its port fails a check."""
-    hunks = judge.hunks(patch)
+    hunks = list(judge.hunks(patch))
     renames: Renames = {}
     while True:
         draft = Draft(judge, patch, renames)
@@ -47,7 +47,7 @@ def port_patch(judge: Judge, patch: Patch, adapter: Adapter | None = None) -> Dr
 def mark_conflicts(judge: Judge, patch: Patch) -> Draft:
     """As much of a patch as can be ported, with conflict markers in the files where the rest belongs."""
     draft = Draft(judge, patch, {})
-    port_code(draft, judge.hunks(patch))
+    port_code(draft, list(judge.hunks(patch)))
     for change, path in {(stuck.judged.change, stuck.judged.path) for stuck in draft.stuck}:
         if path and judge.archive.signature(change):
             before, after = draft.sides(change)

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-import pygit2
-
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
 from upfix.code.tokens import is_name
+from upfix.history import blob_id
 from upfix.port.definitions import Definition, Kind, definitions_of, is_local, is_member
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.imports import import_line, standard_header, with_import, without_import
-from upfix.port.names import added_names, tree_has
+from upfix.port.names import added_names, includes, tree_has
 from upfix.port.renames import Renames, learn, learn_module_paths
 from upfix.results import Rung
 from upfix.scan.place import Comparison
@@ -80,7 +79,11 @@ def _provided(draft: Draft, path: str, name: bytes, member: bool) -> bool:
             return found[0].kind is not Kind.IMPORT or tree_has(draft, name, path)
     if (change := draft.origins.get(path)) and not member:
         before, after = draft.sides(change)
-        if (line := import_line(name, after)) and not import_line(name, draft.source(path)):
+        line = import_line(name, after)
+        if (header := standard_header(name)) and after.language.preprocessed:
+            # Upstream may get a limit through a header of its own that did not include it yet.
+            line = b"" if includes(draft, path, header) else line or (b"#include <%b>" % header) * name.isupper()
+        if line and not import_line(name, draft.source(path)):
             paths = learn_module_paths(before.vocabulary, draft.original(path).vocabulary, after.vocabulary)
             line = reduce(lambda text, old: text.replace(old[0], paths[old][0]), paths, line)
             draft.contents[path] = with_import(draft.source(path), line)
@@ -209,11 +212,12 @@ def _after_blank(lines: list[bytes], dropped: set[int], number: int) -> bool:
 
 
 def _needs(draft: Draft, name: bytes, origin: _Origin) -> str:
-    reason = f"it uses the {origin.definitions[0].kind} {name.decode(errors='replace')} of {origin.path}, which this tree lacks"
+    thing = f"{origin.definitions[0].kind} {name.decode(errors='replace')}"
+    reason = f"it uses the {thing} of {origin.path}, which this tree lacks"
     archive, patch = draft.judge.archive, draft.patch
     if (history := archive.histories(patch.upstream, {origin.path: [patch.commit]}).get(origin.path)) is None:
         return reason
-    line = history.line_to(str(pygit2.hash(origin.source.source)))
+    line = history.line_to(blob_id(origin.source.source))
     word = re.compile(rb"\b%b\b" % re.escape(name))
     first = bisect_left(line, True, key=lambda version: bool(word.search(archive.content(version.blob) or b"")))
     return (

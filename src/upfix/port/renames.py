@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from os.path import commonprefix
+
+from rapidfuzz.distance import Postfix
 
 from upfix.code.tokens import is_name
 from upfix.scan.place import Alignment
@@ -28,7 +29,7 @@ def learn(theirs: Sequence[bytes], own: Sequence[bytes], alignment: Alignment, n
             whole[core[0]] = old, new
     their_words = set(theirs[alignment.start : alignment.end])
     own_words = set(own[alignment.tree_start : alignment.tree_end])
-    renames = {}
+    renames: Renames = {}
     for old, spellings in candidates.items():
         new, support = spellings.most_common(1)[0]
         uses = sum(times for (phrase, _), times in pairs.items() if _holds(phrase, old))
@@ -45,7 +46,7 @@ def learn_module_paths(theirs: Collection[bytes], own: Collection[bytes], added:
     roots: Counter[tuple[bytes, bytes]] = Counter()
     for parts in (path.split(b"/") for path in theirs if _MODULE_PATH.fullmatch(path) and path not in own):
         for other in own_paths:
-            if (shared := len(commonprefix([parts[::-1], other[::-1]]))) and parts[0] == other[0]:
+            if (shared := Postfix.similarity(parts, other)) and parts[0] == other[0]:
                 roots[b"/".join([*parts[:-shared], b""]), b"/".join([*other[:-shared], b""])] += shared
     return {
         (path,): (new + path.removeprefix(old),)

@@ -86,7 +86,7 @@ class Spots:
         return end - start >= 5 or similarity(renamed(theirs, self.renames), own) >= 0.55
 
     def _means_otherwise(self, change: Change, start: int, end: int) -> bool:
-        """Is the rest of the statement too unlike upstream's? `&& !x` is no use in a condition that is turned around."""
+        """Is the rest of the statement too unlike upstream's? `&& !x` is no use in an inverted condition."""
         lead, trail = whole_statements(self.before, change.a_start, change.a_end)
         first, last = whole_statements(self.own, start, end)
         theirs = self.before.texts[lead : change.a_start] + self.before.texts[change.a_end : trail]
@@ -160,9 +160,9 @@ class Spots:
         for at in range(first, last + 1):
             previous = self.own.texts[at - 1] if at else b""
             fits = (previous == b"," or previous in OPENERS) if is_item else previous != b","
-            if fits and starts_statement(self.own, at):
-                if not wanted or any(depth_between(self.own, anchor, at) == levels for anchor, levels in wanted):
-                    yield at
+            at_depth = (depth_between(self.own, anchor, at) == levels for anchor, levels in wanted)
+            if fits and starts_statement(self.own, at) and (not wanted or any(at_depth)):
+                yield at
 
     def _set_later(self, new: list[bytes], at: int, point: int) -> bool:
         """Does the tree first set, after `at`, a name that the new code uses and that upstream has set by then?"""

@@ -77,7 +77,9 @@ class TokenMerge:
         before, after, own = self._sources
         names = {name for hunk in self._signature.hunks for name in self._names(hunk)}
         paths = learn_module_paths(before.vocabulary, own.vocabulary, after.vocabulary)
-        return learn(before.texts, own.texts, self._whole_file, names) | paths
+        # A name that the tree has kept is renamed at most within a function, which its own alignment shows.
+        names = {name for name in names if own.counts[name] < before.counts[name] / 2}
+        return paths | (learn(before.texts, own.texts, self._whole_file, names) if names else {})
 
     def _spots(self, hunk: Hunk) -> Spots:
         if hunk not in self._found:

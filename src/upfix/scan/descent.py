@@ -44,7 +44,7 @@ def inherited_share(history: FileHistory, blob: str | None, place: Iterable[byte
 
 
 def later_forms(history: FileHistory, blob: str | None, added: Iterable[bytes], own: Iterable[bytes]) -> list[str]:
-    """Versions after `blob` that a tree may have followed: they took away what it `added`, or brought the tree's `own`."""
+    """Later versions that a tree may have followed: they took away what `blob` added, or brought the tree's own."""
     added_hashes, own_hashes = set(map(crc32, added)), set(map(crc32, own))
     later = [history.versions[position] for position in sorted(history.descendants(blob))[1:]]
     rewriting = [version for version in later if version.loses(added_hashes)]

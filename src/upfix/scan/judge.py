@@ -1,15 +1,14 @@
 """Judges patches against one copy of their upstream."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-
 from os import fsdecode
 from zlib import crc32
 
-from upfix.code.align import similarity
+from upfix.code.align import Change
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary, is_build_file
-from upfix.history import FileHistory
+from upfix.history import FileHistory, blob_id
 from upfix.model import FileChange, Patch
 from upfix.results import FileEdit, Status
 from upfix.scan.archive import Archive
@@ -18,11 +17,13 @@ from upfix.scan.locate import Located, Sightings
 from upfix.scan.place import Comparison
 from upfix.scan.reading import Reading, read, read_exact
 from upfix.scan.signature import Hunk, Signature
-from upfix.scan.source import Source, source_of
+from upfix.scan.source import Source, changes_between, source_of
 from upfix.scan.tree import Tree
 from upfix.scan.verdict import REWRITTEN, Era, Weight, by_descent, by_lines, verdict, weight
 
 _NO_FILE = "the file that the fix changes is not here"
+_IN_CONFLICT = "the code here is between conflict markers"
+_NEARBY = 50
 _CLEAR_LEAD = 1.1
 """How much nearer a file must be to upstream after a fix than before it, for history to speak."""
 _FAIR_FIT, _SURE_FIT = 0.45, 0.7
@@ -41,7 +42,7 @@ class Judged:
     reading: Reading | None = None
     base: Reading | None = None
     era: Era = Era.UNKNOWN
-    whole_file: Weight = Weight.FIRM
+    set_weight: Weight | None = None
 
     @property
     def already(self) -> bool:
@@ -57,7 +58,7 @@ class Judged:
 
     @property
     def weight(self) -> Weight:
-        return weight(self.hunk, self.status, self.reading) if self.hunk else self.whole_file
+        return self.set_weight or (weight(self.hunk, self.status, self.reading) if self.hunk else Weight.FIRM)
 
 
 def judged_files(patch: Patch) -> list[FileChange]:
@@ -74,6 +75,7 @@ class Judge:
     histories: Mapping[str, FileHistory]
     sightings: Sightings
     _distances: dict[tuple[str, int], list[int]] = field(default_factory=dict)
+    _nearest: dict[tuple[FileChange, int], tuple[Era, str | None]] = field(default_factory=dict)
 
     @property
     def root(self) -> str:
@@ -91,61 +93,59 @@ class Judge:
         """A judge of the tree as some edits would leave it."""
         return replace(self, tree=self.tree.after(edits))
 
-    def hunks(self, patch: Patch) -> list[Judged]:
-        return [judged for change in judged_files(patch) for judged in self.file(patch, change)]
+    def hunks(self, patch: Patch) -> Iterator[Judged]:
+        return (judged for change in judged_files(patch) for judged in self.file(patch, change))
 
     def path_of(self, change: FileChange) -> str | None:
         """The copy's file for one that a patch changes."""
         paths = (self.copy.files.get(change.path), self.copy.expected(change.path), self.copy.expected(change.old_path))
         return next((path for path in paths if path and self.tree.read(path) is not None), None)
 
-    def file(self, patch: Patch, change: FileChange) -> list[Judged]:
+    def file(self, patch: Patch, change: FileChange) -> Iterator[Judged]:
         path = self.path_of(change)
         content = self.tree.read(path) if path else None
         if (signature := self.archive.signature(change)) is None or not signature.hunks:
-            return self._whole_file(change, path, content, is_text=signature is not None)
+            yield from self._whole_file(change, path, content, is_text=signature is not None)
+            return
+        found: Iterator[Judged]
         if path is None or content is None:
-            found = [Judged(change, hunk, None, Status.ABSENT, _NO_FILE) for hunk in signature.hunks]
+            found = (Judged(change, hunk, None, Status.ABSENT, _NO_FILE) for hunk in signature.hunks)
         else:
             found = self._in_file(change, signature, path, content)
-        return [
-            self._by_descent(self._elsewhere(patch, signature, j) if j.status is Status.ABSENT else j) for j in found
-        ]
+        for judged in found:
+            yield self._by_descent(
+                self._elsewhere(patch, signature, judged) if judged.status is Status.ABSENT else judged
+            )
 
-    def _in_file(self, change: FileChange, signature: Signature, path: str, content: bytes) -> list[Judged]:
+    def _in_file(self, change: FileChange, signature: Signature, path: str, content: bytes) -> Iterator[Judged]:
         era, base_blob = self.nearest(change, content)
         base_content = self.archive.content(base_blob) if base_blob else None
-        own = comparison(signature, content, change)
-        base = comparison(signature, base_content, change) if base_content not in (None, content) else None
-        pristine = base_content is not None and (base is None or base.source.texts == own.source.texts)
-        found = []
+        own = comparison(signature, content, change, unfixed=era is Era.BEFORE and content == base_content)
+        base = None if base_content is None else comparison(signature, base_content, change)
+        own_edits = changes_between(base.source, own.source) if base else None
         for hunk in signature.hunks:
-            reading = read_exact(own, hunk) if pristine and era is Era.AFTER else read(own, hunk)
-            base_reading = reading if pristine else read(base, hunk) if base else None
+            reading = read_exact(own, hunk) if era is Era.AFTER and own_edits == [] else read(own, hunk)
+            if reading and own.source.in_conflict(reading.at, reading.end):
+                yield Judged(change, hunk, path, Status.UNKNOWN, _IN_CONFLICT, reading, set_weight=Weight.FIRM)
+                continue
+            base_reading = None if base is None else read(base, hunk) if _edited(own_edits or [], reading) else reading
             status, note = verdict(reading, base_reading, era)
-            if status is not Status.FIXED and reading and not (base_reading and base_reading.tokens == reading.tokens):
-                status, note = REWRITTEN if self._superseded(change, own, hunk, reading) else (status, note)
-            found.append(Judged(change, hunk, path, status, note, reading, base_reading, era))
-        return found
+            edited = reading and not (base_reading and base_reading.tokens == reading.tokens)
+            if status is not Status.FIXED and reading and edited and self._superseded(change, own, hunk, reading):
+                status, note = REWRITTEN
+            yield Judged(change, hunk, path, status, note, reading, base_reading, era)
 
     def _superseded(self, change: FileChange, own: Comparison, hunk: Hunk, reading: Reading) -> bool:
         """Has the tree taken the hunk, and after it a later upstream commit that rewrote it?"""
-        if reading.as_before or (history := self.histories.get(change.path)) is None:
+        is_old_code = reading.progress < 0.1 and reading.fit > 0.9
+        if is_old_code or (history := self.histories.get(change.path)) is None:
             return False
         old = statement_hashes(self.archive.content(change.old_blob or "") or b"", change.path)
-        novel = [
-            statement for statement in own.source.statements(reading.at, reading.end) if crc32(statement) not in old
-        ]
-        for blob in later_forms(history, change.new_blob, hunk.added, novel):
-            later = read(comparison(own.signature, self.archive.content(blob) or b"", change), hunk)
-            if (
-                later
-                and abs(later.progress - reading.progress) < 0.05
-                and similarity(later.tokens, reading.tokens) > 0.9
-            ):
-                if (later.flaw, later.doubt) == (reading.flaw, reading.doubt):
-                    return True
-        return False
+        novel = [found for found in own.source.statements(reading.at, reading.end) if crc32(found) not in old]
+        contents = (
+            self.archive.content(blob) or b"" for blob in later_forms(history, change.new_blob, hunk.added, novel)
+        )
+        return any(reading.is_like(read(comparison(own.signature, content, change), hunk)) for content in contents)
 
     def _by_descent(self, judged: Judged) -> Judged:
         """Where the tree has an old upstream version that looks little like the hunk's place, ask what became of it."""
@@ -178,6 +178,11 @@ class Judge:
 
     def nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
         """The upstream version before or after a change that a file is nearest to."""
+        if (key := (change, hash(content))) not in self._nearest:
+            self._nearest[key] = self._find_nearest(change, content)
+        return self._nearest[key]
+
+    def _find_nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
         if (history := self.histories.get(change.path)) is None:
             return Era.UNKNOWN, None
         distances = self.distances(change.path, content)
@@ -189,6 +194,17 @@ class Judge:
         if before is not None and distances[before] < _CLEAR_LEAD * distances[after]:
             return Era.UNKNOWN, None
         return Era.AFTER, history.versions[after].blob
+
+    def pristine_era(self, patch: Patch) -> Era:
+        """Where the copy stands to a patch, if each file concerned is byte for byte one of upstream's."""
+        eras = set()
+        for change in judged_files(patch):
+            path, history = self.path_of(change), self.histories.get(change.path)
+            if not (path and history) or blob_id(content := self.tree.read(path) or b"") not in history.positions:
+                return Era.UNKNOWN
+            era, nearest = self.nearest(change, content)
+            eras.add(era if nearest == blob_id(content) else Era.UNKNOWN)
+        return eras.pop() if len(eras) == 1 else Era.UNKNOWN
 
     def _whole_file(
         self, change: FileChange, path: str | None, content: bytes | None, *, is_text: bool
@@ -208,7 +224,7 @@ class Judge:
             status, note = by_lines(before or b"", after or b"", content)
         else:
             status, note = Status.UNKNOWN, "the file differs from upstream's, which is not text or is not in the store"
-        return [Judged(change, None, path, status, note, whole_file=Weight.NONE if is_text else Weight.FIRM)]
+        return [Judged(change, None, path, status, note, set_weight=Weight.NONE if is_text else None)]
 
     def _elsewhere(self, patch: Patch, signature: Signature, judged: Judged) -> Judged:
         """Look for a hunk's code in the copy's other files, since upstream or the tree may have moved it."""
@@ -230,5 +246,12 @@ class Judge:
         return judged
 
 
-def comparison(signature: Signature, content: bytes, change: FileChange) -> Comparison:
-    return Comparison(signature, source_of(content, language_of(change.path)))
+def _edited(own_edits: list[Change], reading: Reading | None) -> bool:
+    """May the tree's own edits bear on a reading? If not, its nearest upstream version reads the same."""
+    if reading is None or reading.fit < _FAIR_FIT:
+        return bool(own_edits)
+    return any(edit.b_start - _NEARBY <= reading.end and reading.at <= edit.b_end + _NEARBY for edit in own_edits)
+
+
+def comparison(signature: Signature, content: bytes, change: FileChange, *, unfixed: bool = False) -> Comparison:
+    return Comparison(signature, source_of(content, language_of(change.path)), unfixed=unfixed)

@@ -122,7 +122,7 @@ class Sightings:
                 tail = _shared_tail(match.path, name)
                 rivals = (_claim(match.path, path) for path in others[posixpath.basename(match.path)])
                 outclaimed = any(rival > _claim(match.path, name) for rival in rivals)
-                if not outclaimed and (match.path == name and named or _is_copy(match, tail, named=named)):
+                if not outclaimed and ((match.path == name and named) or _is_copy(match, tail, named=named)):
                     roots = (_cut(match.path, tail or 1), _cut(name, tail or 1))
                     beside = groups[roots].setdefault(wanted, match)
                     groups[roots][wanted] = max(beside, match, key=lambda m: _rank(m, known_as))

@@ -18,8 +18,9 @@ from upfix.scan.signature import HUNK_GAP, Hunk, Signature, open_alphabet
 from upfix.scan.source import Source
 
 _PHRASE = 6
-_VOTES_A_SIDE = 10
-_REACH = 400
+_VOTES_A_SIDE = 6
+_DECISIVE = 3
+_REACH = 250
 """Tokens on either side of a hunk that may vote, and that are aligned."""
 _EXACT_CONTEXT = 40
 _NEAR = 24
@@ -92,15 +93,20 @@ class Place:
 class Comparison:
     """One signature and one file of a tree, spelled alike."""
 
-    def __init__(self, signature: Signature, source: Source) -> None:
+    def __init__(self, signature: Signature, source: Source, *, unfixed: bool = False) -> None:
+        """`unfixed` says that the file is known to be from before the change, which spares aligning both sides."""
         self.signature = signature
+        self._unfixed = unfixed
         self.source = source
         self.alphabet = open_alphabet(signature.alphabet)
-        self.tree = "".join(map(self.alphabet.__getitem__, source.texts))
+
+    @cached_property
+    def tree(self) -> str:
+        return "".join(map(self.alphabet.__getitem__, self.source.texts))
 
     @cached_property
     def words(self) -> dict[str, bytes]:
-        return {character: token for token, character in self.alphabet.items()}
+        return {self.alphabet[token]: token for token in self.source.vocabulary.union(self.signature.alphabet)}
 
     def exact(self, hunk: Hunk) -> tuple[bool, int] | None:
         """Whether the hunk is applied, and where, if the tree has just one side of it with wide, unchanged context."""
@@ -120,7 +126,7 @@ class Comparison:
 
     def place(self, hunk: Hunk) -> Place | None:
         before, after, _ = self._masked
-        votes = self._votes(hunk, hunk.function_start, hunk.function_end)
+        votes = self._votes_in_namesake(hunk) or self._votes(hunk, hunk.function_start, hunk.function_end)
         inside = bool(votes and hunk.function)
         if not (votes := votes or self._votes(hunk, 0, len(before))):
             return None
@@ -138,14 +144,17 @@ class Comparison:
             tree_end = min(tree_end, function.end + max(overhang[1], 0) + grown)
         window = max(tree_start, 0), min(tree_end, len(self.tree))
         old = self._align(before, hunk.start - lead, hunk.end + trail, *window)
-        new = self._align(after, max(hunk.new_start - lead, 0), hunk.new_end + trail, *window)
-        sides = [(old, hunk.start, hunk.end), (new, hunk.new_start, hunk.new_end)]
+        sides = [(old, hunk.start, hunk.end)]
+        new = Alignment([], max(hunk.new_start - lead, 0), min(hunk.new_end + trail, len(after)), *window)
+        if not self._unfixed:
+            new = self._align(after, new.start, new.end, *window)
+            sides.append((new, hunk.new_start, hunk.new_end))
         regions = [side.region(max(s - HUNK_GAP, side.start), min(e + HUNK_GAP, side.end)) for side, s, e in sides]
         fits = [_fit(side, start, end) for side, start, end in sides]
-        if regions[0][0] <= regions[1][1] and regions[1][0] <= regions[0][1]:
-            start, end = min(regions[0][0], regions[1][0]), max(regions[0][1], regions[1][1])
+        if regions[0][0] <= regions[-1][1] and regions[-1][0] <= regions[0][1]:
+            start, end = min(start for start, _ in regions), max(end for _, end in regions)
         else:
-            start, end = regions[fits[1] > fits[0]]
+            start, end = regions[fits[-1] > fits[0]]
         return Place(start, min(end, len(self.tree)), old, new, max(fits), function.name if function else "")
 
     def whole_file(self) -> Alignment:
@@ -197,7 +206,15 @@ class Comparison:
         shifted = [Block(block.a + start, block.b + tree_start, block.size) for block in blocks]
         return Alignment(shifted, start, min(end, len(side)), tree_start, tree_end)
 
-    def _votes(self, hunk: Hunk, first: int, last: int) -> list[_Vote]:
+    def _votes_in_namesake(self, hunk: Hunk) -> list[_Vote]:
+        """The usual case, which spares searching the whole file: the code is still in a function of the same name."""
+        namesakes = [span for span in self.source.functions if span.name == hunk.function] if hunk.function else []
+        if len(namesakes) != 1:
+            return []
+        votes = self._votes(hunk, hunk.function_start, hunk.function_end, namesakes[0][1:])
+        return votes if sum(vote.weight for vote in votes) >= _DECISIVE else []
+
+    def _votes(self, hunk: Hunk, first: int, last: int, within: tuple[int, int] | None = None) -> list[_Vote]:
         before, after, _ = self._masked
         old_size, new_size = hunk.end - hunk.start, hunk.new_end - hunk.new_start
         searches = (
@@ -215,21 +232,23 @@ class Comparison:
         for side, positions, start, end in searches:
             # What the fix adds may have been put in a wrong function, so there it has little say.
             say = 0.2 if side is after and hunk.function else 1.0
-            for position, places in islice(self._found_once(side, positions), _VOTES_A_SIDE):
+            for position, places in islice(
+                self._found_once(side, positions, *(within or (0, len(self.tree)))), _VOTES_A_SIDE
+            ):
                 weight = say / len(places) / (1 + max(start - position, position - end, 0) / 40)
                 votes += [_Vote(at, at - position + start, weight) for at in places]
         return votes
 
-    def _found_once(self, side: str, positions: range) -> Iterator[tuple[int, list[int]]]:
+    def _found_once(self, side: str, positions: range, first: int, last: int) -> Iterator[tuple[int, list[int]]]:
         """The phrases at `positions` that `side` holds once, with their few places in the tree."""
         tree = self._masked[2]
         for position in positions:
             phrase = side[position : position + _PHRASE]
-            if (at := tree.find(phrase)) >= 0 and side.count(phrase) == 1:
+            if (at := tree.find(phrase, first, last)) >= 0 and side.count(phrase) == 1:
                 places: list[int] = []
                 while at >= 0 and len(places) < 4:
                     places.append(at)
-                    at = tree.find(phrase, at + 1)
+                    at = tree.find(phrase, at + 1, last)
                 yield position, places
 
     def _winner(self, hunk: Hunk, votes: list[_Vote], size: int) -> _Vote:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from upfix.code.align import distance
+from upfix.code.align import distance, similarity
 from upfix.code.tokens import LAYOUT, is_name
 from upfix.scan.flaws import alteration, flaw_in
 from upfix.scan.place import Comparison, Place
@@ -41,6 +41,11 @@ class Reading:
     """Why the added code, though there, does not do its job."""
     doubt: str = ""
     """Why it may not."""
+
+    def is_like(self, other: "Reading | None") -> bool:
+        if other is None or (other.flaw, other.doubt) != (self.flaw, self.doubt):
+            return False
+        return abs(other.progress - self.progress) < 0.05 and similarity(other.tokens, self.tokens) > 0.9
 
     @property
     def as_before(self) -> bool:

@@ -61,9 +61,8 @@ def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str] = ())
     status = fix_status(steps)
     reason = _reason(fix, upstream, status, steps)
     gaps = [gap for gap in fix.gaps if gap.upstream == upstream]
-    if status is Status.MISSING or status is Status.UNKNOWN:
-        if commit := predates_bug(judge, fix, upstream, steps):
-            status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
+    if status in (Status.MISSING, Status.UNKNOWN) and (commit := predates_bug(judge, fix, upstream, steps)):
+        status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
     if gaps and (status.clean or not steps):
         status, reason = _by_gaps(gaps, releases)
     lacking = () if status.clean else tuple(step.patch.commit for step in steps if not step.status.clean)

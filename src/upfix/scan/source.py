@@ -1,15 +1,18 @@
 """One file of a tree, with what has been worked out about it."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from upfix.code.align import Change, changes
 from upfix.code.fingerprint import fingerprint, statements_of, telling
 from upfix.code.languages import Language
 from upfix.code.syntax import functions
 from upfix.code.tokens import Tokens
 
+_CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
 _STATEMENT_ENDS = (b";", b"{", b"}")
 
 
@@ -22,6 +25,16 @@ class Span(NamedTuple):
 
 
 class Source(Tokens):
+    def occurrences(self, token: bytes) -> list[int]:
+        found = [-1]
+        for _ in range(self.counts[token]):
+            found.append(self.texts.index(token, found[-1] + 1))
+        return found[1:]
+
+    @cached_property
+    def counts(self) -> Counter[bytes]:
+        return Counter(self.texts)
+
     @cached_property
     def vocabulary(self) -> set[bytes]:
         return set(self.texts)
@@ -56,6 +69,15 @@ class Source(Tokens):
         text = self.source[self.starts[start] : self.ends[end - 1]] if start < end else b""
         return fingerprint(text, self.language) - {b""}
 
+    def in_conflict(self, start: int, end: int) -> bool:
+        """Are any of these tokens between the markers of an unfinished merge?"""
+        return any(self.line(start) <= last and first <= self.line(end) for first, last in self._conflicts)
+
+    @cached_property
+    def _conflicts(self) -> list[tuple[int, ...]]:
+        found = _CONFLICT.finditer(self.source) if b"\n>>>>>>> " in self.source else ()
+        return [tuple(self.source.count(b"\n", 0, at) + 1 for at in match.span()) for match in found]
+
     def function_at(self, index: int) -> Span | None:
         """The innermost function that holds a token."""
         return next((span for span in reversed(self.functions) if span.start <= index < span.end), None)
@@ -64,3 +86,8 @@ class Source(Tokens):
 @lru_cache(maxsize=24)
 def source_of(content: bytes, language: Language) -> Source:
     return Source(content, language)
+
+
+@lru_cache(maxsize=16)
+def changes_between(old: Source, new: Source) -> list[Change]:
+    return [] if old is new else changes(old.texts, new.texts)

@@ -1,14 +1,23 @@
 """From the statuses of hunks to that of a patch, and from those of patches to that of a fix."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from upfix.model import Fix, Patch, Step
 from upfix.results import Status
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.verdict import REWRITTEN, Weight
+from upfix.scan.verdict import REWRITTEN, Era, Weight
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
+_ENOUGH_EVIDENCE = 3
+_BY_ERA = {Era.BEFORE: Status.MISSING, Era.AFTER: Status.FIXED}
+_INCIDENTAL = re.compile(
+    r"^(tests?|docs?|ci|style|chore|refactor)\b[^:]*:|\b(drop|remove) (unused|unneeded|redundant|dead)\b"
+    r"|(^|: )(inline|rename|refactor|reformat|simplify|clean ?up)\b|\b(typos?|debugging|debug output)\b",
+    re.IGNORECASE,
+)
+_NAMES_A_FLAW = re.compile(r"CVE-|secur|vulnerab|overflow|crash|leak|after.free|inject|regression", re.IGNORECASE)
 _UNDONE = "upstream itself later undid this patch, and the tree follows it"
 
 
@@ -22,14 +31,21 @@ class JudgedPatch:
 
 def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
     """Each step of a fix, as the one of its mirrors that the copy has most of."""
-    steps = [judge_step(judge, step) for step in fix.steps(upstream)]
+    steps: list[JudgedPatch] = []
+    for step in fix.steps(upstream):
+        # With upstream's very files, one step's hunks show the status, and history says that others go the same way.
+        status = _BY_ERA.get(judge.pristine_era(step.patch))
+        if status and any(earlier.status is status and not _is_incidental(earlier.patch) for earlier in steps):
+            steps.append(JudgedPatch(step.patch, (), status))
+        else:
+            steps.append(judge_step(judge, step))
     if any(step.status is Status.FIXED for step in steps):
         return [replace(step, status=Status.FIXED, note="") if step.note == _UNDONE else step for step in steps]
     return steps
 
 
 def judge_patch(judge: Judge, patch: Patch) -> JudgedPatch:
-    hunks = tuple(judge.hunks(patch))
+    hunks = tuple(_enough(judge.hunks(patch), _BY_ERA.get(judge.pristine_era(patch))))
     placed = [hunk for hunk in hunks if hunk.hunk and hunk.path]
     if placed and all((h.status, h.note) == REWRITTEN and h.reading and h.reading.as_before for h in placed):
         return JudgedPatch(patch, hunks, Status.UNKNOWN, _UNDONE)
@@ -37,8 +53,14 @@ def judge_patch(judge: Judge, patch: Patch) -> JudgedPatch:
 
 
 def fix_status(steps: Sequence[JudgedPatch]) -> Status:
-    """A patch that only moves files or changes their modes has no say."""
-    return _combined(step.status for step in steps if step.hunks)
+    """A patch that only moves files has no say, and a clean-up has none beside the patches that do the fixing."""
+    judged = [step for step in steps if step.hunks]
+    return _combined(step.status for step in [s for s in judged if not _is_incidental(s.patch)] or judged)
+
+
+def _is_incidental(patch: Patch) -> bool:
+    """Such commits come with a fix's pull request, and make it apply. A backport often leaves them out."""
+    return bool(_INCIDENTAL.search(patch.subject)) and not _NAMES_A_FLAW.search(patch.message)
 
 
 def judge_step(judge: Judge, step: Step) -> JudgedPatch:
@@ -47,6 +69,16 @@ def judge_step(judge: Judge, step: Step) -> JudgedPatch:
         if found[-1].status is not Status.FIXED:
             found.append(judge_patch(judge, mirror))
     return min(found, key=lambda judged: _BEST_FIRST.index(judged.status))
+
+
+def _enough(hunks: Iterable[Judged], expected: Status | None) -> Iterator[Judged]:
+    """Where history already says how a patch stands, a few hunks that show it will do."""
+    showing = 0
+    for hunk in hunks:
+        yield hunk
+        showing += hunk.status is expected and hunk.weight is Weight.FIRM and hunk.note != REWRITTEN[1]
+        if showing == _ENOUGH_EVIDENCE:
+            return
 
 
 def _patch_status(hunks: Sequence[Judged]) -> Status:

@@ -3,6 +3,8 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import lru_cache
 from pathlib import Path
 
 from upfix.code.languages import PLAIN, is_binary, language_of
@@ -16,20 +18,24 @@ _NOT_THE_TREE = frozenset((".git", ".hg", ".svn", ".pc"))
 
 
 class Tree:
-    def __init__(self, top: Path, edited: dict[str, bytes | None] | None = None) -> None:
+    def __init__(self, top: Path) -> None:
         if not top.is_dir():
             raise InputError(f"{top} is not a folder" if top.exists() else f"no such tree: {top}")
         self.top = top
-        self.edited = edited or {}
+        self.edited: dict[str, bytes | None] = {}
         self.unread: list[Unread] = []
+        self._on_disk = lru_cache(maxsize=256)(self._read_from_disk)
 
     def after(self, edits: Iterable[FileEdit]) -> "Tree":
-        return Tree(self.top, self.edited | {edit.path: edit.after for edit in edits})
+        tree = copy(self)
+        tree.edited = self.edited | {edit.path: edit.after for edit in edits}
+        return tree
 
     def read(self, path: str) -> bytes | None:
         """None where there is no such plain file inside the tree, or it cannot be read."""
-        if path in self.edited:
-            return self.edited[path]
+        return self.edited[path] if path in self.edited else self._on_disk(path)
+
+    def _read_from_disk(self, path: str) -> bytes | None:
         try:
             plain = self.is_inside(path) and stat.S_ISREG((status := (self.top / path).lstat()).st_mode)
             return (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None

@@ -53,9 +53,9 @@ def verdict(tree: Reading | None, base: Reading | None, era: Era) -> Verdict:
 
 def by_descent(near: float, core: float) -> Verdict:
     """From how much of the code around a hunk, and of the statements that it is about, descends from the tree's."""
-    if near < 0.2 or core < 0.1:
+    if near < 0.1 or core < 0.05:
         return Status.ABSENT, "the code that the fix changes was written after this version"
-    if near < 0.55:
+    if near < 0.42:
         return Status.UNKNOWN, "upstream rewrote this code before it made the fix, so the bug may or may not be here"
     return Status.MISSING, "this is an older form of the code that the fix changes"
 
@@ -74,17 +74,19 @@ def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
         return Weight.SUPPORT
     if status.clean or (tree and (tree.flaw or tree.doubt)):
         return Weight.FIRM
-    if tree is None or status is Status.UNKNOWN or not tree.equipped:
+    if tree is None or status is Status.UNKNOWN or not tree.equipped or (tree.kept == 0 and not tree.gained):
         return Weight.SOFT
     return Weight.SOFT if tree.fit < (_FITS if tree.kept else _FITS_WELL) else Weight.FIRM
 
 
 def _undone(tree: Reading | None, base: Reading | None) -> bool:
+    """Do the tree's own edits take away what the fix left, or bring back what it removed?"""
     if tree is None or (base and tree.tokens == base.tokens):
         return False
-    if base is None:
-        return tree.fit >= 0.7 and tree.progress < 0.3
-    return tree.progress < base.progress - 0.1 or (tree.flaw, tree.doubt) not in (("", ""), (base.flaw, base.doubt))
+    if base is None or base.progress < 0.7:
+        old_code_is_back = (tree.kept or 0) > 0.7 and (base is None or (base.kept or 0) < 0.5)
+        return tree.fit >= 0.7 and (old_code_is_back or tree.as_before or (base is None and tree.progress < 0.3))
+    return tree.progress < base.progress - 0.25 or (tree.flaw, tree.doubt) not in (("", ""), (base.flaw, base.doubt))
 
 
 def _untouched(tree: Reading) -> Verdict:
