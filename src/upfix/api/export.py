@@ -78,7 +78,7 @@ def export(
         raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
     selection, result = selection or Selection(), Exported()
     with open_store(home) as store:
-        chosen = _for_scanning(store, ids) if format == "pack" else _selected(store, ids, selection, result.left_out)
+        chosen = _for_scanning(store, ids) if format == "pack" else selected_ids(store, ids, selection, result.left_out)
         if not chosen:
             reasons = ", ".join(f"{reason}: {number}" for reason, number in result.left_out.items())
             raise InputError(f"nothing to export ({reasons or 'the store holds no patches; run upfix collect first'})")
@@ -92,7 +92,7 @@ def _for_scanning(store: Store, ids: Sequence[str]) -> list[str]:
     return [fix.id for fix in chosen_fixes(store, ids)] if ids else ids_having(store, "upstream")
 
 
-def _selected(store: Store, ids: Sequence[str], selection: Selection, left_out: Counter[str]) -> list[str]:
+def selected_ids(store: Store, ids: Sequence[str], selection: Selection, left_out: Counter[str]) -> list[str]:
     chosen = []
     for fix in chosen_fixes(store, ids):
         if reason := selection.refusal(fix) or (selection.accepted_only and _unaccepted(store, fix)):

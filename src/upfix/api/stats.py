@@ -7,7 +7,7 @@ import msgspec
 
 from upfix.api.explain import chosen_fixes, contents_of
 from upfix.dataset.analyser import Detection, detect
-from upfix.dataset.statistics import CweRow, LanguageRow, Measures, by_cwe, by_language, measure
+from upfix.dataset.statistics import CweRow, LanguageRow, Measures, by_cwe, by_language, by_size, measure
 from upfix.model import Progress, no_progress
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import explanation_lengths
@@ -30,8 +30,10 @@ class Stats:
     years: dict[str, int]
     relations: dict[str, int]
     languages: list[LanguageRow]
-    """This and `cwes` count the fixes that are not withdrawn and have a required or optional patch."""
+    """This and the next two count the fixes that are not withdrawn and have a required or optional patch."""
     cwes: list[CweRow]
+    sizes: dict[str, int]
+    """By the number of lines changed."""
     analyser: Detection | None = None
 
 
@@ -47,12 +49,21 @@ def stats(*, analyser: str | None = None, home: Path | None = None, progress: Pr
 
 def stats_of(store: Store, progress: Progress = no_progress) -> Stats:
     """Each fix's diffs are counted once and kept, so only the first call after a collection takes time."""
+    count_changes(store, progress)
+    return counted_stats(store)
+
+
+def count_changes(store: Store, progress: Progress = no_progress) -> None:
     contents = contents_of(store)
     pending = unmeasured_ids(store)
     for start in range(0, len(pending), _BATCH):
         progress("Counting changes", start, len(pending))
         fixes = filter(None, (get_fix(store, name) for name in pending[start : start + _BATCH]))
         put_measures(store, {fix.id: msgspec.msgpack.encode(measure(fix, contents)) for fix in fixes})
+
+
+def counted_stats(store: Store) -> Stats:
+    """The figures as far as `count_changes` has come. This writes nothing."""
     measures = [found for data in all_measures(store) if (found := _MEASURES.decode(data))]
     return Stats(
         advisories=count_fixes(store),
@@ -64,4 +75,5 @@ def stats_of(store: Store, progress: Progress = no_progress) -> Stats:
         relations=count_by(store, "relation"),
         languages=by_language(measures, explanation_lengths(store)),
         cwes=by_cwe(measures),
+        sizes=by_size(measures),
     )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from statistics import fmean, median
 
 import msgspec
@@ -16,6 +17,7 @@ from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.model import Fix
 
 TOTAL = "Total"
+_SIZES = {"up to 5": 5, "6 to 20": 20, "21 to 50": 50, "51 to 200": 200, "201 to 1,000": 1000, "over 1,000": inf}
 
 
 class Measures(msgspec.Struct, array_like=True, gc=False):
@@ -93,6 +95,12 @@ def by_cwe(fixes: Sequence[Measures]) -> list[CweRow]:
     counts = Counter(cwe for fix in fixes for cwe in fix.cwes)
     ordered = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     return [CweRow(cwe, CWE_NAMES.get(cwe, ""), number, round(number / len(fixes), 4)) for cwe, number in ordered]
+
+
+def by_size(fixes: Sequence[Measures]) -> dict[str, int]:
+    """How many fixes change so many lines."""
+    counts = Counter(next(size for size, most in _SIZES.items() if fix.lines <= most) for fix in fixes)
+    return {size: counts[size] for size in _SIZES}
 
 
 def _language_row(language: str, fixes: Sequence[Measures], explanation_lengths: Mapping[str, int]) -> LanguageRow:

@@ -9,7 +9,7 @@ from upfix.report.plain import one_line, printable
 from upfix.report.scan_text import count, print_summary, print_table, print_wrapped, short
 from upfix.results import Conflict, PortedPatch, Refusal, Rung, Status
 
-_RUNGS = {
+RUNGS = {
     Rung.MIRROR: ("upstream's own backport", "dim"),
     Rung.LINES: ("merged by lines", "dim"),
     Rung.TOKENS: ("merged by tokens", "cyan"),
@@ -58,7 +58,7 @@ def print_fix_summary(out: Console, report: FixReport) -> None:
 
 
 def _print_patch(out: Console, ported: PortedPatch) -> None:
-    patch, (how, style) = ported.patch, _RUNGS[ported.rung]
+    patch, (how, style) = ported.patch, RUNGS[ported.rung]
     subject = Text(one_line(patch.subject))
     subject.truncate(max(20, out.width - len(how) - 17), overflow="ellipsis")
     out.print(

@@ -63,7 +63,7 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None
         rows = [finding for finding in findings if every or len(findings) <= _FEW or not finding.status.clean]
         print_table(out, report, rows)
         if unlisted := [finding for finding in findings if finding not in rows]:
-            out.print(f"  {_tally(report, unlisted)}; --all lists them", style="dim")
+            out.print(f"  {tally(report, unlisted)}; --all lists them", style="dim")
         out.print()
 
 
@@ -92,9 +92,9 @@ def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:
     """The totals, and all that the table leaves out."""
     lines = [*report.notices]
     if report.findings:
-        lines.append(f"{lead}{_tally(report, report.findings)}.")
+        lines.append(f"{lead}{tally(report, report.findings)}.")
     if low := report.below_min_cvss:
-        lines.append(f"Not shown, as they score below {report.min_cvss:g}: {_tally(report, low)}.")
+        lines.append(f"Not shown, as they score below {report.min_cvss:g}: {tally(report, low)}.")
     if others := report.scan.other_upstreams:
         which = "other upstream" if report.scan.findings else "upstream"
         lines.append(f"The store knows {count(len(others), which)} with no code in this tree.")
@@ -110,17 +110,17 @@ def print_next(out: Console, command: Iterable[object]) -> None:
     out.print(Text.assemble("Next: ", (printable(shlex.join(map(str, command))), "bold")), soft_wrap=True)
 
 
-def _word(report: ScanReport, finding: Finding) -> str:
+def status_word(report: ScanReport, finding: Finding) -> str:
     return "ignored" if report.ignore(finding) else finding.status
 
 
-def _tally(report: ScanReport, findings: Iterable[Finding]) -> str:
-    counts = Counter(_word(report, finding) for finding in findings)
+def tally(report: ScanReport, findings: Iterable[Finding]) -> str:
+    counts = Counter(status_word(report, finding) for finding in findings)
     return ", ".join(f"{counts[word]} {word}" for word in (*Status, "ignored") if counts[word])
 
 
 def _cells(report: ScanReport, finding: Finding, names: Counter[str]) -> list[Text]:
-    cvss, word, where = finding.advisory.cvss, _word(report, finding), ""
+    cvss, word, where = finding.advisory.cvss, status_word(report, finding), ""
     if finding.evidence:
         path = PurePosixPath(finding.evidence[0].path)
         where = f"{path.name if names[path.name] == 1 else path}:{finding.evidence[0].line}"

@@ -47,8 +47,8 @@ def put_fix(store: Store, fix: Fix, contents: Iterable[tuple[str, bytes]] = ()) 
         row = (fix.id, advisory.cvss, advisory.published, len(fix.patches), data)
         number = sql.execute("INSERT INTO fixes VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         sql.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", [(name, number) for name in advisory.aliases])
-        sql.executemany("INSERT INTO facets VALUES (?, ?, ?)", [(*pair, number) for pair in set(_facets(fix))])
-        sql.execute("INSERT INTO fix_words (rowid, words) VALUES (?, ?)", (number, _words(fix)))
+        sql.executemany("INSERT INTO facets VALUES (?, ?, ?)", [(*pair, number) for pair in set(facets_of(fix))])
+        sql.execute("INSERT INTO fix_words (rowid, words) VALUES (?, ?)", (number, words_of(fix)))
 
 
 def delete_fix(store: Store, fix_id: str) -> None:
@@ -98,6 +98,7 @@ def search_fixes(
     text: str = "",
     facets: Mapping[Facet, str] | None = None,
     *,
+    project: str = "",
     order: Order = "newest",
     limit: int = 50,
     offset: int = 0,
@@ -105,9 +106,13 @@ def search_fixes(
     """The fixes that have every facet and every word of `text`; the last word may be unfinished.
 
     Words are sought in ids, descriptions, upstreams, commit ids and subjects, paths and function names.
+    `project` is a part of an upstream's name or, if it has a slash, the end of one.
     """
     matches = [_HAVING for value in (facets or {}).values() if value]
     values = [_storable(part) for pair in (facets or {}).items() if pair[1] for part in pair]
+    if project:
+        matches.append("SELECT DISTINCT fix FROM facets WHERE facet = 'upstream' AND value LIKE ? ESCAPE '!'")
+        values.append("%" + re.sub(r"[!%_]", r"!\g<0>", _storable(project)) + "%" * ("/" not in project))
     if text.strip():
         phrases = [" ".join(re.findall(r"[^\W_]+", word)) for word in text.split()[:_MOST_WORDS]]
         matches.append("SELECT rowid FROM fix_words WHERE fix_words MATCH ?")
@@ -136,6 +141,16 @@ def count_by(store: Store, facet: Facet) -> dict[str, int]:
     return dict(store.sql.execute(query, (facet,)))
 
 
+def values_of(store: Store, facet: Facet, limit: int) -> list[str]:
+    """A facet's first values, in order. It skips from one to the next, and so is far quicker than `count_by`."""
+    query = """WITH RECURSIVE found (value) AS (
+                   SELECT '' UNION ALL
+                   SELECT (SELECT min(value) FROM facets WHERE facet = ?1 AND value > found.value)
+                   FROM found WHERE value NOT NULL LIMIT ?2 + 1)
+               SELECT value FROM found WHERE value > '' """
+    return [value for (value,) in store.sql.execute(query, (facet, limit))]
+
+
 def severity_of(cvss: float | None) -> str:
     return "unknown" if cvss is None else next((name for least, name in _SEVERITIES if cvss >= least), "unknown")
 
@@ -146,7 +161,7 @@ def _delete(store: Store, fix_id: str) -> None:
         store.sql.execute("DELETE FROM fixes WHERE number = ?", row)
 
 
-def _facets(fix: Fix) -> Iterator[tuple[Facet, str]]:
+def facets_of(fix: Fix) -> Iterator[tuple[Facet, str]]:
     advisory, upstreams = fix.advisory, fix.upstreams
     yield "severity", severity_of(advisory.cvss)
     if year := advisory.published[:4] or (fix.id[4:8] if fix.id.startswith("CVE-") else ""):
@@ -167,7 +182,7 @@ def _facets(fix: Fix) -> Iterator[tuple[Facet, str]]:
     yield from (("state", state) for state, holds in states.items() if holds)
 
 
-def _words(fix: Fix) -> str:
+def words_of(fix: Fix) -> str:
     words = [fix.id, *fix.advisory.aliases, fix.advisory.description, *fix.advisory.cwes, *fix.upstreams]
     for patch in fix.patches:
         words += [patch.commit, patch.subject, *patch.functions, *(f.path for f in patch.files if not f.ancillary)]

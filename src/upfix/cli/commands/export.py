@@ -17,11 +17,13 @@ def export(
     ids: FixIds = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The file, or with --split the folder. By default, standard output."),
+        typer.Option(
+            "--output", "-o", help="The file; for a split or a site, the folder. By default, standard output."
+        ),
     ] = None,
     output_format: Annotated[
         str | None,
-        typer.Option("--format", help="reef (JSON Lines), parquet, pairs or pack. By default, by the file's suffix."),
+        typer.Option("--format", help="reef (JSON Lines), parquet, pairs, pack or site. By default, by the suffix."),
     ] = None,
     level: Annotated[
         Literal["commit", "file", "function", "hunk", "line", "pair"] | None,
@@ -43,7 +45,7 @@ def export(
     ] = None,
     accepted: Annotated[bool, typer.Option("--accepted", help="Only fixes whose explanation was accepted.")] = False,
 ) -> None:
-    """Write the store as a dataset, or as a pack with which another machine can scan."""
+    """Write the store as a dataset, as a pack with which another machine can scan, or as a static site."""
     from upfix.api import export as api
     from upfix.report.console import console, progress_bar
     from upfix.report.dataset import print_exported
@@ -56,16 +58,24 @@ def export(
     bounds = (min_cvss, min_fix_score, tuple(language or ()), tuple(cwe or ()), since, until)
     selection = api.Selection(*bounds, roles=tuple(role or api.Selection().roles), accepted_only=accepted)
     with progress_bar() as progress:
-        exported = api.export(
-            output or sys.stdout.buffer,
-            ids or (),
-            format=output_format,
-            level=level,
-            selection=selection,
-            split=split,
-            seed=seed,
-            progress=progress,
-        )
+        if output_format == "site":
+            from upfix.web.export import export_site
+
+            *names, folder = [*(ids or ()), *filter(None, [output])] or [""]
+            if not folder or level or split or role:
+                raise InputError("a site takes a folder, and no level, split or role: upfix export --format site DIR")
+            exported = export_site(Path(folder), list(map(str, names)), selection=selection, progress=progress)
+        else:
+            exported = api.export(
+                output or sys.stdout.buffer,
+                ids or (),
+                format=output_format,
+                level=level,
+                selection=selection,
+                split=split,
+                seed=seed,
+                progress=progress,
+            )
     print_exported(console(stderr=True), exported)
 
 

@@ -21,7 +21,7 @@ MinCvss = Annotated[
 ]
 NoConfig = Annotated[bool, typer.Option("--no-config", help="Do not read the tree's upfix.toml.")]
 Format = Annotated[
-    Literal["text", "json", "sarif", "openvex"], typer.Option("--format", help="How to print the result.")
+    Literal["text", "json", "sarif", "openvex", "html"], typer.Option("--format", help="How to print the result.")
 ]
 
 _JSON_FORMATS = {
@@ -47,13 +47,14 @@ def scan(
     """
     from pkgutil import resolve_name
 
-    from upfix.api import scan as api
     from upfix.report.console import console, print_json, progress_bar
     from upfix.report.scan_text import print_next, print_scan, print_summary
     from upfix.results import Status
 
+    # The HTML report shows the proposed port too.
+    job = resolve_name("upfix.api.fix:fix" if output_format == "html" else "upfix.api.scan:scan")
     with progress_bar() as progress:
-        report = api.scan(
+        report = job(
             tree,
             ids or (),
             upstreams=upstream or (),
@@ -64,6 +65,11 @@ def scan(
         )
     if output_format == "text":
         print_scan(console(), report, every=every or bool(ids))
+    elif output_format == "html":
+        from upfix.web.report import scan_html
+
+        print(scan_html(report, _fix_command(tree, ids, min_cvss, no_config)))
+        report = report.now
     else:
         print_json(resolve_name(_JSON_FORMATS[output_format])(report))
     print_summary(summary := console(stderr=True), report)

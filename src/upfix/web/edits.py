@@ -1,0 +1,71 @@
+"""What a reviewer can change. The forms and the JSON API send the same fields."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from upfix.api import corrections
+from upfix.api.review import review
+from upfix.model import RelationType, Role
+from upfix.store.explanations import ReviewState
+
+Commits = Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-fA-F]{4,40}$")]], Field(min_length=1, max_length=200)]
+
+
+class Review(BaseModel):
+    """Accept, reject or reopen the explanation. A `text` replaces it."""
+
+    action: Literal["review"]
+    state: ReviewState
+    text: str | None = None
+
+    def make(self, name: str, home: Path | None) -> None:
+        review([name], self.state, text=self.text, home=home)
+
+
+class Relate(BaseModel):
+    """Relate patches. The first is the merge, or the earlier patch."""
+
+    action: Literal["relate"]
+    type: RelationType
+    commits: Commits
+
+    def make(self, name: str, home: Path | None) -> None:
+        corrections.set_relation(name, self.type, self.commits, home=home)
+
+
+class GiveRole(BaseModel):
+    """Give patches a role."""
+
+    action: Literal["role"]
+    role: Role
+    commits: Commits
+
+    def make(self, name: str, home: Path | None) -> None:
+        corrections.set_role(name, self.commits, self.role, home=home)
+
+
+class AddOrDrop(BaseModel):
+    """Add commits from a clone that the store knows, or drop patches and suggestions."""
+
+    action: Literal["add", "drop"]
+    commits: Commits
+
+    def make(self, name: str, home: Path | None) -> None:
+        if self.action == "add":
+            corrections.add_patches(name, self.commits, offline=True, home=home)
+        else:
+            corrections.drop_patches(name, self.commits, home=home)
+
+
+class Reset(BaseModel):
+    """Forget the corrections."""
+
+    action: Literal["reset"]
+
+    def make(self, name: str, home: Path | None) -> None:
+        corrections.reset(name, home=home)
+
+
+Edit = Annotated[Review | Relate | GiveRole | AddOrDrop | Reset, Field(discriminator="action")]

@@ -1,0 +1,118 @@
+"""The server's pages and forms."""
+
+from typing import Annotated
+from urllib.parse import parse_qs
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import TypeAdapter
+
+from upfix.advisories.record import is_published_id, spelled
+from upfix.api.explain import contents_of
+from upfix.api.search import Search, search
+from upfix.api.show import shown_of
+from upfix.model import Fix
+from upfix.store.database import Store, open_store
+from upfix.store.fixes import fixes_named, search_fixes, values_of
+from upfix.web.edits import Edit
+from upfix.web.pages import CHOICES
+from upfix.web.report import report_values
+from upfix.web.state import Site, ThisSite
+
+router = APIRouter(default_response_class=HTMLResponse, include_in_schema=False)
+
+_MOST_CHOICES = 1000
+_MOST_NEAR = 10
+_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
+_SECTIONS = {"review": "explanation", "relate": "relations"}
+
+
+class UnknownFixError(HTTPException):
+    """`near` are the fixes that the name may have meant."""
+
+    def __init__(self, store: Store, name: str, covered: list[Fix]) -> None:
+        several = f"{name} covers several fixes: {', '.join(fix.id for fix in covered)}"
+        super().__init__(404, several if covered else f"{name} is not in the store")
+        self.near = covered or search_fixes(store, name, limit=_MOST_NEAR).fixes
+        self.collectable = name if is_published_id(name) and not covered else ""
+
+
+def stored_fix(store: Store, name: str) -> Fix:
+    """Unlike `upfix show`, this never turns to a clone for a name that the store lacks."""
+    if len(fixes := fixes_named(store, name := spelled(name))) != 1:
+        raise UnknownFixError(store, name, fixes)
+    return fixes[0]
+
+
+def edit_fix(site: Site, name: str, edit: Edit) -> str:
+    """Returns the fix's id."""
+    with open_store(site.home) as store:
+        name = stored_fix(store, name).id
+    edit.make(name, site.home)
+    return name
+
+
+async def _submitted(request: Request) -> Edit:
+    fields = parse_qs((await request.body()).decode(errors="replace"), keep_blank_values=True)
+    values = {name: values[-1] for name, values in fields.items()}
+    return _EDIT.validate_python(values | {"commits": list(filter(None, fields.get("commits", [])))})
+
+
+@router.get("/")
+@router.get("/fixes")
+@router.get("/search")
+def search_page(site: ThisSite, query: Annotated[Search, Depends()]) -> str:
+    with open_store(site.home) as store:
+        choices = {facet: values_of(store, facet, _MOST_CHOICES) for facet in CHOICES}
+    return site.pages.search(query, search(query, home=site.home), choices)
+
+
+@router.get("/fixes/{name:path}/patches/{commit}")
+def patch_page(site: ThisSite, name: str, commit: str) -> str:
+    with open_store(site.home) as store:
+        fix = stored_fix(store, name)
+        if not (patch := next((patch for patch in fix.patches if patch.commit == commit), None)):
+            raise HTTPException(404, f"{commit} is not a patch of {fix.id}")
+        return site.pages.patch(fix, patch, contents_of(store))
+
+
+@router.get("/fixes/{name:path}")
+def fix_page(site: ThisSite, name: str, branch: str = "") -> str:
+    with open_store(site.home) as store:
+        contents = contents_of(store)
+        return site.pages.fix(shown_of(store, stored_fix(store, name.rstrip("/")), branch, contents), contents)
+
+
+@router.post("/fixes/{name:path}")
+def fix_form(site: ThisSite, name: str, edit: Annotated[Edit, Depends(_submitted)]) -> Response:
+    address = site.pages.links.fix(edit_fix(site, name, edit))
+    return RedirectResponse(f"{address}#{_SECTIONS.get(edit.action, 'patches')}", 303)
+
+
+@router.get("/dataset")
+def dataset_page(site: ThisSite) -> str:
+    return site.pages.dataset(*site.stats())
+
+
+@router.get("/scans")
+def scans_page(site: ThisSite) -> str:
+    if len(site.trees) == 1:
+        return scan_page(site, 1)
+    return site.pages.render("scans.html", trees=[report_values(tree.report, tree.scanned) for tree in site.trees])
+
+
+@router.get("/scans/{number}")
+def scan_page(site: ThisSite, number: int) -> str:
+    tree = site.tree(number)
+    return site.pages.render("scan.html", number=number, **report_values(tree.report, tree.scanned))
+
+
+@router.post("/scans/{number}")
+def scan_form(site: ThisSite, number: int) -> Response:
+    site.tree(number).rescan()
+    return RedirectResponse(f"/scans/{number}", 303)
+
+
+@router.get("/api")
+def api_page(site: ThisSite, request: Request) -> str:
+    return site.pages.render("api.html", description=request.app.openapi())

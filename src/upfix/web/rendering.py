@@ -1,0 +1,79 @@
+"""The templates, and what they may call. Every value is escaped, and hidden characters are written out."""
+
+import re
+import shlex
+from importlib.resources import files
+from pathlib import PurePath
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from upfix.dataset.weaknesses import CWE_NAMES
+from upfix.git.urls import FORGES
+from upfix.model import RelationType, Role
+from upfix.report.plain import printable
+from upfix.report.scan_text import short
+from upfix.store.fixes import severity_of
+from upfix.web import listings
+from upfix.web.links import commit_address, web_address
+
+STATIC = files("upfix.web") / "static"
+POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'"
+"""The content security policy, as far as a page itself can state it."""
+
+
+def render(template: str, **values: object) -> str:
+    return _ENVIRONMENT.get_template(template).render(values)
+
+
+def project_name(upstream: str) -> str:
+    if PurePath(upstream).is_absolute():
+        return PurePath(upstream).name
+    host, _, path = short(upstream).partition("/")
+    return path if host in FORGES else short(upstream)
+
+
+def _prose(text: str) -> Markup:
+    """`Quoted names` are set as code."""
+    parts = re.split(r"(?<!`)`([^`\n]+)`(?!`)", printable(text.strip()))
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+
+
+def _counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def _as_text(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("upfix.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_as_text,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.filters |= {
+    "command": shlex.join,
+    "counted": _counted,
+    "edit_diff": listings.edit_diff,
+    "grouped": "{:,}".format,
+    "project": project_name,
+    "prose": _prose,
+    "severity": severity_of,
+    "short": short,
+    "spaced": lambda name: name.replace("_", " "),
+    "web_address": web_address,
+}
+_ENVIRONMENT.globals |= {
+    "commit_address": commit_address,
+    "hunk_lines": listings.hunk_lines,
+    "source_lines": listings.source_lines,
+    "CWE_NAMES": CWE_NAMES,
+    "POLICY": POLICY,
+    "RELATIONS": tuple(RelationType),
+    "ROLES": tuple(Role),
+}

@@ -1,0 +1,41 @@
+"""A scan's report with the proposed port: a page of the site, or one file that needs nothing else."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+
+from markupsafe import Markup
+
+from upfix.api.fix import FixReport
+from upfix.report.fix_text import RUNGS
+from upfix.report.scan_text import status_word, tally
+from upfix.web.rendering import STATIC, render
+
+
+def scan_html(report: FixReport, command: Sequence[str] = ()) -> str:
+    """The report as a file. It is ASCII, so that no terminal's or shell's encoding can harm it.
+
+    `command` is the `upfix fix` that makes the same port, if that takes more than the tree.
+    """
+    style = (STATIC / "site.css").read_text("ascii")
+    policy = f"default-src 'none'; style-src 'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'"
+    values = report_values(report, datetime.now(UTC), command)
+    page = render("report_file.html", style=Markup(style), policy=policy, links=None, **values)
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def report_values(report: FixReport, scanned: datetime, command: Sequence[str] = ()) -> dict[str, object]:
+    """What the template `report.html` takes."""
+    return {
+        "report": report.now,
+        "port": report.port,
+        "tree": str(report.now.tree),
+        "name": report.now.tree.resolve().name,
+        "fix_command": command or ["upfix", "fix", str(report.now.tree)],
+        "scanned": scanned,
+        "refusals": {refusal.finding: refusal for refusal in report.port.refusals},
+        "rungs": {rung: words for rung, (words, _) in RUNGS.items()},
+        "status_word": status_word,
+        "tally": tally,
+    }
