@@ -1,0 +1,36 @@
+"""Imports point down the floors of docs/architecture.md, never up."""
+
+import ast
+from pathlib import Path
+
+import upfix
+
+TOP = Path(upfix.__file__).parent
+FACES = {"cli", "web", "report", "__main__", "__init__"}
+STAGES = {"collect", "relate", "scan", "port", "repair", "dataset", "learn"}
+GROUND = {"model", "results", "history", "errors"}
+
+
+def floor(part):
+    return 4 if part in FACES else 3 if part == "api" else 2 if part in STAGES else 0 if part in GROUND else 1
+
+
+def imports():
+    for path in TOP.rglob("*.py"):
+        part = path.relative_to(TOP).with_suffix("").parts[0]
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from ((path, part, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((path, part, [*node.module.split("."), alias.name]) for alias in node.names)
+
+
+def test_imports_point_down():
+    found = [(path, part, name[1]) for path, part, name in imports() if name[0] == "upfix" and name[1] != part]
+    assert found
+    assert [(path, other) for path, part, other in found if floor(other) > floor(part)] == []
+    assert {(part, other) for _, part, other in found if {part, other} <= STAGES} == {("port", "scan")}
+
+
+def test_only_learn_imports_the_models_libraries():
+    assert {part for _, part, name in imports() if name[0] in ("torch", "gensim", "transformers")} == {"learn"}
