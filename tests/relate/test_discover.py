@@ -75,6 +75,13 @@ def test_a_changelogs_table_of_links_ties_nothing_together(repo):
     assert plan(repo.collect(first)) == [[first]]
 
 
+def test_a_merge_of_several_fixes_gives_each_its_own_commit(repo):
+    repo.switch("security")
+    first, _ = repo.fix(f"Check names ({CVE})"), repo.fix_elsewhere("Run nothing (CVE-2099-20002)")
+    repo.merge("security", f"Merge the security fixes\n\nFixes: {CVE}\nFixes: CVE-2099-20002")
+    assert plan(repo.collect(first)) == [[first]]
+
+
 def test_a_tidy_follow_up_is_optional(repo):
     first = repo.fix()
     second = repo.mend(f"Clean up the check\n\nFollow-up to {first[:10]}")

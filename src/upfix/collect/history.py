@@ -73,10 +73,13 @@ class History:
         claims: list[Claim] = []
         for entry, meaning in self._notes.by_cve.get(cve, ()):
             claims += self._listed(cve, entry, meaning)
+        naming = {commit.id for commit, *_ in self._messages.by_cve.get(cve, ())}
         for commit, meaning, *_ in self._messages.by_cve.get(cve, ()):
             members = self._pulls.with_members(commit.id)
             only_announces = makes_release(headline_and_body(commit)[0]) and not self._reader.read(commit.id).functions
-            if len(members) <= _LARGEST_NAMED_MERGE and not only_announces:
+            # A merge of several CVEs' fixes is not the fix of one, where a member says that it is.
+            is_bundle = len(cves_in(commit.message)) > 1 and naming.intersection(members) - {commit.id}
+            if len(members) <= _LARGEST_NAMED_MERGE and not (only_announces or is_bundle):
                 claims += _each(
                     members, f"its {'pull request' if len(members) > 1 else 'message'} names {cve}", meaning
                 )

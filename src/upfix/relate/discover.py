@@ -94,7 +94,8 @@ class Discovery:
         """The other commits of a pull request. Only one that was made for this advisory is all fix."""
         index = self._index
         members = [member for member in code_members(index, merge) if member not in self.patches]
-        for_advisory = cues(index.commit(merge).subject).advisories & self._ids and merge not in self._listed
+        named = cues(index.commit(merge).subject).advisories
+        for_advisory = named and named <= self._ids and merge not in self._listed
         index.prefetch([commit, *members])
         for member in members:
             if for_advisory and cues(index.commit(member).message).advisories <= self._ids:

@@ -46,7 +46,7 @@ def judge(index: Index, fixed: str, later: str, found: Tie, ids: frozenset[str])
     words = said(wording.MENDS, says.prose if days <= _SOON_DAYS else commit.subject)
     if mostly_its_lines and days <= _FRESH_DAYS and commit.author == index.commit(fixed).author:
         # So soon after, and on the author's own lines, a plain "fix" can only mean this patch.
-        words = words or ("" if said(wording.PROSE, commit.subject) else said(wording.CORRECTS, commit.subject))
+        words = words or ("" if said(wording.PROSE, commit.subject) else said(wording.FIXES, commit.subject))
     return (Role.REQUIRED, words) if words and not tidies and (mostly_its_lines or only_adds) else None
 
 

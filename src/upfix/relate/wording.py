@@ -58,7 +58,10 @@ SECURITY = _words(
     | validat\w+"""
 )
 
-PROSE = _words(r"typos? | spelling | wording | grammar | comments? | messages? | style | format\w* | whitespace")
+FIXES = _words(r"fix\w* | correct\w* | revers\w+ | relax\w*")
+PROSE = _words(
+    r"docs? | typos? | spelling | wording | grammar | comments? | messages? | style | format\w* | whitespace"
+)
 REVERTS = _words(r"revert\w* | back(?:ed|s)?[- ]?out | roll[- ]?back | undo")
 BACKPORTS = _words(r"back-?port\w* | cherry[- ]?pick\w*")
 
