@@ -58,15 +58,9 @@ def misfit(draft: Draft, path: str) -> str:
 
 def tree_has(draft: Draft, name: bytes, beside: str) -> bool:
     """Does any shipped file of the copy, in a like language, have this name?"""
-    comments = language_of(beside).comments
-    paths = dict.fromkeys([*draft.judge.files, *draft.judge.tree.edited])
-    return any(
-        name in content and name in source_of(content, language_of(path)).vocabulary
-        for path in paths
-        if language_of(path).comments == comments
-        and not is_ancillary(path)
-        and (content := draft.judge.tree.read(path))
-    )
+    comments, tree = language_of(beside).comments, draft.judge.tree
+    paths = (path for path in draft.judge.files if language_of(path).comments == comments and not is_ancillary(path))
+    return any(name in source_of(content, language_of(path)).vocabulary for path, content in tree.holding(name, paths))
 
 
 def includes(draft: Draft, path: str, header: bytes) -> bool:

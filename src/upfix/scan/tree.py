@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
@@ -41,6 +42,14 @@ class Tree:
             return (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None
         except OSError:
             return None
+
+    def holding(self, text: bytes, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Of `paths`, which `texts` gave, and of the edited files, those that have `text` in them."""
+        yield from ((path, content) for path, content in self.edited.items() if content and text in content)
+        for path in paths:
+            with suppress(OSError), open(f"{self.top}/{path}", "rb", buffering=0) as file:  # noqa: PTH123
+                if path not in self.edited and text in (content := file.readall()):
+                    yield path, content
 
     def is_inside(self, path: str) -> bool:
         """Does the path stay in the tree, by way of no link, and out of version control's folders?"""

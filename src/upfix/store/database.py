@@ -67,7 +67,10 @@ def open_store(home: Path | None = None) -> Iterator[Store]:
             store = Store(home, connection)
             _migrate(store, path)
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
-            yield store
+            try:
+                yield store
+            finally:
+                store.unpacked.cache_clear()
     except sqlite3.Error as error:
         raise StoreError(f"cannot use the store {path}: {error}") from error
 
