@@ -78,6 +78,7 @@ def test_search_open_pick_a_branch_and_review(page, demo_home, use):
         page.keyboard.type("Größe <b>\nis checked.")
         use(page, page.get_by_role("button", name="Save and accept"))
         expect(page.locator("#explanation h2")).to_contain_text("accepted")
+        page.close()  # or it may ask for the icon when the server is gone
     shown = upfix_json("show", OVERREAD)
     assert (shown["explanation"], shown["explanation_state"]) == ("Größe <b>\nis checked.", "accepted")
 

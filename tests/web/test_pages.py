@@ -1,5 +1,6 @@
 import re
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from sites import Parsed, serving
@@ -115,12 +116,28 @@ def test_corrections_made_by_form_reach_the_command(demo_home):
 def test_a_tree_is_reported_and_scanned_again_but_never_changed(example, demo_home, tmp_path):
     tree = shutil.copytree(example / "app", tmp_path / "app")
     with serving(demo_home, "--tree", tree, "--tree", example / "app") as client:
+        assert not any(client.get(f"/api/scans/{number}").json()["clean"] for number in (1, 2))  # these wait
         assert text(client.get("/scans")).count("2 missing, 1 fixed") == 2
         assert "The proposed port" in text(client.get("/scans/1"))
         assert snapshot(tree) == snapshot(example / "app")
         upfix("fix", tree, "--write", status=0)
-        assert "Nothing is left to do" in text(client.post("/scans/1"))
+        assert client.post("/api/scans/1").json()["clean"]
+        assert "Nothing is left to do" in text(client.get("/scans/1"))
+        shutil.rmtree(tree)
+        client.post("/scans/1")
+        assert "no such tree" in client.get("/api/scans/1").json()["error"]
+        assert "The scan failed no such tree" in text(client.get("/scans/1"))
         assert "no tree 0" in text(client.get("/scans/0"), 404)
+
+
+def test_the_site_answers_while_a_tree_is_scanned(example, demo_home):
+    with open_store(demo_home) as store, ExitStack() as writing:
+        writing.enter_context(store.transaction())  # a first scan writes upstream's history, so this holds it up
+        with serving(demo_home, "--tree", example / "app") as client:
+            assert "The scan is under way" in text(client.get("/scans"))
+            assert client.get("/api/scans").json()[0]["clean"] is None
+            writing.close()
+            assert client.get("/api/scans/1").json()["findings"]
 
 
 def test_the_html_report_is_one_file(example, demo_home):

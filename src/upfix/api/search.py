@@ -38,12 +38,12 @@ def search(query: Search, *, home: Path | None = None) -> Page:
     if query.page < 1:
         raise InputError("pages are numbered from 1")
     usual = Selection(languages=(query.language,), cwes=(query.cwe,))
-    facets: dict[Facet, str] = {
+    facets: dict[Facet, str] = {  # the one that the fewest fixes are likely to have comes first
         "cwe": ",".join(usual.cwes),
-        "language": ",".join(usual.languages),
-        "severity": _one_of(query.severity, "severity", SEVERITIES),
-        "relation": _one_of(query.relation, "relation", tuple(RelationType)),
         "year": query.year.strip(),
+        "relation": _one_of(query.relation, "relation", tuple(RelationType)),
+        "severity": _one_of(query.severity, "severity", SEVERITIES),
+        "language": ",".join(usual.languages),
     }
     if several := [facet for facet, value in facets.items() if "," in value]:
         raise InputError(f"give one {several[0]} at a time")

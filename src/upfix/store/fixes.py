@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,7 +26,8 @@ _ORDERS: dict[Order, str] = {
 }
 _SEVERITIES = ((9, "critical"), (7, "high"), (4, "medium"), (0, "low"))
 _MOST_WORDS = 32
-_HAVING = "SELECT fix FROM facets WHERE facet = ? AND value = ?"
+_FEW = 200
+"""Up to this many matches, sorting them is quicker than walking an index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,19 +109,16 @@ def search_fixes(
     Words are sought in ids, descriptions, upstreams, commit ids and subjects, paths and function names.
     `project` is a part of an upstream's name or, if it has a slash, the end of one.
     """
-    matches = [_HAVING for value in (facets or {}).values() if value]
-    values = [_storable(part) for pair in (facets or {}).items() if pair[1] for part in pair]
+    tests = [("facet = ? AND value = ?", *pair) for pair in (facets or {}).items() if pair[1]]
     if project:
-        matches.append("SELECT DISTINCT fix FROM facets WHERE facet = 'upstream' AND value LIKE ? ESCAPE '!'")
-        values.append("%" + re.sub(r"[!%_]", r"!\g<0>", _storable(project)) + "%" * ("/" not in project))
-    if text.strip():
-        phrases = [" ".join(re.findall(r"[^\W_]+", word)) for word in text.split()[:_MOST_WORDS]]
-        matches.append("SELECT rowid FROM fix_words WHERE fix_words MATCH ?")
-        values.append((" ".join(f'"{phrase}"' for phrase in phrases if phrase) or '""') + "*")
-    counted = " INTERSECT ".join(matches) or "SELECT number FROM fixes"
-    total = store.sql.execute(f"SELECT count(*) FROM ({counted})", values).fetchone()[0]
-    # The plus makes SQLite walk the order's index, and so read no fix that is not on the page.
-    where = f"WHERE +number IN ({counted})" if matches else ""
+        pattern = "%" + re.sub(r"[!%_]", r"!\g<0>", project) + "%" * ("/" not in project)
+        tests.insert(0, ("facet = ? AND value LIKE ? ESCAPE '!'", "upstream", pattern))
+    if text.strip() or tests:
+        total, numbers = _matching(store, text, tests)
+        # The plus makes SQLite walk the order's index, and so read no fix that is not on the page.
+        where, values = f"WHERE {'+' * (total > _FEW)}number IN (SELECT value FROM json_each(?))", [numbers]
+    else:
+        total, where, values = count_fixes(store), "", []
     query = f"SELECT data FROM fixes {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
     rows = store.sql.execute(query, (*values, min(limit, max(total - offset, 0)), min(offset, total)))
     return Page(tuple(_decode(data) for (data,) in rows), total)
@@ -153,6 +151,22 @@ def values_of(store: Store, facet: Facet, limit: int) -> list[str]:
 
 def severity_of(cvss: float | None) -> str:
     return "unknown" if cvss is None else next((name for least, name in _SEVERITIES if cvss >= least), "unknown")
+
+
+def _matching(store: Store, text: str, tests: Sequence[tuple[str, str, str]]) -> tuple[int, str]:
+    """How many fixes match, and their numbers as JSON. The words, or else the first test, pick those to try."""
+    values = [_storable(value) for _, *pair in tests for value in pair]
+    conditions = [condition for condition, *_ in tests]
+    if text.strip():
+        phrases = [" ".join(re.findall(r"[^\W_]+", word)) for word in text.split()[:_MOST_WORDS]]
+        values.insert(0, (" ".join(f'"{phrase}"' for phrase in phrases if phrase) or '""') + "*")
+        tried = "SELECT rowid AS number FROM fix_words WHERE fix_words MATCH ?"
+    else:
+        tried = f"SELECT DISTINCT fix AS number FROM facets WHERE {conditions.pop(0)}"
+    others = "".join(f" AND EXISTS (SELECT 1 FROM facets WHERE fix = number AND {test})" for test in conditions)
+    query = f"SELECT count(*), json_group_array(number) FROM ({tried}) WHERE true{others}"
+    total, numbers = store.sql.execute(query, values).fetchone()
+    return total, numbers
 
 
 def _delete(store: Store, fix_id: str) -> None:

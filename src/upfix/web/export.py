@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from upfix.api.explain import chosen_fixes, contents_of
@@ -11,6 +11,7 @@ from upfix.api.export import Exported, Selection, selected_ids
 from upfix.api.search import PAGE_SIZE, Search
 from upfix.api.show import branches_of, shown_of
 from upfix.api.stats import stats_of
+from upfix.collect.gaps import cause_of
 from upfix.errors import InputError
 from upfix.model import Fix, Progress, no_progress
 from upfix.store.database import Store, open_store
@@ -99,19 +100,14 @@ def _entry(pages: Pages, fix: Fix) -> dict[str, object]:
 
 def _choices(fixes: list[Fix]) -> dict[Facet, list[str]]:
     pairs = sorted({pair for fix in fixes for pair in facets_of(fix)})
-    return {facet: [value for name, value in pairs if name == facet] for facet in CHOICES}
+    return {facet: [value for name, value in pairs if name == facet][:most] for facet, most in CHOICES.items()}
 
 
 def _without_paths(fix: Fix) -> Fix:
-    """An upstream with no address is named by its path on this machine, which is not for publishing."""
-    paths = {upstream: project_name(upstream) for upstream in fix.upstreams if PurePath(upstream).is_absolute()}
-    for path, name in paths.items():
-        fix = replace(
-            fix,
-            patches=tuple(replace(p, upstream=name) if p.upstream == path else p for p in fix.patches),
-            gaps=tuple(
-                replace(gap, upstream=name, reason=gap.reason.replace(path, name)) if gap.upstream == path else gap
-                for gap in fix.gaps
-            ),
-        )
-    return fix
+    """This machine's paths are not for publishing. One names an upstream with no address, or is in a gap's details."""
+    names = {upstream: project_name(upstream) if upstream.startswith("/") else upstream for upstream in fix.upstreams}
+    return replace(
+        fix,
+        patches=tuple(replace(patch, upstream=names[patch.upstream]) for patch in fix.patches),
+        gaps=tuple(replace(gap, upstream=names[gap.upstream], reason=cause_of(gap)) for gap in fix.gaps),
+    )

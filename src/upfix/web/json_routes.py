@@ -58,10 +58,12 @@ def stats(site: ThisSite) -> Json:
 
 @router.get("/scans", response_model=list[schemas.ListedTree])
 def scans(site: ThisSite) -> Json:
-    """The trees that were named with `--tree`."""
+    """The trees that were named with `--tree`. `clean` is null until a scan has ended well."""
     return Json(
         [
-            schemas.ListedTree(number, str(tree.report.now.tree), tree.scanned.isoformat(), tree.report.clean)
+            schemas.ListedTree(
+                number, str(tree.path), tree.scanned.isoformat(), tree.report.clean if tree.report else None
+            )
             for number, tree in enumerate(site.trees, 1)
         ]
     )
@@ -69,14 +71,17 @@ def scans(site: ThisSite) -> Json:
 
 @router.get("/scans/{number}", response_model=schemas.Report)
 def scan(site: ThisSite, number: int) -> Json:
-    """A tree's findings and the proposed port, as `upfix fix --format json` prints them."""
-    return Json(fix_json(site.tree(number).report))
+    """A tree's findings and the proposed port, as `upfix fix --format json` prints them, once the scan has ended."""
+    return Json(fix_json(site.tree(number).finished_report()))
 
 
 @router.post("/scans/{number}", response_model=schemas.Report)
 def rescan(site: ThisSite, number: int) -> Json:
     """Scan a tree again. Nothing is ported into it."""
-    return Json(fix_json(site.tree(number).rescan().report))
+    scanning = site.tree(number).scanning
+    scanning.ends_within(None)  # one that is under way may have read the tree already
+    scanning.start()
+    return scan(site, number)
 
 
 def _match(fix: Fix) -> schemas.Match:

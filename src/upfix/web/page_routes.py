@@ -7,21 +7,21 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import TypeAdapter
 
-from upfix.advisories.record import is_published_id, spelled
+from upfix.advisories.record import is_cve, is_published_id, spelled
 from upfix.api.explain import contents_of
 from upfix.api.search import Search, search
 from upfix.api.show import shown_of
 from upfix.model import Fix
+from upfix.report.scan_text import tally
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import fixes_named, search_fixes, values_of
 from upfix.web.edits import Edit
 from upfix.web.pages import CHOICES
 from upfix.web.report import report_values
-from upfix.web.state import Site, ThisSite
+from upfix.web.state import PATIENCE_S, Site, ThisSite
 
 router = APIRouter(default_response_class=HTMLResponse, include_in_schema=False)
 
-_MOST_CHOICES = 1000
 _MOST_NEAR = 10
 _EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
 _SECTIONS = {"review": "explanation", "relate": "relations"}
@@ -34,7 +34,8 @@ class UnknownFixError(HTTPException):
         several = f"{name} covers several fixes: {', '.join(fix.id for fix in covered)}"
         super().__init__(404, several if covered else f"{name} is not in the store")
         self.near = covered or search_fixes(store, name, limit=_MOST_NEAR).fixes
-        self.collectable = name if is_published_id(name) and not covered else ""
+        is_whole_id = is_cve(name) if name.startswith("CVE-") else is_published_id(name)
+        self.collectable = name if is_whole_id and not covered else ""
 
 
 def stored_fix(store: Store, name: str) -> Fix:
@@ -63,7 +64,7 @@ async def _submitted(request: Request) -> Edit:
 @router.get("/search")
 def search_page(site: ThisSite, query: Annotated[Search, Depends()]) -> str:
     with open_store(site.home) as store:
-        choices = {facet: values_of(store, facet, _MOST_CHOICES) for facet in CHOICES}
+        choices = {facet: values_of(store, facet, most) for facet, most in CHOICES.items()}
     return site.pages.search(query, search(query, home=site.home), choices)
 
 
@@ -98,18 +99,21 @@ def dataset_page(site: ThisSite) -> str:
 def scans_page(site: ThisSite) -> str:
     if len(site.trees) == 1:
         return scan_page(site, 1)
-    return site.pages.render("scans.html", trees=[report_values(tree.report, tree.scanned) for tree in site.trees])
+    return site.pages.render("scans.html", trees=site.trees, tally=tally)
 
 
 @router.get("/scans/{number}")
 def scan_page(site: ThisSite, number: int) -> str:
     tree = site.tree(number)
-    return site.pages.render("scan.html", number=number, **report_values(tree.report, tree.scanned))
+    ended = tree.scanning.ends_within(PATIENCE_S)
+    if ended and (report := tree.report):
+        return site.pages.render("scan.html", number=number, **report_values(report, tree.scanned))
+    return site.pages.render("scanning.html", number=number, tree=tree, ended=ended)
 
 
 @router.post("/scans/{number}")
 def scan_form(site: ThisSite, number: int) -> Response:
-    site.tree(number).rescan()
+    site.tree(number).scanning.start()
     return RedirectResponse(f"/scans/{number}", 303)
 
 

@@ -25,8 +25,8 @@ _FIX_FILES, _FIX_LINES, _FILE_LINES = 8, 500, 200
 _PATCH_LINES = 25_000
 _MOST_BARS = 12
 
-CHOICES: tuple[Facet, ...] = ("upstream", "cwe", "language", "year")
-"""The facets whose values the search form offers."""
+CHOICES: dict[Facet, int] = {"upstream": 200, "cwe": 1000, "language": 100, "year": 200}
+"""The facets whose values the search form offers, and how many at most."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,6 @@
 import re
 import shlex
 from importlib.resources import files
-from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -27,16 +26,16 @@ def render(template: str, **values: object) -> str:
 
 
 def project_name(upstream: str) -> str:
-    if PurePath(upstream).is_absolute():
-        return PurePath(upstream).name
-    host, _, path = short(upstream).partition("/")
-    return path if host in FORGES else short(upstream)
+    if upstream.startswith("/"):
+        return upstream.rpartition("/")[2]
+    host, _, path = upstream.removeprefix("https://").partition("/")
+    return path if host in FORGES else upstream.removeprefix("https://")
 
 
 def _prose(text: str) -> Markup:
     """`Quoted names` are set as code."""
     parts = re.split(r"(?<!`)`([^`\n]+)`(?!`)", printable(text.strip()))
-    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+    return Markup("".join(f"<code>{escape(part)}</code>" if n % 2 else escape(part) for n, part in enumerate(parts)))
 
 
 def _counted(number: int, one: str, many: str = "") -> str:
@@ -44,7 +43,7 @@ def _counted(number: int, one: str, many: str = "") -> str:
 
 
 def _as_text(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if type(value) is str and not value.isprintable() else value
 
 
 _ENVIRONMENT = Environment(

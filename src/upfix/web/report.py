@@ -34,6 +34,7 @@ def report_values(report: FixReport, scanned: datetime, command: Sequence[str] =
         "name": report.now.tree.resolve().name,
         "fix_command": command or ["upfix", "fix", str(report.now.tree)],
         "scanned": scanned,
+        "mended": set(report.port.mended),
         "refusals": {refusal.finding: refusal for refusal in report.port.refusals},
         "rungs": {rung: words for rung, (words, _) in RUNGS.items()},
         "status_word": status_word,

@@ -63,7 +63,7 @@ class ListedTree:
     number: int
     tree: str
     scanned: str
-    clean: bool
+    clean: bool | None
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,14 @@
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from ipaddress import ip_address
-from pathlib import Path
 
 import uvicorn
 
-from upfix.api.fix import fix
 from upfix.errors import InputError
-from upfix.model import Progress, no_progress
 from upfix.web.app import create_app
 from upfix.web.guard import Access
-from upfix.web.state import ScannedTree, Site
+from upfix.web.state import Site
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -40,20 +36,18 @@ def access_to(listener: socket.socket, host: str, names: Sequence[str], read_onl
     return Access(loopback, frozenset(name.lower() for name in known), read_only)
 
 
-def scan_trees(
-    trees: Sequence[Path], upstreams: Sequence[str], offline: bool, home: Path | None, progress: Progress = no_progress
-) -> list[ScannedTree]:
-    """Later scans are asked for by a request, so they never use the network."""
-    if upstreams and not trees:
-        raise InputError("--upstream needs --tree; to fill the store, run upfix collect --upstream")
-    scans = [partial(fix, tree, upstreams=upstreams, home=home) for tree in trees]
-    return [ScannedTree(partial(scan, offline=True), scan(offline=offline, progress=progress)) for scan in scans]
-
-
 def serve(listener: socket.socket, site: Site) -> None:
-    """Answer until the process is interrupted."""
+    """Scan the trees, and answer until the process is interrupted."""
+    for tree in site.trees:
+        tree.scanning.start()
     settings = uvicorn.Config(
-        create_app(site), lifespan="off", ws="none", log_level="warning", proxy_headers=False, server_header=False
+        create_app(site),
+        lifespan="off",
+        ws="none",
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(settings).run([listener])

@@ -1,16 +1,15 @@
-"""What a running server holds: its store's folder, its trees' reports, and the counting for the charts."""
+"""What a running server holds: its store's folder, its trees' reports, and the slow work that no page waits out."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock, Thread
-from typing import Annotated, Self
+from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from upfix.api.fix import FixReport
+from upfix.api.fix import FixReport, fix
+from upfix.api.scan import settings
 from upfix.api.stats import Stats, count_changes, counted_stats
 from upfix.errors import UpfixError
 from upfix.store.database import open_store
@@ -19,52 +18,92 @@ from upfix.web.guard import Access
 from upfix.web.links import Links
 from upfix.web.pages import Pages
 
-_WAIT_FOR_COUNT_S = 1.5
+PATIENCE_S = 1.5
+"""How long a page waits for slow work before it says that the work goes on."""
 
 
-@dataclass
-class ScannedTree:
+class Background:
+    """Work of which one run at most goes on at a time, and which does not keep the server from stopping."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.failure = ""
+        self._work = work
+        self._thread: Thread | None = None
+        self._starting = Lock()
+
+    def start(self) -> None:
+        with self._starting:
+            if self.ends_within(0):
+                thread = Thread(target=self._run, daemon=True)
+                thread.start()
+                self._thread = thread
+
+    def ends_within(self, seconds: float | None) -> bool:
+        if thread := self._thread:
+            thread.join(seconds)
+        return not (thread and thread.is_alive())
+
+    def _run(self) -> None:
+        self.failure = ""
+        try:
+            self._work()
+        except (UpfixError, OSError) as error:
+            self.failure = str(error)
+
+
+class NamedTree:
     """A tree that was named when the server started. A request names it by number, never by path."""
 
-    scan: Callable[[], FixReport]
-    report: FixReport
-    scanned: datetime = field(default_factory=lambda: datetime.now(UTC))
-    _busy: Lock = field(default_factory=Lock)
+    def __init__(self, path: Path, upstreams: Sequence[str], offline: bool, home: Path | None = None) -> None:
+        settings(path, min_cvss=0, use_config=True)  # a bad path or upfix.toml stops the command, not just the scan
+        self.path = path
+        self.scanning = Background(self._scan)
+        self.doing = "Starting"
+        self.scanned = datetime.now(UTC)
+        self.report: FixReport | None = None
+        """None while a scan runs and after one has failed, so that an old report never passes for a new one."""
+        self._upstreams, self._offline, self._home = upstreams, offline, home
 
-    def rescan(self) -> Self:
-        with self._busy:
-            started = datetime.now(UTC)
-            self.report, self.scanned = self.scan(), started
-        return self
+    def finished_report(self) -> FixReport:
+        self.scanning.ends_within(None)
+        if not (report := self.report):
+            raise HTTPException(503, self.scanning.failure or "the scan did not finish")
+        return report
+
+    def _scan(self) -> None:
+        self.report, self.scanned = None, datetime.now(UTC)
+        # Only the first scan may use the network: the later ones are asked for by a request.
+        offline, self._offline = self._offline, True
+        self.report = fix(self.path, upstreams=self._upstreams, offline=offline, home=self._home, progress=self._note)
+
+    def _note(self, task: str, done: int, total: int) -> None:
+        self.doing = task + f": {done:,} of {total:,}" * bool(total)
 
 
 class Site:
-    def __init__(self, home: Path | None, access: Access, trees: Sequence[ScannedTree] = ()) -> None:
-        self.home = home
+    def __init__(self, access: Access, trees: Sequence[NamedTree] = (), home: Path | None = None) -> None:
+        with open_store(home) as store:  # one that cannot be used fails now, and not on each page
+            self.home = store.home
         self.access = access
         self.trees = trees
         self.pages = Pages(Links(), access.editable)
-        self._counter = Thread()
-        self._starting = Lock()
+        self._counting = Background(self._count)
 
-    def tree(self, number: int) -> ScannedTree:
+    def tree(self, number: int) -> NamedTree:
         if not 1 <= number <= len(self.trees):
             raise HTTPException(404, f"there is no tree {number}: name trees with upfix serve --tree TREE")
         return self.trees[number - 1]
 
     def stats(self) -> tuple[Stats, int]:
-        """The figures, and how many fixes they lack so far. Counting is slow and writes, so no page waits it out."""
-        with self._starting:
-            if not self._counter.is_alive():
-                self._counter = Thread(target=self._count, daemon=True)
-                self._counter.start()
-        self._counter.join(_WAIT_FOR_COUNT_S)
+        """The figures, and how many fixes they lack so far. Counting writes, so it may have to wait for `collect`."""
+        self._counting.start()
+        self._counting.ends_within(PATIENCE_S)
         with open_store(self.home) as store:
             uncounted = len(unmeasured_ids(store))
             return counted_stats(store), uncounted
 
     def _count(self) -> None:
-        with suppress(UpfixError), open_store(self.home) as store:  # the page says how many are left
+        with open_store(self.home) as store:
             count_changes(store)
 
 

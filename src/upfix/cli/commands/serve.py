@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from upfix.cli.options import Offline, Upstreams
+from upfix.errors import InputError
 
 
 def serve(
@@ -25,15 +26,16 @@ def serve(
     offline: Offline = False,
 ) -> None:
     """Browse the store, review its fixes and read a tree's report in a web browser."""
-    from upfix.report.console import console, progress_bar
+    from upfix.report.console import console
     from upfix.web import server
-    from upfix.web.state import Site
+    from upfix.web.state import NamedTree, Site
 
+    if upstreams and not trees:
+        raise InputError("--upstream needs --tree; to fill the store, run upfix collect --upstream")
+    named = [NamedTree(tree, upstreams or (), offline) for tree in trees or ()]
     with server.listen(host, port) as listener:
-        access = server.access_to(listener, host, allow_host or (), read_only)
-        with progress_bar() as progress:
-            site = Site(None, access, server.scan_trees(trees or (), upstreams or (), offline, None, progress))
-        mode = "" if access.editable else " (read-only)"
+        site = Site(server.access_to(listener, host, allow_host or (), read_only), named)
+        mode = "" if site.access.editable else " (read-only)"
         console(stderr=True).print(f"Serving on {server.address_of(listener)}{mode}. Ctrl+C stops it.")
         server.serve(listener, site)
 
