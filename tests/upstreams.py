@@ -56,6 +56,9 @@ class Upstream(Repo):
     def mend(self, message):
         return self.edit(message, "length > size", "length >= size")
 
+    def tidy(self, message):
+        return self.edit(message, "length > size", "length > (size_t)size")
+
     def fix_elsewhere(self, message="Stop running text as a command"):
         return self.edit(message, "system(text)", "write_out(text, strlen(text))", "send.c")
 

@@ -90,7 +90,7 @@ def test_one_check_in_two_places_is_no_mirror(repo):
 def test_a_rewrite_is_told_apart_by_its_message(repo, message, kind, role):
     first = repo.fix()
     repo.edit("Move the lines down", "#include <string.h>\n", "#include <string.h>\n#include <stdio.h>\n")
-    second = repo.mend(message)
+    second = repo.tidy(message) if role == "optional" else repo.mend(message)
     fix = repo.collect(second, first, listed_only=True)
     assert relations(fix) == {(kind, first, second)}
     assert list(roles(fix).items()) == [(first, "required"), (second, role)]
@@ -98,7 +98,7 @@ def test_a_rewrite_is_told_apart_by_its_message(repo, message, kind, role):
 
 
 def test_a_speed_up_is_needed_where_the_flaw_is_slowness(repo):
-    first, second = repo.fix(), repo.mend("Make the check faster")
+    first, second = repo.fix(), repo.tidy("Make the check faster")
     assert plan(repo.collect(first, second, details="A denial of service.")) == [[first], [second]]
     assert plan(repo.collect(first, second)) == [[first]]
 

@@ -37,10 +37,10 @@ _SCRIPT_FUNCTIONS = (
     "arrow_function method_definition"
 )
 
-C = Language("C", ".c .h", preprocessed=True, grammar="tree_sitter_c:language")
+C = Language("C", ".c .h .inc", preprocessed=True, grammar="tree_sitter_c:language")
 CPP = Language(
     "C++",
-    ".cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .cci .inl .ipp .tcc",
+    ".cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .cci .inl .ipp .tcc .cu .cuh .ino",
     strings=_RAW_CPP + _QUOTED,
     preprocessed=True,
     grammar="tree_sitter_cpp:language",
@@ -55,7 +55,9 @@ PYTHON = Language(
     grammar="tree_sitter_python:language",
     function_nodes="function_definition",
 )
-PLAIN = Language("Text", "", comments=rb"<!--.*?(?:-->|\Z)", strings=rb"(?!)", statements_end_at="line")
+PLAIN = Language(
+    "Text", "", comments=rb"<!--.*?(?:-->|\Z)|\{\#\s.*?\#\}|<%--.*?--%>", strings=rb"(?!)", statements_end_at="line"
+)
 
 LANGUAGES = (
     C,
@@ -118,7 +120,9 @@ LANGUAGES = (
     Language("Swift", ".swift", statements_end_at="line"),
     Language("Groovy", ".groovy .gradle", statements_end_at="line"),
     Language("Solidity", ".sol"),
-    Language("Ruby", ".rb .rake", comments=_HASH_COMMENTS, statements_end_at="line"),
+    Language(
+        "Ruby", ".rb .rake", comments=_HASH_COMMENTS + rb"|=(?<![^\n]=)begin\b.*?\n=end", statements_end_at="line"
+    ),
     Language("Perl", ".pl .pm", comments=_HASH_COMMENTS),
     Language("Shell", ".sh .bash", comments=_HASH_COMMENTS, statements_end_at="line"),
     Language("Lua", ".lua", comments=rb"--\[\[.*?(?:\]\]|\Z)|--[^\n]*+", statements_end_at="line"),

@@ -10,8 +10,9 @@ _TEST_FOLDER = re.compile(
 )
 # Deeper down, these are as likely the names of packages.
 _TOP_FOLDER = re.compile(
-    r"""([^/]+/)?( testing|specs?|e2e|integration|regress|fixtures|examples?|samples?|docs?|documentation|benchmarks?
-                 | website|change(log|s)(\.d)?|news(\.d|fragments)?|release[-_]?notes|\.github|\.circleci|\.ci )/""",
+    r"""((?!src/|lib/)[^/]+/)?
+        ( testing|specs?|e2e|integration|regress|fixtures|examples?|samples?|docs?|documentation|benchmarks?|website
+        | change(log|s)(\.d)?|news(\.d|fragments)?|release[-_]?notes|\.github|\.circleci|\.ci )/""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SOURCE_FOLDER = re.compile(r"(^|/)src/main/|^(com|org|net|io)/")
@@ -19,21 +20,21 @@ _TEST_FILE = re.compile(
     r"(^|/)(tests?(_[^/]*|\.\w+)|Test[A-Z]\w*\.java|conftest\.py)$"
     r"|(_(unit)?test\.\w+|_spec\.rb|\.(test|spec)\.[cm]?[jt]sx?|Tests?\.(java|cs|kt|php))$"
 )
+_TEMPLATE = re.compile(r"\.(html?|vue|svelte|jspx?|erb|twig|tmpl|tpl|j2|hbs|ejs|cshtml|sql)$")
 _DOCUMENT = re.compile(
     r"""
-      (^|/)( [\d-]*(change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo|version
-             |release[-_]?notes)([-_.][\w.-]*)?
+      (^|/)( [\d-]*( change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo
+                   | version|release[-_]?notes )([-_.][\w.-]*)?
            | \.(git\w+|travis\.yml|mailmap|editorconfig) )$
     | \.(md|rst|adoc|texi|pod|[1-8])$
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-
 _BUILD = re.compile(
     r"""
-      (^|/)( (gnu)?makefile[^/]* | cmakelists\.txt | configure[^/]* | meson[^/]* | build(\.xml|\.properties[^/]*)? | pom\.xml
-           | setup\.(py|cfg) | pyproject\.toml | manifest\.in | requirements[^/]*\.txt | go\.(mod|sum) | modules\.txt
-           | package(-lock)?\.json | cargo\.toml | composer\.json | gemfile )$
+      (^|/)( (gnu)?makefile[^/]* | cmakelists\.txt | configure[^/]* | meson[^/]* | build(\.xml|\.properties[^/]*)?
+           | pom\.xml | setup\.(py|cfg) | pyproject\.toml | manifest\.in | requirements[^/]*\.txt | go\.(mod|sum)
+           | modules\.txt | package(-lock)?\.json | cargo\.toml | composer\.json | gemfile )$
     | \.(am|ac|m4|mk|mak|cmake|gradle|bazel|bzl|gypi?|gn|lock|vcx?proj|filters|csproj|sln|def|map|sym)(\.in)?$
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -42,12 +43,13 @@ _BUILD = re.compile(
 
 def is_build_file(path: str) -> bool:
     """Does this say how to build the code? A copy often has its own."""
-    return _BUILD.search(path) is not None
+    is_code = language_of(path).name not in ("Text", "Settings", "Shell", "Groovy") and not path.endswith("setup.py")
+    return not is_code and _BUILD.search(path) is not None
 
 
 def is_ancillary(path: str) -> bool:
     """Is this a test, an example, a document or a changelog?"""
     if _SOURCE_FOLDER.search(path):
         return False
-    is_document = language_of(path) is PLAIN and _DOCUMENT.search(path)
+    is_document = language_of(path) is PLAIN and _DOCUMENT.search(path) and not _TEMPLATE.search(path)
     return bool(is_document or _TEST_FOLDER.search(path) or _TOP_FOLDER.match(path) or _TEST_FILE.search(path))

@@ -81,7 +81,7 @@ class Tokens:
         return self.source[self.ends[index - 1] if index else 0 : self.starts[index] if index < len(self) else None]
 
     def break_before(self, index: int) -> int:
-        """How clean a cut just before this token is: 0 within a line, more at a line's start, most after an empty line."""
+        """How clean a cut before this token is: 0 within a line, more at its start, most after an empty line."""
         if not 0 < index < len(self):
             return 4
         if self.texts[index] in LAYOUT:

@@ -17,6 +17,7 @@ _CONTEXT = 3
 _LONGEST_LINE = 1000
 """A longer line is generated, and says nothing about what a person changed."""
 _COMMENT_LINE = re.compile(rb"\s*(?:/\*(?!.*\*/\s*\S)|\*(?:\s|/|$)|//|#\s|$)")
+_COMPARISON = re.compile(rb"(?<=\s)(?:[<>]=?|[=!]==?)(?=\s)")
 _WORD = re.compile(rb"[A-Za-z_]")
 # Functions, types, macros, constants and fields. A local variable's name is too often a coincidence.
 _DECLARATION = re.compile(
@@ -94,6 +95,14 @@ class FileDiff:
             return False
         old, new = self.content(self.file.old_blob), self.content(self.file.new_blob)
         return bool(old and new) and Tokens(old, language).texts == Tokens(new, language).texts
+
+    @property
+    def swaps_a_comparison(self) -> bool:
+        """Such a change alters behaviour, whatever its message says."""
+        old, new = (
+            sorted(_COMPARISON.findall(b"\n".join(line.text for line in side))) for side in (self.removed, self.added)
+        )
+        return len(old) == len(new) and old != new
 
     @cached_property
     def names_added(self) -> set[bytes]:

@@ -82,7 +82,12 @@ def _dispensable(
         words = "" if exhausts and wording.said(wording.SPEEDS_UP, message) else only_tidies(message)
         if diff.only_comments:
             spared[change] = Role.ANCILLARY, "it changes only comments and spacing"
-        elif words and (earlier := refined.get(change)) in required and built_on.isdisjoint(diff.files):
+        elif (
+            words
+            and not any(file.swaps_a_comparison for file in diff.files.values())
+            and (earlier := refined.get(change)) in required
+            and built_on.isdisjoint(diff.files)
+        ):
             spared[change] = Role.OPTIONAL, f'refines {str(earlier)[:8]}, and says "{words}"'
         else:
             built_on.update(diff.files)

@@ -25,7 +25,7 @@ CORRECTS = _words(
 
 FAULTS = _words(
     r"""regress\w* | bugs? | broke\w* | wrong\w* | incorrect\w* | incomplete | crash\w* | leak\w* | bypass\w*
-    | missing | attack\w* | exploit\w* | denial | quadratic | exponential | prevent\w*"""
+    | correct(?:s|ed)? | missing | attack\w* | exploit\w* | denial | quadratic | exponential | prevent\w*"""
 )
 
 TIDIES = _words(

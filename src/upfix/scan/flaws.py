@@ -2,16 +2,16 @@
 
 import re
 
-from upfix.code.align import Change, changes
+from upfix.code.align import Change
 from upfix.code.tokens import NEWLINE, is_name
 from upfix.scan.place import Alignment, Comparison, Place
 from upfix.scan.signature import HUNK_GAP, Hunk
 
 _NEVER = re.compile(
     rb"(\b(if|(?<!\} )while) (\( )?|(&&|and) (\( )?)(0|false|False) (\) )?(\)|:|\{|&&|and\b)|\bif \( (0|false) \)"
+    rb"|\bif false\b|# if 1 # else"
 )
 _CONDITIONAL = re.compile(rb"# if(?:def)? (?:defined )?(?:\( )?([A-Za-z_]\w*)")
-_COMPARISONS = frozenset((b"<", b"<=", b">", b">=", b"==", b"!=", b"===", b"!==", b"&&", b"||", b"and", b"or"))
 _STATEMENT_ENDS = frozenset((b";", b"{", b"}", NEWLINE))
 _LOOK_AHEAD = 150
 
@@ -35,30 +35,11 @@ def flaw_in(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str,
     return ""
 
 
-def alteration(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> str:
-    """A difference that is small, and for that very reason suspect: an adapted backport differs in other ways."""
-    after = _renamed(comparison.signature.after, place.after, renames)
-    lead = min(hunk.new_start, HUNK_GAP)
-    expected, found = after[hunk.new_start - lead : hunk.new_end + HUNK_GAP], comparison.tree[place.start : place.end]
-    differences = [
-        tuple(
-            b" ".join(comparison.words[c] for c in text)
-            for text in (expected[c.a_start : c.a_end], found[c.b_start : c.b_end])
-        )
-        for c in changes(expected, found)
-        if lead <= c.a_end and c.a_start <= lead + hunk.new_end - hunk.new_start
-    ]
-    if differences and all(
-        {theirs, ours} <= _COMPARISONS
-        or {theirs, ours} in ({b"", b"!"}, {b"", b"not"})
-        or (theirs + b"0" + ours).isdigit()
-        for theirs, ours in differences
-    ):
-        theirs, ours = (text.decode() or "nothing" for text in differences[0])
-        return f"the fix is there, but with `{ours}` where upstream has `{theirs}`"
-    encloses = b"endif" in comparison.source.texts[place.start : place.end]
-    for macro in _CONDITIONAL.findall(b" ".join(comparison.source.texts[place.start : place.end])):
-        if macro not in comparison.signature.alphabet and comparison.source.texts.count(macro) == 1 and encloses:
+def unknown_switch(comparison: Comparison, place: Place) -> str:
+    """An `#if` around the added code, on a macro that nothing else in either file knows."""
+    tokens = comparison.source.texts[place.start : place.end]
+    for macro in _CONDITIONAL.findall(b" ".join(tokens)) if b"endif" in tokens else ():
+        if macro not in comparison.signature.alphabet and comparison.source.counts[macro] == 1:
             return f"the fix is there, but only where {macro.decode()} is defined"
     return ""
 

@@ -1,7 +1,8 @@
 """Judges patches against one copy of their upstream."""
 
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from os import fsdecode
 from zlib import crc32
 
@@ -15,17 +16,17 @@ from upfix.scan.archive import Archive
 from upfix.scan.descent import inherited_share, later_forms, statement_hashes
 from upfix.scan.locate import Located, Sightings
 from upfix.scan.place import Comparison
-from upfix.scan.reading import Reading, read, read_exact
+from upfix.scan.reading import Reading, read, read_exact, read_leftover
 from upfix.scan.signature import Hunk, Signature
 from upfix.scan.source import Source, changes_between, source_of
 from upfix.scan.tree import Tree
-from upfix.scan.verdict import REWRITTEN, Era, Weight, by_descent, by_lines, verdict, weight
+from upfix.scan.verdict import REWRITTEN, Weight, by_descent, by_lines, verdict, weight
+from upfix.scan.versions import Era, Versions
 
 _NO_FILE = "the file that the fix changes is not here"
 _IN_CONFLICT = "the code here is between conflict markers"
 _NEARBY = 50
-_CLEAR_LEAD = 1.1
-"""How much nearer a file must be to upstream after a fix than before it, for history to speak."""
+_FEW_HUNKS = 2
 _FAIR_FIT, _SURE_FIT = 0.45, 0.7
 _FILES_TRIED = 3
 
@@ -72,14 +73,12 @@ class Judge:
     tree: Tree
     copy: Located
     archive: Archive
-    histories: Mapping[str, FileHistory]
+    versions: Versions
     sightings: Sightings
-    _distances: dict[tuple[str, int], list[int]] = field(default_factory=dict)
-    _nearest: dict[tuple[FileChange, int], tuple[Era, str | None]] = field(default_factory=dict)
 
     @property
     def root(self) -> str:
-        return self.copy.root or "."
+        return self.copy.label or self.copy.root or "."
 
     @property
     def files(self) -> list[str]:
@@ -108,7 +107,9 @@ class Judge:
             yield from self._whole_file(change, path, content, is_text=signature is not None)
             return
         found: Iterator[Judged]
-        if path is None or content is None:
+        if not signature.before and not content:
+            found = (self._new_file(patch, change, hunk, path) for hunk in signature.hunks)
+        elif path is None or content is None:
             found = (Judged(change, hunk, None, Status.ABSENT, _NO_FILE) for hunk in signature.hunks)
         else:
             found = self._in_file(change, signature, path, content)
@@ -117,6 +118,16 @@ class Judge:
                 self._elsewhere(patch, signature, judged) if judged.status is Status.ABSENT else judged
             )
 
+    def _new_file(self, patch: Patch, change: FileChange, hunk: Hunk, path: str | None) -> Judged:
+        """It is lacking where the copy has its folder, unless upstream has dropped it again."""
+        expected = self.copy.expected(change.path)
+        has_place = expected is not None and self.tree.has_folder(posixpath.dirname(expected))
+        if not has_place or self.archive.file_at(patch.upstream, "HEAD", change.path) == b"":
+            return Judged(change, hunk, path, Status.ABSENT, _NO_FILE, set_weight=Weight.SUPPORT)
+        return Judged(
+            change, hunk, path, Status.MISSING, f"it lacks the new file {expected}", set_weight=Weight.SUPPORT
+        )
+
     def _in_file(self, change: FileChange, signature: Signature, path: str, content: bytes) -> Iterator[Judged]:
         era, base_blob = self.nearest(change, content)
         base_content = self.archive.content(base_blob) if base_blob else None
@@ -124,7 +135,8 @@ class Judge:
         base = None if base_content is None else comparison(signature, base_content, change)
         own_edits = changes_between(base.source, own.source) if base else None
         for hunk in signature.hunks:
-            reading = read_exact(own, hunk) if era is Era.AFTER and own_edits == [] else read(own, hunk)
+            is_upstreams = era is Era.AFTER and own_edits == []
+            reading = read_exact(own, hunk) if is_upstreams and len(signature.hunks) > _FEW_HUNKS else read(own, hunk)
             if reading and own.source.in_conflict(reading.at, reading.end):
                 yield Judged(change, hunk, path, Status.UNKNOWN, _IN_CONFLICT, reading, set_weight=Weight.FIRM)
                 continue
@@ -133,12 +145,13 @@ class Judge:
             edited = reading and not (base_reading and base_reading.tokens == reading.tokens)
             if status is not Status.FIXED and reading and edited and self._superseded(change, own, hunk, reading):
                 status, note = REWRITTEN
+            if status is Status.FIXED and not is_upstreams and (leftover := read_leftover(own, hunk)):
+                yield Judged(change, hunk, path, Status.MISSING, "the file has this code again, unfixed", leftover)
             yield Judged(change, hunk, path, status, note, reading, base_reading, era)
 
     def _superseded(self, change: FileChange, own: Comparison, hunk: Hunk, reading: Reading) -> bool:
         """Has the tree taken the hunk, and after it a later upstream commit that rewrote it?"""
-        is_old_code = reading.progress < 0.1 and reading.fit > 0.9
-        if is_old_code or (history := self.histories.get(change.path)) is None:
+        if reading.as_before or (history := self.histories.get(change.path)) is None:
             return False
         old = statement_hashes(self.archive.content(change.old_blob or "") or b"", change.path)
         novel = [found for found in own.source.statements(reading.at, reading.end) if crc32(found) not in old]
@@ -170,30 +183,23 @@ class Judge:
                 return replace(judged, path=path, status=status, note=note)
         return judged
 
-    def distances(self, upstream_path: str, content: bytes) -> list[int]:
-        """From a file of the tree to each version of an upstream file."""
-        if (key := (upstream_path, hash(content))) not in self._distances:
-            self._distances[key] = self.histories[upstream_path].distances(statement_hashes(content, upstream_path))
-        return self._distances[key]
+    @property
+    def histories(self) -> Mapping[str, FileHistory]:
+        return self.versions.histories
 
     def nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
-        """The upstream version before or after a change that a file is nearest to."""
-        if (key := (change, hash(content))) not in self._nearest:
-            self._nearest[key] = self._find_nearest(change, content)
-        return self._nearest[key]
+        return self.versions.nearest(change, content)
 
-    def _find_nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
-        if (history := self.histories.get(change.path)) is None:
-            return Era.UNKNOWN, None
-        distances = self.distances(change.path, content)
-        earlier = history.ancestors(change.old_blob)
-        sides = earlier, history.descendants(change.new_blob) - earlier
-        before, after = (min(side, key=lambda p: (distances[p], -p), default=None) for side in sides)
-        if after is None or (before is not None and distances[before] <= distances[after]):
-            return (Era.UNKNOWN, None) if before is None else (Era.BEFORE, history.versions[before].blob)
-        if before is not None and distances[before] < _CLEAR_LEAD * distances[after]:
-            return Era.UNKNOWN, None
-        return Era.AFTER, history.versions[after].blob
+    def branch_has(self, mirror: Patch, judged: Judged) -> bool:
+        """Was the code at a hunk's place on the branch that a mirror was made for?"""
+        change, signature = judged.change, self.archive.signature(judged.change)
+        blobs = (file.old_blob for file in mirror.files if file.path == change.path and file.old_blob)
+        content = next(map(self.archive.content, blobs), None)
+        content = content or self.archive.file_at(mirror.upstream, mirror.commit, change.path)
+        if not (content and signature and judged.hunk):
+            return False
+        reading = read(comparison(signature, content, change), judged.hunk)
+        return reading is not None and reading.fit >= _FAIR_FIT and not reading.other_function
 
     def pristine_era(self, patch: Patch) -> Era:
         """Where the copy stands to a patch, if each file concerned is byte for byte one of upstream's."""
@@ -232,7 +238,7 @@ class Judge:
         if hunk is None or (judged.reading and judged.reading.fit >= _SURE_FIT):
             return judged
         holders = self.sightings.holders(hunk.near)
-        others = [p for p in holders if p != judged.path and self.copy.holds(p) and not is_ancillary(p)]
+        others = [p for p in holders if p != judged.path and self.copy.may_own(p) and not is_ancillary(p)]
         for path in others[:_FILES_TRIED]:
             reading = read(comparison(signature, self.tree.read(path) or b"", change), hunk)
             if reading is None or reading.fit < (_FAIR_FIT if reading.same_function else _SURE_FIT):

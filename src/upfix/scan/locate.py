@@ -13,6 +13,7 @@ from upfix.model import Progress
 from upfix.scan.tree import Tree
 
 _MOST_HOLDERS = 200
+_TWIN = 0.7
 
 
 class Wanted(NamedTuple):
@@ -42,6 +43,10 @@ class Located:
     """The tree's path for each upstream path."""
     strip: str = ""
     """The upstream folder that `root` stands for."""
+    label: str = ""
+    """For a further copy in the same folder: its file."""
+    others: tuple["Located", ...] = ()
+    """The tree's other copies of this upstream."""
 
     def expected(self, path: str) -> str | None:
         """Where the copy would keep an upstream file: beside its neighbours, or else by the copy's layout."""
@@ -57,6 +62,11 @@ class Located:
         """What upstream would call a file of the copy."""
         return posixpath.join(self.strip, path.removeprefix(self.root + "/") if self.root else path)
 
+    def may_own(self, path: str) -> bool:
+        """Could the tree have moved some of this copy's code to that file?"""
+        depth = len(self.root) if self.holds(path) else -1
+        return not any(path in c.files.values() or (c.holds(path) and len(c.root) > depth) for c in self.others)
+
     def holds(self, path: str) -> bool:
         return not self.root or path.startswith(self.root + "/")
 
@@ -68,6 +78,7 @@ class Sightings:
         self._owners: defaultdict[bytes, list[Wanted]] = defaultdict(list)
         self._holders: defaultdict[bytes, list[str]] = defaultdict(list)
         self._sizes: dict[Wanted, int] = {}
+        self.own_sizes: dict[str, int] = {}
         self.matches: defaultdict[Wanted, list[Match]] = defaultdict(list)
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)
         for file, contents in wanted:
@@ -86,6 +97,7 @@ class Sightings:
 
     def _look_at(self, path: str, content: bytes) -> None:
         statements = fingerprint(content, language_of(path))
+        self.own_sizes[path] = len(statements)
         if known := self._owners.keys() & statements:
             for statement in known:
                 if len(holders := self._holders[statement]) < _MOST_HOLDERS:
@@ -104,6 +116,9 @@ class Sightings:
                 scores[path] += len(holders) ** -0.5
         return sorted((path for path in scores if scores[path] > 1), key=lambda path: (-scores[path], path))
 
+    def add_by_shape(self, file: Wanted, paths: Iterable[str]) -> None:
+        self.matches[file] += [Match(path, max(self._sizes[file], 5), 1, 1) for path in paths]
+
     def may_hold(self, file: Wanted) -> bool:
         """Is it worth reading upstream's history to find out?"""
         return any(_is_copy(match, _shared_tail(match.path, file.path), named=False) for match in self.matches[file])
@@ -116,6 +131,7 @@ class Sightings:
         for path in upstream_paths:
             others[posixpath.basename(path)].append(path)
         groups: defaultdict[tuple[str, str], dict[str, Match]] = defaultdict(dict)
+        twins: dict[str, Located] = {}
         for wanted, known_as in names.items():
             for match in self._candidates(Wanted(upstream, wanted), known_as, named=named):
                 name = max(known_as, key=lambda name: _shared_tail(match.path, name))
@@ -125,14 +141,19 @@ class Sightings:
                 if not outclaimed and ((match.path == name and named) or _is_copy(match, tail, named=named)):
                     roots = (_cut(match.path, tail or 1), _cut(name, tail or 1))
                     beside = groups[roots].setdefault(wanted, match)
-                    groups[roots][wanted] = max(beside, match, key=lambda m: _rank(m, known_as))
+                    lesser, groups[roots][wanted] = sorted((beside, match), key=lambda m: _rank(m, known_as))
+                    if beside is not match and min(lesser.of_upstream, lesser.of_own) >= _TWIN:
+                        twins.setdefault(lesser.path, Located(roots[0], {}, roots[1], lesser.path)).files[wanted] = (
+                            lesser.path
+                        )
         copies = _join(groups)
         for copy in copies:
             for wanted in names.keys() - copy.files.keys():
                 expected = filter(None, map(copy.expected, names[wanted]))
                 if found := [path for path in expected if path in self.by_name[posixpath.basename(path)]]:
                     copy.files[wanted] = found[0]
-        return copies
+        taken = {path for copy in copies for path in copy.files.values()}
+        return copies + [twin for path, twin in twins.items() if path not in taken]
 
     def root_by_layout(self, upstream_paths: Collection[str]) -> Located | None:
         """For a copy that has none of the wanted files: the folder whose file names are most like upstream's."""

@@ -8,7 +8,7 @@ from upfix.results import Status
 from upfix.scan.descent import statement_hashes
 from upfix.scan.judge import Judge
 from upfix.scan.tally import JudgedPatch
-from upfix.scan.verdict import Era
+from upfix.scan.versions import Era
 
 
 def nearest_releases(judge: Judge, upstream: str) -> list[str]:
@@ -16,7 +16,7 @@ def nearest_releases(judge: Judge, upstream: str) -> list[str]:
     shared: Counter[str] = Counter()
     for upstream_path, path in judge.copy.files.items():
         if (history := judge.histories.get(upstream_path)) and (content := judge.tree.read(path)):
-            distances = judge.distances(upstream_path, content)
+            distances = judge.versions.distances(upstream_path, content)
             without_file = len(statement_hashes(content, upstream_path))
             shared.update({tag: without_file - distances[position] for tag, position in history.releases.items()})
     most = max(shared.values(), default=0)

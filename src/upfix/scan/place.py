@@ -6,7 +6,7 @@ Names that only one side knows are masked meanwhile, so that renaming hides noth
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -124,6 +124,15 @@ class Comparison:
                 sides.append((applied, at + lead))
         return sides[0] if len(sides) == 1 else None
 
+    def leftover(self, hunk: Hunk) -> int | None:
+        """Where a file much longer than upstream's has the code from before the hunk, under whatever names."""
+        if len(self.source) < 1.5 * len(self.signature.before):
+            return None
+        before, after, tree = self._shapes
+        lead = min(hunk.start, _EXACT_CONTEXT)
+        text = before[hunk.start - lead : hunk.end + _EXACT_CONTEXT]
+        return at + lead if len(text) > _EXACT_CONTEXT and text not in after and (at := tree.find(text)) >= 0 else None
+
     def place(self, hunk: Hunk) -> Place | None:
         before, after, _ = self._masked
         votes = self._votes_in_namesake(hunk) or self._votes(hunk, hunk.function_start, hunk.function_end)
@@ -190,12 +199,18 @@ class Comparison:
                 yield right.a - 1, self.tree[right.b - 1]
 
     @cached_property
+    def _shapes(self) -> tuple[str, str, str]:
+        return self._with_masks(self.words)
+
+    @cached_property
     def _masked(self) -> tuple[str, str, str]:
-        one_sided = set(self.signature.alphabet.values()).symmetric_difference(
-            map(self.alphabet.__getitem__, self.source.vocabulary)
-        )
+        own = map(self.alphabet.__getitem__, self.source.vocabulary)
+        return self._with_masks(set(self.signature.alphabet.values()).symmetric_difference(own))
+
+    def _with_masks(self, characters: Iterable[str]) -> tuple[str, str, str]:
+        """Both sides and the tree, with those of `characters` masked that are names."""
         table = list(range(max(map(ord, self.words), default=0) + 1))
-        for character in one_sided:
+        for character in characters:
             if is_name(self.words[character]):
                 table[ord(character)] = ord(_MASK)
         before, after = self.signature.before, self.signature.after

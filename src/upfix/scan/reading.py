@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from upfix.code.align import distance, similarity
 from upfix.code.tokens import LAYOUT, is_name
-from upfix.scan.flaws import alteration, flaw_in
+from upfix.scan.fidelity import Rendering, departure, slip
+from upfix.scan.flaws import flaw_in, unknown_switch
 from upfix.scan.place import Comparison, Place
 from upfix.scan.signature import HUNK_GAP, Hunk
 
@@ -36,11 +37,13 @@ class Reading:
     """It has some of the names and literals that the fix brings to this place, if the fix brings any."""
     exact: bool = False
     displaced: bool = False
-    """The added code is in the function, but at another place."""
+    """The code that the fix adds or removes is in the function, but at another place."""
     flaw: str = ""
     """Why the added code, though there, does not do its job."""
     doubt: str = ""
     """Why it may not."""
+    departure: str = ""
+    """How it differs in a way that an adapted backport might too."""
 
     def is_like(self, other: "Reading | None") -> bool:
         if other is None or (other.flaw, other.doubt) != (self.flaw, self.doubt):
@@ -49,8 +52,8 @@ class Reading:
 
     @property
     def as_before(self) -> bool:
-        """Is this the very code from before the fix?"""
-        return self.exact and self.progress == 0
+        """Is this the code from before the fix, in its place?"""
+        return self.fit >= 0.85 and self.progress < 0.1
 
     @property
     def progress(self) -> float:
@@ -64,7 +67,16 @@ def read_exact(comparison: Comparison, hunk: Hunk) -> Reading | None:
     """The quick case: the file has one side of the hunk, with all the code around it unchanged."""
     if (exact := comparison.exact(hunk)) is None:
         return None
-    applied, at = exact
+    return _plain_reading(comparison, hunk, *exact)
+
+
+def read_leftover(comparison: Comparison, hunk: Hunk) -> Reading | None:
+    """A further, unfixed copy of the hunk's code, in a file that has it more than once."""
+    at = comparison.leftover(hunk)
+    return None if at is None else _plain_reading(comparison, hunk, False, at)
+
+
+def _plain_reading(comparison: Comparison, hunk: Hunk, applied: bool, at: int) -> Reading:
     end = at + (hunk.new_end - hunk.new_start if applied else hunk.end - hunk.start)
     gained = float(applied) if any(change.b_end > change.b_start for change in hunk.changes) else None
     kept = float(not applied) if any(change.a_end > change.a_start for change in hunk.changes) else None
@@ -95,31 +107,59 @@ def read(comparison: Comparison, hunk: Hunk) -> Reading | None:
         has_new_words=_has_new_words(comparison, hunk, place, renames),
         equipped=all(name in renames or name in comparison.tree for name in hunk.needs),
     )
-    if kept is None and (gained or 0) < 0.9 and same and _further_off(comparison, hunk, place, renames):
-        return replace(reading, gained=1.0) if place.fit < _LOST else replace(reading, displaced=True)
-    if gained and gained > 0.5:
-        flaw, doubt = (check(comparison, hunk, place, renames) for check in (flaw_in, alteration))
-        return replace(reading, flaw=flaw, doubt=doubt)
-    return reading
+    if gained is None:
+        return replace(reading, displaced=(kept or 0) < 0.6 and _still_further_off(comparison, hunk, place, renames))
+    if kept is None and gained < 0.9 and same and _further_off(comparison, hunk, place, renames):
+        return (
+            replace(reading, gained=1.0, has_new_words=True) if place.fit < _LOST else replace(reading, displaced=True)
+        )
+    if gained < 0.3:
+        return reading
+    rendering = _rendering(comparison, hunk, place, renames)
+    nearby = comparison.source.texts[place.before.tree_start : place.before.tree_end]
+    return replace(
+        reading,
+        flaw=flaw_in(comparison, hunk, place, renames),
+        doubt=slip(rendering) or unknown_switch(comparison, place),
+        departure=departure(rendering, set(nearby)),
+    )
+
+
+def _rendering(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> Rendering:
+    lead = min(hunk.new_start, HUNK_GAP)
+    spelled = comparison.signature.after[hunk.new_start - lead : hunk.new_end + HUNK_GAP]
+    expected = [comparison.words[renames.get(character, character)] for character in spelled]
+    added = range(lead, lead + hunk.new_end - hunk.new_start)
+    return Rendering(expected, added, comparison.source.texts[place.start : place.end])
 
 
 def _has_new_words(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> bool:
     before, after = comparison.signature.before, comparison.signature.after
-    brought = set(after[hunk.new_start : hunk.new_end]).difference(
-        before[max(hunk.start - HUNK_GAP, 0) : hunk.end + HUNK_GAP]
-    )
+    known = before[max(hunk.start - HUNK_GAP, 0) : hunk.end + HUNK_GAP]
+    brought = set(after[hunk.new_start : hunk.new_end]).difference(known)
     words = {renames.get(character, character) for character in brought if _weight(comparison.words[character]) == 3}
-    return len(words) < 3 or 3 * len(words.intersection(comparison.tree[place.start : place.end])) >= len(words)
+    there = len(words.intersection(comparison.tree[place.start : place.end]))
+    return len(words) < 3 or 3 * there >= len(words)
 
 
 def _further_off(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> bool:
-    """Does the function have all of the added code, as often as upstream's does? A guard counts only in its place."""
+    """Does the function have all of the added code, as often as upstream's does? A guard must not come too late."""
     after, function = comparison.signature.after, place.after
     added = after[hunk.new_start : hunk.new_end]
-    if len(added) < 5 or not _GUARDS.isdisjoint(comparison.words[character] for character in added):
-        return False
-    found = comparison.tree.count(added.translate(str.maketrans(renames)), function.tree_start, function.tree_end)
-    return found >= after.count(added, function.start, function.end) > 0
+    is_guard = not _GUARDS.isdisjoint(comparison.words[character] for character in added)
+    end = min(place.start + HUNK_GAP + len(added), place.end) if is_guard else function.tree_end
+    found = comparison.tree.count(added.translate(str.maketrans(renames)), function.tree_start, end)
+    return len(added) >= 5 and found >= after.count(added, function.start, function.end) > 0
+
+
+def _still_further_off(comparison: Comparison, hunk: Hunk, place: Place, renames: dict[str, str]) -> bool:
+    """Does the function have the removed code at another place, more often than upstream's does afterwards?"""
+    removed = comparison.signature.before[hunk.start : hunk.end]
+    found = comparison.tree.count(
+        removed.translate(str.maketrans(renames)), place.before.tree_start, place.before.tree_end
+    )
+    left = comparison.signature.after.count(removed, place.after.start, place.after.end)
+    return bool(hunk.function) and len(removed) >= 5 and found > left
 
 
 def _shares(

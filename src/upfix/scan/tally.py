@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from upfix.model import Fix, Patch, Step
 from upfix.results import Status
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.verdict import REWRITTEN, Era, Weight
+from upfix.scan.verdict import REWRITTEN, Weight
+from upfix.scan.versions import Era
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
 _ENOUGH_EVIDENCE = 3
 _BY_ERA = {Era.BEFORE: Status.MISSING, Era.AFTER: Status.FIXED}
 _INCIDENTAL = re.compile(
     r"^(tests?|docs?|ci|style|chore|refactor)\b[^:]*:|\b(drop|remove) (unused|unneeded|redundant|dead)\b"
-    r"|(^|: )(inline|rename|refactor|reformat|simplify|clean ?up)\b|\b(typos?|debugging|debug output)\b",
+    r"|(^|: )(inline|rename|refactor|reformat)\b|\b(debugging|(debug|stderr) output)\b",
     re.IGNORECASE,
 )
-_NAMES_A_FLAW = re.compile(r"CVE-|secur|vulnerab|overflow|crash|leak|after.free|inject|regression", re.IGNORECASE)
+_NAMES_A_FLAW = re.compile(r"CVE-|\bfix|secur|vulnerab|overflow|crash|leak|after.free|inject|regression", re.IGNORECASE)
 _UNDONE = "upstream itself later undid this patch, and the tree follows it"
 
 
@@ -27,6 +28,7 @@ class JudgedPatch:
     hunks: tuple[Judged, ...]
     status: Status
     note: str = ""
+    incidental: bool = False
 
 
 def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
@@ -35,10 +37,10 @@ def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
     for step in fix.steps(upstream):
         # With upstream's very files, one step's hunks show the status, and history says that others go the same way.
         status = _BY_ERA.get(judge.pristine_era(step.patch))
-        if status and any(earlier.status is status and not _is_incidental(earlier.patch) for earlier in steps):
+        if status and any(earlier.status is status and not earlier.incidental for earlier in steps):
             steps.append(JudgedPatch(step.patch, (), status))
         else:
-            steps.append(judge_step(judge, step))
+            steps.append(replace(judge_step(judge, step), incidental=_is_incidental(fix, step.patch)))
     if any(step.status is Status.FIXED for step in steps):
         return [replace(step, status=Status.FIXED, note="") if step.note == _UNDONE else step for step in steps]
     return steps
@@ -55,20 +57,29 @@ def judge_patch(judge: Judge, patch: Patch) -> JudgedPatch:
 def fix_status(steps: Sequence[JudgedPatch]) -> Status:
     """A patch that only moves files has no say, and a clean-up has none beside the patches that do the fixing."""
     judged = [step for step in steps if step.hunks]
-    return _combined(step.status for step in [s for s in judged if not _is_incidental(s.patch)] or judged)
+    return _combined(step.status for step in [s for s in judged if not s.incidental] or judged)
 
 
-def _is_incidental(patch: Patch) -> bool:
+def _is_incidental(fix: Fix, patch: Patch) -> bool:
     """Such commits come with a fix's pull request, and make it apply. A backport often leaves them out."""
-    return bool(_INCIDENTAL.search(patch.subject)) and not _NAMES_A_FLAW.search(patch.message)
+    linked = any(len(link.ref) >= 7 and patch.commit.startswith(link.ref) for link in fix.advisory.links)
+    if linked or patch.source == "discovered" or _NAMES_A_FLAW.search(patch.message):
+        return False
+    return _INCIDENTAL.search(patch.subject) is not None
 
 
 def judge_step(judge: Judge, step: Step) -> JudgedPatch:
-    found = [judge_patch(judge, step.patch)]
+    best = main = judge_patch(judge, step.patch)
     for mirror in step.mirrors:
-        if found[-1].status is not Status.FIXED:
-            found.append(judge_patch(judge, mirror))
-    return min(found, key=lambda judged: _BEST_FIRST.index(judged.status))
+        if best.status is not Status.FIXED and not _needs_more(judge, main, mirror):
+            best = min(best, judge_patch(judge, mirror), key=lambda judged: _BEST_FIRST.index(judged.status))
+    return best
+
+
+def _needs_more(judge: Judge, main: JudgedPatch, mirror: Patch) -> bool:
+    """Does the tree have unfixed code that the mirror leaves alone only because its branch never had it?"""
+    lacking = (hunk for hunk in main.hunks if hunk.status is Status.MISSING and hunk.reading and hunk.reading.as_before)
+    return main.status is Status.PARTIAL and any(not judge.branch_has(mirror, hunk) for hunk in lacking)
 
 
 def _enough(hunks: Iterable[Judged], expected: Status | None) -> Iterator[Judged]:
@@ -85,14 +96,15 @@ def _patch_status(hunks: Sequence[Judged]) -> Status:
     def of(*weights: Weight) -> Status:
         return _combined([Status.ABSENT, *(hunk.status for hunk in hunks if hunk.weight in weights)])
 
-    def mostly_there(lesser: Weight) -> bool:
-        """A backport leaves out or adapts what does not fit its version, but that is never most of the patch."""
-        unfit = sum(hunk.weight is lesser and not hunk.status.clean for hunk in hunks)
-        return sum(hunk.status is Status.FIXED for hunk in hunks) >= unfit
-
     firm, soft, support = of(Weight.FIRM), of(Weight.SOFT), of(Weight.SUPPORT)
     if firm is Status.FIXED:
-        return Status.FIXED if mostly_there(Weight.SOFT) else of(Weight.FIRM, Weight.SOFT)
+        # A backport leaves out or adapts what does not fit its version, but that is never most of the patch.
+        there = sum(hunk.status is Status.FIXED for hunk in hunks)
+        unfit = [hunk for hunk in hunks if hunk.weight is Weight.SOFT and not hunk.status.clean]
+        lacking = sum(hunk.status is Status.MISSING for hunk in unfit)
+        if there > lacking and 2 * there >= len(unfit):
+            return Status.FIXED
+        return Status.PARTIAL if lacking > there else Status.UNKNOWN
     if firm is Status.UNKNOWN or firm is Status.ABSENT:
         firm = _combined((firm, soft))
     if firm is not Status.ABSENT:

@@ -86,7 +86,8 @@ class Tree:
             with open(entry, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of a small file)
                 head = file.read(8192)
                 if is_binary(head):
-                    reason = "is UTF-16, which upfix does not read" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
+                    is_video = path.endswith(".ts") and head[:1] == b"G"
+                    reason = "" if is_video else "has NUL bytes, as UTF-16 text does, which upfix does not read"
                 elif len(head) == 8192 and entry.stat().st_size > LARGEST_FILE:
                     reason = f"is larger than {LARGEST_FILE >> 20} MB"
                 else:

@@ -5,18 +5,13 @@ from enum import Enum, auto
 from upfix.results import Status
 from upfix.scan.reading import Reading
 from upfix.scan.signature import Hunk
+from upfix.scan.versions import Era
 
 _FITS = 0.45
 """With less of the neighbouring code, a place is not taken for the hunk's."""
 _FITS_WELL = 0.6
-
-
-class Era(Enum):
-    """Where the upstream version that a file is nearest to stands to a fix."""
-
-    BEFORE = auto()
-    AFTER = auto()
-    UNKNOWN = auto()
+_UNCHANGED = 0.98
+_CHECKS = (b"if", b"return", b"goto", b"raise", b"throw")
 
 
 class Weight(Enum):
@@ -42,6 +37,15 @@ REWRITTEN = Status.FIXED, "upstream changed this code again after the fix, and t
 
 def verdict(tree: Reading | None, base: Reading | None, era: Era) -> Verdict:
     """`base` is what the nearest upstream version shows. Only the tree's own edits can part it from that."""
+    if (
+        era is Era.AFTER
+        and base
+        and base.progress < 0.7
+        and _checks(tree) < _checks(base)
+        and tree
+        and tree.kept is None
+    ):
+        return Status.UNKNOWN, "upstream rewrote the fix, and the tree has taken a check out of that code"
     if era is Era.AFTER and not _undone(tree, base):
         return _THERE if tree and tree.progress > 0.9 else REWRITTEN
     if tree is None:
@@ -70,9 +74,11 @@ def by_lines(before: bytes, after: bytes, own: bytes) -> Verdict:
 
 
 def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
+    if status is Status.UNKNOWN and tree and tree.departure and tree.fit >= _UNCHANGED and tree.equipped:
+        return Weight.FIRM  # nothing here called for adapting the fix
     if hunk.supporting:
         return Weight.SUPPORT
-    if status.clean or (tree and (tree.flaw or tree.doubt)):
+    if status.clean or (tree and (tree.gained or 0) >= 0.5 and (tree.flaw or tree.doubt)):
         return Weight.FIRM
     if tree is None or status is Status.UNKNOWN or not tree.equipped or (tree.kept == 0 and not tree.gained):
         return Weight.SOFT
@@ -85,8 +91,15 @@ def _undone(tree: Reading | None, base: Reading | None) -> bool:
         return False
     if base is None or base.progress < 0.7:
         old_code_is_back = (tree.kept or 0) > 0.7 and (base is None or (base.kept or 0) < 0.5)
-        return tree.fit >= 0.7 and (old_code_is_back or tree.as_before or (base is None and tree.progress < 0.3))
-    return tree.progress < base.progress - 0.25 or (tree.flaw, tree.doubt) not in (("", ""), (base.flaw, base.doubt))
+        return tree.fit >= 0.7 and (
+            old_code_is_back or (tree.exact and tree.as_before) or (base is None and tree.progress < 0.3)
+        )
+    faults = [(reading.flaw, reading.doubt, reading.departure) for reading in (tree, base)]
+    return tree.progress < base.progress - 0.25 or (any(faults[0]) and faults[0] != faults[1])
+
+
+def _checks(reading: Reading | None) -> int:
+    return sum(map(reading.tokens.count, _CHECKS)) if reading else 0
 
 
 def _untouched(tree: Reading) -> Verdict:
@@ -100,7 +113,10 @@ def _untouched(tree: Reading) -> Verdict:
 
 def _by_content(tree: Reading, base: Reading | None) -> Verdict:
     if tree.displaced:
-        return Status.UNKNOWN, "the code that the fix adds is in this function, but at another place"
+        return (
+            Status.UNKNOWN,
+            f"the code that the fix {'adds' if tree.kept is None else 'removes'} is elsewhere in this function",
+        )
     gained, kept = tree.gained, tree.kept
     if gained is not None and base and base.gained and base.gained < 1 and gained < 1:
         gained = max(gained - base.gained, 0) / (1 - base.gained)
@@ -117,11 +133,11 @@ def _by_content(tree: Reading, base: Reading | None) -> Verdict:
     if gained >= 0.5 and tree.has_new_words and not old_code_stays:
         if tree.flaw:
             return Status.MISSING, tree.flaw
-        return (Status.UNKNOWN, tree.doubt) if tree.doubt else _THERE
+        return (Status.UNKNOWN, doubt) if (doubt := tree.doubt or tree.departure) else _THERE
     if not _recognised(tree):
         return _NO_PLACE
     if kept is None:
-        return _LACKING if gained < 0.3 or not tree.has_new_words else _NEITHER
+        return _LACKING if gained < 0.3 or not tree.has_new_words or tree.departure else _NEITHER
     return _LACKING if kept > 0.5 and kept > gained + 0.2 else _NEITHER
 
 

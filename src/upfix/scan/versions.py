@@ -1,0 +1,46 @@
+"""Which upstream version a file of the tree is nearest to."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from functools import lru_cache
+
+from upfix.history import FileHistory
+from upfix.model import FileChange
+from upfix.scan.descent import statement_hashes
+
+_CLEAR_LEAD = 1.1
+"""How much nearer a file must be to upstream after a fix than before it, for history to speak."""
+
+
+class Era(Enum):
+    """Where the upstream version that a file is nearest to stands to a fix."""
+
+    BEFORE = auto()
+    AFTER = auto()
+    UNKNOWN = auto()
+
+
+class Versions:
+    def __init__(self, histories: Mapping[str, FileHistory]) -> None:
+        self.histories = histories
+        self.distances = lru_cache(maxsize=256)(self._distances)
+        self.nearest = lru_cache(maxsize=256)(self._nearest)
+
+    def _distances(self, upstream_path: str, content: bytes) -> list[int]:
+        """From a file of the tree to each version of an upstream file."""
+        return self.histories[upstream_path].distances(statement_hashes(content, upstream_path))
+
+    def _nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
+        """The blob, from before or after a change, that a file is nearest to."""
+        if (history := self.histories.get(change.path)) is None:
+            return Era.UNKNOWN, None
+        distances = self.distances(change.path, content)
+        # A change that reverts another brings back an old version, which then counts as after it.
+        earlier = history.ancestors(change.old_blob) - {history.positions.get(change.new_blob or "")}
+        sides = earlier, history.descendants(change.new_blob) - earlier
+        before, after = (min(side, key=lambda p: (distances[p], -p), default=None) for side in sides)
+        if after is None or (before is not None and distances[before] <= distances[after]):
+            return (Era.UNKNOWN, None) if before is None else (Era.BEFORE, history.versions[before].blob)
+        if before is not None and distances[before] < _CLEAR_LEAD * distances[after]:
+            return Era.UNKNOWN, None
+        return Era.AFTER, history.versions[after].blob
