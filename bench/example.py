@@ -6,23 +6,7 @@ import subprocess
 from pathlib import Path
 
 _FUNCTIONS = 60
-_WORDS = [
-    "buffer",
-    "length",
-    "offset",
-    "count",
-    "limit",
-    "cursor",
-    "state",
-    "flags",
-    "header",
-    "packet",
-    "stream",
-    "table",
-    "entry",
-    "index",
-    "total",
-]
+_WORDS = ("buffer", "length", "offset", "count", "limit", "cursor", "state", "flags", "header", "packet", "table")
 
 
 def _function(chance: random.Random, name: str) -> str:

@@ -136,7 +136,9 @@ class Judge:
         own_edits = changes_between(base.source, own.source) if base else None
         for hunk in signature.hunks:
             is_upstreams = era is Era.AFTER and own_edits == []
-            reading = read_exact(own, hunk) if is_upstreams and len(signature.hunks) > _FEW_HUNKS else read(own, hunk)
+            # History speaks for upstream's own later code, unless upstream may have lost a small fix again.
+            may_be_lost = len(signature.hunks) <= _FEW_HUNKS and not _has_all(content, change.path, hunk.added)
+            reading = read_exact(own, hunk) if is_upstreams and not may_be_lost else read(own, hunk)
             if reading and own.source.in_conflict(reading.at, reading.end):
                 yield Judged(change, hunk, path, Status.UNKNOWN, _IN_CONFLICT, reading, set_weight=Weight.FIRM)
                 continue
@@ -250,6 +252,10 @@ class Judge:
             if status is not Status.ABSENT and not (twin and twin.fit > reading.fit - 0.2):
                 return Judged(change, hunk, path, status, note, reading)
         return judged
+
+
+def _has_all(content: bytes, path: str, statements: frozenset[bytes]) -> bool:
+    return bool(statements) and statement_hashes(content, path).issuperset(map(crc32, statements))
 
 
 def _edited(own_edits: list[Change], reading: Reading | None) -> bool:

@@ -11,7 +11,7 @@ from upfix.scan.verdict import REWRITTEN, Weight
 from upfix.scan.versions import Era
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
-_ENOUGH_EVIDENCE = 3
+_ENOUGH_EVIDENCE = 2
 _BY_ERA = {Era.BEFORE: Status.MISSING, Era.AFTER: Status.FIXED}
 _INCIDENTAL = re.compile(
     r"^(tests?|docs?|ci|style|chore|refactor)\b[^:]*:|\b(drop|remove) (unused|unneeded|redundant|dead)\b"
