@@ -39,7 +39,7 @@ def print_card(out: Console, card: Card, folder: Path) -> None:
 
 
 def print_evaluation(out: Console, found: Evaluation) -> None:
-    overlap, locator = found.overlap, found.locator
+    overlap, locator, longest = found.overlap, found.locator, found.longest_lines
     left_out = f" ({found.left_out:,} left out, in which no code changes)" if found.left_out else ""
     out.print(
         f"{found.pairs:,} pairs{left_out}; {overlap.near_duplicate_share:.1f}% are near-duplicates of known ones."
@@ -54,11 +54,11 @@ def print_evaluation(out: Console, found: Evaluation) -> None:
     _table(out, ("%", "No location", "True location", "Nearest known fix"), rows)
     out.print("BLEU and METEOR compare the changed tokens. METEOR runs without stems or synonyms.")
     hits = (
-        (heading, _number(locator[f"top_{key}"]), f"{locator[f'chance_{key}'].mean:.1f}")
+        (heading, _number(locator[f"top_{key}"]), *(_number(longest[f"{kind}_{key}"]) for kind in ("top", "chance")))
         for key, heading in _TOPS.items()
         if f"top_{key}" in locator
     )
-    _table(out, ("Holds a changed line, %", "Locator", "Chance"), hits)
+    _table(out, ("Holds a changed line, %", "Locator", "Longest lines", "Chance"), hits)
     if found.by_cwe:
         weaknesses = (
             (row.cwe, f"{row.pairs:,}", _number(row.unlocated["exact_5"]), _number(row.located["exact_5"]))

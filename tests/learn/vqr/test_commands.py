@@ -11,8 +11,10 @@ import torch
 from planted import planted_pairs, write_pairs
 from support import needs, upfix, upfix_json, write_files
 from transformers import T5ForConditionalGeneration
+from typer.testing import CliRunner
 
 from upfix.api.vqr import cross_attention, evaluate_vqr, train_vqr
+from upfix.cli.app import build
 from upfix.code.languages import C
 from upfix.errors import InputError
 from upfix.learn.vqr.evaluation import _figures
@@ -38,8 +40,9 @@ SUM = """int sum(char *data, int size, int extra)
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vqr")
     pairs = write_pairs(folder / "pairs.jsonl", TRAINING)
-    options = ("--preset", "tiny", "--epochs", 6, "--locator-epochs", 2)
-    done = upfix("train", "vqr", pairs, "--out", folder / "model", *options, status=0, env={"OMP_NUM_THREADS": "1"})
+    options = ["--preset", "tiny", "--epochs", "6", "--locator-epochs", "2"]
+    done = CliRunner().invoke(build(), ["train", "vqr", str(pairs), "--out", str(folder / "model"), *options])
+    assert done.exit_code == 0, done.exception
     assert "repairer: epoch 6 of 6" in done.stderr
     assert "600 pairs of pairs.jsonl" in done.stdout
     return folder / "model"
@@ -55,6 +58,7 @@ def test_tiny_repairs_unseen_planted_faults_with_no_location(model, tmp_path):
     assert found["unlocated"]["exact_1"]["mean"] >= 90 > found["nearest_fix"]["exact_1"]["mean"]
     assert found["located"]["exact_5"]["mean"] >= 90
     assert found["locator"]["top_1"]["mean"] >= 90 > 5 * found["locator"]["chance_1"]["mean"]
+    assert found["longest_lines"]["top_1"]["mean"] == 0  # the signature is the longest line
     assert sum(row["pairs"] for row in found["by_cwe"]) == 60
 
 

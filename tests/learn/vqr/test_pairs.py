@@ -20,6 +20,11 @@ def test_line_ends_a_bom_and_empty_lines_change_nothing(tmp_path):
     assert read(tmp_path, f"\ufeff\r\n{LINE}\r\n\r\n{LINE}").pairs == [Pair(**PAIR)] * 2
 
 
+@pytest.mark.parametrize("given", [{"cwes": ["CWE-787", 787]}, {"cwes": "cwe-787"}, {"cwe": 787, "cwes": None}])
+def test_a_weakness_may_be_written_in_any_usual_way(tmp_path, given):
+    assert read(tmp_path, json.dumps(PAIR | given)).pairs[0].weaknesses == ("CWE-787",)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -22,13 +23,6 @@ from upfix.learn.vqr.windows import NOTHING, Reading, Window
 
 BRIEF = {"epochs": 2, "locator_epochs": 1, "max_target": 24}
 T5, ROBERTA = PRESETS["small"].repairer, PRESETS["small"].locator
-# The processes meet in a file, since torch's usual rendezvous listens on every interface.
-LAUNCH = """
-import os, sys, torch.distributed
-from upfix.cli.app import main
-torch.distributed.init_process_group("gloo", sys.argv.pop(1), world_size=2, rank=int(os.environ["RANK"]))
-main()
-"""
 
 
 @pytest.fixture
@@ -105,9 +99,14 @@ def test_ablations_share_a_locator_and_are_measured_together(pairs, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_share_the_steps(pairs, tmp_path):
     arguments = ["train", "vqr", pairs, "--out", tmp_path / "model", "--epochs", "3", "--locator-epochs", "1"]
-    command = [sys.executable, "-c", LAUNCH, (tmp_path / "meeting").as_uri(), *arguments, "--format", "json"]
-    loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    shared = os.environ | loopback | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "upfix", *arguments, "--format", "json"]
+    # This does torchrun's part, whose own store would listen on every interface.
+    listener = socket.create_server(("127.0.0.1", 0))
+    port = listener.getsockname()[1]
+    store = torch.distributed.TCPStore("127.0.0.1", port, is_master=True, master_listen_fd=listener.detach())
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(store.port), "TORCHELASTIC_USE_AGENT_STORE": "True"}
+    sizes = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    shared = os.environ | meeting | sizes | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     processes = [
         subprocess.Popen(command, env=shared | {"RANK": rank, "LOCAL_RANK": rank}, stdout=subprocess.PIPE)
         for rank in "01"

@@ -48,7 +48,7 @@ def sum_up(
         return _figures([measure(trial) for trial in trials])
 
     def weakness(cwe: str) -> Weakness:
-        members = [example for example in examples if cwe in (example.pair.cwes or ())]
+        members = [example for example in examples if cwe in example.pair.weaknesses]
 
         def exact(answers: dict[Example, Answer]) -> dict[str, float]:
             return {f"exact_{width}": exact_share([(e, answers[e]) for e in members], width) for width in WIDTHS}
@@ -56,7 +56,8 @@ def sum_up(
         unlocated = over_models(lambda trial: exact(trial.unlocated))
         return Weakness(cwe, len(members), unlocated, over_models(lambda trial: exact(trial.located)))
 
-    cwes = Counter(cwe for example in examples for cwe in dict.fromkeys(example.pair.cwes or ()))
+    by_length = [ranked_lines(example.before, np.ones(len(example.before), np.float32)) for example in examples]
+    cwes = Counter(cwe for example in examples for cwe in example.pair.weaknesses)
     return Evaluation(
         models=[trial.model for trial in trials],
         pairs=len(examples),
@@ -66,6 +67,7 @@ def sum_up(
         located=over_models(lambda trial: repair_figures(examples, [trial.located[e] for e in examples])),
         nearest_fix=_figures([repair_figures(examples, nearest)]),
         locator=over_models(lambda trial: locator_figures(examples, [trial.rankings[e] for e in examples])),
+        longest_lines=_figures([locator_figures(examples, by_length)]),
         by_cwe=[weakness(cwe) for cwe, _ in cwes.most_common()],
     )
 

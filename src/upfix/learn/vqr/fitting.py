@@ -14,7 +14,7 @@ from upfix.errors import UpfixError
 from upfix.learn.vqr.card import Stage
 from upfix.learn.vqr.checkpoint import Checkpoint
 from upfix.learn.vqr.lessons import Lesson, by_length, collate
-from upfix.learn.vqr.model import Network
+from upfix.learn.vqr.model import Locator, Network
 from upfix.learn.vqr.settings import Settings
 from upfix.model import Progress, no_progress
 
@@ -53,6 +53,7 @@ class Trainer:
         position = checkpoint.position
         per_epoch = math.ceil(len(lessons) / settings.batch_size / processes)
         steps = per_epoch * epochs
+        rate = settings.locator_learning_rate if isinstance(network, Locator) else settings.learning_rate
         saved = time.monotonic()
 
         for epoch in range(position.step // per_epoch, epochs):
@@ -64,7 +65,7 @@ class Trainer:
                 torch.manual_seed(rng.integers(1 << 62))
                 accelerator.backward(self._loss(model, batches[(index * processes + rank) % len(batches)], rng))
                 accelerator.clip_grad_norm_(network.parameters(), 1.0)
-                adam.param_groups[0]["lr"] = settings.learning_rate * _linear_schedule(position.step, steps)
+                adam.param_groups[0]["lr"] = rate * _linear_schedule(position.step, steps)
                 optimizer.step()
                 optimizer.zero_grad()
                 position.step += 1
@@ -92,7 +93,7 @@ class Trainer:
             total += self._loss(network, batch, None) * len(batch)
         loss = round(accelerator.reduce(total, "sum").item() / len(lessons), 6)
         if not math.isfinite(loss):
-            raise UpfixError("training diverged: give a lower --learning-rate")
+            raise UpfixError("training diverged: give a lower --learning-rate or --locator-learning-rate")
         if all(loss <= earlier for earlier in checkpoint.position.validation_losses):
             checkpoint.keep_as_best()
         checkpoint.position.validation_losses.append(loss)

@@ -23,7 +23,6 @@ def true_scores(source: Source, lines: Collection[int]) -> Scores:
 
 
 def ranked_lines(source: Source, scores: Scores) -> list[int]:
-    """The lines that hold code, by the mean score of their words, highest first."""
+    """The lines that hold code, by the sum of their words' scores, highest first."""
     lines, members = np.unique(source.lines, return_inverse=True)
-    means = np.bincount(members, scores) / np.bincount(members)
-    return [int(line) for line in lines[np.argsort(-means, kind="stable")]]
+    return [int(line) for line in lines[np.argsort(-np.bincount(members, scores), kind="stable")]]

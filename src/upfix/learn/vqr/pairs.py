@@ -12,6 +12,8 @@ from upfix.learn.vqr.vulrepair import is_vulrepair, read_vulrepair
 LARGEST_FUNCTION = 1_000_000
 """Characters."""
 
+Weaknesses = tuple[str | int, ...] | str | int | None
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -19,8 +21,15 @@ class Pair:
     language: str
     before: str
     after: str
-    cwes: tuple[str, ...] | None = None
+    cwes: Weaknesses = None
     cve_id: str | None = None
+    cwe: Weaknesses = None
+
+    @property
+    def weaknesses(self) -> tuple[str, ...]:
+        given = self.cwes or self.cwe or ()
+        names = (str(name).strip().upper() for name in (given if isinstance(given, tuple) else (given,)))
+        return tuple(dict.fromkeys(f"CWE-{name}" if name.isdecimal() else name for name in names))
 
     @property
     def vulnerability(self) -> str:

@@ -1,5 +1,6 @@
 """From a function to whole repaired functions: which windows to decode, and how their rewrites join."""
 
+import math
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -45,8 +46,11 @@ class Inquiry:
     def candidates(self, width: int) -> list[bytes]:
         """At most `width` functions, best first. Each differs in its code from the others and from the original."""
         fixes: list[tuple[float, list[Rewrite]]] = [(0.0, [])]
-        for window, grammar, memory in self.sites:
+        for site in self.sites:
+            window, grammar, memory = site
             beams = [(beam.score, window.decode(beam.ids)) for beam in self._runtime.search(memory, grammar, width)]
+            if site is not self.sites[0] and (doubt := 1 - self.scores[window.span].max()) > 0:
+                beams.append((math.log(doubt), []))  # the locator may be wrong about a further place
             joined = [(score + more, _in_order(fix + added)) for score, fix in fixes for more, added in beams]
             fixes = sorted((fix for fix in joined if _are_apart(fix[1])), key=lambda fix: -fix[0])[:width] or fixes
         found = {tuple(self.source.tokens): self.source.text}

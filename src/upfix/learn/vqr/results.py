@@ -45,6 +45,8 @@ class Evaluation:
     """With the truly changed lines given, as `upfix repair --at` would."""
     nearest_fix: dict[str, Figure]
     locator: dict[str, Figure]
+    longest_lines: dict[str, Figure]
+    """The locator's figures for a ranking of lines by their length alone."""
     by_cwe: list[Weakness]
     meteor_synonyms: bool = False
 

@@ -1,6 +1,5 @@
 """A saved model in ONNX Runtime: locating, encoding with the mask, and beam search."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,8 +32,7 @@ class Runtime:
         settings = self.card.settings
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        # The products of a model from scratch are too small to share out. Zero means every core.
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0) if settings.repairer else 1
+        options.intra_op_num_threads = settings.threads
         graphs = (f"{LOCATOR}/locator.onnx", f"{REPAIRER}/encoder.onnx", f"{REPAIRER}/decoder.onnx")
         try:
             self.vocabulary = Vocabulary.load(folder / REPAIRER, pretrained=bool(settings.repairer))

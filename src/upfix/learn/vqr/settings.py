@@ -1,5 +1,6 @@
 """What a training run is given, and the presets."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,7 @@ class Settings:
     window: int = 512
     max_target: int = 256
     learning_rate: float = 1e-4
+    locator_learning_rate: float = 1e-4
     batch_size: int = 8
     epochs: int = 75
     locator_epochs: int = 75
@@ -36,6 +38,7 @@ class Settings:
             "window": (32, 4096),
             "max_target": (4, 4096),
             "learning_rate": (1e-9, 1),
+            "locator_learning_rate": (1e-9, 1),
             "batch_size": (1, 100_000),
             "epochs": (1, 100_000),
             "locator_epochs": (1, 100_000),
@@ -47,6 +50,12 @@ class Settings:
         for name, (least, most) in bounds.items():
             if not least <= getattr(self, name) <= most:
                 raise InputError(f"--{name.replace('_', '-')} must lie between {least} and {most}")
+
+    @property
+    def threads(self) -> int:
+        """0 stands for every core. A model from scratch takes one: its products are too small to be worth sharing."""
+        asked = os.environ.get("OMP_NUM_THREADS", "")
+        return int(asked) if asked.isdecimal() else 0 if self.repairer or self.locator else 1
 
 
 PRESETS: dict[Preset, Settings] = {
@@ -67,7 +76,7 @@ PRESETS: dict[Preset, Settings] = {
         window=256,
         max_target=128,
         learning_rate=2e-3,
-        batch_size=8,
+        locator_learning_rate=2e-3,
         epochs=24,
         locator_epochs=6,
         pretrain_epochs=2,

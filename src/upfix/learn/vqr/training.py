@@ -35,9 +35,11 @@ def _training_mode() -> Iterator[None]:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.set_flush_denormal(True)  # sharp attention makes many, and a CPU is slow on them
+    threads = torch.get_num_threads()
     try:
         yield
     finally:
+        torch.set_num_threads(threads)
         torch.set_flush_denormal(False)
 
 
@@ -56,6 +58,7 @@ def train(
     settings, stages = _borrow_locator(locator_from, settings, corpus) if locator_from else (settings, [])
     trainer = Trainer(settings, out / _CHECKPOINTS, progress, log)
     accelerator = trainer.accelerator
+    torch.set_num_threads(settings.threads or torch.get_num_threads())
     plan = msgspec.json.encode([settings, corpus.data, accelerator.num_processes, stages])
     _check_folder(out, plan, resume=resume)
 
@@ -110,7 +113,7 @@ def _borrow_locator(folder: Path, settings: Settings, corpus: Corpus) -> tuple[S
     card = read_card(folder)
     if not {data.sha256 for data in card.data} <= {data.sha256 for data in corpus.data}:
         raise InputError(f"the locator of {folder} has seen pairs that this run is not given")
-    settings = replace(settings, locator=card.settings.locator, locator_epochs=card.settings.locator_epochs)
+    settings = replace(settings, **{key: value for key, value in vars(card.settings).items() if "locator" in key})
     return settings, [stage for stage in card.stages if stage.name.startswith(LOCATOR)]
 
 
