@@ -40,6 +40,7 @@ def test_which_rules_set_a_finding_aside(tmp_path, text, ignored):
         (RULE.replace("Not built.", " "), "needs a reason"),
         (RULE + 'expires = "soon"', "expires"),
         ("upstreams = [", "upfix.toml"),
+        pytest.param("author = " + "9" * 5000, "digits", id="huge number"),
         (RULE.encode("utf-16"), "not UTF-8"),
         *(
             (f'upstreams = ["{name}"]', "https or git")

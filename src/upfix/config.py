@@ -75,5 +75,5 @@ def read_config(tree: Path) -> Config:
         return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Config)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error

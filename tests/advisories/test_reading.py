@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import zipfile
+from contextlib import suppress
 
 import pytest
 import yaml
@@ -10,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import upfix
 
+from upfix.advisories.files import documents, documents_in
 from upfix.advisories.reading import read_document
 from upfix.api.collect import collect
+from upfix.errors import InputError
 
 CVE, OTHER, GHSA = "CVE-2030-1001", "CVE-2030-1002", "GHSA-aaaa-bbbb-cccc"
 LINK = f"{URL}/commit/{'1' * 40}"
@@ -191,3 +194,74 @@ VALUES = st.none() | st.integers() | st.sampled_from([CVE, LINK, ""])
 @given(st.recursive(VALUES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5)))
 def test_any_json_gives_records_or_faults(document):
     assert all(record.advisory.id for record in read_document(json.dumps(document).encode(), "file").records)
+
+
+@pytest.mark.parametrize("header", ["id,link", "id,link,link", "CVE,Link 1,Link 2"])
+def test_no_link_of_a_row_is_lost(header):
+    (advisory,) = advisories(f'{header}\n"{CVE}" ,{LINK},{URL}/pull/2\n'.encode())
+    assert [link.kind for link in advisory.links] == ["commit", "pull"]
+
+
+def test_an_open_quote_does_not_give_later_rows_to_its_own():
+    reading = read_document(f'id,link\n{GHSA},{LINK}\n{CVE},"{LINK}\n{OTHER},{URL}/pull/2\n'.encode(), "file")
+    assert [record.advisory.id for record in reading.records] == [GHSA]
+    assert f"the row after '{GHSA}' has a stray quote" in reading.faults[0]
+
+
+def test_a_cve_range_may_give_its_fixes_as_changes():
+    def span(kind, start, *ends):
+        changes = [{"at": end, "status": "unaffected"} for end in ends]
+        return {"version": start, "versionType": kind, "lessThan": "*", "status": "affected", "changes": changes}
+
+    product = {"repo": URL, "versions": [span("git", "1" * 40, "2" * 40, "3" * 40), span("semver", "1.0.0", "1.2.5")]}
+    (advisory,) = advisories(CVE5 | {"containers": {"cna": {"affected": [product]}}})
+    assert [(link.kind, link.ref[0]) for link in advisory.links] == [
+        ("introduced", "1"),
+        ("fixed", "2"),
+        ("fixed", "3"),
+    ]
+    assert advisory.fixed_versions == ("1.2.5",)
+
+
+def test_osv_cannot_withdraw_a_cve_that_its_authority_upholds(tmp_path):
+    (tmp_path / "cve.json").write_text(json.dumps(CVE5))
+    later = "2031-01-01T00:00:00Z"
+    collect([save(tmp_path, OSV | {"modified": later, "withdrawn": later})])
+    assert not stored(CVE).advisory.withdrawn
+
+
+def test_a_new_baseline_at_the_same_address_adds_its_new_record(tmp_path):
+    records = {"a.json": json.dumps(OSV)}
+    for expected, more in (((1, 0), {}), ((1, 1), {"b.json": json.dumps(osv(OTHER))})):
+        (tmp_path / "all.zip").write_bytes(zipped({"cves.zip": zipped(records | more)}))
+        result = collect([tmp_path / "all.zip"])
+        assert (result.stored, result.unchanged) == expected
+
+
+@pytest.mark.parametrize("tag", ["int", "float", "bool", "timestamp", "binary"])
+def test_a_yaml_tag_that_does_not_fit_leaves_text(tag):
+    assert advisories(f"id: {CVE}\nsummary: !!{tag} Too deep.".encode())[0].description == "Too deep."
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
+def test_damage_to_any_byte_of_a_zip_is_bad_input(method):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+        archive.writestr("é.json", text := json.dumps(osv(CVE)).encode())
+    whole = buffer.getvalue()
+    for at in range(4, len(whole)):
+        for document in documents_in(io.BytesIO(whole[:at] + b"\x8d" + whole[at + 1 :]), "zip"):
+            with suppress(InputError):
+                assert document.read() == text
+
+
+def test_limits_on_size_and_depth(tmp_path, monkeypatch):
+    monkeypatch.setattr("upfix.advisories.files._SMALL_DOCUMENT", 1000)
+    monkeypatch.setattr("upfix.advisories.files.LARGEST_DOCUMENT", 200_000)
+    for name, size in (("fits.gz", 200_000), ("large.gz", 200_001)):
+        (tmp_path / name).write_bytes(gzip.compress(b" " * size))
+    tmp_path.joinpath(*"z" * 101).mkdir(parents=True)
+    fits, large, deep = documents(tmp_path)
+    assert len(fits.read()) == 200_000
+    for document, cause in ((large, "larger than"), (deep, "over 100 folders deep")):
+        with pytest.raises(InputError, match=cause):
+            document.read()

@@ -260,3 +260,7 @@ def test_an_overload_is_paired_with_its_earlier_self_and_a_renamed_function_too(
 )
 def test_a_brace_at_the_margin_need_not_end_a_function(source, names):
     assert [name for name, *_ in changed("a.cc", source, source.replace("old", "new_one"))] == names
+
+
+def test_an_empty_group_is_no_name():
+    assert functions(b"int ()(void) { return 1; }\n(](void) {}\n", language_of("a.c")) == []

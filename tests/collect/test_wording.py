@@ -151,3 +151,13 @@ def test_which_files_are_changelogs():
 )
 def test_version_and_copyright_edits(before, after, bump):
     assert is_bump(f"top\n{before}\nend\n".encode(), f"top\n{after}\nend\n".encode()) == bump
+
+
+def test_a_long_row_of_digits_is_no_heading():
+    (entry,) = entries(f"Release 1.2\n{'9' * 5000}.{'9' * 5000} {'x' * 200}\n\n- Fix {A}\n")
+    assert entry.version == "1.2"
+
+
+def test_each_line_of_a_pasted_git_log_is_an_entry():
+    log = "1a2b3c4 Merge pull request #3\n5d6e7f8 Check the colour table (CVE-2099-0001)\n9a8b7c6 Indent\n"
+    assert [entry.text for entry in entries(log)] == ["5d6e7f8 Check the colour table (CVE-2099-0001)"]

@@ -51,3 +51,7 @@ def test_an_advisorys_link_is_only_plain_https_or_git(url):
 def test_addresses_that_are_not_public(address):
     assert not is_public(address)
     assert is_public("1.2.3.4")
+
+
+def test_an_unclosed_bracket_is_refused_too():
+    assert refusal("https://a[@example.org/lib")

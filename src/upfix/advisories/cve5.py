@@ -34,11 +34,29 @@ class _ProblemType(msgspec.Struct):
     descriptions: list[_Problem] = []
 
 
+class _Change(msgspec.Struct):
+    at: str = ""
+    status: str = ""
+
+
 class _Version(msgspec.Struct, rename="camel"):
     version: str = ""
     status: str = ""
     less_than: str = ""
     version_type: str = ""
+    changes: list[_Change] = []
+
+    @property
+    def fixed_at(self) -> list[str]:
+        """Where its affected stretches end: at a change to `unaffected`, or else at the range's end."""
+        statuses = [self.status, *(change.status for change in self.changes)]
+        mended = [change.at for change in self.changes if change.status == "unaffected" and "affected" in statuses]
+        return mended or [self.less_than] * ("affected" in statuses)
+
+    @property
+    def broken_at(self) -> list[str]:
+        starts = [_Change(self.version, self.status), *self.changes]
+        return [change.at for change in starts if change.status == "affected"]
 
 
 class _Product(msgspec.Struct):
@@ -83,14 +101,14 @@ def read(document: object) -> Record:
     metrics = [value for c in containers for m in c.metrics for key, value in m.items() if key.startswith("cvssV")]
     problems = [problem for c in containers for kind in c.problem_types for problem in kind.descriptions]
     links = [read_link(reference.url, reference.tags) for c in containers for reference in c.references]
-    ends = [v.less_than for p in cna.affected for v in p.versions if v.status == "affected" and v.version_type != "git"]
+    ends = [end for p in cna.affected for v in p.versions if v.version_type != "git" for end in v.fixed_at]
     return make_record(
         "cve5",
         metadata.cve_id,
         description=english(cna.descriptions or cna.rejected_reasons),
         scores=[Score(c.vector_string, c.base_score) for c in msgspec.convert(metrics, list[Cvss], strict=False)],
         cwes=[problem.cwe_id or problem.description for problem in problems],
-        links=[*links, *(link for product in cna.affected for link in _range_links(product))],
+        links=[*links, *(link for c in containers for product in c.affected for link in _range_links(product))],
         published=metadata.date_published,
         modified=metadata.date_updated,
         withdrawn=metadata.state.upper() == "REJECTED",
@@ -100,6 +118,6 @@ def read(document: object) -> Record:
 
 def _range_links(product: _Product) -> Iterator[Link]:
     for version in product.versions if product.repo else ():
-        if version.version_type == "git" and version.status == "affected" and is_commit_id(version.less_than):
-            yield commit_link(product.repo, version.version, Kind.INTRODUCED)
-            yield commit_link(product.repo, version.less_than, Kind.FIXED)
+        if version.version_type == "git" and (fixed := list(filter(is_commit_id, version.fixed_at))):
+            yield from (commit_link(product.repo, commit, Kind.INTRODUCED) for commit in version.broken_at)
+            yield from (commit_link(product.repo, commit, Kind.FIXED) for commit in fixed)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import os
 import zipfile
 import zlib
@@ -15,9 +16,12 @@ from typing import IO
 from upfix.errors import InputError
 
 LARGEST_DOCUMENT = 1 << 30
+_SMALL_DOCUMENT = 32 << 20
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".gz", ".zip")
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 _DEEPEST_ZIP = 2
+_DEEPEST_FOLDER = 100
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +36,7 @@ class Document:
             with self.open() as file:
                 data = _read_limited(file)
             return _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data))) if data.startswith(_GZIP) else data
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+        except _DAMAGE as error:
             raise InputError(getattr(error, "strerror", None) or str(error)) from error
 
 
@@ -55,8 +59,10 @@ def documents_in(file: IO[bytes], address: str) -> Iterator[Document]:
     yield from _members(document, _DEEPEST_ZIP) if is_zip else (document,)
 
 
-def _folder(path: str) -> Iterator[Document]:
+def _folder(path: str, depth: int = 0) -> Iterator[Document]:
     try:
+        if depth > _DEEPEST_FOLDER:
+            raise OSError(f"it is over {_DEEPEST_FOLDER} folders deep")
         with os.scandir(path) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
     except OSError as error:
@@ -66,7 +72,7 @@ def _folder(path: str) -> Iterator[Document]:
         if entry.name.startswith("."):
             continue
         if entry.is_dir(follow_symlinks=False):
-            yield from _folder(entry.path)
+            yield from _folder(entry.path, depth + 1)
         elif entry.name.lower().endswith(_SUFFIXES) and entry.is_file():
             status = entry.stat()
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
@@ -88,7 +94,7 @@ def _members(archive: Document, depth: int) -> Iterator[Document]:
                     yield from _unpacked(
                         Document(f"{archive.address}/{name}", stamp, partial(opened.open, member)), depth - 1
                     )
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+    except _DAMAGE as error:
         yield _broken(archive.address, error)
 
 
@@ -101,8 +107,13 @@ def _broken(address: str, error: Exception) -> Document:
 
 def _read_limited(file: IO[bytes] | gzip.GzipFile) -> bytes:
     data = bytearray()
-    while piece := file.read(1 << 16):
+    while len(data) < _SMALL_DOCUMENT and (piece := file.read(1 << 16)):
         data += piece
-        if len(data) > LARGEST_DOCUMENT:
-            raise InputError(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
-    return bytes(data)
+    if len(data) < _SMALL_DOCUMENT:
+        return bytes(data)
+    # A seek unpacks without keeping, so that a document past the limit takes no memory.
+    file.seek(LARGEST_DOCUMENT)
+    if file.read(1):
+        raise InputError(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
+    file.seek(0)
+    return file.read()

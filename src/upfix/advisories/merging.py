@@ -51,7 +51,9 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
     everything = [record.advisory for record in records]
     live = [advisory for advisory in everything if not advisory.withdrawn] or everything
     # A withdrawn GHSA is often just a duplicate. Only a record of the id itself can withdraw the others.
-    own = [r.advisory for r in records if r.advisory.id == name and r.source in (*_CVE_AUTHORITIES, "osv")]
+    own = [r for r in records if r.advisory.id == name and r.source in (*_CVE_AUTHORITIES, "osv")]
+    # OSV may withdraw its conversion of a CVE that stands, so its word counts last.
+    deciding = [r.advisory for r in sorted(own, key=lambda record: record.source not in _CVE_AUTHORITIES)]
     scored = next((advisory for advisory in live if advisory.cvss is not None), live[0])
     names = {alias for advisory in everything for alias in (advisory.id, *advisory.aliases)}
     return replace(
@@ -63,7 +65,7 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
         links=tuple(dict.fromkeys(link for advisory in live for link in advisory.links)),
         published=min((advisory.published for advisory in live if advisory.published), default=""),
         modified=max(advisory.modified for advisory in everything),
-        withdrawn=(own or live)[0].withdrawn,
+        withdrawn=(deciding or live)[0].withdrawn,
         fixed_versions=tuple(dict.fromkeys(version for advisory in live for version in advisory.fixed_versions)),
     )
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -78,7 +79,7 @@ def _json_documents(text: str, reading: Reading) -> Iterator[object]:
         yield msgspec.json.decode(text)
         return
     except msgspec.DecodeError as error:
-        lines = text.split("\n")
+        lines = re.split(r"\r\n?|\n", text)
         if len(lines) < 2 or not any(line.startswith("{") and line.rstrip().endswith("}") for line in lines):
             raise InputError(str(error)) from error
     for number, line in enumerate(lines, 1):
@@ -99,6 +100,8 @@ def _yaml_loader() -> Any:
     TextLoader.yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in rules if tag.endswith(":null")] for first, rules in resolvers.items()
     }
+    for kind in ("bool", "int", "float", "timestamp", "binary"):
+        TextLoader.add_constructor(f"tag:yaml.org,2002:{kind}", yaml.SafeLoader.construct_yaml_str)
     return TextLoader
 
 

@@ -155,7 +155,7 @@ def _name(items: list[_Item], parameters: int) -> tuple[bytes, int] | None:
         first -= 1  # PREFIX(name)(...)
     elif texts[first] == b"(":  # (name)(...), (*name(...))(...)
         inner = items[first].inner
-        names = [text for text in inner[: (*inner, b"(").index(b"(", 1)] if is_name(text)]
+        names = [text for text in inner[: (*inner, b"(", b"(").index(b"(", 1)] if is_name(text)]
         return (names[-1], first) if names else None
     elif texts[first] == b"<" and first:
         first -= 1

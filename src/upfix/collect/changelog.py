@@ -14,9 +14,10 @@ _OTHERS_CODE = re.compile(
     r"(^|/)(_?vendor\w*|deps|third[-_]?party|3rd[-_]?party|external|node_modules|tests?|debian)/", re.I
 )
 
-_VERSION = r"(?P<version>\d+(?:\.\d+)+[\w.-]*)"
+_VERSION = r"(?P<version>(?<!\d)\d++\.\d[\w.-]*+)"
 _HEADING = re.compile(
-    rf"^(?:(?:[#=]+ *|\*+)?\[?(?:[A-Za-z][\w+.-]*:? ){{0,4}}[\[(]?[vV]?| *<(?:section|release)\b[^>\n]*?)"
+    r"^(?=.{0,500}$)"
+    rf"(?:(?:[#=]+ *|\*+)?\[?(?:[A-Za-z][\w+.-]*:? ){{0,4}}[\[(]?[vV]?| *<(?:section|release)\b[^>\n]*?)"
     rf"{_VERSION}[^\n]{{0,100}}$"
     r"|^[#= ]*\[?(?i:unreleased)\b.*",
     re.MULTILINE,
@@ -25,6 +26,7 @@ _BULLET = r"(?:[-*+o\u2022]|\d+[.)])\s+|<(?:fix|add|update|li|action|scode)\b[^>
 _NUMBERS = r"(?:(?:\([\w.]+\)\s+|\[[A-Z]+-\d+\]\s+|(?:[A-Z]\w+ )?(?:#|gh-|bpo-)\d+[,:]?(?:\s+|$))+)"
 _LEAD = re.compile(rf"(?P<indent>\s*)(?P<numbers>{_NUMBERS})?(?P<bullet>{_BULLET})?")
 _TITLED_BY_CVE = re.compile(r"\W{0,3}CVE-\d+-\d+\W{0,3}(:| -)")
+_LOGGED_COMMIT = re.compile(r"[0-9a-f]{7,40} ")
 _RULE = re.compile(r"\s*([-=~^*])\1{2,}\s*$")
 
 
@@ -96,6 +98,8 @@ def _section_entries(version: str, section: str) -> list[Entry]:
 def _continues(block: _Open, lead: re.Match[str], after_gap: bool) -> bool:
     line, indent = lead.string, lead.end("indent")
     if line.startswith(("##", "# ")):
+        return False
+    if _LOGGED_COMMIT.match(line, indent) and _LOGGED_COMMIT.match(block.lines[0]):
         return False
     if block.is_section or (block.numbers and not "".join(block.lines).strip(". ")):
         return True

@@ -57,6 +57,8 @@ class Intake:
             reading = read_document(document.read(), document.address)
         except InputError as error:
             reading = Reading(faults=[str(error)])
+        except MemoryError:
+            reading = Reading(faults=["it does not fit in memory: divide it"])
         self.take_reading(reading, document.address)
         if document.stamp and reading.records and not reading.faults:
             records.put_document(self.store, document.address, document.stamp, (r.advisory.id for r in reading.records))

@@ -9,7 +9,7 @@ from upfix.git.urls import upstream_name
 
 URL = re.compile(r"https?://[^\s<>)\]\"'`]+")
 _REFERENCE = re.compile(
-    rf"(?:\[[^\]\n]*\]\()?(?P<url>{URL.pattern})"
+    rf"(?:\[[^\]\n]{{0,300}}+\]\()?(?P<url>{URL.pattern})"
     r"|(?P<ticket>\b(?:bug|issue|ticket|security)s?(?::`| ?#| )|<bug>|\bbpo-|\(SF[\w.]*\) +#)(?P<bug>\d+)\b(?![.-]\d)"
     r"|(?:(?<![\w/&])[#!]|\b(?:gh-|pr ?#?|mr ?!?|pull request )|:(?:pr|pull|gh):`|<pr>)(?P<number>\d+)\b"
     r"|(?<![\w/-])(?P<commit>(?=\d*[a-f])[0-9a-f]{7,40})(?![\w-])",

@@ -180,5 +180,5 @@ def _converted(document: object, shape: type[Shape]) -> Shape:
         }
     try:
         return msgspec.convert(document, shape)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(str(error)) from error

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from urllib.parse import urlsplit
 
 FORGES = frozenset({"github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "gitee.com"})
 """Hosts that ignore letter case in a repository's name, and redirect one that was renamed."""
@@ -40,7 +39,7 @@ def refusal(url: str) -> str:
     """Why a link in an advisory may not be cloned, as far as its text shows; empty where it may."""
     if not is_url(url) or not url.startswith(("https://", "git://")):
         return "an advisory's link is cloned only over https or git"
-    return "an advisory's link may not hold credentials" if "@" in urlsplit(url).netloc else ""
+    return "an advisory's link may not hold credentials" if re.match(r"\w+://[^/]*@", url) else ""
 
 
 def is_public(address: str) -> bool:
