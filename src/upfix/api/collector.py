@@ -9,7 +9,7 @@ from math import ceil
 
 from upfix.advisories.merging import HISTORY
 from upfix.api.corrections import finish
-from upfix.api.mining import forget_repositories, mine
+from upfix.api.mining import forget_repositories, mine_all
 from upfix.collect.commits import is_commit_fix
 from upfix.collect.gaps import Cause, cause_of, may_close
 from upfix.collect.intake import Intake
@@ -17,7 +17,7 @@ from upfix.collect.jobs import RULES, Harvest, Job, Run, Task, miner_of
 from upfix.collect.named import store_commit
 from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
-from upfix.collect.workers import core_count, run_jobs
+from upfix.collect.workers import JOBS_A_WORKER, core_count
 from upfix.errors import InputError
 from upfix.git.cache import Remote
 from upfix.git.urls import is_url, upstream_name
@@ -110,7 +110,7 @@ class Collector:
             due = list(self._jobs(plan, workers, split=not cluster))
             done, total = 0, sum(len(job.tasks) for job in due)
             self.progress("Collecting patches", done, total)
-            for job, harvest in run_jobs(mine, due, workers=workers, cluster=cluster):
+            for job, harvest in mine_all(due, workers=workers, cluster=cluster):
                 self._write(job, harvest, plan)
                 self.progress(f"Collecting patches from {job.upstream}", done := done + len(job.tasks), total)
         finally:
@@ -122,7 +122,7 @@ class Collector:
             source = self._source(upstream, tasks)
             size = len(tasks)
             if split:
-                share = ceil(size / (3 * workers)) if isinstance(source, Clone) and workers > 1 else size
+                share = ceil(size / (JOBS_A_WORKER * workers)) if isinstance(source, Clone) and workers > 1 else size
                 size = min(max(share, _FEWEST_TASKS), _MOST_TASKS)
             yield from (
                 Job(self.run, upstream, source, tuple(tasks[at : at + size])) for at in range(0, len(tasks), size)
@@ -142,6 +142,7 @@ class Collector:
         if clone and clone.path.is_dir():
             put_clone(store, clone)
         put_contents(store, harvest.contents.items())
+        finished = []
         for number, task in enumerate(job.tasks):
             stored = get_fix(store, task.advisory.id) or Fix(task.advisory)
             part = (
@@ -151,11 +152,13 @@ class Collector:
             )
             fix = finish(store, with_part(stored, job.upstream, part), offline=self.run.offline)
             settled = clone and not any(map(may_close, part.gaps))
-            with store.transaction():
-                if fix != stored:
+            finished.append((fix, fix != stored, f"{task.inputs} {harvest.state}" if settled else ""))
+        with store.transaction():
+            for fix, changed, stamp in finished:
+                if changed:
                     put_fix(store, fix)
                     plan.changed.add(fix.id)
-                records.put_stamp(store, job.upstream, fix.id, f"{task.inputs} {harvest.state}" if settled else "")
+                records.put_stamp(store, job.upstream, fix.id, stamp)
 
     def _summary(self, plan: Plan) -> Collected:
         ids, problems = set(plan.ids), [*self.intake.faults, *self.problems]

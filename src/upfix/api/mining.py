@@ -1,7 +1,9 @@
 """One job of a collection: fetch a repository, read the patches and relate them. It never opens the store."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from upfix.advisories.links import Kind
 from upfix.collect.clones import fetch
@@ -9,11 +11,27 @@ from upfix.collect.commits import commit_fix
 from upfix.collect.gaps import Cause
 from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
 from upfix.collect.miner import Leads, Miner
+from upfix.collect.workers import run_jobs
 from upfix.errors import GitError
 from upfix.git.cache import Remote
+from upfix.git.graph import graph_of
 from upfix.model import Fix
 from upfix.relate.pipeline import Relater
 from upfix.store.upstreams import Clone
+
+_FIX_COMMITS = (Kind.COMMIT, Kind.FIXED)
+
+
+def mine_all(jobs: Sequence[Job], *, workers: int, cluster: str | None) -> Iterator[tuple[Job, Harvest]]:
+    """Each job with its harvest, as they are ready."""
+    if cluster or workers == 1 or not (clone := _only_listed_commits(jobs)):
+        yield from run_jobs(mine, jobs, workers=workers, cluster=cluster)
+        return
+    # Each worker would spend most of its time on the same graph. So they only read, and this process relates.
+    miner = miner_of(jobs[0].run, clone)
+    for job, read in run_jobs(_read_linked, jobs, workers=workers, meanwhile=partial(_read_graph, miner)):
+        miner.reader.remember((patch for part in read.parts for patch in part.patches), read.contents)
+        yield job, mine(job)
 
 
 def mine(job: Job) -> Harvest:
@@ -32,6 +50,33 @@ def mine(job: Job) -> Harvest:
 def forget_repositories() -> None:
     miner_of.cache_clear()
     _relater_of.cache_clear()
+
+
+def _only_listed_commits(jobs: Sequence[Job]) -> Clone | None:
+    """The clone of several jobs that all ask it for commits by id, and for nothing else."""
+    if len(jobs) < 2 or jobs[0].run.discover or any(job.source != jobs[0].source for job in jobs):
+        return None
+    kinds = {link.kind for job in jobs for task in job.tasks for link in task.links}
+    by_id = kinds <= {*_FIX_COMMITS, Kind.INTRODUCED, Kind.REPOSITORY}
+    return jobs[0].source if by_id and isinstance(jobs[0].source, Clone) else None
+
+
+def _read_linked(job: Job) -> Harvest:
+    """What fails here is left to `mine`, which reports it."""
+    try:
+        miner = miner_of(job.run, _clone(job))
+        refs = (link.ref for task in job.tasks for link in task.links if link.kind in _FIX_COMMITS)
+        commits = list(filter(None, map(miner.repository.find, refs)))
+        miner.reader.prefetch(commits)
+        patches = tuple(map(miner.reader.read, commits))
+        return Harvest(parts=(Fix(job.tasks[0].advisory, patches),), contents=dict(miner.reader.contents(patches)))
+    except GitError:
+        return Harvest()
+
+
+def _read_graph(miner: Miner) -> None:
+    with suppress(GitError):
+        graph_of(miner.repository)
 
 
 def _clone(job: Job) -> Clone:

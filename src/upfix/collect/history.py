@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from upfix.advisories.links import Kind
 from upfix.advisories.merging import HISTORY
 from upfix.advisories.record import Record, Score, make_record
+from upfix.collect.bundles import share_of
 from upfix.collect.changelog import Entry
 from upfix.collect.mentions import Meaning, cves_in
 from upfix.collect.messages import Messages, headline_and_body
@@ -136,7 +137,8 @@ class History:
             if not is_earlier_fix and (
                 cve in cves or any(self._is_timely(cve, entry, number, c) for c in pulls[number])
             ):
-                yield from _each((commit.id for commit in pulls[number]), f"{says} pull request {number}", meaning)
+                share = share_of(cve, [commit.id for commit in pulls[number]], self._graph, self._reader)
+                yield from _each(share, f"{says} pull request {number}", meaning)
 
     def _by_bug_number(self, cve: str) -> Iterator[Claim]:
         for entry, meaning in self._notes.by_cve.get(cve, ()):

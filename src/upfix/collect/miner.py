@@ -7,6 +7,7 @@ from functools import cached_property
 
 from upfix.advisories.links import Kind
 from upfix.advisories.record import is_cve
+from upfix.collect.bundles import share_of
 from upfix.collect.gaps import Cause, cause_of
 from upfix.collect.history import Claim, History
 from upfix.collect.mentions import Meaning
@@ -64,7 +65,7 @@ class Miner:
             if link.kind in (Kind.COMMIT, Kind.FIXED, Kind.BUG_FIX):
                 self._follow_commit(advisory, link, leads)
             elif link.kind == Kind.PULL:
-                commits = self._pulls.commits(link.ref)
+                commits = share_of(advisory.id, self._pulls.commits(link.ref), graph_of(self.repository), self.reader)
                 leads.listed += [Claim(commit, f"the advisory links pull request {link.ref}") for commit in commits]
                 if not commits:
                     leads.gaps.append(

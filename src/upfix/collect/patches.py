@@ -1,7 +1,7 @@
 """From a commit to a patch, and the contents of its files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from functools import cache
@@ -13,7 +13,7 @@ from upfix.code.changed import changed_functions
 from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.bumps import is_bump
-from upfix.git.repository import Repository
+from upfix.git.repository import LARGEST_BLOB, Repository
 from upfix.git.trees import differences
 from upfix.model import FileChange, Patch, Role
 
@@ -30,7 +30,18 @@ class PatchReader:
         self._upstream = upstream
         self._blob = repository.blob
         self._files = cache(self._list_files)
-        self.read = cache(self._read)
+        self._patches: dict[str, Patch] = {}
+
+    def read(self, revision: str) -> Patch:
+        if revision not in self._patches:
+            self._patches[revision] = self._read(revision)
+        return self._patches[revision]
+
+    def remember(self, patches: Iterable[Patch], contents: Mapping[str, bytes]) -> None:
+        """Take over what another process has read."""
+        self._patches |= {patch.commit: patch for patch in patches}
+        for blob, content in contents.items():
+            self._repository.remember(blob, content)
 
     def prefetch(self, commits: Iterable[str]) -> None:
         """Get the blobs of all these commits in one batch, where the clone fetches what it lacks."""
@@ -52,10 +63,11 @@ class PatchReader:
                     yield blob, content
 
     def lacking(self, patch: Patch) -> list[str]:
-        """The shipped files whose content the clone lacks."""
-        return [
-            f.path for f in patch.files if not f.ancillary and not all(b in self._repository.objects for b in _blobs(f))
-        ]
+        """The shipped files whose content the clone lacks, or which are too large to read and say so."""
+        repository = self._repository
+        unread = [f for f in patch.files if not f.ancillary and not all(map(repository.has_blob, _blobs(f)))]
+        too_large = f" (it is over {LARGEST_BLOB >> 20} MiB)"
+        return [f.path + too_large * all(blob in repository.objects for blob in _blobs(f)) for f in unread]
 
     def _read(self, revision: str) -> Patch:
         commit = self._repository.commit(revision)

@@ -13,6 +13,7 @@ from upfix.errors import MissingExtraError, UpfixError
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+JOBS_A_WORKER = 3
 _CONNECT_S = 15
 
 
@@ -21,9 +22,17 @@ def core_count() -> int:
 
 
 def run_jobs(
-    work: Callable[[Job], Harvest], jobs: Sequence[Job], *, workers: int, cluster: str | None
+    work: Callable[[Job], Harvest],
+    jobs: Sequence[Job],
+    *,
+    workers: int,
+    cluster: str | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[Job, Harvest]]:
-    """Results come as they are ready. Only a few wait at a time, since each holds the contents of files."""
+    """Results come as they are ready. Only a few wait at a time, since each holds the contents of files.
+
+    Where there are other processes, this one does `meanwhile` once they are busy.
+    """
     if not jobs or (not cluster and min(workers, len(jobs)) == 1):
         yield from ((job, work(job)) for job in jobs)
         return
@@ -32,7 +41,8 @@ def run_jobs(
     with ExitStack() as stack:
         executor, slots = _cluster(cluster, stack) if cluster else _processes(min(workers, len(jobs)), stack)
         waiting = iter(jobs)
-        running = {executor.submit(work, job): job for job in islice(waiting, 2 * slots)}
+        running = {executor.submit(work, job): job for job in islice(waiting, JOBS_A_WORKER * slots)}
+        meanwhile()
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 try:

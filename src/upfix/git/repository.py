@@ -3,7 +3,8 @@
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from upfix.errors import GitError
 
 # Reading must neither reach a network nor depend on the caller's repository or language.
 _READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+_BUFFERED = {"GIT_FLUSH": "0"}  # otherwise git writes to a pipe once for each commit
 _PLAIN_OUTPUT = ("-c", "log.showSignature=false", "-c", "log.follow=false", "-c", "color.ui=never")
 PUBLISHED = ("--branches", "--tags", "--remotes")
 """The revisions that upstream itself published. Pull refs may hold anybody's commits."""
+LARGEST_BLOB = 32 << 20
 _KEPT_BYTES = 96 << 20
 
 # Like git itself, trust an object's id when reading: hashing it again takes longer than unpacking it.
@@ -38,7 +41,7 @@ class Repository:
         """The output of a git command that reads this clone."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         command = ["git", "--git-dir", self.objects.path, *_PLAIN_OUTPUT, *args]
-        done = subprocess.run(command, input=stdin, capture_output=True, env=environment | _READ_ONLY)
+        done = subprocess.run(command, input=stdin, capture_output=True, env=environment | _READ_ONLY | _BUFFERED)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise GitError(f"git {args[0]} failed in {self.path}: {cause}")
@@ -81,16 +84,36 @@ class Repository:
 
     def blob(self, blob_id: str) -> bytes | None:
         """A file's content, or None where the clone lacks it."""
-        content = self._recent.pop(blob_id, None)
+        content = self._recent.get(blob_id)
         if content is None:
-            try:
-                kind, content = self.objects.odb.read(blob_id)
-            except KeyError:
+            if not self.has_blob(blob_id):
                 return None
-            if kind != ObjectType.BLOB:
-                return None
-            self._recent_bytes += len(content)
+            with self._reading():
+                content = self.objects.odb.read(blob_id)[1]
+        self.remember(blob_id, content)
+        return content
+
+    def has_blob(self, blob_id: str) -> bool:
+        """One that is larger than `LARGEST_BLOB` counts as lacking."""
+        try:
+            with self._reading():
+                kind, size = self.objects.odb.read_header(blob_id)
+        except KeyError:
+            return False
+        return kind == ObjectType.BLOB and size <= LARGEST_BLOB
+
+    def remember(self, blob_id: str, content: bytes) -> None:
+        """Keep a content among the recently read."""
+        self._recent_bytes += len(content) - len(self._recent.pop(blob_id, b""))
         self._recent[blob_id] = content
         while self._recent_bytes > _KEPT_BYTES:
             self._recent_bytes -= len(self._recent.pop(next(iter(self._recent))))
-        return content
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyError:  # also a GitError
+            raise
+        except pygit2.GitError as error:
+            raise GitError(f"{self.path} is damaged: {error}") from error

@@ -10,6 +10,8 @@ import pygit2
 from upfix.errors import GitError
 from upfix.git.repository import Repository
 
+MOST_PATHS = 300_000
+LONGEST_PATH = 4096
 _ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
 _FOLDER = b"40000"
 
@@ -33,21 +35,32 @@ def differences(repository: Repository, commit: pygit2.Commit) -> list[Differenc
         if not commit.parent_ids and commit.read_raw()[46:53] == b"parent ":
             raise KeyError
         before = str(commit.parents[0].tree_id) if commit.parent_ids else None
-        return sorted(_compare(repository, "", before, str(commit.tree_id)), key=lambda difference: difference.path)
+        return sorted(_compare(repository, before, commit), key=lambda difference: difference.path)
     except (KeyError, pygit2.GitError) as error:
         raise GitError(f"{repository.path} lacks the history before {commit.id}: is it a shallow clone?") from error
 
 
-def _compare(repository: Repository, folder: str, old: str | None, new: str | None) -> Iterator[Difference]:
-    before, after = (set(_ENTRY.findall(repository.objects[tree].read_raw())) if tree else set() for tree in (old, new))
-    gone, come = _by_name(before - after), _by_name(after - before)
-    for name in gone.keys() | come.keys():
-        path = folder + os.fsdecode(name)
-        sides = [side.get(name, (b"", "")) for side in (gone, come)]
-        if any(trees := [oid if mode.lstrip(b"0") == _FOLDER else None for mode, oid in sides]):
-            yield from _compare(repository, path + "/", *trees)
-        if any(files := [Entry(oid, mode == b"100755") if mode.startswith(b"100") else None for mode, oid in sides]):
-            yield Difference(path, *files)
+def _compare(repository: Repository, base: str | None, commit: pygit2.Commit) -> Iterator[Difference]:
+    pending: list[tuple[str, str | None, str | None]] = [("", base, str(commit.tree_id))]
+    seen = 0
+    while pending:
+        folder, *trees = pending.pop()
+        before, after = (set(_ENTRY.findall(repository.objects[t].read_raw())) if t else set() for t in trees)
+        gone, come = _by_name(before - after), _by_name(after - before)
+        names = gone.keys() | come.keys()
+        # A few trees that name one another many times can stand for billions of files.
+        if (seen := seen + len(names)) > MOST_PATHS or len(folder) > LONGEST_PATH:
+            raise GitError(f"commit {commit.id} changes over {MOST_PATHS:,} paths, or one of over {LONGEST_PATH} bytes")
+        for name in names:
+            path = folder + os.fsdecode(name)
+            sides = [side.get(name, (b"", "")) for side in (gone, come)]
+            old, new = (oid if mode.lstrip(b"0") == _FOLDER else None for mode, oid in sides)
+            if old or new:
+                pending.append((path + "/", old, new))
+            if any(
+                files := [Entry(oid, mode == b"100755") if mode.startswith(b"100") else None for mode, oid in sides]
+            ):
+                yield Difference(path, *files)
 
 
 def _by_name(entries: set[bytes]) -> dict[bytes, tuple[bytes, str]]:

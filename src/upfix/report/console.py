@@ -4,16 +4,21 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import msgspec
-from rich.console import Console
 
 from upfix.model import Progress, no_progress
 from upfix.report.plain import one_line
 
+if TYPE_CHECKING:
+    from rich.console import Console
 
-def console(*, stderr: bool = False) -> Console:
+
+def console(*, stderr: bool = False) -> "Console":
     """A console that reads no markup in text. Pass untrusted text through `printable` first."""
+    from rich.console import Console
+
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=200 if piped else None)
 
