@@ -1,3 +1,4 @@
+import json
 from dataclasses import dataclass
 
 import pytest
@@ -78,3 +79,16 @@ def test_bad_settings_are_named(tmp_path, monkeypatch, url, model):
     monkeypatch.setenv("UPFIX_LLM_MODEL", model)
     with pytest.raises(InputError, match="UPFIX_LLM_"):
         client_from_environment(tmp_path)
+
+
+def test_a_reasoning_model_gets_only_the_fields_that_it_takes(tmp_path, monkeypatch):
+    def strict(request):
+        refused = next((name for name in ("max_tokens", "temperature") if name in request), None)
+        return (
+            Raw(400, json.dumps({"error": {"message": "Unsupported", "param": refused}})) if refused else {"number": 3}
+        )
+
+    with mock_llm(strict, monkeypatch=monkeypatch) as mock:
+        assert ask(tmp_path, max_tokens=256) == Answer(3)
+    assert len(mock.requests) == 3
+    assert mock.requests[-1]["max_completion_tokens"] > 256

@@ -24,6 +24,7 @@ Reply = TypeVar("Reply")
 
 _ATTEMPTS = 3
 _TRANSPORT_RETRIES = 4
+_REASONING_TOKENS = 8000
 _TIMEOUT_S = 300
 _CACHE_FOLDER = "llm-replies-1"
 
@@ -72,6 +73,8 @@ class Client:
         self.model = endpoint.model
         self._endpoint = endpoint
         self._cache = cache
+        self._unsupported: set[str] = set()
+        """Fields that local servers need, and that reasoning models refuse."""
 
     def ask(
         self,
@@ -135,10 +138,17 @@ class Client:
 
         # File names and messages may hold surrogates, which cannot be sent.
         sendable = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
+        if "max_tokens" in self._unsupported:
+            sendable["max_completion_tokens"] = sendable["max_tokens"] + _REASONING_TOKENS
         try:
-            body = connection.chat.completions.with_raw_response.create(**sendable).content
+            fields = {name: value for name, value in sendable.items() if name not in self._unsupported}
+            body = connection.chat.completions.with_raw_response.create(**fields).content
             text = msgspec.json.decode(body, type=_Completion).choices[0].message.content
         except openai.OpenAIError as error:
+            refused = error.param if isinstance(error, openai.BadRequestError) else None
+            if refused in {"max_tokens", "temperature"} - self._unsupported:
+                self._unsupported.add(str(refused))
+                return self._complete(request)
             # Not chained: some servers repeat the key in their error.
             raise LlmError(f"the model endpoint failed: {self._without_key(str(error))[:300]}") from None
         except (msgspec.DecodeError, IndexError):
