@@ -9,6 +9,7 @@ import pytest
 import typer
 from support import upfix
 
+from upfix.api.collect import collect
 from upfix.api.demo import build_example
 from upfix.cli.app import build
 
@@ -43,17 +44,24 @@ def test_the_reference_names_real_functions():
     assert all(callable(getattr(importlib.import_module(module), name)) for module, name in names)
 
 
-def test_the_readmes_commands_mend_a_tree(tmp_path):
+@pytest.fixture
+def upstream(tmp_path):
+    """The demo's library, which stands in for libexpat."""
     build_example(tmp_path)
-    stand_ins = {EXPAT: "tinytlv", "CVE-2022-25313": "CVE-2099-0002"}
+    argument = f"https://git.example.org/tinytlv={tmp_path / 'tinytlv'}"
+    collect([str(tmp_path / "advisories")], upstreams=[argument])
+    return argument
+
+
+def test_the_readmes_commands_mend_a_tree(tmp_path, upstream):
+    stand_ins = {EXPAT: upstream, "CVE-2022-25313": "CVE-2099-0002"}
     runs = [upfix(*(stand_ins.get(w, w) for w in words), cwd=tmp_path) for words in commands(PAGES["README.md"])]
     assert [run.returncode for run in runs] == [1, 0, 1, 0]
     assert "+++ b/" in runs[2].stdout
 
 
-def test_the_maintainers_python_example_mends_a_tree(tmp_path, monkeypatch, capsys):
-    build_example(tmp_path)
+def test_the_maintainers_python_example_mends_a_tree(tmp_path, upstream, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (code,) = re.findall(r"```python\n(.*?)```", PAGES["maintainers.md"].read_text(), re.DOTALL)
-    exec(code.replace(EXPAT, "tinytlv"), {})
+    exec(code.replace(EXPAT, upstream), {})
     assert re.search(r"missing.*True\n$", capsys.readouterr().out, re.DOTALL)
