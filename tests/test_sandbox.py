@@ -1,4 +1,7 @@
+import os
+import pty
 import socket
+import subprocess
 import sys
 import uuid
 
@@ -58,6 +61,20 @@ def test_a_write_does_not_follow_a_link_out_of_the_copy(box, tmp_path):
     (box.root / "out").symlink_to(tmp_path)
     with pytest.raises(InputError):
         box.write("out/x", b"")
+
+
+def test_a_command_has_no_terminal(tmp_path):
+    script = f"""
+import os, pathlib, sys, upfix.sandbox
+os.login_tty(0)
+open("/dev/tty").close()
+with upfix.sandbox.Sandbox(pathlib.Path({str(tmp_path)!r})) as box:
+    sys.exit(7 if box.run("true < /dev/tty").ok else 0)
+"""
+    ends = pty.openpty()
+    assert subprocess.run([sys.executable, "-c", script], stdin=ends[1]).returncode == 0
+    for end in ends:
+        os.close(end)
 
 
 @with_bubblewrap

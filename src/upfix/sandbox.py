@@ -100,7 +100,7 @@ class Sandbox:
         environment |= private | {"PYTHONDONTWRITEBYTECODE": "1"}
         pipe = subprocess.PIPE
         self._keeper = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, cwd=self.root, env=environment, start_new_session=True
+            command, stdin=pipe, stdout=pipe, cwd=self.root, env=environment, process_group=0
         )
 
     def __enter__(self) -> Self:

@@ -5,6 +5,7 @@ input closes, because upfix is done or was killed, it stops the running command 
 """
 
 import ctypes
+import fcntl
 import json
 import os
 import resource
@@ -14,6 +15,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import termios
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +32,9 @@ Request = dict[str, Any]
 def serve(scratch: Path) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # No command may type into the user's terminal. A new session would do too, but would escape the user's `nice`.
+    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+        fcntl.ioctl(terminal, termios.TIOCNOTTY)
     # A handler, unlike SIG_IGN, is not inherited: a command that signals its parent cannot end the keeper.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
         signal.signal(number, lambda *_: None)
