@@ -11,6 +11,7 @@ from collect_support import Upstream, git_backend, osv, required, save, serving,
 
 from upfix.api.collect import collect
 from upfix.errors import UpfixError
+from upfix.store.database import open_store
 
 A = "CVE-2030-1001"
 
@@ -61,3 +62,12 @@ def test_a_full_disk_and_then_two_commands_at_once(tmp_path, upstream):
         assert run.returncode == 0, errors
     collect([feed], upstreams=[upstream.argument], home=tmp_path / "unbroken")
     assert snapshot() == snapshot(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("table", ["fixes", "records"])
+def test_a_damaged_row_is_named(tmp_path, table):
+    collect([save(tmp_path / "feed", osv(A))])
+    with open_store() as store:
+        store.sql.execute(f"UPDATE {table} SET data = substr(data, 9)")
+    with pytest.raises(UpfixError, match="the store is damaged"):
+        collect([save(tmp_path / "more", osv("GHSA-aaaa-bbbb-cccc", aliases=[A]))])

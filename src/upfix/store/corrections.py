@@ -6,6 +6,7 @@ import msgspec
 
 from upfix.model import Advisory, Patch, Relation, Role
 from upfix.store.database import Store
+from upfix.store.rows import decoded
 
 
 class AddPatch(msgspec.Struct, frozen=True, tag="add"):
@@ -40,7 +41,7 @@ def put_correction(store: Store, fix_id: str, correction: Correction) -> None:
 
 def get_corrections(store: Store, advisory: Advisory) -> list[Correction]:
     rows = store.sql.execute(f"SELECT data FROM corrections WHERE {_OF_ADVISORY} ORDER BY number", _names(advisory))
-    return msgspec.convert([json.loads(data) for (data,) in rows], list[Correction])
+    return decoded(f"[{','.join(data for (data,) in rows)}]", list[Correction])
 
 
 def delete_corrections(store: Store, advisory: Advisory) -> None:

@@ -8,6 +8,7 @@ import msgspec
 
 from upfix.model import Fix, Role
 from upfix.store.database import Store
+from upfix.store.rows import decoded
 
 ReviewState = Literal["unreviewed", "accepted", "rejected"]
 
@@ -31,7 +32,7 @@ def get_explanation(store: Store, fix: Fix) -> Explanation | None:
     """It is found under an alias too, since a fix takes a new id when it gets a CVE."""
     for name in (fix.id, *fix.advisory.aliases):
         if row := store.sql.execute("SELECT commits, data FROM explanations WHERE fix = ?", (name,)).fetchone():
-            explanation = _decode(row[1])
+            explanation = decoded(row[1], Explanation)
             if row[0] == _commits(fix):
                 return explanation
             return replace(
@@ -41,12 +42,11 @@ def get_explanation(store: Store, fix: Fix) -> Explanation | None:
 
 
 def explanation_lengths(store: Store) -> dict[str, int]:
-    return {name: len(_decode(data).text) for name, data in store.sql.execute("SELECT fix, data FROM explanations")}
+    return {
+        name: len(decoded(data, Explanation).text)
+        for name, data in store.sql.execute("SELECT fix, data FROM explanations")
+    }
 
 
 def _commits(fix: Fix) -> str:
     return " ".join(sorted(patch.commit for patch in fix.patches if patch.role in (Role.REQUIRED, Role.OPTIONAL)))
-
-
-def _decode(data: str) -> Explanation:
-    return msgspec.convert(json.loads(data), Explanation)

@@ -12,6 +12,7 @@ from upfix.code.languages import PLAIN, language_of
 from upfix.model import Fix
 from upfix.store.contents import put_contents
 from upfix.store.database import Store
+from upfix.store.rows import decoded
 
 Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit"]
 """A severity is `critical`, `high`, `medium`, `low` or `unknown`. A state is `patched` (it has patches), `incomplete`
@@ -68,13 +69,13 @@ def fixes_named(store: Store, name: str) -> list[Fix]:
     by_alias = "SELECT data FROM fixes JOIN aliases ON fix = number WHERE alias = ? ORDER BY id"
     wanted = (_storable(name.strip()),)
     rows = store.sql.execute("SELECT data FROM fixes WHERE id = ?", wanted).fetchall()
-    return [_decode(data) for (data,) in rows or store.sql.execute(by_alias, wanted)]
+    return [decoded(data, Fix) for (data,) in rows or store.sql.execute(by_alias, wanted)]
 
 
 def iter_fixes(store: Store, upstream: str | None = None) -> Iterator[Fix]:
     """Every fix, or those of one upstream, by id."""
     if upstream is None:
-        return (_decode(data) for (data,) in store.sql.execute("SELECT data FROM fixes ORDER BY id"))
+        return (decoded(data, Fix) for (data,) in store.sql.execute("SELECT data FROM fixes ORDER BY id"))
     return fixes_having(store, "upstream", upstream)
 
 
@@ -84,7 +85,7 @@ def fixes_having(store: Store, facet: Facet, value: str | None = None, *, prefix
     high = low + "\U0010ffff" if prefix or value is None else low
     having = "SELECT fix FROM facets WHERE facet = ? AND value BETWEEN ? AND ?"
     rows = store.sql.execute(f"SELECT data FROM fixes WHERE number IN ({having}) ORDER BY id", (facet, low, high))
-    return (_decode(data) for (data,) in rows)
+    return (decoded(data, Fix) for (data,) in rows)
 
 
 def ids_having(store: Store, facet: Facet, value: str | None = None) -> list[str]:
@@ -121,7 +122,7 @@ def search_fixes(
         total, where, values = count_fixes(store), "", []
     query = f"SELECT data FROM fixes {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
     rows = store.sql.execute(query, (*values, min(limit, max(total - offset, 0)), min(offset, total)))
-    return Page(tuple(_decode(data) for (data,) in rows), total)
+    return Page(tuple(decoded(data, Fix) for (data,) in rows), total)
 
 
 def count_fixes(store: Store) -> int:
@@ -205,7 +206,3 @@ def words_of(fix: Fix) -> str:
 
 def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
-
-
-def _decode(data: str) -> Fix:
-    return msgspec.convert(json.loads(data), Fix)

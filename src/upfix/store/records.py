@@ -10,9 +10,9 @@ import msgspec
 from upfix.advisories.record import Record, RecordHead
 from upfix.model import Advisory
 from upfix.store.database import Store
+from upfix.store.rows import decoded
 
 _EACH = "(SELECT value FROM json_each(?))"
-_ADVISORY = msgspec.json.Decoder(Advisory)
 
 
 def put_record(store: Store, record: Record) -> tuple[str, ...]:
@@ -67,7 +67,7 @@ def connected_heads(store: Store, names: Iterable[str]) -> list[RecordHead]:
 def get_records(store: Store, heads: Iterable[RecordHead]) -> list[Record]:
     query = "SELECT source, data FROM records WHERE number = ?"
     rows = (store.sql.execute(query, (head.number,)).fetchone() for head in heads)
-    return [Record(source, _ADVISORY.decode(data)) for source, data in rows]
+    return [Record(source, decoded(data, Advisory)) for source, data in rows]
 
 
 def ids_in_document(store: Store, address: str, stamp: str) -> list[str] | None:

@@ -1,0 +1,17 @@
+"""The JSON in a row, which SQLite does not check for damage."""
+
+import json
+from typing import TypeVar
+
+import msgspec
+
+from upfix.errors import StoreError
+
+Shape = TypeVar("Shape")
+
+
+def decoded(data: str | bytes, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(json.loads(data), shape)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise StoreError(f"the store is damaged; move store.sqlite aside, and collect again ({error})") from error
