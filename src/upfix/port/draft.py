@@ -5,6 +5,7 @@ from functools import partial
 
 from upfix.code.languages import language_of
 from upfix.model import FileChange, Patch
+from upfix.port.layout import style_of
 from upfix.port.lines import merge_lines
 from upfix.port.renames import Renames
 from upfix.port.tokens import TokenMerge
@@ -72,17 +73,27 @@ class Draft:
             return False
         return self.judge.histories[change.path].once_had(change.old_blob, statements)
 
-    def carry_over(self, before: bytes, after: Source, path: str) -> bool:
+    def carry_over(self, before: Source, after: Source, path: str) -> bool:
         """Make a change of upfix's own devising, whole or not at all."""
-        merged = merge_lines(before, after.source, self.read(path) or b"")
-        if merged is None:
-            signature = sign(before, after.source, after.language)
-            result = self.token_merge(signature, source_of(before, after.language), after, path).merge(signature.hunks)
-            merged = None if result.stuck else result.content
+        merged = self.merge_lines(before, after, path) or self._merge_tokens(before, after, path)
         if merged is None or merged == self.read(path):
             return False
         self.contents[path] = merged
         return True
+
+    def merge_lines(self, before: Source, after: Source, path: str) -> bytes | None:
+        """Where the tree indents in another way, a merge of tokens that gives the same text lays it out."""
+        own = self.read(path) or b""
+        merged = merge_lines(before.source, after.source, own)
+        if merged is None or style_of(own).indents_like(style_of(before.source)):
+            return merged
+        restyled = self._merge_tokens(before, after, path)
+        return restyled if restyled and restyled.split() == merged.split() else merged
+
+    def _merge_tokens(self, before: Source, after: Source, path: str) -> bytes | None:
+        signature = sign(before.source, after.source, after.language)
+        result = self.token_merge(signature, before, after, path).merge(signature.hunks)
+        return None if result.stuck else result.content
 
     @property
     def edits(self) -> tuple[FileEdit, ...]:

@@ -3,11 +3,14 @@
 import posixpath
 
 from upfix.code.languages import is_binary
+from upfix.code.tokens import is_name
 from upfix.model import FileChange
+from upfix.port.definitions import definitions_of
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.lines import merge_lines
-from upfix.port.names import lacking_in_test
+from upfix.port.uses import Use, tree_has
 from upfix.scan.judge import judged_files
+from upfix.scan.source import source_of
 
 
 def port_extras(draft: Draft) -> None:
@@ -48,10 +51,20 @@ def _port(draft: Draft, change: FileChange, path: str, left_out: list[FileChange
     if own != before.source and (is_binary(own) or change.new_blob is None):
         return False
     merged = merge_lines(before.source, after.source, own)
-    if merged is None or _mentioned(draft, change, left_out) or lacking_in_test(draft, change, own, merged):
+    if merged is None or _mentioned(draft, change, left_out) or _lacks_helper(draft, change, own, merged):
         return False
     draft.contents[path], draft.origins[path] = merged if change.new_blob else None, change
     return True
+
+
+def _lacks_helper(draft: Draft, change: FileChange, own: bytes, merged: bytes) -> bool:
+    """Would a ported test use a helper or an import that upstream's file has and the tree's lacks?"""
+    before = draft.sides(change)[0]
+    if not before.language.grammar or own == before.source:
+        return False
+    novel = source_of(merged, before.language).vocabulary - source_of(own, before.language).vocabulary
+    names = filter(is_name, novel & before.vocabulary)
+    return any(definitions_of(n, before) or not tree_has(draft, Use(change.path, n, member=True)) for n in names)
 
 
 def _mentioned(draft: Draft, change: FileChange, files: list[FileChange]) -> str:

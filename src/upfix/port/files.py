@@ -8,12 +8,14 @@ from collections.abc import Collection, Sequence
 from upfix.code.languages import is_binary
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
+from upfix.port.bindings import garbles_imports, only_imports
 from upfix.port.draft import Draft, RefusedError, Stuck
 from upfix.port.imports import with_includes
 from upfix.port.lines import merge_lines
+from upfix.port.tokens import TokenMerge
 from upfix.results import Rung, Status
 from upfix.scan.judge import Judged, judged_files
-from upfix.scan.signature import Hunk
+from upfix.scan.signature import Hunk, Signature
 from upfix.scan.source import Source, source_of
 
 
@@ -39,41 +41,57 @@ def port_code(draft: Draft, hunks: Sequence[Judged]) -> None:
 
 def _merge(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged], *, whole: bool) -> None:
     before, after = draft.sides(change)
-    own = draft.read(path) or b""
-    todo = [judged for judged in hunks if judged.hunk and _is_needed(judged)]
     signature = draft.judge.archive.signature(change)
     if signature is None or not signature.hunks:
-        merged = merge_lines(before.source, after.source, own) if own == before.source or not is_binary(own) else None
-        if merged is None and signature is None and hunks[0].status is not Status.FIXED:
-            draft.stuck.append(Stuck(hunks[0], "it is not text, and the tree's differs from upstream's"))
-        _record(draft, change, path, merged or own)
+        _merge_without_tokens(draft, path, hunks[0], signature)
         return
+    own = draft.source(path)
     token_merge = draft.token_merge(signature, before, after, path)
     rewritten = any(judged.status is Status.FIXED and not (judged.reading and judged.reading.exact) for judged in hunks)
-    merged = merge_lines(before.source, after.source, own) if whole and not rewritten else None
-    if merged is not None and (
-        (own == before.source and not draft.renames) or not token_merge.renames([j.hunk for j in todo if j.hunk])
-    ):
-        _record(draft, change, path, merged)
-        return
-    result = token_merge.merge([judged.hunk for judged in todo if judged.hunk])
-    if idle := _idle(todo, before, after, source_of(result.content, after.language), result.stuck):
-        todo = [judged for judged in todo if judged not in idle]
-        result = token_merge.merge([judged.hunk for judged in todo if judged.hunk])
+    if whole and not rewritten and (merged := draft.merge_lines(before, after, path)) is not None:
+        pristine = own.source == before.source and not draft.renames
+        needed = [judged.hunk for judged in hunks if judged.hunk and _is_needed(judged)]
+        if pristine or not (
+            token_merge.renames(needed) or garbles_imports(own, source_of(merged, own.language), after)
+        ):
+            _record(draft, change, path, merged)
+            return
+    _merge_tokens(draft, change, path, {judged.hunk: judged for judged in hunks if judged.hunk}, token_merge)
+
+
+def _merge_without_tokens(draft: Draft, path: str, judged: Judged, signature: Signature | None) -> None:
+    """A change to a binary file, or to comments and spacing alone."""
+    before, after = (side.source for side in draft.sides(judged.change))
+    own = draft.read(path) or b""
+    merged = merge_lines(before, after, own) if own == before or not is_binary(own) else None
+    if merged is None and signature is None and judged.status is not Status.FIXED:
+        draft.stuck.append(Stuck(judged, "it is not text, and the tree's differs from upstream's"))
+    _record(draft, judged.change, path, merged or own)
+
+
+def _merge_tokens(draft: Draft, change: FileChange, path: str, hunks: dict[Hunk, Judged], merger: TokenMerge) -> None:
+    """Imports that do not fit are left out, since those that the ported code needs are added afterwards."""
+    before, after = draft.sides(change)
+    imports = [hunk for hunk in hunks if only_imports(hunk, before, after)]
+    todo = [hunk for hunk in hunks if _is_needed(hunks[hunk])]
+    result = merger.merge(todo)
+    merged = source_of(result.content, after.language)
+    garbled = garbles_imports(draft.source(path), merged, after)
+    unfit = [hunk for hunk in imports if garbled or hunk in result.stuck]
+    if idle := [hunk for hunk in todo if hunk in unfit or _is_idle(hunk, before, after, merged, result.stuck)]:
+        todo = [hunk for hunk in todo if hunk not in idle]
+        result = merger.merge(todo)
     content = result.content
-    for judged in hunks:
-        if judged.hunk and judged.hunk.imports and judged not in todo:
-            content = with_includes(content, before, after, judged.hunk)
-    draft.stuck += [Stuck(judged, result.stuck[judged.hunk]) for judged in todo if judged.hunk in result.stuck]
-    for judged in hunks:
-        if judged.hunk and judged.status is not Status.FIXED and judged not in todo and not judged.hunk.imports:
-            place = judged.hunk.function or f"line {judged.hunk.line}"
+    for hunk, judged in hunks.items():
+        if hunk in result.stuck:
+            draft.stuck.append(Stuck(judged, result.stuck[hunk]))
+        elif hunk not in todo and hunk in imports:
+            content = with_includes(content, before, after, hunk)
+        elif hunk not in todo and judged.status is not Status.FIXED:
+            place = hunk.function or f"line {hunk.line}"
             draft.notes.append(f"left out the hunk at {place} of {change.path}, which this copy has no code or use for")
-    draft.notes += [
-        f"wrote {b''.join(new).decode()} for {b''.join(old).decode()}"
-        for old, new in result.renames.items()
-        if b"".join(old + new).isascii()
-    ]
+    spellings = ((b"".join(old), b"".join(new)) for old, new in result.renames.items())
+    draft.notes += [f"wrote {new.decode()} for {old.decode()}" for old, new in spellings if (old + new).isascii()]
     draft.reach(Rung.TOKENS)
     _record(draft, change, path, content)
 
@@ -88,34 +106,18 @@ def _is_needed(judged: Judged) -> bool:
     return not judged.hunk.function and all(change.a_start == change.a_end for change in changes)
 
 
-def _idle(
-    hunks: Sequence[Judged], before: Source, after: Source, merged: Source, stuck: Collection[Hunk]
-) -> list[Judged]:
-    """Declarations that are not to be ported: new ones whose users were left out, and old ones that are still used.
-
-    Nor are imports that do not fit, since those that the ported code needs are added afterwards.
-    """
-    idle = []
-    for judged in hunks:
-        if (hunk := judged.hunk) is None or not hunk.supporting:
-            continue
-        old, new = before.texts[hunk.start : hunk.end], after.texts[hunk.new_start : hunk.new_end]
-        ported = hunk not in stuck
-        brought = {name for name in _declared(new) - before.vocabulary if after.texts.count(name) > new.count(name)}
-        unused = (
-            brought
-            and not (hunk.imports and after.language.preprocessed)
-            and all(merged.texts.count(name) <= ported * new.count(name) for name in brought)
-        )
-        dropped = _declared(old) - after.vocabulary
-        still_used = any(
-            merged.texts.count(name) > (not ported) * old.count(name)
-            for name in dropped
-            if before.texts.count(name) > old.count(name)
-        )
-        if unused or still_used or (not ported and (not new or hunk.imports)):
-            idle.append(judged)
-    return idle
+def _is_idle(hunk: Hunk, before: Source, after: Source, merged: Source, stuck: Collection[Hunk]) -> bool:
+    """Is this a declaration not to be ported: a new one whose users were left out, or an old one that is still used?"""
+    if not hunk.supporting:
+        return False
+    old, new = before.texts[hunk.start : hunk.end], after.texts[hunk.new_start : hunk.new_end]
+    ported, includes = hunk not in stuck, hunk.imports and after.language.preprocessed
+    brought = [name for name in _declared(new) - before.vocabulary if after.counts[name] > new.count(name)]
+    dropped = [name for name in _declared(old) - after.vocabulary if before.counts[name] > old.count(name)]
+    if brought and not includes and all(merged.counts[name] <= ported * new.count(name) for name in brought):
+        return True
+    still_used = any(merged.counts[name] > (not ported) * old.count(name) for name in dropped)
+    return still_used or not (ported or new)
 
 
 def _declared(tokens: Sequence[bytes]) -> set[bytes]:
@@ -135,11 +137,8 @@ def _add(draft: Draft, change: FileChange) -> None:
         for edited, content in draft.contents.items()
         for word in (*words, *(function.name.encode() for function in after.functions))
     )
-    if (
-        path
-        and draft.judge.tree.is_inside(path)
-        and (called_for or draft.judge.tree.has_folder(posixpath.dirname(path)))
-    ):
+    tree = draft.judge.tree
+    if path and tree.is_inside(path) and (called_for or tree.has_folder(posixpath.dirname(path))):
         _record(draft, change, path, after.source)
     elif called_for:
         raise RefusedError(f"it needs the new file {change.path}, which has no place in this copy")
@@ -157,14 +156,9 @@ def _delete(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged]
 def _rename(draft: Draft, change: FileChange) -> None:
     """Follow upstream's rename where the copy still has upstream's old name."""
     old, new = (draft.judge.copy.expected(path) for path in (change.old_path, change.path))
-    if (
-        old
-        and new
-        and old != new
-        and (content := draft.read(old))
-        and draft.read(new) is None
-        and draft.judge.tree.is_inside(new)
-    ):
+    if not (old and new and draft.read(new) is None and draft.judge.tree.is_inside(new)):
+        return
+    if content := draft.read(old):
         draft.contents[old] = None
         _record(draft, change, new, content)
 

@@ -4,7 +4,7 @@ import re
 
 from rapidfuzz.distance import Prefix
 
-from upfix.port.definitions import Kind, definitions_of
+from upfix.port.bindings import Binding, bindings_of
 from upfix.port.layout import line_end_of
 from upfix.port.lines import split_lines
 from upfix.scan.signature import Hunk
@@ -20,9 +20,7 @@ _STANDARD_HEADERS = {
     b"ctype.h": rb"is(alnum|alpha|digit|space|xdigit|print|cntrl)|to(lower|upper)",
     b"string.h": rb"mem(chr|cmp|cpy|move|set)|str(n?(cmp|cpy|cat|len)|r?chr|str)",
 }
-_IMPORT_LINE = re.compile(rb"(#\s*include|import|from)\b|\t(\w+ )?\"|(const|var|let) .*\brequire\(")
-_INCLUDE = re.compile(rb'^(#\s*include\s*([<"][^>"]+[>"]))', re.MULTILINE)
-_OPEN_ENDED = (b"(", b"\\", b"{", b",")
+INCLUDE = re.compile(rb'^[ \t]*(#\s*include\s*[<"]([^>"\n]+)[>"])', re.MULTILINE)
 
 
 def standard_header(name: bytes) -> bytes:
@@ -31,55 +29,65 @@ def standard_header(name: bytes) -> bytes:
 
 def import_line(name: bytes, source: Source) -> bytes:
     """One line that gets the name as `source` does, or nothing."""
-    if source.language.preprocessed:
-        header = standard_header(name)
-        included = header and re.search(rb"#\s*include\s*<(%b|c%b)>" % (header, header[:-2]), source.source)
-        return b"#include <%b>" % included[1] if included else b""
-    if source.language.name == "Go":
-        pattern = rb'^\t(%b "[^"\n]+"|"([^"\n]+/)?%b(/v\d+)?")\r?$' % ((re.escape(name),) * 2)
-        return b"\t" + package[1] if (package := re.search(pattern, source.source, re.MULTILINE)) else b""
-    for found in definitions_of(name, source):
-        if found.kind is Kind.IMPORT and not source.gap(found.start).endswith((b" ", b"\t")):
-            tokens = source.texts[found.start : found.end]
-            if tokens[0] != b"from":
-                return source.source[source.starts[found.start] : source.ends[found.end - 1]]
-            alias = source.texts[found.name_at - 2 : found.name_at] if source.texts[found.name_at - 1] == b"as" else []
-            return b"from %b import %b" % (b"".join(tokens[1 : tokens.index(b"import")]), b" ".join([*alias, name]))
-    return b""
+    found = (binding for binding in bindings_of(source) if binding.name == name and not binding.conditional)
+    return next((_alone(binding, source) for binding in found), b"")
+
+
+def _alone(binding: Binding, source: Source) -> bytes:
+    """The statement, less the other names that it binds."""
+    statement, item = binding.statement, binding.item
+    if item is None:
+        return b"\t" + statement[0].removeprefix(b"import").strip() if source.language.name == "Go" else statement[0]
+    braced = binding.listed and not source.language.indented
+    head, tail = _around_items(statement)
+    return head + (b"{ %b }" % item[0] if braced else item[0]) + tail
+
+
+def _around_items(statement: re.Match[bytes]) -> tuple[bytes, bytes]:
+    start, end = statement.span("items")
+    return statement.string[statement.start() : start], statement.string[end : statement.end()]
 
 
 def with_import(own: Source, line: bytes) -> bytes:
     """The file with an import in its place among the others."""
-    if line.startswith(b"from ") and (extended := _extend_from_import(own.source, line)):
+    if extended := _extend_list(own, line):
         return extended
     lines = split_lines(own.source)
-    places = [n for n, text in enumerate(lines) if _IMPORT_LINE.match(text) and _is_unconditional(lines, n, own)]
+    ends = _import_lines(own, lines)
     if line.startswith(b"\t"):
-        block = next((n for n, text in enumerate(lines) if text.startswith(b"import (")), None)
-        end = next((n for n, text in enumerate(lines) if text.startswith(b")")), 0)
-        places = [n for n in places if block is not None and block < n < end]
-        line = line if places else b"import " + line.strip()
-    if not places:
-        at = own.line(0) - (own.texts[:1] != [b"package"])
+        listed = {first: end for first, end in ends.items() if lines[first].startswith(b"\t")}
+        ends, line = (listed, line) if listed else (ends, b"import " + line.strip())
+    if not ends:
+        at = own.line(0) - (own.texts[:1] not in ([b"package"], [b"'use strict'"], [b'"use strict"']))
     else:
-        kin = [n for n in places if _kinship(lines[n], line) == max(_kinship(lines[n], line) for n in places)]
-        earlier = [n for n in kin if lines[n] < line and not lines[n].rstrip().endswith(_OPEN_ENDED)]
-        first = kin[0] == places[0] and (b"__future__" in lines[kin[0]] or own.language.preprocessed)
-        at = earlier[-1] + 1 if earlier else kin[0] + first
+        closest = max(_kinship(lines[first], line) for first in ends)
+        kin = [first for first in ends if _kinship(lines[first], line) == closest]
+        earlier = [first for first in kin if lines[first] < line or b"__future__" in lines[first]]
+        must_lead = kin[0] == min(ends) and own.language.preprocessed
+        at = ends[earlier[-1]] if earlier else kin[0] + must_lead
     return b"".join([*lines[:at], line + line_end_of(own.source), *lines[at:]])
+
+
+def _import_lines(own: Source, lines: list[bytes]) -> dict[int, int]:
+    """For the first line, from 0, of each import that always holds: the line after its last."""
+    if not (bindings := bindings_of(own)):
+        return {n: n + 1 for n, text in enumerate(lines) if INCLUDE.match(text) and _is_unconditional(lines, n)}
+    spans = (binding.statement.span() for binding in bindings if not binding.conditional)
+    return {own.source.count(b"\n", 0, start): own.source.count(b"\n", 0, end) + 1 for start, end in spans}
 
 
 def with_includes(content: bytes, before: Source, after: Source, hunk: Hunk) -> bytes:
     """The file with each header that a hunk starts to include, since nothing tells which names a header provides."""
     lines = after.lines(after.line(hunk.new_start), after.line(hunk.new_end))
-    for line, header in _INCLUDE.findall(lines) if after.language.preprocessed else ():
-        if header not in before.source and header not in content:
+    for line, header in INCLUDE.findall(lines) if after.language.preprocessed else ():
+        spelled = line[-len(header) - 2 :]
+        if spelled not in before.source and spelled not in content:
             content = with_import(source_of(content, after.language), line)
     return content
 
 
 def without_import(own: Source, line: bytes) -> bytes:
-    return b"".join(text for text in split_lines(own.source) if text.rstrip() != line)
+    return b"".join(text for text in split_lines(own.source) if text.rstrip() not in (line, b"import " + line[1:]))
 
 
 def _kinship(one: bytes, other: bytes) -> tuple[bool, int]:
@@ -87,14 +95,18 @@ def _kinship(one: bytes, other: bytes) -> tuple[bool, int]:
     return (b"." in one) == (b"." in other), Prefix.similarity(one, other)
 
 
-def _extend_from_import(source: bytes, line: bytes) -> bytes | None:
-    head, _, name = line.partition(b" import ")
-    found = re.search(rb"^%b import (?:\(([\w\s,]+)\)|([\w ,]+)\r?$)" % re.escape(head), source, re.MULTILINE)
-    if found is None:
+def _extend_list(own: Source, line: bytes) -> bytes | None:
+    """The file with one more name in the statement that picks others from the same module."""
+    new = next(iter(bindings_of(source_of(line, own.language))), None)
+    if not (new and new.item and new.listed):
         return None
-    group = 1 if found[1] else 2
-    items = list(re.compile(rb"\w[\w ]*\w|\w").finditer(source, *found.span(group)))
+    form = _around_items(new.statement)
+    kin = [b for b in bindings_of(own) if b.listed and b.name != b"*" and _around_items(b.statement) == form]
+    items = [binding.item for binding in kin if binding.item and binding.statement is kin[0].statement]
+    source, name = own.source, new.item[0]
     separator = source[items[0].end() : items[1].start()] if len(items) > 1 else b", "
+    if not items or separator.strip() != b",":
+        return None
 
     def order(text: bytes) -> tuple[bool, bytes]:
         return not text.isupper(), text
@@ -104,9 +116,7 @@ def _extend_from_import(source: bytes, line: bytes) -> bytes | None:
     return source[: items[-1].end()] + separator + name + source[items[-1].end() :]
 
 
-def _is_unconditional(lines: list[bytes], number: int, source: Source) -> bool:
-    if not source.language.preprocessed:
-        return True
+def _is_unconditional(lines: list[bytes], number: int) -> bool:
     head = b"".join(lines[:number])
     directives = re.findall(rb"^\s*#\s*(if|endif)", head, re.MULTILINE)
     guarded = re.search(rb"#\s*ifndef\s+(\w+)\s+#\s*define\s+\1\s*\n", head) is not None

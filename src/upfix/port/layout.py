@@ -31,6 +31,9 @@ class Style:
     tabs: bool
     line_end: bytes
 
+    def indents_like(self, other: "Style") -> bool:
+        return (self.step, self.tabs) == (other.step, other.tabs)
+
     def indent(self, columns: int) -> bytes:
         return b"\t" * (columns // _TAB) + b" " * (columns % _TAB) if self.tabs else b" " * columns
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from upfix.code.align import Change, changes
+from upfix.code.tokens import BOM
 from upfix.port.layout import line_end_of
 
 
@@ -26,6 +27,8 @@ def merged_pieces(before: bytes, after: bytes, own: bytes) -> Iterator[bytes | C
     if own == before:
         yield after
         return
+    yield BOM * own.startswith(BOM)
+    before, after, own = (text.removeprefix(BOM) for text in (before, after, own))
     own_lines = split_lines(own)
     base, theirs, ours = (split_lines(text.replace(b"\r\n", b"\n")) for text in (before, after, own))
     line_end = line_end_of(own)
@@ -45,7 +48,7 @@ def merged_pieces(before: bytes, after: bytes, own: bytes) -> Iterator[bytes | C
 
 def with_markers(before: bytes, after: bytes, own: bytes, label: str) -> bytes:
     """The merge, with git's markers around each clash."""
-    own_lines, line_end = split_lines(own), line_end_of(own)
+    own_lines, line_end = split_lines(own.removeprefix(BOM)), line_end_of(own)
 
     def marked(clash: Clash) -> bytes:
         parts = (

@@ -1,6 +1,7 @@
 """Ports one patch to one copy, up the ladder, and checks the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 from upfix.code.languages import CPP, language_of
 from upfix.code.syntax import count_errors
@@ -9,12 +10,14 @@ from upfix.model import Patch
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.extras import port_extras
 from upfix.port.files import port_code
+from upfix.port.functions import changed_functions, function_misfits
 from upfix.port.lines import with_markers
-from upfix.port.names import changed_functions, misfit
-from upfix.port.prerequisites import RenamedError, drop_unused_imports, supply
+from upfix.port.names import name_misfits
+from upfix.port.prerequisites import RenamedError, supply
+from upfix.port.providers import settle_imports
 from upfix.port.renames import Renames
 from upfix.results import Rung, Status
-from upfix.scan.judge import Judge
+from upfix.scan.judge import Judge, judged_files
 from upfix.scan.source import Source
 from upfix.scan.tally import judge_patch
 
@@ -38,7 +41,7 @@ def port_patch(judge: Judge, patch: Patch, adapter: Adapter | None = None) -> Dr
         except RenamedError as found:
             renames = renames | found.renames
         else:
-            drop_unused_imports(draft)
+            settle_imports(draft)
             _check(draft)
             port_extras(draft)
             return draft
@@ -58,19 +61,26 @@ def mark_conflicts(judge: Judge, patch: Patch) -> Draft:
     return draft
 
 
+def is_mended(status: Status, patches: Iterable[Patch]) -> bool:
+    """Patches that only delete files leave no code by which to see them."""
+    only_deletes = all(change.new_blob is None for patch in patches for change in judged_files(patch))
+    return status is Status.FIXED or (status is Status.ABSENT and only_deletes)
+
+
 def _check(draft: Draft) -> None:
     for path, content in draft.contents.items():
         if not (content and language_of(path).grammar):
             continue
-        change = draft.origins.get(path)
-        upstream = draft.sides(change) if change else (draft.original(path),) * 2
-        if content == upstream[1].source:
-            continue
-        if _parses_worse(draft.original(path), draft.source(path), *upstream):
+        change, own, merged = draft.origins.get(path), draft.original(path), draft.source(path)
+        before, after = draft.sides(change) if change else (own, own)
+        as_upstreams = content == after.source
+        if not as_upstreams and _parses_worse(own, merged, before, after):
             raise RefusedError(f"{path} would parse worse than before")
-        if change and (reason := misfit(draft, path)):
+        in_functions = () if as_upstreams else function_misfits(own, merged, before, after)
+        if change and (reason := next(chain(in_functions, name_misfits(draft, path)), "")):
             raise RefusedError(reason)
-    if (status := judge_patch(draft.judge.after(draft.edits), draft.patch).status) is not Status.FIXED:
+    status = judge_patch(draft.judge.after(draft.edits), draft.patch).status
+    if not is_mended(status, [draft.patch]):
         raise RefusedError(f"after the port, a scan would say {status}, not fixed")
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from heapq import heappop, heappush
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,13 +11,16 @@ from upfix.code.languages import language_of
 from upfix.model import Fix, Patch, Progress, Step, no_progress
 from upfix.port.conflicts import explain
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.patch import Adapter, mark_conflicts, port_patch
-from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
+from upfix.port.patch import Adapter, is_mended, mark_conflicts, port_patch
+from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan
 from upfix.scan.archive import Archive
 from upfix.scan.judge import Judge, judged_files
 from upfix.scan.scanner import Scanner
 from upfix.scan.tally import fix_status, judge_step, judge_steps
 from upfix.scan.tree import Tree
+
+_Key = tuple[str | None, str]
+"""A copy's root and a commit."""
 
 
 @dataclass
@@ -130,16 +132,17 @@ class Porter:
         raise refusal
 
     def _unmended(self, finding: Finding, port: Port) -> Refusal | None:
-        judge = self._judge(finding).after(port.edits)
-        status = fix_status(judge_steps(judge, self._fixes[finding.id], finding.upstream))
-        return None if status is Status.FIXED else Refusal(finding, f"after the port, a scan would say {status}")
+        fix = self._fixes[finding.id]
+        status = fix_status(judge_steps(self._judge(finding).after(port.edits), fix, finding.upstream))
+        mended = is_mended(status, (step.patch for step in fix.steps(finding.upstream)))
+        return None if mended else Refusal(finding, f"after the port, a scan would say {status}")
 
     def _judge(self, finding: Finding) -> Judge:
         return next(judge for judge in self._scanner.judges[finding.upstream] if judge.root == finding.root)
 
     def _jobs(self, findings: Sequence[Finding]) -> list[_Job]:
-        jobs: dict[tuple[str | None, str], _Job] = {}
-        needs: dict[tuple[str | None, str], set[tuple[str | None, str]]] = {}
+        jobs: dict[_Key, _Job] = {}
+        needs: dict[_Key, set[_Key]] = {}
         for finding in findings:
             steps = self._fixes[finding.id].steps(finding.upstream)
             keys = [(finding.root, step.patch.commit) for step in steps]
@@ -148,24 +151,25 @@ class Porter:
                 needs.setdefault(key, set()).update((finding.root, parent) for parent in step.patch.parents)
             for earlier, later in pairwise(keys):
                 needs[later].add(earlier)
+        return [jobs[key] for key in _in_order(jobs, needs)]
 
-        def age(key: tuple[str | None, str]) -> tuple[str, int, str, str]:
-            return key[0] or "", jobs[key].step.patch.committed, jobs[key].step.patch.authored, key[1]
 
-        order = TopologicalSorter({key: earlier & jobs.keys() for key, earlier in needs.items()})
-        try:
-            order.prepare()
-        except CycleError:
-            return [jobs[key] for key in sorted(jobs, key=age)]
-        ready: list[tuple[tuple[str, int, str, str], tuple[str | None, str]]] = []
-        ordered = []
-        while order.is_active():
-            for key in order.get_ready():
-                heappush(ready, (age(key), key))
-            key = heappop(ready)[1]
-            ordered.append(jobs[key])
-            order.done(key)
-        return ordered
+def _in_order(jobs: dict[_Key, _Job], needs: dict[_Key, set[_Key]]) -> list[_Key]:
+    """Each job after those that it needs, and otherwise the oldest first."""
+    ages = {key: (key[0] or "", job.step.patch.committed, job.step.patch.authored, key[1]) for key, job in jobs.items()}
+    order = TopologicalSorter({key: earlier & jobs.keys() for key, earlier in needs.items()})
+    try:
+        order.prepare()
+    except CycleError:
+        return sorted(jobs, key=ages.__getitem__)
+    ready: set[_Key] = set()
+    ordered = []
+    while order.is_active():
+        ready.update(order.get_ready())
+        ordered.append(oldest := min(ready, key=ages.__getitem__))
+        ready.remove(oldest)
+        order.done(oldest)
+    return ordered
 
 
 def _remoteness(judge: Judge, patch: Patch) -> float:

@@ -1,10 +1,7 @@
 """Learns what the tree calls the things that upstream's code names, from how the two spell the same lines."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-
-from rapidfuzz.distance import Postfix
 
 from upfix.code.tokens import is_name
 from upfix.scan.place import Alignment
@@ -15,7 +12,6 @@ Renames = dict[Phrase, Phrase]
 
 CONNECTORS = frozenset((b".", b"->", b"::"))
 _LONGEST = 7
-_MODULE_PATH = re.compile(rb'"[\w-]+\.\w+(/[\w.-]+)+"')
 
 
 def learn(theirs: Sequence[bytes], own: Sequence[bytes], alignment: Alignment, names: Collection[bytes]) -> Renames:
@@ -38,22 +34,6 @@ def learn(theirs: Sequence[bytes], own: Sequence[bytes], alignment: Alignment, n
             # One object's member may be another's namesake, so a single sighting holds for that object alone.
             renames.update([whole[old] if support == 1 else (old, new)])
     return renames
-
-
-def learn_module_paths(theirs: Collection[bytes], own: Collection[bytes], added: Collection[bytes]) -> Renames:
-    """Where the tree imports the same packages as upstream from another root, as after a new major version."""
-    own_paths = [path.split(b"/") for path in own if _MODULE_PATH.fullmatch(path) and path not in theirs]
-    roots: Counter[tuple[bytes, bytes]] = Counter()
-    for parts in (path.split(b"/") for path in theirs if _MODULE_PATH.fullmatch(path) and path not in own):
-        for other in own_paths:
-            if (shared := Postfix.similarity(parts, other)) and parts[0] == other[0]:
-                roots[b"/".join([*parts[:-shared], b""]), b"/".join([*other[:-shared], b""])] += shared
-    return {
-        (path,): (new + path.removeprefix(old),)
-        for (old, new), _ in reversed(roots.most_common())
-        for path in added
-        if path.startswith(old) and path not in own
-    }
 
 
 def rewrite(tokens: Sequence[bytes], renames: Renames) -> Iterator[tuple[int, int, Phrase]]:

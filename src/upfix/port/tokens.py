@@ -7,8 +7,10 @@ from itertools import pairwise
 
 from upfix.code.align import Change
 from upfix.code.tokens import is_name
-from upfix.port.renames import Renames, learn, learn_module_paths
+from upfix.port.bindings import bindings_of
+from upfix.port.renames import Renames, learn
 from upfix.port.render import Splice, render
+from upfix.port.roots import learn_roots, rerooted
 from upfix.port.spots import NoSpotError, Spots
 from upfix.scan.place import Alignment, Comparison
 from upfix.scan.signature import Hunk, Signature
@@ -74,12 +76,20 @@ class TokenMerge:
 
     @cached_property
     def _file_renames(self) -> Renames:
-        before, after, own = self._sources
+        before, _, own = self._sources
         names = {name for hunk in self._signature.hunks for name in self._names(hunk)}
-        paths = learn_module_paths(before.vocabulary, own.vocabulary, after.vocabulary)
         # A name that the tree has kept is renamed at most within a function, which its own alignment shows.
         names = {name for name in names if own.counts[name] < before.counts[name] / 2}
-        return paths | (learn(before.texts, own.texts, self._whole_file, names) if names else {})
+        return self._go_paths() | (learn(before.texts, own.texts, self._whole_file, names) if names else {})
+
+    def _go_paths(self) -> Renames:
+        """Go's imports are in the order of their paths, so a new one finds its place by the tree's spelling."""
+        before, after, own = self._sources
+        if own.language.name != "Go":
+            return {}
+        roots = learn_roots([(before, own)])
+        paths = ((b'"%b"' % b.module, b'"%b"' % rerooted(b.module, roots)) for b in bindings_of(after))
+        return {(old,): (new,) for old, new in paths if old != new and old not in own.vocabulary}
 
     def _spots(self, hunk: Hunk) -> Spots:
         if hunk not in self._found:

@@ -1,0 +1,150 @@
+"""Ports that merge cleanly, and yet would not build or would mean something else in this tree."""
+
+import re
+
+import pytest
+from library import BUGGY, COPY, FIXED, GUARD, HEADER, TRACE, Upstream, edit
+
+BASE = {"lib/frame.c": BUGGY, "lib/frame.h": HEADER}
+HELPER = "static int fits(size_t length, size_t room)\n{\n    return length < room;\n}\n\n"
+HAS_HELPER = edit(BUGGY, "/* Copies", HELPER + "/* Copies")
+FITS = "!fits(length, room)"
+
+
+def guarded(text, condition):
+    return edit(text, COPY, GUARD.replace("length >= room", condition) + COPY)
+
+
+def refusal(upstream, tree):
+    port = upstream.port(tree)
+    assert not port.edits
+    return port.refusals[0].reason
+
+
+def test_a_braceless_condition_does_not_lose_its_statement(tmp_path):
+    upstream = Upstream(tmp_path, BUGGY, edit(BUGGY, TRACE, ""))
+    assert "governs" in refusal(upstream, edit(BUGGY, TRACE, "    if (verbose)\n    " + TRACE))
+
+
+def test_two_names_that_changed_roles_are_refused(tmp_path):
+    swapped = re.sub(r"(?<!>)\b(length|room)\b", lambda word: "room" if word[0] == "length" else "length", BUGGY)
+    assert "another variable" in refusal(Upstream(tmp_path, BUGGY, FIXED), swapped)
+
+
+@pytest.mark.parametrize(("kind", "value"), [("void ", ""), ("char *", " NULL")])
+def test_a_return_needs_a_function_of_the_same_type(tmp_path, kind, value):
+    old = BUGGY[BUGGY.index("int frame_copy") : BUGGY.index("int frame_peek")]
+    own = re.sub(" FRAME_\\w+", value, old.replace("int frame_copy", kind + "frame_copy"))
+    assert "type of result" in refusal(Upstream(tmp_path, BUGGY, FIXED), edit(BUGGY, old, own))
+
+
+def test_a_variable_is_not_declared_twice(tmp_path):
+    fixed = edit(BUGGY, COPY, "    size_t limit = room - 1;\n    if (length > limit)\n        length = limit;\n" + COPY)
+    first = "    size_t length = frame->length;\n"
+    own = edit(BUGGY, first, "    size_t limit = quota(frame);\n" + first)
+    assert "declares limit" in refusal(Upstream(tmp_path, BUGGY, fixed), own)
+
+
+def test_a_function_is_not_defined_twice(tmp_path):
+    ours = "static int fits(const struct frame *f)\n{\n    return f->sequence_number < 9;\n}\n\n"
+    own = edit(BUGGY, "int frame_checksum", ours + "int frame_checksum")
+    assert "brings fits" in refusal(Upstream(tmp_path, BUGGY, guarded(HAS_HELPER, FITS)), own)
+
+
+def test_a_new_header_is_not_taken_for_the_trees_own_of_that_name(tmp_path):
+    fixed = edit(guarded(BUGGY, "too_long(length, room)"), '"frame.h"', '"frame.h"\n#include "check.h"')
+    upstream = Upstream(tmp_path, BASE, {"lib/frame.c": fixed, "lib/check.h": "#define too_long(a, b) ((a) >= (b))\n"})
+    port = upstream.port(BASE | {"lib/check.h": "int our_check(void);\n"})
+    assert port.refusals or any(b"define too_long" in change.after for change in port.edits)
+
+
+def test_new_arguments_do_not_break_a_caller_in_another_file(tmp_path):
+    fixed = {
+        "lib/frame.c": edit(BUGGY, "(frame->payload);", "(frame->payload, frame->length);"),
+        "lib/frame.h": edit(HEADER, "*payload);", "*payload, size_t n);"),
+    }
+    tree = BASE | {"lib/ours.c": '#include "frame.h"\nvoid ours(char *p)\n{\n    frame_release(p);\n}\n'}
+    assert "lib/ours.c also calls" in refusal(Upstream(tmp_path, BUGGY, fixed), tree)
+
+
+def test_a_header_beside_the_copy_provides_its_names(tmp_path):
+    port = Upstream(tmp_path, BUGGY, FIXED).port({"app/src/frame.c": BUGGY, "app/include/frame.h": HEADER})
+    assert [change.after.decode() for change in port.edits] == [FIXED]
+
+
+@pytest.mark.parametrize(
+    ("path", "head", "end"),
+    [
+        ("a.php", "<?php\nfunction %s($name) {\n", "}\n"),
+        ("a.rs", "fn %s(name: &str) {\n", "}\n"),
+        ("a.rb", "def %s(name)\n", "end\n"),
+    ],
+)
+def test_a_lacking_function_is_named_without_a_grammar(tmp_path, path, head, end):
+    old = head % "load" + "    open_below(base(), name);\n    log_access(name);\n    read_whole(name);\n" + end
+    newer = old + (head % "check_name").removeprefix("<?php\n") + "    give_up();\n" + end
+    upstream = Upstream(tmp_path, old, newer, edit(newer, "    log_a", "    check_name(name);\n    log_a"), path=path)
+    assert "function check_name" in refusal(upstream, old)
+
+
+def test_a_lacking_python_attribute_is_named(tmp_path):
+    old = (
+        "class A:\n    def __init__(self, root):\n        self.root = root\n\n    def load(self, name):\n"
+        "        path = join(self.root, name)\n        log_access(path)\n        return read(path)\n"
+    )
+    newer = edit(old, "= root\n", "= root\n        self.limit = 9\n")
+    fixed = edit(newer, "        log_a", "        if len(name) > self.limit:\n            raise E\n        log_a")
+    assert "variable limit" in refusal(Upstream(tmp_path, old, newer, fixed, path="a.py"), old)
+
+
+def test_a_variable_does_not_stand_in_for_a_function(tmp_path):
+    def ours(text):
+        return edit(text, "total = 0;", "total = 0, fits = 1;")
+
+    fixed = guarded(HAS_HELPER, FITS)
+    assert Upstream(tmp_path, BUGGY, HAS_HELPER, fixed).ported(ours(BUGGY)) == ours(fixed)
+
+
+def test_another_structs_field_does_not_stand_in(tmp_path):
+    header = HEADER + "struct conf { size_t limit; };\n"
+    newer = {"lib/frame.h": edit(header, "size_t length;", "size_t length; size_t limit;")}
+    tree = BASE | {"lib/frame.h": header}
+    upstream = Upstream(tmp_path, tree, newer, {"lib/frame.c": guarded(BUGGY, "length >= frame->limit")})
+    assert "limit" in refusal(upstream, tree)
+
+
+def test_the_header_with_a_macro_is_included(tmp_path):
+    tree = BASE | {"lib/util.h": "#define TOO_LONG(a, b) ((a) >= (b))\n"}
+    newer = edit(BUGGY, '"frame.h"\n', '"frame.h"\n#include "util.h"\n')
+    fixed = guarded(newer, "TOO_LONG(length, room)")
+    assert Upstream(tmp_path, tree, {"lib/frame.c": newer}, {"lib/frame.c": fixed}).ported(tree) == fixed
+
+
+@pytest.mark.parametrize(
+    "own", [{"lib/o.c": HELPER}, {"lib/frame.h": HEADER + "int fits(size_t length);\n"}], ids=["static", "arguments"]
+)
+def test_a_function_in_an_unusable_form_is_refused(tmp_path, own):
+    newer = {
+        "lib/o.c": HELPER.removeprefix("static "),
+        "lib/frame.h": HEADER + "int fits(size_t length, size_t room);\n",
+    }
+    upstream = Upstream(tmp_path, BASE | own, newer, {"lib/frame.c": guarded(BUGGY, FITS)})
+    assert "fits" in refusal(upstream, BASE | own)
+
+
+def test_a_fix_may_only_delete_a_file(tmp_path):
+    tree = BASE | {"lib/debug.php": '<?php eval($_GET["c"]);\n'}
+    port = Upstream(tmp_path, tree, {"lib/debug.php": None}).port(tree)
+    assert [(change.path, change.after) for change in port.edits] == [("lib/debug.php", None)]
+
+
+def test_upstreams_byte_order_mark_stays_out(tmp_path):
+    upstream = Upstream(tmp_path, "\ufeff" + BUGGY, "\ufeff#include <limits.h>\n" + FIXED)
+    assert upstream.ported(BUGGY) == "#include <limits.h>\n" + FIXED
+
+
+def test_a_function_that_is_brought_in_takes_the_files_indentation(tmp_path):
+    fixed = guarded(HAS_HELPER, FITS)
+    assert Upstream(tmp_path, BUGGY, HAS_HELPER, fixed).ported(BUGGY.replace("    ", "\t")) == fixed.replace(
+        "    ", "\t"
+    )

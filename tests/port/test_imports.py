@@ -1,0 +1,127 @@
+import pytest
+from library import Upstream, edit
+
+PYTHON = """\
+import os
+from html import unescape
+
+
+def title(name):
+    return unescape(name).title()
+
+
+def serve(root, name, user):
+    path = os.path.join(root, name)
+    data = read_file(path)
+    count_bytes(data)
+    return render(data, name)
+"""
+ESCAPING = edit(PYTHON, "(data, name)", "(data, escape(name))")
+PYTHON_FIXED = edit(ESCAPING, "import unescape", "import escape, unescape")
+SCRIPT = """\
+export function load(root, name) {
+  const path = join(root, name);
+  logAccess(path);
+  const data = readFile(path);
+  return data;
+}
+"""
+GO = """\
+package a
+
+import "os"
+
+func Load(name string) ([]byte, error) {
+\tpath := join(root, name)
+\tlogAccess(path)
+\treturn os.ReadFile(path)
+}
+"""
+
+
+def test_a_name_that_the_tree_imports_from_elsewhere_is_refused(tmp_path):
+    own = edit(PYTHON, "import unescape\n", "import unescape\nfrom re import escape\n")
+    assert "brings escape" in Upstream(tmp_path, PYTHON, PYTHON_FIXED, path="s.py").port(own).refusals[0].reason
+
+
+def test_a_name_is_imported_from_its_own_module(tmp_path):
+    old, future = "import os\nfrom html import unescape\n", "from __future__ import (\n    annotations,\n)\n"
+    ported = Upstream(tmp_path, PYTHON, PYTHON_FIXED, path="s.py").ported(edit(PYTHON, old, future))
+    assert ported == edit(ESCAPING, old, future + "from html import escape\n")
+
+
+@pytest.mark.parametrize(
+    ("form", "own", "merged"),
+    [
+        ("import { %s } from 'path';\n\n", "dirname, join, resolve", "basename, dirname, join, resolve"),
+        ("import { %s } from 'path';\n\n", "join, basename", "join, basename"),
+        ("const { %s } = require('path');\n\n", "dirname, join, resolve", "basename, dirname, join, resolve"),
+    ],
+)
+def test_a_list_of_imports_gets_a_name_once(tmp_path, form, own, merged):
+    fixed = edit(SCRIPT, "join(root, name)", "join(root, basename(name))")
+    upstream = Upstream(tmp_path, form % "join" + SCRIPT, form % "basename, join" + fixed, path="s.js")
+    assert upstream.ported(form % own + SCRIPT) == form % merged + fixed
+
+
+def test_go_imports_merge_whatever_their_form(tmp_path):
+    def importing(text, *packages):
+        return edit(text, 'import "os"', "import (\n" + "".join(f'\t"{name}"\n' for name in packages) + ")")
+
+    fixed = edit(GO, "\tlogA", '\tif strings.Contains(name, "..") {\n\t\treturn nil, os.ErrInvalid\n\t}\n\tlogA')
+    upstream = Upstream(tmp_path, GO, importing(fixed, "os", "strings"), path="s.go")
+    assert upstream.ported(importing(GO, "fmt", "os")) == importing(fixed, "fmt", "os", "strings")
+
+
+def test_a_dependency_that_only_upstream_vendors_is_not_lacking(tmp_path):
+    old = edit(GO, 'import "os"', 'import (\n\t"os"\n\n\t"example.org/paths"\n)').replace("join(", "paths.Join(")
+    fixed = edit(old, "(root, name)", "(root, paths.Confined(name))")
+    vendored = {"vendor/example.org/paths/p.go": "package paths\n\nfunc Confined(s string) string {\n\treturn s\n}\n"}
+    assert Upstream(tmp_path, {"s.go": old} | vendored, fixed, path="s.go").ported(old) == fixed
+
+
+def test_a_csharp_type_gets_its_using(tmp_path):
+    old = (
+        "using System;\n\nclass A\n{\n    string Load(string name)\n    {\n        var path = Join(root, name);\n"
+        "        LogAccess(path);\n        return Read(path);\n    }\n}\n"
+    )
+    newer = edit(old, "System;\n", "System;\nusing System.Text.RegularExpressions;\n")
+    fixed = edit(newer, "        LogA", '        if (Regex.IsMatch(name, "x")) throw new Exception();\n        LogA')
+    assert Upstream(tmp_path, old, newer, fixed, path="A.cs").ported(old) == fixed
+
+
+def ported_under(root, upstream, files, relocate):
+    port = upstream.port({root + path: relocate(text) for path, text in files.items()})
+    return {change.path.removeprefix(root): change.after.decode() for change in port.edits}
+
+
+def test_a_vendored_package_keeps_its_root(tmp_path):
+    def vendored(text):
+        return text.replace("from lib.", "from app._vendor.lib.")
+
+    first = {"lib/s.py": PYTHON.replace("html", "lib.util"), "lib/util.py": "def unescape(x):\n    return x\n"}
+    fixed = {
+        "lib/s.py": edit(ESCAPING, "from html", "from lib.safe import escape\nfrom lib.util"),
+        "lib/safe.py": "from lib.util import unescape\n\n\ndef escape(x):\n    return unescape(x).replace('<', '')\n",
+    }
+    ported = ported_under("app/_vendor/", Upstream(tmp_path, first, fixed), first, vendored)
+    assert ported == {path: vendored(text) for path, text in fixed.items()}
+
+
+def test_a_shaded_java_package_keeps_its_root(tmp_path):
+    def shaded(text):
+        return text.replace("org.lib", "my.shaded.org.lib")
+
+    old = (
+        "package org.lib;\n\nimport org.lib.util.Log;\n\nclass A {\n    String load(String name) {\n"
+        "        String path = join(root, name);\n        Log.access(path);\n        return read(path);\n    }\n}\n"
+    )
+    new = edit(edit(old, "Log;\n", "Log;\nimport org.lib.util.Names;\n"), "root, name", "root, Names.safe(name)")
+    names = (
+        "package org.lib.util;\n\npublic class Names {\n    public static String safe(String name) {\n"
+        '        return name.replace("..", "");\n    }\n}\n'
+    )
+    first = {"org/lib/A.java": old, "org/lib/util/Log.java": "package org.lib.util;\n\npublic class Log {}\n"}
+    fixed = {"org/lib/A.java": new, "org/lib/util/Names.java": names}
+    ported = ported_under("my/shaded/", Upstream(tmp_path, first, fixed), first, shaded)
+    assert ported == {path: shaded(text) for path, text in fixed.items()}
