@@ -80,6 +80,6 @@ PRESETS: dict[Preset, Settings] = {
         epochs=24,
         locator_epochs=6,
         pretrain_epochs=2,
-        piece_budget=1_800_000,
+        piece_budget=1_400_000,
     ),
 }
