@@ -34,3 +34,6 @@ def main() -> None:
     except (UpfixError, OSError) as error:
         print(f"upfix: {one_line(str(error))}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("upfix: out of memory", file=sys.stderr)
+        sys.exit(2)

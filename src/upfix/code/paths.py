@@ -20,11 +20,11 @@ _TEST_FILE = re.compile(
     r"(^|/)(tests?(_[^/]*|\.\w+)|Test[A-Z]\w*\.java|conftest\.py)$"
     r"|(_(unit)?test\.\w+|_spec\.rb|\.(test|spec)\.[cm]?[jt]sx?|Tests?\.(java|cs|kt|php))$"
 )
-_TEMPLATE = re.compile(r"\.(html?|vue|svelte|jspx?|erb|twig|tmpl|tpl|j2|hbs|ejs|cshtml|sql)$")
+_TEMPLATE = re.compile(r"(?<!changelog)(?<!changes)\.(html?|vue|svelte|jspx?|erb|twig|tmpl|tpl|j2|hbs|ejs|cshtml|sql)$")
 _DOCUMENT = re.compile(
     r"""
       (^|/)( [\d-]*( change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo
-                   | version|release[-_]?notes )([-_.][\w.-]*)?
+                   | version|(release[-_]?)?notes )([-_.][\w.-]*)?
            | \.(git\w+|travis\.yml|mailmap|editorconfig) )$
     | \.(md|rst|adoc|texi|pod|[1-8])$
     """,

@@ -19,6 +19,7 @@ from upfix.git.repository import PUBLISHED, Repository
 from upfix.history import FileHistory, Version, pack_statements
 
 _RAW = ("--raw", "--no-abbrev", "--no-renames", "-z", "--format=%x01%H %s")
+_UNWALKABLE = re.compile(r"\n|^/|(^|/)\.\.(/|$)")
 _FEW_PATHS = 8
 _RENAME_ROUNDS = 6
 _RENAME_CANDIDATES = 40
@@ -91,7 +92,7 @@ class HistoryReader:
 
     def _walk(self, paths: Collection[str], *, by_folder: bool) -> None:
         """Git matches a few folders much faster than many files, and a file's other names are often beside it."""
-        unread = [path for path in paths if not self._was_walked(path) and "\n" not in path]
+        unread = [path for path in paths if not self._was_walked(path) and not _UNWALKABLE.search(path)]
         if not (limits := {(by_folder and posixpath.dirname(path)) or path for path in unread}):
             return
         request = os.fsencode("\n".join([*self._commits, "--", *limits, ""]))

@@ -119,6 +119,10 @@ class Sightings:
     def add_by_shape(self, file: Wanted, paths: Iterable[str]) -> None:
         self.matches[file] += [Match(path, max(self._sizes[file], 5), 1, 1) for path in paths]
 
+    def drop_faint_strangers(self, file: Wanted) -> None:
+        """A small file that a fix adds is often modelled on an older one, which is no copy of it."""
+        self.matches[file] = [m for m in self.matches[file] if m.shared >= 10 or _shared_tail(m.path, file.path)]
+
     def may_hold(self, file: Wanted) -> bool:
         """Is it worth reading upstream's history to find out?"""
         return any(_is_copy(match, _shared_tail(match.path, file.path), named=False) for match in self.matches[file])

@@ -10,7 +10,7 @@ from upfix.code.languages import Language
 from upfix.code.tokens import Tokens, is_name
 from upfix.scan.source import Source, Span, source_of
 
-SIGNATURE_FORMAT = 7
+SIGNATURE_FORMAT = 8
 """Part of the key under which the store keeps a signature. Raise it with any change to how one is made."""
 
 HUNK_GAP = 8
@@ -18,7 +18,9 @@ HUNK_GAP = 8
 _CONTEXT_LINES = 3
 _NEAR = 70
 _GUARDED = 16
-_IMPORTS = re.compile(rb"(?:\s*+(?:#\s*include\b|import\b|from\b|using [\w.]+;|//).*+)*+\s*")
+_IMPORTS = re.compile(
+    rb"(?:\s*+(?:#\s*include\b|import\b|from\b|using [\w.]+;|(?:const|let|var) .*\brequire\(|//).*+)*+\s*"
+)
 _FIRST_CODE = 0x100
 _SURROGATES = range(0xD800, 0xE000)
 

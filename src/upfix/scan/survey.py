@@ -68,6 +68,9 @@ def _copies(
     names = {path: {path, *(change.old_path for _, change in changes)} for path, changes in files.items()}
     for path, history in histories.items():
         names[path].update(map(fsdecode, history.paths))
+    for path, changes in files.items():
+        if all(change.old_blob is None for _, change in changes):
+            sightings.drop_faint_strangers(Wanted(upstream, path))
     paths = [fsdecode(path) for path in archive.paths(upstream)]
     if (copies := sightings.copies(upstream, names, paths, named=named)) or not named:
         return sorted(copies, key=lambda copy: (copy.root, copy.label))

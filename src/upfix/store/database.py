@@ -65,8 +65,11 @@ def open_store(home: Path | None = None) -> Iterator[Store]:
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT_FOR_WRITER_S, isolation_level=None)) as connection:
             store = Store(home, connection)
-            _migrate(store, path)
-            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            try:
+                _migrate(store, path)
+                connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            except UnicodeDecodeError as error:  # SQLite's message quotes the damaged schema
+                raise StoreError(f"the store {path} is damaged") from error
             try:
                 yield store
             finally:
