@@ -56,6 +56,7 @@ def test_a_name_is_imported_from_its_own_module(tmp_path):
         ("import { %s } from 'path';\n\n", "dirname, join, resolve", "basename, dirname, join, resolve"),
         ("import { %s } from 'path';\n\n", "join, basename", "join, basename"),
         ("const { %s } = require('path');\n\n", "dirname, join, resolve", "basename, dirname, join, resolve"),
+        ("const { %s } = require('path');\n\n", "join, basename", "join, basename"),
     ],
 )
 def test_a_list_of_imports_gets_a_name_once(tmp_path, form, own, merged):

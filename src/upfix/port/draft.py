@@ -5,7 +5,7 @@ from functools import partial
 
 from upfix.code.languages import language_of
 from upfix.model import FileChange, Patch
-from upfix.port.layout import style_of
+from upfix.port.layout import indented_alike
 from upfix.port.lines import merge_lines
 from upfix.port.renames import Renames
 from upfix.port.tokens import TokenMerge
@@ -85,7 +85,7 @@ class Draft:
         """Where the tree indents in another way, a merge of tokens that gives the same text lays it out."""
         own = self.read(path) or b""
         merged = merge_lines(before.source, after.source, own)
-        if merged is None or style_of(own).indents_like(style_of(before.source)):
+        if merged is None or indented_alike(own, before.source):
             return merged
         restyled = self._merge_tokens(before, after, path)
         return restyled if restyled and restyled.split() == merged.split() else merged

@@ -9,6 +9,7 @@ from itertools import pairwise
 _INDENTATION = re.compile(rb"^[ \t]*(?=[^\s*#])", re.MULTILINE)
 _LINE_START = re.compile(rb"\r?\n([ \t]*)(?![ \t]*\r?\n)")
 _TAB = 8
+_SAMPLE = 16_000
 
 
 def line_end_of(text: bytes) -> bytes:
@@ -31,9 +32,6 @@ class Style:
     tabs: bool
     line_end: bytes
 
-    def indents_like(self, other: "Style") -> bool:
-        return (self.step, self.tabs) == (other.step, other.tabs)
-
     def indent(self, columns: int) -> bytes:
         return b"\t" * (columns // _TAB) + b" " * (columns % _TAB) if self.tabs else b" " * columns
 
@@ -45,6 +43,12 @@ def style_of(text: bytes) -> Style:
     deep = [indent for indent in indents if width(indent) >= _TAB]
     tabs = 2 * sum(b"\t" in indent for indent in deep) > len(deep)
     return Style(steps.most_common(1)[0][0] if steps else 0, tabs, line_end_of(text))
+
+
+def indented_alike(one: bytes, other: bytes) -> bool:
+    """By the files' ends, which is quick however long they are."""
+    first, second = (style_of(text[-_SAMPLE:]) for text in (one, other))
+    return (first.step, first.tabs) == (second.step, second.tabs)
 
 
 @dataclass(frozen=True, slots=True)

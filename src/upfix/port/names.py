@@ -6,12 +6,21 @@ from collections.abc import Iterator
 from upfix.code.languages import CPP
 from upfix.code.tokens import is_name
 from upfix.port.bindings import is_same_module, modules_of
-from upfix.port.definitions import Kind, argument_counts, arguments_at, definitions_of, is_member, outer_tokens, shown
+from upfix.port.definitions import (
+    Kind,
+    argument_counts,
+    arguments_at,
+    definitions_of,
+    enclosing_opener,
+    is_member,
+    outer_tokens,
+    shown,
+)
 from upfix.port.draft import Draft
 from upfix.port.uses import added_names, counts_arguments, holders, is_hidden
 from upfix.scan.source import Source, changes_between
 
-_ARGUMENTS_REACH = 40
+_ARGUMENTS_REACH = 120
 
 
 def name_misfits(draft: Draft, path: str) -> Iterator[str]:
@@ -53,7 +62,7 @@ def _times_defined(name: bytes, source: Source) -> int:
 
 def _wrong_calls(own: Source, merged: Source, before: Source, after: Source) -> Iterator[str]:
     """Upstream gives a function one number of arguments, and so did the tree, but the port would have two."""
-    touched = {merged.texts[index] for index in added_names(own, merged)} | _near_changes(before, after)
+    touched = {merged.texts[index] for index in added_names(own, merged)} | _with_changed_arguments(before, after)
     for name in sorted(touched & own.vocabulary):
         if len(argument_counts(name, merged)) == 2:
             counts = [argument_counts(name, source) for source in (own, before, after)]
@@ -64,7 +73,7 @@ def _wrong_calls(own: Source, merged: Source, before: Source, after: Source) -> 
 def _broken_callers(draft: Draft, path: str) -> Iterator[str]:
     """The port changes how many arguments a function takes, and another file still calls it in the old way."""
     own, merged = draft.original(path), draft.source(path)
-    for name in sorted(_near_changes(own, merged) & own.vocabulary):
+    for name in sorted(_with_changed_arguments(own, merged) & own.vocabulary):
         old, new = argument_counts(name, own), argument_counts(name, merged)
         if not (len(old) == len(new) == 1 and old != new and _defines_for_others(name, path, merged)):
             continue
@@ -83,7 +92,7 @@ def _defines_for_others(name: bytes, path: str, source: Source) -> bool:
     return shared and not variadic and not is_hidden(name, path, source)
 
 
-def _near_changes(old: Source, new: Source) -> set[bytes]:
-    """The names whose arguments an edit may have changed."""
+def _with_changed_arguments(old: Source, new: Source) -> set[bytes]:
     starts = (change.b_start for change in changes_between(old, new))
-    return {name for start in starts for name in new.texts[max(start - _ARGUMENTS_REACH, 0) : start] if is_name(name)}
+    openers = (enclosing_opener(new, start, max(start - _ARGUMENTS_REACH, 1)) for start in starts)
+    return {new.texts[at - 1] for at in openers if at and new.texts[at] == b"(" and is_name(new.texts[at - 1])}
