@@ -41,7 +41,11 @@ def train_vqr(
     if "epochs" in changed:
         changed.setdefault("piece_budget", 0)
     chosen = replace(PRESETS[preset], **changed)
-    files = read_pairs(pairs), *(read_pairs(path) if path else None for path in (validation, pretrain))
+    files = (
+        read_pairs(pairs),
+        read_pairs(validation) if validation else None,
+        read_pairs(pretrain) if pretrain else None,
+    )
     try:
         from upfix.learn.vqr.corpus import Corpus
         from upfix.learn.vqr.training import train

@@ -109,7 +109,7 @@ class Trainer:
 def computes_in_bf16() -> bool:
     """Where bf16 is only emulated, it is many times slower than fp32."""
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
 
 
