@@ -126,14 +126,12 @@ def _long_match(a: str, b: str) -> Block | None:
     """A place at which to cut two long, like sequences: a long phrase, found once, about where it should be."""
     if min(len(a), len(b)) < 8 * _LONG_PHRASE:
         return None
+    growth = len(b) - len(a)
+    likely_shifts = range(min(growth, 0) - _LONG_PHRASE, max(growth, 0) + _LONG_PHRASE + 1)
     for start in (len(a) * eighths // 8 for eighths in (4, 3, 5, 2, 6)):
         phrase = a[start : start + _LONG_PHRASE]
-        growth = len(b) - len(a)
-        if (found := b.find(phrase)) > 0 and min(growth, 0) - _LONG_PHRASE <= found - start <= max(
-            growth, 0
-        ) + _LONG_PHRASE:
-            if a.count(phrase) == 1 == b.count(phrase):
-                return Block(start, found, _LONG_PHRASE)
+        if (found := b.find(phrase)) > 0 and found - start in likely_shifts and a.count(phrase) == 1 == b.count(phrase):
+            return Block(start, found, _LONG_PHRASE)
     return None
 
 
