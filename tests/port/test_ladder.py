@@ -155,3 +155,11 @@ def test_upstreams_own_backport_is_preferred(tmp_path):
     upstream.git("checkout", "-q", "main")
     assert upstream.ported(stable) == backport
     assert upstream.port(stable).patches[0].rung == "mirror"
+
+
+def test_the_header_for_bool_is_brought_in(tmp_path):
+    newer = edit(BUGGY, "#include <string.h>\n", "#include <stdbool.h>\n#include <string.h>\n")
+    fixed = edit(
+        newer, COPY, "    bool too_long = length >= room;\n" + GUARD.replace("length >= room", "too_long") + COPY
+    )
+    assert "#include <stdbool.h>" in Upstream(tmp_path, BUGGY, newer, fixed).ported(BUGGY)

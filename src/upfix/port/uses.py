@@ -16,6 +16,9 @@ from upfix.scan.source import Source, Span, changes_between, source_of
 
 _COMPILED_ALONE = (".c", ".cc", ".cpp", ".cxx")
 
+_FROM_STDBOOL = (b"bool", b"true", b"false")
+"""Keywords in other languages, and names from a header in C."""
+
 
 @dataclass(frozen=True, slots=True)
 class Use:
@@ -39,7 +42,9 @@ class Use:
 def added_names(old: Source, new: Source) -> Iterator[int]:
     """The positions of the names in what an edit added."""
     for change in changes_between(old, new):
-        yield from (index for index in range(change.b_start, change.b_end) if is_name(new.texts[index]))
+        for index in range(change.b_start, change.b_end):
+            if is_name(new.texts[index]) or (new.language is C and new.texts[index] in _FROM_STDBOOL):
+                yield index
 
 
 def novel_uses(path: str, old: Source, new: Source) -> Iterator[Use]:

@@ -48,6 +48,8 @@ class Reading:
     def is_like(self, other: "Reading | None") -> bool:
         if other is None or (other.flaw, other.doubt) != (self.flaw, self.doubt):
             return False
+        if self.departure and self.departure == other.departure:
+            return abs(other.progress - self.progress) < 0.15
         return abs(other.progress - self.progress) < 0.05 and similarity(other.tokens, self.tokens) > 0.9
 
     @property

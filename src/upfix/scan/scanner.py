@@ -98,9 +98,15 @@ def _reason(fix: Fix, upstream: str, status: Status, steps: Sequence[JudgedPatch
         hunk.note for step in steps if step.status is status for hunk in step.hunks if hunk.status is status
     )
     reason = next((step.note for step in steps if step.status is status and step.note), "")
-    reason = reason or (notes.most_common(1)[0][0] if notes else "the patch changes no file's content")
+    reason = reason or (notes.most_common(1)[0][0] if notes else _without_note(steps))
     unfit = sum(not hunk.status.clean for step in steps for hunk in step.hunks if hunk.hunk)
     return f"{reason}; hunks that differ in this version: {unfit}" if unfit and status.clean else reason
+
+
+def _without_note(steps: Sequence[JudgedPatch]) -> str:
+    if any(step.hunks for step in steps):
+        return "some of the fix is there, and the code for the rest differs too much to tell"
+    return "the patch changes no file's content"
 
 
 def _lack(step: JudgedPatch) -> str:
