@@ -20,7 +20,7 @@ EXPAT = "https://github.com/libexpat/libexpat"
 
 def commands(page):
     """The arguments of each example of the command, without a comment, a redirection or a remark beside it."""
-    text = page.read_text().replace("\\\n", " ")
+    text = page.read_text().replace("\\\n", " ").replace(" && upfix ", "\n    upfix ")
     lines = re.findall(r"^(?:    |- run: )(?:\$ )?(?:[A-Z_]+=\S+ )*upfix (.*)", text, re.MULTILINE)
     return [shlex.split(re.split(r" {3,}(?![- ])| [>|]", line)[0], comments=True) for line in lines]
 
