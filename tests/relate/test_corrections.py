@@ -82,3 +82,12 @@ def test_a_bad_correction_is_named_and_changes_nothing(repo):
     ]:
         assert cause in upfix("correct", CVE, *args, status=2).stderr
     assert (show(CVE).fix, show(CVE).corrections) == (before, 0)
+
+
+def test_a_merge_that_is_made_required_replaces_its_members(repo):
+    repo.git("checkout", "-q", "-b", "topic")
+    member = repo.fix()
+    repo.git("checkout", "-q", "main")
+    merge = repo.do("merge", "--no-ff", "-m", "Merge the check", "topic")
+    assert plan(repo.collect(member, merge)) == [[member]]
+    assert plan(corrections.set_role(CVE, [merge], Role.REQUIRED)) == [[merge]]

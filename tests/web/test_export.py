@@ -1,5 +1,5 @@
 from sites import Parsed
-from support import upfix, write_files
+from support import Repo, upfix, write_files
 
 from upfix.api.demo import OVERFLOW, OVERREAD
 
@@ -26,3 +26,14 @@ def test_a_later_copy_replaces_only_an_earlier_one(demo_home, tmp_path):
     assert [path.name for path in (folder / "fixes").iterdir()] == [OVERFLOW]
     assert {path.name for path in folder.iterdir()} == {"CNAME", "fixes", "index.html", "static", "upfix-site.json"}
     assert "takes a folder" in upfix("export", "--format", "site", status=2).stderr
+
+
+def test_an_upstream_known_only_by_its_path_is_not_published(tmp_path):
+    upstream = Repo(tmp_path / "private" / "lib")
+    upstream.commit("Start", {"a.c": "int f(int n) { return table[n]; }\n"})
+    upstream.commit("Fix an overflow (CVE-2099-0100)", {"a.c": "int f(int n) { return table[n % 8]; }\n"})
+    upfix("collect", "--upstream", upstream.path, status=0)
+    upfix("export", "--format", "site", tmp_path / "site", status=0)
+    published = b"".join(path.read_bytes() for path in (tmp_path / "site").rglob("*") if path.is_file())
+    assert b"CVE-2099-0100" in published
+    assert b"private/lib" not in published

@@ -35,7 +35,13 @@ def without_patch(fix: Fix, commit: str) -> Fix:
 
 
 def with_role(fix: Fix, commit: str, role: Role) -> Fix:
-    return replace(fix, patches=tuple(_with_roles(fix.patches, {commit: role}, "the user set this role")))
+    """A merge that is made required stands in for its members, so that no plan has both."""
+    merges = [
+        r for r in fix.relations if r.type is RelationType.MERGE and r.subject == commit and role is Role.REQUIRED
+    ]
+    required = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED}
+    roles = {member: Role.ALTERNATIVE for merge in merges for member in required.intersection(merge.objects)}
+    return replace(fix, patches=tuple(_with_roles(fix.patches, roles | {commit: role}, "the user set this role")))
 
 
 def with_relation(fix: Fix, relation: Relation) -> Fix:

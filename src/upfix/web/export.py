@@ -104,10 +104,12 @@ def _choices(fixes: list[Fix]) -> dict[Facet, list[str]]:
 
 
 def _without_paths(fix: Fix) -> Fix:
-    """This machine's paths are not for publishing. One names an upstream with no address, or is in a gap's details."""
+    """This machine's paths are not for publishing. They name upstreams with no address, in links and gaps too."""
     names = {upstream: project_name(upstream) if upstream.startswith("/") else upstream for upstream in fix.upstreams}
+    links = tuple(link for link in fix.advisory.links if not link.url.startswith("/"))
     return replace(
         fix,
+        advisory=replace(fix.advisory, links=links),
         patches=tuple(replace(patch, upstream=names[patch.upstream]) for patch in fix.patches),
         gaps=tuple(replace(gap, upstream=names[gap.upstream], reason=cause_of(gap)) for gap in fix.gaps),
     )
