@@ -10,6 +10,7 @@ from upfix.code.paths import is_ancillary
 
 _LARGEST_SOURCE_BYTES = 2 << 20
 _FOREIGN_FOLDERS = frozenset(("node_modules", "site-packages", "__pycache__", "CMakeFiles"))
+_JUDGES = re.compile(rb'\b(?i:assert|check|expect)\w*\s*\(|"[^"\n]*\b(FAIL|PASS)(ED)?\b')
 _TEST_OR_BUILD = re.compile(
     r"(^|/)(setup|noxfile|build|configure|fabfile|dodo|conanfile|\w*_build)\.py$"
     r"|(^|/)((run|unit|self|smoke)[-_]?tests?|check|poc|repro|harness|fuzz\w*|test-[^/]*|[^/]*[-_](tests?|fuzzer))\.\w+$"
@@ -38,16 +39,15 @@ def is_test_or_build(path: str) -> bool:
 
 
 def editable(sources: dict[str, bytes], commands: Iterable[str]) -> dict[str, bytes]:
-    """`commands` build and test. A script that they name, or a program of theirs that asserts, is a test too."""
+    """`commands` build and test. A script that they name, or their program that passes or fails, is a test too."""
     code = {path: source for path, source in sources.items() if not is_test_or_build(path)}
     words = {Path(word).name for command in commands for word in re.findall(r"[\w./+-]+", command)}
 
     def drives_tests(path: str) -> bool:
         if language_of(path) is PYTHON:
             return Path(path).name in words
-        has_main = re.search(rb"\bmain\s*\(", code[path])
-        return bool(has_main and re.search(rb"(?i)\b(assert|check|expect)\w*\s*\(", code[path])) and (
-            Path(path).stem in words and len(code) > 1
-        )
+        stem, has_main = Path(path).stem, re.search(rb"\bmain\s*\(", code[path])
+        judges = stem.lower().startswith("test") or _JUDGES.search(code[path])
+        return bool(has_main and judges and stem in words and len(code) > 1)
 
     return {path: source for path, source in code.items() if not drives_tests(path)} or code
