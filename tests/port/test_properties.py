@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from library import Upstream
 
-from upfix.port.lines import merge_lines
+from upfix.code.merge import merge_lines
 
 lines = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\n", b"\n", b"d\r\n"]), max_size=12).map(b"".join)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 
+from upfix.code.layout import line_end_of
 from upfix.llm import BadReplyError, Client
 from upfix.port.draft import Draft, Stuck
-from upfix.port.layout import line_end_of
 from upfix.results import Rung
 
 _LINES_AROUND = 40

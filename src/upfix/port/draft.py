@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from upfix.code.languages import language_of
+from upfix.code.layout import indented_alike
+from upfix.code.merge import merge_lines
 from upfix.model import FileChange, Patch
-from upfix.port.layout import indented_alike
-from upfix.port.lines import merge_lines
 from upfix.port.renames import Renames
 from upfix.port.tokens import TokenMerge
 from upfix.results import FileEdit, Rung

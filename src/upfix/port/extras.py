@@ -3,11 +3,11 @@
 import posixpath
 
 from upfix.code.languages import is_binary
+from upfix.code.merge import merge_lines
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
 from upfix.port.definitions import definitions_of
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.lines import merge_lines
 from upfix.port.uses import Use, tree_has
 from upfix.scan.judge import judged_files
 from upfix.scan.source import source_of

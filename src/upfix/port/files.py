@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from upfix.code.languages import is_binary
+from upfix.code.merge import merge_lines
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
 from upfix.port.bindings import garbles_imports, only_imports
 from upfix.port.draft import Draft, RefusedError, Stuck
 from upfix.port.imports import with_includes
-from upfix.port.lines import merge_lines
 from upfix.port.tokens import TokenMerge
 from upfix.results import Rung, Status
 from upfix.scan.judge import Judged, judged_files

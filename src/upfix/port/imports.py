@@ -4,27 +4,13 @@ import re
 
 from rapidfuzz.distance import Prefix
 
+from upfix.code.layout import line_end_of
+from upfix.code.merge import split_lines
 from upfix.port.bindings import Binding, bindings_of
-from upfix.port.layout import line_end_of
-from upfix.port.lines import split_lines
 from upfix.scan.signature import Hunk
 from upfix.scan.source import Source, source_of
 
-# What security fixes to C use most, from the headers that older code most often lacks.
-_STANDARD_HEADERS = {
-    b"limits.h": rb"(U?(INT|LONG|LLONG|SHRT|CHAR)|SCHAR|SSIZE)_(MAX|MIN)|CHAR_BIT",
-    b"stdint.h": rb"(SIZE|PTRDIFF|U?INT(8|16|32|64|PTR|MAX))_(MAX|MIN)|u?int(8|16|32|64|ptr|max)_t",
-    b"stdbool.h": rb"bool|true|false",
-    b"assert.h": rb"assert",
-    b"errno.h": rb"errno|ERANGE|EINVAL|EOVERFLOW",
-    b"ctype.h": rb"is(alnum|alpha|digit|space|xdigit|print|cntrl)|to(lower|upper)",
-    b"string.h": rb"mem(chr|cmp|cpy|move|set)|str(n?(cmp|cpy|cat|len)|r?chr|str)",
-}
 INCLUDE = re.compile(rb'^[ \t]*(#\s*include\s*[<"]([^>"\n]+)[>"])', re.MULTILINE)
-
-
-def standard_header(name: bytes) -> bytes:
-    return next((header for header, names in _STANDARD_HEADERS.items() if re.fullmatch(names, name)), b"")
 
 
 def import_line(name: bytes, source: Source) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 
 from upfix.code.languages import CPP, language_of
+from upfix.code.merge import with_markers
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.model import Patch
@@ -11,7 +12,6 @@ from upfix.port.draft import Draft, RefusedError
 from upfix.port.extras import port_extras
 from upfix.port.files import port_code
 from upfix.port.functions import changed_functions, function_misfits
-from upfix.port.lines import with_markers
 from upfix.port.names import name_misfits
 from upfix.port.prerequisites import RenamedError, supply
 from upfix.port.providers import settle_imports

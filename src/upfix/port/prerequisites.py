@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from upfix.code.headers import standard_header
 from upfix.code.languages import PLAIN, language_of
 from upfix.port.definitions import Kind, argument_counts, definitions_of, shown
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.imports import standard_header
 from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
 from upfix.port.providers import import_for
 from upfix.port.renames import Renames, learn

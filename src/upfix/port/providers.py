@@ -2,12 +2,13 @@
 
 import re
 
+from upfix.code.headers import standard_header
 from upfix.code.languages import language_of
 from upfix.code.tokens import is_name
 from upfix.port.bindings import bindings_of
 from upfix.port.definitions import shown
 from upfix.port.draft import Draft
-from upfix.port.imports import INCLUDE, import_line, standard_header, with_import, without_import
+from upfix.port.imports import INCLUDE, import_line, with_import, without_import
 from upfix.port.roots import learn_roots, with_roots
 from upfix.port.uses import Use, headers_named, included_files
 from upfix.results import Rung

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from upfix.code.align import Change
 from upfix.code.edits import Edit, apply_edits
+from upfix.code.layout import Layout, indentation_in, style_of, width
 from upfix.code.tokens import BOM
-from upfix.port.layout import Layout, indentation_in, style_of, width
 from upfix.port.renames import renamed, rewrite
 from upfix.port.spots import Spots
 from upfix.scan.source import source_of

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from upfix.code.merge import merge_lines
 from upfix.errors import InputError
-from upfix.git.checkout import merged
 from upfix.model import Patch
 from upfix.port.check import Fault
 from upfix.port.porter import Porter
@@ -56,7 +56,7 @@ def _rebased(tree: Path, own: Sequence[FileEdit], port: Port) -> list[FileEdit] 
     edits = []
     for edit in own:
         before = ported.get(edit.path, read(tree, edit.path))
-        if not (before and edit.before and edit.after and (after := merged(edit.before, before, edit.after))):
+        if not (before and edit.before and edit.after and (after := merge_lines(edit.before, edit.after, before))):
             return None
         edits.append(FileEdit(edit.path, before, after))
     return edits

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rapidfuzz.distance import Indel
 
+from upfix.code.merge import merge_lines
 from upfix.errors import UpfixError
-from upfix.git.checkout import merged
 from upfix.results import FileEdit
 from upfix.worktree import files, journal
 
@@ -54,5 +54,5 @@ def _rebased(move: FileEdit, now: bytes | None) -> FileEdit | None:
         return move
     if now is None or move.before is None or move.after is None:
         return None
-    content = merged(move.before, now, move.after)
+    content = merge_lines(move.before, move.after, now)
     return None if content is None else replace(move, before=now, after=content)

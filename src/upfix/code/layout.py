@@ -1,4 +1,4 @@
-"""Gives upstream's lines the indentation and the line ends of the file that they go into."""
+"""A file's indentation and line ends, and lines from elsewhere laid out in them."""
 
 import re
 from collections import Counter

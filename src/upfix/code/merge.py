@@ -1,11 +1,11 @@
-"""The three-way merge of lines: the surest way to port, where the tree has not touched the lines that a patch does."""
+"""The one three-way merge of lines."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from upfix.code.align import Change, changes
 from upfix.code.tokens import BOM
-from upfix.port.layout import line_end_of
+from upfix.code.layout import line_end_of
 
 
 class Clash(NamedTuple):
