@@ -148,3 +148,36 @@ def test_a_function_that_is_brought_in_takes_the_files_indentation(tmp_path):
     assert Upstream(tmp_path, BUGGY, HAS_HELPER, fixed).ported(BUGGY.replace("    ", "\t")) == fixed.replace(
         "    ", "\t"
     )
+
+
+SERVE = """\
+def serve(root, name):
+    log_request(root, name)
+    path = join(root, name)
+    data = read_file(path)
+    count_bytes(data)
+    return render(data, name)
+"""
+SERVE_FIXED = edit(SERVE, "    data =", "    size = size_of(path)\n    check_size(size)\n    data =")
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "fits"),
+    [
+        ("size = page_size(name)", "paginate(data, size)", False),
+        ("announce(size)", "pass", False),
+        ("size = page_size(name); announce(size)", "pass", True),
+        ("pass", "size = len(data); announce(size)", True),
+    ],
+)
+def test_a_new_python_variable_does_not_overwrite_the_trees(tmp_path, first, last, fits):
+    own = edit(edit(SERVE, "    log_", f"    {first}\n    log_"), "    return", f"    {last}\n    return")
+    port = Upstream(tmp_path, SERVE, SERVE_FIXED, path="s.py").port(own)
+    assert ["variable size" in refusal.reason for refusal in port.refusals] == [True] * (not fits)
+    assert bool(port.edits) == fits
+
+
+def test_a_new_variable_does_not_hide_the_trees_global(tmp_path):
+    fixed = edit(BUGGY, COPY, "    size_t limit = room - 1;\n    if (length > limit)\n        length = limit;\n" + COPY)
+    own = edit(edit(BUGGY, "/* Copies", "static int limit;\n\n/* Copies"), "] = 0;\n", "] = 0;\n    throttle(limit);\n")
+    assert "variable limit" in refusal(Upstream(tmp_path, BUGGY, fixed), own)

@@ -126,3 +126,17 @@ def test_a_shaded_java_package_keeps_its_root(tmp_path):
     fixed = {"org/lib/A.java": new, "org/lib/util/Names.java": names}
     ported = ported_under("my/shaded/", Upstream(tmp_path, first, fixed), first, shaded)
     assert ported == {path: shaded(text) for path, text in fixed.items()}
+
+
+@pytest.mark.parametrize("own_import", ["import app._vendor.lib.util", "from app._vendor.lib import util"])
+@pytest.mark.parametrize(("alias", "module"), [("", "lib.safe"), (" as safe", "safe")])
+def test_a_bare_import_and_its_uses_get_the_vendored_root(tmp_path, own_import, alias, module):
+    def vendored(text):
+        text = text.replace("import lib.util", own_import.replace("lib.", "LIB."))
+        return text.replace("lib.safe", "app._vendor.lib.safe").replace("LIB.", "lib.")
+
+    old = edit(PYTHON, "from html import unescape", "import lib.util")
+    new = edit(edit(old, "import lib", f"import lib.safe{alias}\nimport lib"), "a, name", f"a, {module}.escape(name)")
+    first = {"lib/s.py": old, "lib/safe.py": "def escape(x):\n    return x.replace('<', '')\n"}
+    ported = ported_under("app/_vendor/", Upstream(tmp_path, first, {"lib/s.py": new}), first, vendored)
+    assert ported == {"lib/s.py": vendored(new)}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from upfix.code.align import Change, changes
-from upfix.code.tokens import BOM
 from upfix.code.layout import line_end_of
+from upfix.code.tokens import BOM
 
 
 class Clash(NamedTuple):

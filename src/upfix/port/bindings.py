@@ -51,6 +51,17 @@ class Binding(NamedTuple):
         head = self.statement.string[self.statement.start() : self.item.start()]
         return head.lstrip().startswith(b"from") or b"{" in head
 
+    @property
+    def bare(self) -> bool:
+        """Is it Python's `import a.b`, with no `as`?"""
+        return self.item is not None and "module" not in self.statement.re.groupindex and self.item[0] == self.module
+
+    @property
+    def module_span(self) -> tuple[int, int]:
+        if self.item is None or "module" in self.statement.re.groupindex:
+            return self.statement.span("module")
+        return self.item.start(), self.item.start() + len(self.module)
+
     def tokens(self, source: Source) -> range:
         """Those of its statement."""
         start, end = self.statement.span()

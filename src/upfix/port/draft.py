@@ -9,7 +9,7 @@ from upfix.code.merge import merge_lines
 from upfix.model import FileChange, Patch
 from upfix.port.renames import Renames
 from upfix.port.tokens import TokenMerge
-from upfix.results import FileEdit, Rung
+from upfix.results import FileEdit, PortedPatch, Rung
 from upfix.scan.judge import Judge, Judged
 from upfix.scan.signature import Signature, sign
 from upfix.scan.source import Source, source_of
@@ -102,3 +102,8 @@ class Draft:
             for path, after in self.contents.items()
         )
         return tuple(edit for edit in edits if edit.before != edit.after)
+
+    @property
+    def ported(self) -> PortedPatch:
+        """For no fix yet."""
+        return PortedPatch(self.patch, (), self.judge.root, self.rung, self.edits, tuple(dict.fromkeys(self.notes)))

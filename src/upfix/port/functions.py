@@ -7,18 +7,9 @@ from itertools import pairwise
 from upfix.code.align import similarity
 from upfix.code.languages import C
 from upfix.code.tokens import is_name
-from upfix.port.definitions import (
-    Kind,
-    declares,
-    definitions_of,
-    enclosing_opener,
-    is_local,
-    is_member,
-    name_index,
-    outer_tokens,
-    plain_uses,
-    shown,
-)
+from upfix.port.brackets import enclosing_opener, group_end, outer_tokens
+from upfix.port.definitions import Kind, definitions_of, name_index, shown
+from upfix.port.variables import declares, is_local, is_member, plain_uses
 from upfix.scan.signature import settled
 from upfix.scan.source import Source, Span, changes_between
 
@@ -61,6 +52,9 @@ def function_misfits(own: Source, merged: Source, before: Source, after: Source)
         yield from _lacking_variables(new, old, theirs)
         if old and theirs:
             yield from _other_meanings(new, old, theirs, added)
+            for name in sorted(_new_variables(theirs, before) & _free_names(old)):
+                if _is_captured(name, new, old, added):
+                    yield f"the patch brings a variable {shown(name)}, and {span.name} uses another of that name here"
 
 
 def _most_alike(function: _Function, candidates: list[_Function]) -> _Function | None:
@@ -155,6 +149,26 @@ def _other_meanings(new: _Function, old: _Function, theirs: _Function, added: se
     for name in sorted(filter(is_name, words)):
         if old.has_local(name) and _redeclarations(name, new) > max(_redeclarations(name, f) for f in (old, theirs)):
             yield f"the patch declares {shown(name)}, which {place} already has here"
+
+
+def _new_variables(function: _Function, before: Source) -> set[bytes]:
+    """Those that a patch gives one of upstream's functions."""
+    earlier = _most_alike(function, [_Function(before, f) for f in changed_functions(before, function.source)])
+    return set(filter(function.has_local, _free_names(function) - _free_names(earlier))) if earlier else set()
+
+
+def _is_captured(name: bytes, new: _Function, old: _Function, added: set[int]) -> bool:
+    """Would the tree's code read the patch's new variable in place of its own, or the other way round?"""
+    source, uses = new.source, plain_uses(name, new.source, new.span)
+    ported, kept = [at for at in uses if at in added], [at for at in uses if at not in added]
+    if not (ported and kept and declares(source, ported[0], new.span)):
+        return False
+    if not source.language.indented:
+        hidden = [at for at in kept if ported[0] < at < group_end(source, ported[0])]
+        return bool(hidden) and not declares(source, hidden[0], new.span)
+    # In Python, one assignment makes a name local to all of the function, and a loop carries it backwards.
+    in_loop = not {b"for", b"while"}.isdisjoint(source.texts[kept[0] : kept[-1]])
+    return not (old.has_local(name) and (ported[-1] < kept[0] or (kept[-1] < ported[0] and not in_loop)))
 
 
 def _result_kind(function: _Function) -> tuple[bool, int]:

@@ -6,18 +6,11 @@ from collections.abc import Iterator
 from upfix.code.languages import CPP
 from upfix.code.tokens import is_name
 from upfix.port.bindings import is_same_module, modules_of
-from upfix.port.definitions import (
-    Kind,
-    argument_counts,
-    arguments_at,
-    definitions_of,
-    enclosing_opener,
-    is_member,
-    outer_tokens,
-    shown,
-)
+from upfix.port.brackets import argument_counts, arguments_at, enclosing_opener, outer_tokens
+from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft
-from upfix.port.uses import added_names, counts_arguments, holders, is_hidden
+from upfix.port.uses import counts_arguments, holders, is_hidden
+from upfix.port.variables import added_names, is_member
 from upfix.scan.source import Source, changes_between
 
 _ARGUMENTS_REACH = 120

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
@@ -30,6 +32,13 @@ class _Job:
     step: Step
     judge: Judge
     findings: list[Finding] = field(default_factory=list)
+
+
+class _Result(NamedTuple):
+    job: _Job
+    patch: PortedPatch | None
+    marked: tuple[Refusal, ...] = ()
+    """The fixes that the patch leaves to finish, between conflict markers."""
 
 
 class Porter:
@@ -58,49 +67,46 @@ class Porter:
 
     def port(self, findings: Sequence[Finding]) -> Port:
         """Port the fixes of some of `scan`'s findings. One that cannot be ported is refused, and the others go on."""
-        refusals: list[Refusal] = []
-        wanted = list(findings)
-        while True:
-            patches, failed = self._attempt(wanted)
-            port = Port(self.scan, tuple(patch for patch, _ in patches))
-            marked = [f for patch, job in patches if patch.rung is Rung.CONFLICTS for f in job.findings]
-            lost = [refusal.finding for refusal in failed if refusal.finding not in marked]
-            wanted = [finding for finding in wanted if finding not in lost]
-            # Earlier patches of a refused fix must go, and later ports may have built on them.
-            if not any(all(finding in lost for finding in job.findings) for _, job in patches):
-                unmended = [r for f in wanted if f not in marked and (r := self._unmended(f, port))]
-                if not unmended:
-                    mended = tuple(finding for finding in wanted if finding not in marked)
-                    kept = (replace(p, ids=tuple(f.id for f in job.findings if f not in lost)) for p, job in patches)
-                    return Port(self.scan, tuple(kept), mended, (*refusals, *failed))
-                failed += unmended
-                wanted = [finding for finding in wanted if all(finding != r.finding for r in unmended)]
-            refusals += [refusal for refusal in failed if refusal.finding not in marked]
-
-    def _attempt(self, findings: Sequence[Finding]) -> tuple[list[tuple[PortedPatch, _Job]], list[Refusal]]:
         jobs = self._jobs(findings)
-        patches: list[tuple[PortedPatch, _Job]] = []
-        refusals: dict[Finding, Refusal] = {}
-        edits: list[FileEdit] = []
-        for done, job in enumerate(jobs):
-            self._progress("Porting", done, len(jobs))
-            if all(finding in refusals for finding in job.findings):
+        lost: dict[Finding, Refusal] = {}
+        while True:
+            done = self._run(jobs, lost)
+            patches = (
+                replace(patch, ids=tuple(finding.id for finding in job.findings if finding not in lost))
+                for job, patch, _ in done
+                if patch
+            )
+            refusals = lost | {refusal.finding: refusal for result in done for refusal in result.marked}
+            mended = tuple(finding for finding in findings if finding not in refusals)
+            port = Port(self.scan, tuple(patches), mended, tuple(refusals.values()))
+            if not (unmended := {f: refusal for f in mended if (refusal := self._unmended(f, port))}):
+                return port
+            lost |= unmended
+
+    def _run(self, jobs: Sequence[_Job], lost: dict[Finding, Refusal]) -> list[_Result]:
+        """A result for each job. The fixes that are refused on the way are added to `lost`."""
+        done: list[_Result] = []
+        while len(done) < len(jobs):
+            self._progress("Porting", len(done), len(jobs))
+            job = jobs[len(done)]
+            marked = {refusal.finding for result in done for refusal in result.marked}
+            waiting = [finding for finding in job.findings if finding not in lost and finding not in marked]
+            judge = job.judge.after(edit for result in done if result.patch for edit in result.patch.edits)
+            outcome = self._outcome(judge, job.step) if waiting else None
+            if not isinstance(outcome, RefusedError):
+                done.append(_Result(job, outcome.ported if outcome and outcome.edits else None))
                 continue
-            judge = job.judge.after(edits)
-            outcome = self._outcome(judge, job.step)
-            if isinstance(outcome, RefusedError):
-                patch = job.step.patch
-                conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
-                for finding in job.findings:
-                    refusals.setdefault(finding, Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts))
-                outcome = mark_conflicts(judge, patch) if self._conflicts and outcome.stuck else None
-            if outcome and outcome.edits:
-                ported = PortedPatch(
-                    outcome.patch, (), judge.root, outcome.rung, outcome.edits, tuple(dict.fromkeys(outcome.notes))
-                )
-                patches.append((ported, job))
-                edits += outcome.edits
-        return patches, list(refusals.values())
+            patch = job.step.patch
+            conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
+            refusals = tuple(Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts) for finding in waiting)
+            if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch)).edits:
+                done.append(_Result(job, draft.ported, refusals))
+                continue
+            lost.update(zip(waiting, refusals, strict=True))
+            # The refused fixes' earlier patches must go, and so must all since, which may have built on them.
+            orphans = (at for at, r in enumerate(done) if r.patch and all(f in lost for f in r.job.findings))
+            del done[next(orphans, len(done)) :]
+        return done
 
     def _outcome(self, judge: Judge, step: Step) -> Draft | RefusedError | None:
         """None where the tree has no need of the patch."""
@@ -114,7 +120,8 @@ class Porter:
 
     def _port_step(self, judge: Judge, step: Step) -> Draft:
         """By the nearest of the mirrors that will port; the model is the last resort."""
-        for patch in sorted((step.patch, *step.mirrors), key=lambda patch: _remoteness(judge, patch)):
+        patches = [step.patch, *step.mirrors]
+        for patch in sorted(patches, key=partial(_remoteness, judge)) if step.mirrors else patches:
             try:
                 draft = port_patch(judge, patch)
             except RefusedError as error:

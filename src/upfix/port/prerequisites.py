@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from upfix.code.headers import standard_header
 from upfix.code.languages import PLAIN, language_of
-from upfix.port.definitions import Kind, argument_counts, definitions_of, shown
+from upfix.port.brackets import argument_counts
+from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
 from upfix.port.providers import import_for

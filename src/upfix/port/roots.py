@@ -8,12 +8,13 @@ from rapidfuzz.distance import Postfix
 
 from upfix.code.edits import Edit, apply_edits
 from upfix.port.bindings import bindings_of
+from upfix.port.variables import added_names, is_member
 from upfix.scan.source import Source
 
 Roots = list[tuple[bytes, bytes]]
 """Upstream's start of a module's name, and the tree's. The surest comes first."""
 
-_JAVA_PACKAGE = re.compile(rb"^package (?P<module>[\w.]+);", re.MULTILINE)
+_JAVA_PACKAGE = re.compile(rb"^package ([\w.]+);", re.MULTILINE)
 
 
 def learn_roots(versions: Sequence[tuple[Source, Source]]) -> Roots:
@@ -22,7 +23,7 @@ def learn_roots(versions: Sequence[tuple[Source, Source]]) -> Roots:
     for their_source, own_source in versions:
         theirs, own = _modules(their_source), _modules(own_source)
         for their_module in sorted(theirs - own):
-            for own_module in sorted(own - theirs):
+            for own_module in sorted((own - theirs) | _picked(own_source, their_module)):
                 if own_source.language.name == "Go":
                     votes.update(_go_root(their_module, own_module))
                 elif (root := _dotted_root(their_module, own_module)) and not _has_root(own, root[0]):
@@ -40,20 +41,31 @@ def rerooted(module: bytes, roots: Roots) -> bytes:
 def with_roots(merged: Source, own: Source, theirs: Source, roots: Roots) -> bytes:
     """The merged file, in which the modules that came from upstream's are rerooted."""
     ported = _modules(theirs) - _modules(own)
-    spans = (span for span in _module_spans(merged) if merged.source[slice(*span)] in ported)
-    edits = (Edit(start, end, rerooted(merged.source[start:end], roots)) for start, end in spans)
-    return apply_edits(merged.source, edits)
+    spans = {span: rerooted(module, roots) for span, module in _module_spans(merged).items() if module in ported}
+    # After a bare `import a.b`, the code that uses the module spells its root too.
+    bare = {b.name: rerooted(b.name, roots) for b in bindings_of(merged) if b.bare and b.module in ported}
+    in_imports = {index for binding in bindings_of(merged) for index in binding.tokens(merged)}
+    for index in set(added_names(own, merged)) - in_imports:
+        if (name := merged.texts[index]) in bare and not is_member(merged, index):
+            spans[merged.starts[index], merged.ends[index]] = bare[name]
+    return apply_edits(merged.source, (Edit(start, end, text) for (start, end), text in spans.items()))
 
 
-def _module_spans(source: Source) -> set[tuple[int, int]]:
-    """A bare `import a.b` is left out: the code that uses it spells the root too."""
-    statements = [binding.statement for binding in bindings_of(source)]
-    statements += _JAVA_PACKAGE.finditer(source.source) if source.language.name == "Java" else ()
-    return {statement.span("module") for statement in statements if "module" in statement.re.groupindex}
+def _module_spans(source: Source) -> dict[tuple[int, int], bytes]:
+    spans = [binding.module_span for binding in bindings_of(source)]
+    if source.language.name == "Java":
+        spans += (package.span(1) for package in _JAVA_PACKAGE.finditer(source.source))
+    return {(start, end): source.source[start:end] for start, end in spans}
 
 
 def _modules(source: Source) -> set[bytes]:
-    return {source.source[start:end] for start, end in _module_spans(source)}
+    return set(_module_spans(source).values())
+
+
+def _picked(source: Source, module: bytes) -> set[bytes]:
+    """The full name of a module that a file gets by `from package import module`."""
+    names = (binding.module + b"." + binding.name for binding in bindings_of(source) if binding.listed)
+    return {name for name in names if name.endswith(b"." + module)}
 
 
 def _has_root(modules: set[bytes], root: bytes) -> bool:

@@ -1,5 +1,7 @@
 """Where statements start and how deep they lie, read from tokens and line breaks, in any language."""
 
+import re
+
 from upfix.code.tokens import CLOSERS, DEDENT, INDENT, LAYOUT, NEWLINE, OPENERS
 from upfix.scan.source import Source
 
@@ -43,6 +45,35 @@ def whole_statements(source: Source, start: int, end: int) -> tuple[int, int]:
     while not starts_statement(source, end):
         end += 1
     return start, end
+
+
+def declaration_start(source: Source, index: int) -> int:
+    """Unlike `starts_statement`, this reaches over the items of a list and the lines of a long head."""
+    by_line = source.language.statements_end_at == "line" and not source.language.indented
+    while index and source.texts[index - 1] not in (b";", b"{", b"}", *LAYOUT):
+        if b"\n" in source.gap(index):
+            line = source.line(index - 1)
+            if by_line or source.lines(line, line).lstrip().startswith(b"#") or source.texts[index - 1] == b":":
+                break
+        index -= 1
+    return index
+
+
+def declaration_end(source: Source, index: int) -> int:
+    by_line = source.language.statements_end_at == "line" and not source.language.indented
+    depth = 0
+    for at in range(index, len(source)):
+        token = source.texts[at]
+        depth += (token in OPENERS) - (token in CLOSERS)
+        if token == NEWLINE or (depth <= 0 and (token == b";" or (by_line and b"\n" in source.gap(at + 1)))):
+            return at + 1
+    return len(source)
+
+
+def directive_end(source: Source, index: int) -> int:
+    while index + 1 < len(source) and not re.search(rb"(?<![\\\r])\r?\n", source.gap(index + 1)):
+        index += 1
+    return index + 1
 
 
 def depth(tokens: list[bytes]) -> tuple[int, int]:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from upfix.code.languages import C, language_of
 from upfix.code.paths import is_ancillary
 from upfix.code.tokens import is_name
-from upfix.port.definitions import Definition, Kind, arguments_at, block_around, definitions_of, is_local, is_member
+from upfix.port.bindings import bindings_of
+from upfix.port.brackets import arguments_at, block_around
+from upfix.port.definitions import Definition, Kind, definitions_of
 from upfix.port.draft import Draft
 from upfix.port.imports import INCLUDE
-from upfix.scan.source import Source, Span, changes_between, source_of
+from upfix.port.variables import added_names, is_local, is_member
+from upfix.scan.source import Source, Span, source_of
 
 _COMPILED_ALONE = (".c", ".cc", ".cpp", ".cxx")
-
-_FROM_STDBOOL = (b"bool", b"true", b"false")
-"""Keywords in other languages, and names from a header in C."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,17 +39,11 @@ class Use:
         return [d for d in found if d.kind is not Kind.VARIABLE or d.is_top_level(source)]
 
 
-def added_names(old: Source, new: Source) -> Iterator[int]:
-    """The positions of the names in what an edit added."""
-    for change in changes_between(old, new):
-        for index in range(change.b_start, change.b_end):
-            if is_name(new.texts[index]) or (new.language is C and new.texts[index] in _FROM_STDBOOL):
-                yield index
-
-
 def novel_uses(path: str, old: Source, new: Source) -> Iterator[Use]:
     """Of each name that an edit uses in a way in which the file did not, and that is no local variable or label."""
-    added = {(new.texts[index], _role(new, index)): index for index in added_names(old, new)}
+    modules = [range(*binding.module_span) for binding in bindings_of(new)]
+    in_code = (index for index in added_names(old, new) if not any(new.starts[index] in span for span in modules))
+    added = {(new.texts[index], _role(new, index)): index for index in in_code}
     for (name, role), index in added.items():
         if any(_role(old, at) == role for at in old.occurrences(name)):
             continue
