@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upfix.advisories.links import read_link
+from upfix.advisories.links import commit_page, read_link
+from upfix.git.urls import upstream_name
 
 SHA = "0123456789abcdef0123456789abcdef01234567"
 HUB = "https://github.com/Acme/Tiny"
@@ -73,3 +74,29 @@ def test_the_commit_that_brought_the_bug_is_no_fix():
 def test_any_text_is_read_and_code_links_are_https(parts):
     link = read_link("https://example.org/" + "".join(parts))
     assert bool(link.ref) == link.upstream.startswith("https://example.org")
+
+
+@pytest.mark.parametrize("tag", ["DETECTION", "signature", "related", "not-applicable", "Not Applicable"])
+def test_a_commit_that_is_tagged_as_something_else_is_no_fix(tag):
+    assert [read_link(f"{HUB}/commit/{SHA}", tags).kind for tags in ([tag], [tag, "Patch"])] == ["other", "commit"]
+
+
+@pytest.mark.parametrize(
+    "upstream",
+    [
+        "github.com/acme/tiny",
+        "gitlab.example.org/acme/libs/tiny",
+        "bitbucket.org/acme/tiny",
+        "acme.googlesource.com/libs/tiny",
+        "git.kernel.org/pub/scm/libs/tiny",
+        "git.savannah.gnu.org/git/tiny",
+    ],
+)
+def test_a_commits_page_is_read_back_as_that_commit(upstream):
+    link = read_link(commit_page(f"https://{upstream}", SHA))
+    assert (upstream_name(link.upstream), link.ref) == (f"https://{upstream}", SHA)
+
+
+@pytest.mark.parametrize("upstream", ["https://git.example.org/tiny", "github.com/a/b", "https://github.com/a/b\nc"])
+def test_no_page_is_made_up(upstream):
+    assert commit_page(upstream, SHA) == ""

@@ -13,6 +13,7 @@ from support import upfix
 
 from upfix.advisories.files import documents, documents_in
 from upfix.advisories.reading import read_document
+from upfix.advisories.record import is_published_id
 from upfix.api.collect import collect
 from upfix.errors import InputError
 
@@ -265,3 +266,72 @@ def test_limits_on_size_and_depth(tmp_path, monkeypatch):
     for document, cause in ((large, "larger than"), (deep, "over 100 folders deep")):
         with pytest.raises(InputError, match=cause):
             document.read()
+
+
+@pytest.mark.parametrize("name", [GHSA, CVE])
+def test_a_withdrawn_osv_entry_withdraws_no_other(tmp_path, name):
+    gone = osv(name, withdrawn="2031-01-01T00:00:00Z", modified="2031-01-01T00:00:00Z")
+    collect([save(tmp_path / "alone", gone)])
+    assert stored(name).advisory.withdrawn
+    collect([save(tmp_path / "upheld", osv("RUSTSEC-2030-0001", LINK, aliases=[name]))])
+    assert not stored(name).advisory.withdrawn
+
+
+def versions(start, status, *changes, kind="semver", **end):
+    turns = [dict(zip(("at", "status"), change.split(), strict=True)) for change in changes]
+    return {"version": start, "status": status, "versionType": kind, "changes": turns, **end}
+
+
+@pytest.mark.parametrize(
+    ("default", "entries", "fixed"),
+    [
+        (
+            "affected",
+            [versions("0", "unaffected", lessThan="2"), versions("2.1.7", "unaffected", lessThan="2.*")],
+            "2.1.7",
+        ),
+        (
+            "unknown",
+            [versions("2.0", "affected", lessThanOrEqual="2.5"), versions("2.6", "unaffected", lessThanOrEqual="*")],
+            "2.6",
+        ),
+        ("unaffected", [versions("2.0", "affected", "2.5 unaffected", "2.6 affected", lessThan="2.7")], "2.5 2.7"),
+        ("unaffected", [versions("2.0", "affected", "2.5 unaffected", lessThan="3.0")], "2.5"),
+        ("unaffected", [versions("v1.0", "affected", kind="git", lessThan="v1.4")], "v1.4"),
+        ("unaffected", [versions("0", "affected", kind="custom", lessThan="a1" * 20)], "a1" * 20),
+        ("affected", [versions("a1" * 20, "unaffected", kind="git", lessThan="*")], "a1" * 20),
+        ("affected", [versions("0:2.1-3.el9", "unaffected", kind="rpm", lessThan="*")], ""),
+        ("unknown", [versions("3.0", "unaffected", lessThan="*")], ""),
+        ("affected", [versions("0", "unaffected", lessThan="1.*"), versions("1.9", "unaffected")], ""),
+    ],
+)
+def test_where_a_products_ranges_put_the_fix(default, entries, fixed):
+    products = [{"repo": URL, "defaultStatus": default, "versions": entries}]
+    cisa = {"providerMetadata": {"shortName": "CISA-ADP"}, "affected": products}
+    reseller = {"affected": [{"versions": [versions("0", "affected", lessThan="9.9")]}]}
+    for record in (
+        CVE5 | {"containers": {"cna": {"affected": products}}},
+        CVE5 | {"containers": {"cna": {}, "adp": [reseller, cisa]}},
+        NVD | {"affected": [{"affectedData": products}, {"source": "reseller", "affectedData": reseller["affected"]}]},
+    ):
+        (advisory,) = advisories(record)
+        commits = [link.ref for link in advisory.links if link.kind == "fixed"]
+        assert (list(advisory.fixed_versions), commits) == (([], [fixed]) if "a1" in fixed else (fixed.split(), []))
+
+
+def test_a_negated_nvd_node_names_no_fixed_version():
+    ends = [(True, "1.0"), (False, "2.0")]
+    nodes = [{"negate": negate, "cpeMatch": [{"vulnerable": True, "versionEndExcluding": end}]} for negate, end in ends]
+    assert advisories(NVD | {"configurations": [{"nodes": nodes}]})[0].fixed_versions == ("2.0",)
+
+
+@pytest.mark.parametrize("name", ["RHSA-2030:1234", "x_CUSTOM-0001", "BIT-php_min-2030-1", "V8-2030-1", GHSA])
+def test_ids_of_every_database_are_told_from_file_names(name):
+    assert (is_published_id(name), is_published_id(f"{name}.json")) == (True, False)
+
+
+@pytest.mark.parametrize("later", [{"baseScore": "HIGH"}, [1], 3])
+def test_a_score_of_another_shape_loses_no_record(later):
+    metrics = {"cvssMetricV50": [{"cvssData": later}, later], "cvssMetricV60": later, **NVD["metrics"]}
+    cve = CVE5 | {"containers": {"cna": {"metrics": [{"cvssV5_0": later, "cvssV3_1": SCORE}]}}}
+    assert [advisory.cvss for advisory in advisories([NVD | {"metrics": metrics}, cve])] == [7.5, 7.5]

@@ -24,7 +24,11 @@ class FeedError(UpfixError):
 
 
 class NotFoundError(FeedError):
-    """The feed has nothing at that address."""
+    """The feed has nothing at that address. `body` is the start of what it said."""
+
+    def __init__(self, message: str, body: bytes) -> None:
+        super().__init__(message)
+        self.body = body
 
 
 class _BusyError(FeedError):
@@ -73,7 +77,7 @@ class Service:
                     file.truncate()
                     self._request(path, query, body, file)
             file.seek(0)
-            if file.read(200).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
+            if file.read(200).decode("utf-8-sig", errors="replace").lstrip().startswith("<"):
                 raise FeedError(f"{self.url}{path} answered with an HTML page, not with advisories")
             file.seek(0)
             yield file
@@ -110,7 +114,9 @@ class Service:
             if wait is None or wait <= _LONGEST_WAIT_S:
                 raise _BusyError(message, wait)
             raise FeedError(f"{message}, and asks to wait {wait} s")
-        raise NotFoundError(message) if answer.status_code == 404 and not reason else FeedError(message)
+        if answer.status_code == 404 and not reason:
+            raise NotFoundError(message, next(answer.iter_bytes(1 << 14), b""))
+        raise FeedError(message)
 
     def _without_secrets(self, text: str) -> str:
         for secret in self._headers.values():

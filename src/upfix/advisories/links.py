@@ -70,6 +70,15 @@ _SCHEME = re.compile(r"\s*[<(]?(?:https?:/+)+(?:www\.)?([^/?#]*)", re.IGNORECASE
 _MAY_NAME_CODE = re.compile(r"[0-9a-fA-F]{7}|/pull|/merge_requests/|/compare/")
 _REPORT = re.compile(r"/issues?/|show_bug|[/.]bugs?[./?]|/tickets?/|/browse/[A-Z]|/reports/\d|crbug\.com")
 _ADVISORY = re.compile(r"advisor|/vuln/detail/|/CVERecord|/errata/|/glsa/|/dsa-\d", re.IGNORECASE)
+# Tags of OSV, the CVE list and NVD for a rule that detects the flaw, another flaw's page, and a link made in error.
+_NO_FIX = re.compile(r"\b(?:detection|signature|related|not.applicable)\b")
+_COMMIT_PAGES = (
+    (r"(?:github\.com|gitlab\.[\w.-]+|salsa\.debian\.org|codeberg\.org|gitee\.com)/.+", r"\g<0>/commit/"),
+    (r"bitbucket\.org/.+", r"\g<0>/commits/"),
+    (r"[\w-]+\.googlesource\.com/.+", r"\g<0>/+/"),
+    (r"git\.kernel\.org/pub/.+", r"\g<0>.git/commit/?id="),
+    (r"(git\.savannah\.(?:non)?gnu\.org)/git/(.+)", r"\1/cgit/\2.git/commit/?id="),
+)
 _LONGEST_URL = 1000
 
 
@@ -81,7 +90,7 @@ def read_link(url: str, tags: tuple[str, ...] | list[str] = ()) -> Link:
         address = start[1].lower() + unquote(url[start.end() :])
         for form, kind, template in _FORMS:
             if found := form.match(address):
-                if kind is Kind.OTHER:
+                if kind is Kind.OTHER or (_NO_FIX.search(said) and "patch" not in said):
                     break
                 if "introduced" in said:
                     kind = Kind.INTRODUCED if kind is Kind.COMMIT else Kind.OTHER
@@ -104,6 +113,15 @@ def commit_link(repository: str, commit: str, kind: Kind) -> Link:
     if re.fullmatch(_SHA, commit):
         return Link(f"{repository.removesuffix('.git')}/commit/{commit}", kind.value, repository, commit.lower())
     return Link(repository, Kind.REPOSITORY.value, repository)
+
+
+def commit_page(upstream: str, commit: str) -> str:
+    """The address of a commit's web page. It is empty on a host whose addresses are not known."""
+    if upstream.startswith("https://") and upstream.isprintable() and " " not in upstream:
+        for pattern, page in _COMMIT_PAGES:
+            if found := re.fullmatch(pattern, upstream.removeprefix("https://")):
+                return f"https://{found.expand(page)}{commit}"
+    return ""
 
 
 @lru_cache(maxsize=4096)

@@ -50,10 +50,6 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
     records = sorted(records, key=_weight, reverse=True)
     everything = [record.advisory for record in records]
     live = [advisory for advisory in everything if not advisory.withdrawn] or everything
-    # A withdrawn GHSA is often just a duplicate. Only a record of the id itself can withdraw the others.
-    own = [r for r in records if r.advisory.id == name and r.source in (*_CVE_AUTHORITIES, "osv")]
-    # OSV may withdraw its conversion of a CVE that stands, so its word counts last.
-    deciding = [r.advisory for r in sorted(own, key=lambda record: record.source not in _CVE_AUTHORITIES)]
     scored = next((advisory for advisory in live if advisory.cvss is not None), live[0])
     names = {alias for advisory in everything for alias in (advisory.id, *advisory.aliases)}
     return replace(
@@ -65,9 +61,19 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
         links=tuple(dict.fromkeys(link for advisory in live for link in advisory.links)),
         published=min((advisory.published for advisory in live if advisory.published), default=""),
         modified=max(advisory.modified for advisory in everything),
-        withdrawn=(deciding or live)[0].withdrawn,
+        withdrawn=_is_withdrawn(name, records),
         fixed_versions=tuple(dict.fromkeys(version for advisory in live for version in advisory.fixed_versions)),
     )
+
+
+def _is_withdrawn(name: str, newest_first: Sequence[Record]) -> bool:
+    """Only the CVE list and NVD withdraw a vulnerability. OSV withdraws one entry, often just as a duplicate."""
+    entries = [record for record in newest_first if record.source == "osv"]
+    if verdict := next((record for record in newest_first if record.source in _CVE_AUTHORITIES), None):
+        return verdict.advisory.withdrawn
+    # History and users' lists know nothing of withdrawals, so they yield to an entry of the id itself.
+    deciding = entries if any(entry.advisory.id == name for entry in entries) else newest_first
+    return all(record.advisory.withdrawn for record in deciding)
 
 
 def _weight(record: Record) -> tuple[bool, str, str, str]:

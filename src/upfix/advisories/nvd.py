@@ -4,13 +4,9 @@ from typing import Any
 
 import msgspec
 
-from upfix.advisories.cve5 import Cvss, Reference, Text, english
+from upfix.advisories.cve5 import Product, Reference, Text, english, scores_in
 from upfix.advisories.links import read_link
-from upfix.advisories.record import Record, Score, make_record
-
-
-class _Metric(msgspec.Struct, rename="camel"):
-    cvss_data: Cvss
+from upfix.advisories.record import Record, make_record
 
 
 class _Weakness(msgspec.Struct):
@@ -24,14 +20,21 @@ class _Match(msgspec.Struct, rename="camel"):
 
 class _Node(msgspec.Struct, rename="camel"):
     cpe_match: list[_Match] = []
+    negate: bool = False
 
 
 class _Configuration(msgspec.Struct):
     nodes: list[_Node] = []
 
 
+class _Affected(msgspec.Struct, rename="camel"):
+    source: str = ""
+    affected_data: list[Product] = []
+
+
 class _Nvd(msgspec.Struct, rename="camel"):
     id: str
+    source_identifier: str = ""
     published: str = ""
     last_modified: str = ""
     vuln_status: str = ""
@@ -40,22 +43,29 @@ class _Nvd(msgspec.Struct, rename="camel"):
     weaknesses: list[_Weakness] = []
     references: list[Reference] = []
     configurations: list[_Configuration] = []
+    affected: list[_Affected] = []
+    """The products as the CVE list gives them. NVD no longer works out configurations for most records."""
 
 
 def read(document: object) -> Record:
     nvd = msgspec.convert(document, _Nvd)
-    scored = msgspec.convert([v for key, v in nvd.metrics.items() if key.startswith("cvssMetric")], list[list[_Metric]])
+    scored = [metric for metrics in nvd.metrics.values() if isinstance(metrics, list) for metric in metrics]
     # The first configuration is the product itself; later ones are distributions that ship it.
-    matches = [match for own in nvd.configurations[:1] for node in own.nodes for match in node.cpe_match]
+    nodes = [node for own in nvd.configurations[:1] for node in own.nodes if not node.negate]
+    ends = [m.version_end_excluding for node in nodes for m in node.cpe_match if m.vulnerable]
+    products = [product for by in nvd.affected if by.source == nvd.source_identifier for product in by.affected_data]
     return make_record(
         "nvd",
         nvd.id,
         description=english(nvd.descriptions),
-        scores=[Score(m.cvss_data.vector_string, m.cvss_data.base_score) for metrics in scored for m in metrics],
+        scores=scores_in(metric.get("cvssData") for metric in scored if isinstance(metric, dict)),
         cwes=[text.value for weakness in nvd.weaknesses for text in weakness.description],
-        links=[read_link(reference.url, reference.tags) for reference in nvd.references],
+        links=[
+            *(read_link(reference.url, reference.tags) for reference in nvd.references),
+            *(link for product in products for link in product.links()),
+        ],
         published=nvd.published,
         modified=nvd.last_modified,
         withdrawn=nvd.vuln_status.lower() == "rejected",
-        fixed_versions=[m.version_end_excluding for m in matches if m.vulnerable and m.version_end_excluding],
+        fixed_versions=list(filter(None, ends)) or [end for product in products for end in product.fixed_versions()],
     )

@@ -37,14 +37,20 @@ def bulk() -> Service:
 
 
 def pages(service: Service, query: Mapping[str, str], start: int = 0) -> Iterator[tuple[bytes, int, int]]:
-    """Each page's records as a JSON list, where the next page starts, and the total, which may grow on the way."""
+    """Each page's records as a JSON list, where the next page starts, and the total, which may change on the way."""
+    total = 0
     while True:
         page = service.ask(Page, query={**query, "resultsPerPage": _PAGE, "startIndex": start})
-        if not page.vulnerabilities and start < page.total_results:
-            raise FeedError(f"{service.url} gave an empty page at record {start} of {page.total_results}")
+        gone, total = total - page.total_results, page.total_results
+        if gone > 0 and start:
+            # A record that changes again leaves the window, and the later ones move up past `start`.
+            start = max(0, start - gone)
+            continue
+        if not page.vulnerabilities and start < total:
+            raise FeedError(f"{service.url} gave an empty page at record {start} of {total}")
         start += len(page.vulnerabilities)
-        yield msgspec.json.encode(page.vulnerabilities), start, page.total_results
-        if start >= page.total_results:
+        yield msgspec.json.encode(page.vulnerabilities), start, total
+        if start >= total:
             return
 
 

@@ -1,13 +1,14 @@
 """OSV's API and its bulk files."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
-from upfix.advisories.http import FeedError, Service
+from upfix.advisories.http import FeedError, NotFoundError, Service
 from upfix.advisories.record import utc
 
 _BATCH = 100
@@ -31,7 +32,14 @@ def bulk() -> Service:
 
 
 def record_path(name: str) -> str:
-    return f"/vulns/{quote(name, safe='')}"
+    # OSV minds letter case, and has no id that is all in lower case.
+    return f"/vulns/{quote(name.upper() if name.islower() else name, safe='')}"
+
+
+def aliases_in(answer: NotFoundError) -> list[str]:
+    """OSV has no record of its own for many a CVE. Its refusal then names the records that have it as an alias."""
+    found = re.search(rb"the following aliases were: ([\w :.-]+)", answer.body)
+    return found[1].decode().split() if found else []
 
 
 def affecting(service: Service, repository: str, commits: Sequence[str]) -> dict[str, str]:

@@ -42,7 +42,7 @@ def is_cve(name: str) -> bool:
 
 def is_published_id(name: str) -> bool:
     """Does it look like an id of some database, rather than a file's name?"""
-    return re.fullmatch(r"[A-Za-z]+(-[A-Za-z0-9:]+){2,}|[A-Za-z]+-\d+", name.strip()) is not None
+    return re.fullmatch(r"(x_)?[A-Za-z][A-Za-z\d]*((-[\w:]+){2,}|-\d[\d:]*)", name.strip(), re.ASCII) is not None
 
 
 def is_commit_id(name: str) -> bool:

@@ -63,9 +63,3 @@ def _file_name(name: str) -> str:
 def web_address(url: str) -> str:
     """`url` if it may become a link; else nothing."""
     return url if re.fullmatch(r"(?i)https?://[^\s/\\]\S*", url) and url.isprintable() else ""
-
-
-def commit_address(upstream: str, commit: str) -> str:
-    """The commit's page, on the forges whose addresses are known."""
-    forge = re.match(r"https://(?:(bitbucket\.org)|github\.com|gitlab\.[\w.-]+|codeberg\.org|gitee\.com)/", upstream)
-    return web_address(f"{upstream}/{'commits' if forge[1] else 'commit'}/{commit}") if forge else ""

@@ -7,6 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from upfix.advisories.links import commit_page
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.git.urls import FORGES
 from upfix.model import RelationType, Role
@@ -14,7 +15,7 @@ from upfix.report.plain import printable
 from upfix.report.scan_text import short
 from upfix.store.fixes import severity_of
 from upfix.web import listings
-from upfix.web.links import commit_address, web_address
+from upfix.web.links import web_address
 
 STATIC = files("upfix.web") / "static"
 POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'"
@@ -68,7 +69,7 @@ _ENVIRONMENT.filters |= {
     "web_address": web_address,
 }
 _ENVIRONMENT.globals |= {
-    "commit_address": commit_address,
+    "commit_page": commit_page,
     "hunk_lines": listings.hunk_lines,
     "source_lines": listings.source_lines,
     "CWE_NAMES": CWE_NAMES,
