@@ -1,7 +1,9 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support import Repo
 
 from upfix.api.scan import ScanReport
 from upfix.config import Config, Ignore
@@ -20,8 +22,8 @@ def finding(name, status, cvss=None, root="lib"):
     return Finding(Advisory(name, description="[a](b) {0}", cvss=cvss), "up", root, status, "why", evidence)
 
 
-def report(*findings, unread=(), ignore=(), min_cvss=0):
-    return ScanReport(Path("my app"), Scan(findings, unread=unread), Config(ignore=ignore), min_cvss)
+def report(*findings, unread=(), ignore=(), min_cvss=0, tree=Path("/my app")):
+    return ScanReport(tree, Scan(findings, unread=unread), Config(ignore=ignore), min_cvss)
 
 
 EACH_STATUS = report(*(finding(status, status, 9.8) for status in Status), finding("none", Status.ABSENT, root=None))
@@ -39,7 +41,7 @@ def test_sarif_has_a_result_for_all_that_is_not_clean():
     rules = run["tool"]["driver"]["rules"]
     assert [rule["id"] for rule in rules] == list(levels)
     assert rules[0]["properties"]["security-severity"] == "9.8"
-    assert rules[0]["fullDescription"]["text"] == r"\[a\](b) {{0}}"
+    assert rules[0]["fullDescription"]["text"] == "[a] (b) {{0}}"
     first, _, unknown = (result["locations"][0]["physicalLocation"] for result in run["results"])
     assert (first["artifactLocation"]["uri"], first["region"]) == ("lib/a%20b%23.c", {"startLine": 7})
     assert unknown["artifactLocation"]["uri"] == "lib"
@@ -55,7 +57,9 @@ def test_openvex_has_a_statement_for_each_status():
         "none": ("not_affected", "component_not_present"),
     }
     for statement in openvex(EACH_STATUS)["statements"]:
-        assert statement["products"] == [{"@id": "pkg:generic/my%20app"}]
+        assert statement["products"] == [
+            {"@id": "pkg:generic/my%20app", "identifiers": {"purl": "pkg:generic/my%20app"}}
+        ]
         assert ("action_statement" in statement) == (statement["status"] == "affected")
     with pytest.raises(InputError, match="at least one statement"):
         openvex(report())
@@ -87,3 +91,55 @@ def test_a_least_score_never_hides_an_unscored_fix():
     scores = {"low": 6.9, "equal": 7.0, "unscored": None}
     shown = scan_json(report(*(finding(name, Status.MISSING, cvss) for name, cvss in scores.items()), min_cvss=7))
     assert ([row["id"] for row in shown["findings"]], shown["below_min_cvss"]) == (["equal", "unscored"], ["low"])
+
+
+def sarif_results(*findings, **settings):
+    return sarif(report(*findings, **settings))["runs"][0]["results"]
+
+
+def test_sarif_paths_start_at_the_top_of_the_checkout(tmp_path):
+    (tree := Repo(tmp_path / "app").path / "third_party").mkdir()
+    (inside,) = sarif_results(finding("A", Status.MISSING), tree=tree)
+    (from_top,) = sarif_results(finding("A", Status.MISSING, root="third_party/lib"), tree=tree.parent)
+    assert inside == from_top
+    assert inside["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "third_party/lib/a%20b%23.c"
+
+
+@pytest.mark.parametrize("start", ["a", "ab"])
+def test_a_sarif_rule_keeps_to_githubs_limits(start):
+    advisory = Advisory("A", description=start + "{ " * 600, cvss=0.0, cwes=tuple(f"CWE-{n}" for n in range(30)))
+    (run,) = sarif(report(replace(finding("A", Status.MISSING), advisory=advisory)))["runs"]
+    (rule,) = run["tool"]["driver"]["rules"]
+    text = rule["fullDescription"]["text"]
+    assert 1000 < len(text) <= 1024
+    assert "{" not in text.replace("{{", "")
+    assert rule["properties"] == {"tags": ["security", *advisory.cwes[:9]]}
+    assert run["columnKind"] == "unicodeCodePoints"
+
+
+def test_a_sarif_message_links_the_other_places_and_says_what_is_ignored():
+    places = (("a.c", 1), ("a.c", 1), ("app/[id].js", 2))
+    evidence = tuple(Evidence(path, line, Status.MISSING, "") for path, line in places)
+    found = replace(finding("A", Status.MISSING), reason=r"lacks buf[n] = '\0'", evidence=evidence)
+    (result,) = sarif_results(found, ignore=(Ignore("A", "Not built."),))
+    said = r"The fix for A is missing: lacks buf[n] = '\0'. Ignored: Not built. See also [\[id\].js:2](1)."
+    assert (result["message"]["text"], result["level"]) == (said, "note")
+    assert [(place["id"], place["message"]["text"]) for place in result["relatedLocations"]] == [(1, "missing")]
+
+
+def test_github_gets_a_fingerprint_where_its_uploader_makes_none():
+    results = sarif_results(finding("A", Status.MISSING), finding("B", Status.UNKNOWN))
+    assert ["primaryLocationLineHash" in result["partialFingerprints"] for result in results] == [False, True]
+
+
+def test_openvex_is_utf_8_and_holds_no_local_path():
+    gap = replace(finding("A", Status.UNKNOWN, root=None), upstream="/srv/lib", reason="no clone: /srv/lib is gone")
+    document = openvex(report(gap, finding("B", Status.FIXED, root="caf\udce9")))
+    assert b"/srv" not in json.dumps(document, ensure_ascii=False).encode()
+    assert document["author"] == "Unknown Author"
+
+
+@pytest.mark.parametrize("product", ["app 1.0", "pkg:generic/<app>", "my_app:1"])
+def test_an_openvex_product_is_an_iri(product):
+    with pytest.raises(InputError, match="package URL"):
+        openvex(replace(EACH_STATUS, config=Config(product=product)))

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from upfix.api.scan import ScanReport
 from upfix.errors import InputError
+from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
 from upfix.results import Finding, Status
 
@@ -18,7 +19,7 @@ _WORST_FIRST = ("affected", "under_investigation", "fixed", "not_affected")
 
 def openvex(report: ScanReport) -> Json:
     product = report.config.product or f"pkg:generic/{quote(os.fsencode(report.tree.resolve().name), safe='')}"
-    if not re.fullmatch(r"[a-zA-Z][\w+.-]*:\S+", product):
+    if not re.fullmatch(r'[a-zA-Z][a-zA-Z\d+.-]*:[^\s<>"{}|\\^`]+', product):
         raise InputError(f"product in upfix.toml must be a package URL, such as pkg:generic/app@1.0, not {product}")
     copies: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in report.findings:
@@ -28,7 +29,7 @@ def openvex(report: ScanReport) -> Json:
     return {
         "@context": "https://openvex.dev/ns/v0.2.0",
         "@id": uuid.uuid4().urn,
-        "author": report.config.author or "upfix",
+        "author": report.config.author or "Unknown Author",  # it must be a person or an organisation, never a tool
         "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
         "version": 1,
         "tooling": f"upfix {version('upfix')}",
@@ -39,16 +40,22 @@ def openvex(report: ScanReport) -> Json:
 def _statement(report: ScanReport, findings: list[Finding], product: str) -> Json:
     """A reader takes one statement for a product and a vulnerability, so the worst copy speaks for the tree."""
     advisory = findings[0].advisory
-    notes = [f"{finding.root or finding.upstream}: {finding.status}: {finding.reason}" for finding in findings]
+    notes = [_note(finding) for finding in findings]
     notes += [f"{len(report.scan.unread)} files or folders could not be checked"] * bool(report.scan.unread)
     verdicts = [_verdict(report, finding) for finding in findings]
     verdicts += [{"status": "under_investigation"}] * bool(report.scan.unread)
     return {
         "vulnerability": {"name": advisory.id, "aliases": sorted(set(advisory.aliases))},
-        "products": [{"@id": product}],
+        "products": [{"@id": product, **({"identifiers": {"purl": product}} if product.startswith("pkg:") else {})}],
         **min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict["status"])),
-        "status_notes": "; ".join(notes),
+        "status_notes": one_line("; ".join(notes)),
     }
+
+
+def _note(finding: Finding) -> str:
+    """The document is for publishing, and the details of why a fix was not collected may hold local paths."""
+    reason = finding.reason.partition(": ")[0] if finding.status is Status.UNKNOWN else finding.reason
+    return ": ".join(filter(None, (finding.root, finding.status, reason)))
 
 
 def _verdict(report: ScanReport, finding: Finding) -> dict[str, str]:

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import re
 from importlib.metadata import version
+from pathlib import Path
 from urllib.parse import quote
 
 from upfix.api.scan import ScanReport
@@ -14,62 +16,95 @@ from upfix.store.fixes import severity_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _MOST_RELATED = 20
+# GitHub's limits.
+_MOST_TAGS = 10
+_LONGEST_DESCRIPTION = 1024
 
 
 def sarif(report: ScanReport) -> Json:
     findings = [finding for finding in report.findings if not finding.status.clean]
     advisories = {finding.id: finding.advisory for finding in findings}
+    folder = _folder_in_checkout(report.tree.resolve())
     unread = [
-        {"level": "error", "message": _message(f"Not checked: {file.reason}"), "locations": [_location(file.path)]}
+        {"level": "error", "message": _text(f"Not checked: {file.reason}"), "locations": [_place(folder / file.path)]}
         for file in report.scan.unread
     ]
     run = {
         "tool": {"driver": {"name": "upfix", "version": version("upfix"), "rules": [*map(_rule, advisories.values())]}},
         "invocations": [{"executionSuccessful": not unread, "toolExecutionNotifications": unread}],
-        "originalUriBaseIds": {"TREE": {"description": {"text": "The folder that was scanned."}}},
-        "results": [_result(report, finding) for finding in findings],
+        "originalUriBaseIds": {"SRCROOT": {"description": _text("The top of the checkout, or the scanned folder.")}},
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(report, finding, folder) for finding in findings],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
+def _folder_in_checkout(tree: Path) -> Path:
+    """A forge takes every path as relative to the top of the repository."""
+    return tree.relative_to(next((top for top in (tree, *tree.parents) if (top / ".git").exists()), tree))
+
+
 def _rule(advisory: Advisory) -> Json:
-    score = {} if advisory.cvss is None else {"security-severity": f"{advisory.cvss:.1f}"}
+    score = {"security-severity": f"{advisory.cvss:.1f}"} if advisory.cvss else {}
     title = f"The upstream fix for {advisory.id} is lacking"
+    description = _escaped(advisory.description or title)
+    if len(description) > _LONGEST_DESCRIPTION:
+        description = description[: _LONGEST_DESCRIPTION - 1].rstrip("{}") + "…"  # never half of a doubled brace
     return {
         "id": advisory.id,
-        "shortDescription": _message(title),
-        "fullDescription": _message(advisory.description[:1000] or title),
-        "help": _message(f"`upfix show {advisory.id}` explains the fix, and `upfix fix` ports it."),
-        "properties": {"tags": ["security", *dict.fromkeys(advisory.cwes)], **score},
+        "shortDescription": _text(title),
+        "fullDescription": {"text": description},
+        "help": _text(f"`upfix show {advisory.id}` explains the fix, and `upfix fix` ports it."),
+        "properties": {"tags": ["security", *dict.fromkeys(advisory.cwes)][:_MOST_TAGS], **score},
     }
 
 
-def _result(report: ScanReport, finding: Finding) -> Json:
-    places = [*dict.fromkeys((place.path, place.line) for place in finding.evidence)] or [(finding.root or ".", 0)]
-    notes: dict[tuple[str, int], Evidence] = {(place.path, place.line): place for place in reversed(finding.evidence)}
-    related = [_location(*place) | {"message": _message(notes[place].note)} for place in places[1 : _MOST_RELATED + 1]]
-    mild = finding.status is Status.UNKNOWN or severity_of(finding.advisory.cvss) in ("low", "medium")
+def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
+    places: dict[tuple[str, int], Evidence] = {}
+    for place in finding.evidence:
+        places.setdefault((place.path, place.line), place)
+    path, line = next(iter(places), (finding.root or ".", 0))
+    others = [*places.values()][1 : _MOST_RELATED + 1]
     rule = report.ignore(finding)
+    mild = finding.status is Status.UNKNOWN or severity_of(finding.advisory.cvss) in ("low", "medium")
     # No line number goes in, so that an alert keeps its identity while the file is edited.
-    identity = hashlib.sha256(os.fsencode(f"{finding.id}\0{finding.root}")).hexdigest()
+    identity = hashlib.sha256(os.fsencode(f"{finding.id}\0{folder / (finding.root or '.')}")).hexdigest()
+    # GitHub reads only this key. Its uploader works it out where there is a line, and warns if it is already set.
+    for_github = {} if line else {"primaryLocationLineHash": identity}
     return {
         "ruleId": finding.id,
-        "level": "warning" if mild else "error",
-        "message": _message(f"The fix for {finding.id} is {finding.status}: {finding.reason}"),
-        "locations": [_location(*places[0])],
-        "relatedLocations": related,
-        "partialFingerprints": {"upfix/v1": identity},
+        "level": "note" if rule else "warning" if mild else "error",
+        "message": _message(finding, others, rule.reason if rule else ""),
+        "locations": [_place(folder / path, line)],
+        "relatedLocations": [
+            {"id": number, **_place(folder / place.path, place.line), "message": _text(place.note or place.status)}
+            for number, place in enumerate(others, 1)
+        ],
+        "partialFingerprints": {"upfix/v1": identity, **for_github},
         "suppressions": [{"kind": "external", "status": "accepted", "justification": rule.reason}] if rule else [],
         "properties": {"status": finding.status, "upstream": finding.upstream, "lacking": finding.lacking},
     }
 
 
-def _location(path: str, line: int = 0) -> Json:
-    region = {"region": {"startLine": line}} if line > 0 else {}
-    return {"physicalLocation": {"artifactLocation": {"uri": quote(os.fsencode(path)), "uriBaseId": "TREE"}, **region}}
+def _message(finding: Finding, others: list[Evidence], ignored: str) -> Json:
+    """GitHub shows no suppression, and no related location that the message does not link."""
+    state = "may be missing" if finding.status is Status.UNKNOWN else f"is {finding.status}"
+    sentences = [f"The fix for {finding.id} {state}: {finding.reason}", f"Ignored: {ignored}" * bool(ignored)]
+    text = " ".join(_escaped(sentence).rstrip(".") + "." for sentence in sentences if sentence)
+    labels = (re.sub(r"[][\\]", r"\\\g<0>", _escaped(f"{Path(place.path).name}:{place.line}")) for place in others)
+    links = ", ".join(f"[{label}]({number})" for number, label in enumerate(labels, 1))
+    return {"text": text + f" See also {links}." * bool(links)}
 
 
-def _message(text: str) -> Json:
-    # In SARIF's plain text, square brackets make a link and braces a placeholder.
-    escapes = {"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
-    return {"text": one_line(text).translate(str.maketrans(escapes))}
+def _place(path: Path, line: int = 0) -> Json:
+    file = {"uri": quote(os.fsencode(path.as_posix())), "uriBaseId": "SRCROOT"}
+    return {"physicalLocation": {"artifactLocation": file, **({"region": {"startLine": line}} if line else {})}}
+
+
+def _text(text: str) -> Json:
+    return {"text": _escaped(text)}
+
+
+def _escaped(text: str) -> str:
+    """In SARIF's plain text, braces make a placeholder and `[text](target)` a link. Other brackets are just text."""
+    return one_line(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")
