@@ -1,5 +1,7 @@
 import os
+import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 from support import Repo, needs, write_files
@@ -7,7 +9,7 @@ from trees import ported, snapshot
 
 from upfix.errors import InputError
 from upfix.port.series import series_edits
-from upfix.results import FileEdit
+from upfix.results import FileEdit, Rung
 from upfix.worktree.writer import writing
 
 BEFORE = {"a.c": b"one\n", "dos file.c": b"one\r\n", "victim": b"safe\n"}
@@ -62,11 +64,36 @@ def test_quilt_applies_the_port_and_nothing_from_its_message(tmp_path, message):
     assert snapshot(tree) == AFTER
 
 
-def test_headers_give_the_origin_and_only_this_fix(tmp_path):
-    lines = add(tmp_path, patches("Subject\n\nCVE: CVE-2099-9999\n"))[0].read_text().splitlines()
-    link = f"https://git.example.org/lib/commit/{'ab' * 20}"
-    assert {f"Origin: upstream, {link}", f"Upstream-Status: Backport [{link}]"} <= set(lines)
-    assert [line for line in lines if line.startswith("CVE:")] == ["CVE: CVE-2099-0001"]
+def fields(tmp_path, port):
+    """The last paragraph before the diff."""
+    return add(tmp_path, [port])[0].read_text().partition("\n---\n")[0].rpartition("\n\n")[2].split("\n")
+
+
+def test_fields_give_the_commits_page_and_its_release(tmp_path):
+    port = patches()[0]
+    port = replace(port, patch=replace(port.patch, upstream="https://bitbucket.org/acme/lib", release="v2"))
+    page = f"https://bitbucket.org/acme/lib/commits/{'ab' * 20}"
+    assert fields(tmp_path, port) == [
+        "CVE: CVE-2099-0001",
+        f"Origin: upstream, {page}",
+        f"Applied-Upstream: v2, {page}",
+        f"Upstream-Status: Backport [{page}]",
+    ]
+
+
+def test_fields_are_a_paragraph_with_no_cve_too_and_no_address_is_made_up(tmp_path):
+    port, source = replace(patches()[0], ids=("GHSA-aaaa-bbbb-cccc",), rung=Rung.TOKENS), f"commit:{'ab' * 20}"
+    assert fields(tmp_path, port) == [f"Origin: backport, {source}", f"Upstream-Status: Backport [{source}]"]
+
+
+def test_a_repair_is_yet_to_be_sent_upstream(tmp_path):
+    said = fields(tmp_path, replace(patches()[0], rung=Rung.REPAIR))
+    assert said[-2:] == ["Forwarded: no", "Upstream-Status: Pending [upfix's own repair]"]
+
+
+@pytest.mark.parametrize("message", ["Subject\n\nCVE: CVE-2099-9999\n", "Prepare for CVE: CVE-2099-9999"])
+def test_yocto_counts_no_cve_of_upstreams_message_as_patched(tmp_path, message):
+    assert re.findall(r"CVE: (CVE-\S+)", add(tmp_path, patches(message))[0].read_text()) == ["CVE-2099-0001"]
 
 
 def test_a_series_grows_and_a_second_run_adds_nothing(tmp_path):

@@ -6,6 +6,7 @@ from datetime import datetime
 from email.utils import format_datetime
 from pathlib import Path
 
+from upfix.advisories.links import commit_page
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
 from upfix.port.commits import as_commit
@@ -51,8 +52,12 @@ def _stem(ported: PortedPatch) -> str:
 
 def _mail(ported: PortedPatch) -> bytes:
     commit, patch = as_commit(ported), ported.patch
+    text, _, cves = commit.message.rstrip("\n").rpartition("\n\n")
+    if not cves.startswith("CVE: "):
+        text, cves = commit.message.rstrip("\n"), ""
+    # Yocto counts a CVE as patched wherever in the file it finds this tag, even in the middle of a line.
+    subject, *body = text.replace("CVE: CVE-", "CVE - CVE-").split("\n")
     upstream_lines = patch.message.strip().count("\n")
-    subject, *body = commit.message.rstrip("\n").split("\n")
     body[:upstream_lines] = (f"| {line}" if _OBEYED.match(line) else line for line in body[:upstream_lines])
     lines = [
         f"From {patch.commit or '0' * 40} Mon Sep 17 00:00:00 2001",
@@ -62,7 +67,8 @@ def _mail(ported: PortedPatch) -> bytes:
         "Content-Type: text/plain; charset=UTF-8",
         "",
         "\n".join(body).lstrip("\n"),
-        *_provenance(ported),
+        "",  # DEP-3 reads further fields only from a paragraph of their own
+        *filter(None, [cves, *_provenance(ported)]),
         "---",
         "",
     ]
@@ -71,10 +77,13 @@ def _mail(ported: PortedPatch) -> bytes:
 
 def _provenance(ported: PortedPatch) -> list[str]:
     if ported.rung is Rung.REPAIR:
-        return ["", "Origin: vendor", "Forwarded: not-needed", "Upstream-Status: Inappropriate [upfix's own repair]"]
+        return ["Origin: vendor", "Forwarded: no", "Upstream-Status: Pending [upfix's own repair]"]
     patch = ported.patch
-    # A path of this machine is no use to the patch's readers.
-    web = patch.upstream.startswith("https://")
-    origin = f"{''.join(patch.upstream.split())}/commit/{patch.commit}" if web else f"commit:{patch.commit}"
+    source = commit_page(patch.upstream, patch.commit) or f"commit:{patch.commit}"
     as_upstream = ported.rung in (Rung.MIRROR, Rung.LINES) and not ported.notes
-    return [f"Origin: {'upstream' if as_upstream else 'backport'}, {origin}", f"Upstream-Status: Backport [{origin}]"]
+    release = "".join(filter(str.isprintable, patch.release))
+    return [
+        f"Origin: {'upstream' if as_upstream else 'backport'}, {source}",
+        f"Applied-Upstream: {release}, {source}" * bool(release),
+        f"Upstream-Status: Backport [{source}]",
+    ]
