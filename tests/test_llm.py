@@ -56,7 +56,9 @@ def test_a_failing_endpoint_is_one_error_without_the_key(tmp_path, monkeypatch, 
 
 
 def test_another_services_key_is_not_sent(tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "key-of-another-service")
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "of-another-service")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: of-another-service\nX-Key: of-another-service")
     with mock_llm({"number": 3}, monkeypatch=monkeypatch) as mock:
         monkeypatch.delenv("UPFIX_LLM_KEY")
         ask(tmp_path)
@@ -92,3 +94,42 @@ def test_a_reasoning_model_gets_only_the_fields_that_it_takes(tmp_path, monkeypa
         assert ask(tmp_path, max_tokens=256) == Answer(3)
     assert len(mock.requests) == 3
     assert mock.requests[-1]["max_completion_tokens"] > 256
+
+
+def ended(reason, **message):
+    return Raw(200, json.dumps({"choices": [{"message": {"content": None, **message}, "finish_reason": reason}]}))
+
+
+def refused(message, **error):
+    return Raw(400, json.dumps({"error": {"message": message, **error}}))
+
+
+def test_a_model_that_thinks_past_the_limit_gets_more_room(tmp_path, monkeypatch):
+    def thinker(request):
+        return {"number": 3} if request["max_tokens"] > 2000 else ended("length")
+
+    with mock_llm(thinker, monkeypatch=monkeypatch):
+        assert ask(tmp_path, max_tokens=256) == Answer(3)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (ended("stop", refusal="I will not."), "I will not"),
+        (ended("content_filter"), "filtered"),
+        (refused("Too many tokens for max_tokens", code="context_length_exceeded"), "too long"),
+    ],
+)
+def test_a_refused_question_is_asked_once_and_stops_no_other(tmp_path, monkeypatch, reply, cause):
+    with mock_llm(reply, monkeypatch=monkeypatch) as mock, pytest.raises(BadReplyError, match=cause):
+        ask(tmp_path)
+    assert len(mock.requests) == 1
+
+
+@pytest.mark.parametrize("unaware", [refused("This response_format type is unavailable"), "Three."])
+def test_an_endpoint_without_structured_output_is_told_the_schema(tmp_path, monkeypatch, unaware):
+    def answer(request):
+        return '```json\n{"number": 3}\n```' if '"number"' in str(request["messages"]) else unaware
+
+    with mock_llm(answer, monkeypatch=monkeypatch):
+        assert ask(tmp_path) == Answer(3)

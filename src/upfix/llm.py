@@ -4,6 +4,7 @@ import hashlib
 import ipaddress
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,9 @@ _TRANSPORT_RETRIES = 4
 _REASONING_TOKENS = 8000
 _TIMEOUT_S = 300
 _CACHE_FOLDER = "llm-replies-1"
+_OPTIONAL_FIELDS = ("max_tokens", "temperature", "response_format")
+_OWN_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
+_FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 
 
 class LlmError(UpfixError):
@@ -74,7 +78,7 @@ class Client:
         self._endpoint = endpoint
         self._cache = cache
         self._unsupported: set[str] = set()
-        """Fields that local servers need, and that reasoning models refuse."""
+        """Fields that the endpoint has refused. Local servers need some that reasoning models do not take."""
 
     def ask(
         self,
@@ -106,7 +110,8 @@ class Client:
             try:
                 reply = msgspec.json.decode(text, type=shape)
             except msgspec.DecodeError as error:
-                faults = [f"it does not follow the JSON schema: {error}"]
+                # Some endpoints pass over `response_format`, so the model may not have seen it.
+                faults = [f"it does not follow the JSON schema: {error}", _schema_in_words(request)]
             else:
                 if not (faults := check(reply)):
                     if not cached:
@@ -123,37 +128,66 @@ class Client:
         except ImportError as error:
             raise MissingExtraError("llm") from error
         # A redirect or a proxy would carry the user's code away from a local endpoint.
-        http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=not is_loopback(self._endpoint.url))
+        http = openai.DefaultHttpxClient(
+            follow_redirects=False,
+            trust_env=not is_loopback(self._endpoint.url),
+            event_hooks={"request": [self._own_headers]},
+        )
         return openai.OpenAI(
             base_url=self._endpoint.url,
-            api_key=self._endpoint.key or "none",  # left empty, the library would send OPENAI_API_KEY
+            api_key="set with the other headers",
             max_retries=_TRANSPORT_RETRIES,
             timeout=_TIMEOUT_S,
             http_client=http,
         )
 
+    def _own_headers(self, request: Any) -> None:
+        """The library adds keys and account names from `OPENAI_*` settings, which are meant for another service."""
+        for name in set(request.headers).difference(_OWN_HEADERS):
+            if not name.startswith("x-stainless-"):  # the library reads these back
+                del request.headers[name]
+        if self._endpoint.key:
+            request.headers["authorization"] = f"Bearer {self._endpoint.key}"
+
     def _complete(self, request: dict[str, Any]) -> str:
+        choice = self._send(request)
+        if choice.finish_reason == "length" and not (choice.message.content or "").strip():
+            # A reasoning model has spent the whole limit on thinking.
+            choice = self._send(request | {"max_tokens": request["max_tokens"] + _REASONING_TOKENS})
+        if choice.message.refusal or choice.finish_reason == "content_filter":
+            raise BadReplyError(f"the model refused: {self._without_key(choice.message.refusal or 'filtered')[:300]}")
+        text = self._without_key(choice.message.content or "")
+        return fenced[1] if (fenced := _FENCED.fullmatch(text)) else text
+
+    def _send(self, request: dict[str, Any]) -> "_Choice":
         connection = self._connection
         import openai
 
-        # File names and messages may hold surrogates, which cannot be sent.
-        sendable = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
-        if "max_tokens" in self._unsupported:
-            sendable["max_completion_tokens"] = sendable["max_tokens"] + _REASONING_TOKENS
         try:
-            fields = {name: value for name, value in sendable.items() if name not in self._unsupported}
-            body = connection.chat.completions.with_raw_response.create(**fields).content
-            text = msgspec.json.decode(body, type=_Completion).choices[0].message.content
+            body = connection.chat.completions.with_raw_response.create(**self._sendable(request)).content
+            return msgspec.json.decode(body, type=_Completion).choices[0]
         except openai.OpenAIError as error:
-            refused = error.param if isinstance(error, openai.BadRequestError) else None
-            if refused in {"max_tokens", "temperature"} - self._unsupported:
-                self._unsupported.add(str(refused))
-                return self._complete(request)
+            said = self._without_key(str(error))
+            if isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError):
+                reason = str(error.body)
+                if re.search(r"context.(length|size|window)|too large", reason):
+                    raise BadReplyError(f"the question is too long for the model: {said[:300]}") from None
+                if refused := {name for name in _OPTIONAL_FIELDS if name in reason} - self._unsupported:
+                    self._unsupported |= refused
+                    return self._send(request)
             # Not chained: some servers repeat the key in their error.
-            raise LlmError(f"the model endpoint failed: {self._without_key(str(error))[:300]}") from None
+            raise LlmError(f"the model endpoint failed: {said[:300]}") from None
         except (msgspec.DecodeError, IndexError):
             raise LlmError("the model endpoint did not answer with a chat completion") from None
-        return self._without_key(text or "")
+
+    def _sendable(self, request: dict[str, Any]) -> dict[str, Any]:
+        # File names and messages may hold surrogates, which cannot be sent.
+        fields = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
+        if "max_tokens" in self._unsupported:
+            fields["max_completion_tokens"] = fields["max_tokens"] + _REASONING_TOKENS
+        if "response_format" in self._unsupported:
+            fields["messages"][0]["content"] += f"\n\n{_schema_in_words(request)}"
+        return {name: value for name, value in fields.items() if name not in self._unsupported}
 
     def _without_key(self, text: str) -> str:
         # A short key is a placeholder such as "none", and may be a word of the reply.
@@ -168,10 +202,12 @@ class Client:
 
 class _Message(msgspec.Struct):
     content: str | None = None
+    refusal: str | None = None
 
 
 class _Choice(msgspec.Struct):
     message: _Message
+    finish_reason: str | None = None
 
 
 class _Completion(msgspec.Struct):
@@ -185,6 +221,10 @@ def _host(url: str) -> str:
     except ValueError:
         return ""
     return (parts.hostname or "") if plain else ""
+
+
+def _schema_in_words(request: dict[str, Any]) -> str:
+    return f"Reply with JSON alone, in this schema: {json.dumps(request['response_format']['json_schema']['schema'])}"
 
 
 def _schema(shape: type) -> dict[str, Any]:
