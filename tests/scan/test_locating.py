@@ -1,5 +1,8 @@
 import json
+import shutil
+from pathlib import Path
 
+import pytest
 from library import BUGGY, FIXED, HEADER, Upstream, edit
 from support import write_files
 
@@ -77,3 +80,24 @@ def test_an_advisorys_introduced_commit_clears_older_code(tmp_path):
     for version, status in ((older, "absent"), (BUGGY, "missing")):
         write_files(upstream.tree, upstream.files(version))
         assert [finding.status for finding in scan(upstream.tree).findings] == [status]
+
+
+@pytest.mark.parametrize("kind", ["gztar", "xztar", "zip"])
+def test_a_tarball_beside_its_patches_is_never_clean(tmp_path, kind):
+    def packed(files):
+        folder = write_files(tmp_path / "packing" / str(len(files)), files)
+        return Path(shutil.make_archive(folder, kind, folder))
+
+    library, other = packed({"frame-1.0/lib/frame.c": BUGGY}), packed({"gui/frame.c": FILLER, "a": "b"})
+    suffix = "".join(library.suffixes)
+    files = {
+        f"frame-1.0{suffix}": library.read_bytes(),
+        f"tests/data{suffix}": library.read_bytes(),
+        f"artwork{suffix}": other.read_bytes(),
+        f"cut{suffix}": other.read_bytes()[:60],
+    }
+    report = Upstream(tmp_path, BUGGY, FIXED).scan(files)
+    assert [(file.path, file.reason.partition(":")[0]) for file in report.unread] == [
+        (f"cut{suffix}", "is an archive that upfix cannot open"),
+        (f"frame-1.0{suffix}", "is an archive with a copy of lib/frame.c"),
+    ]

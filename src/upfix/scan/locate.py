@@ -2,14 +2,18 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse
+from pathlib import Path
 from typing import NamedTuple
 
 from upfix.code.fingerprint import TELLING_LENGTH, fingerprint, telling
 from upfix.code.languages import PLAIN, language_of
+from upfix.code.paths import is_ancillary
 from upfix.model import Progress
+from upfix.results import Unread
+from upfix.scan.packed import UnopenedError, packed_files
 from upfix.scan.tree import Tree
 
 _MOST_HOLDERS = 200
@@ -94,6 +98,21 @@ class Sightings:
             self.by_name[posixpath.basename(path)].append(path)
             if language_of(path).statements_end_at in cuts:
                 self._look_at(path, content)
+        for path in filterfalse(is_ancillary, tree.archives):
+            progress("Looking into archives", 0, 0)
+            if reason := self._hides_code(tree.top / path):
+                tree.unread.append(Unread(path, f"{reason}: unpack it, apply its patches, and scan that"))
+
+    def _hides_code(self, archive: Path) -> str:
+        """Why an archive may hold a copy, or nothing."""
+        try:
+            for path, content in packed_files(archive, {posixpath.basename(file.path) for file in self._sizes}):
+                for file, match in self._matches(path, fingerprint(content, language_of(path))):
+                    if _is_copy(match, _shared_tail(path, file.path), named=False):
+                        return f"is an archive with a copy of {file.path}"
+        except UnopenedError as error:
+            return str(error)
+        return ""
 
     def _look_at(self, path: str, content: bytes) -> None:
         statements = fingerprint(content, language_of(path))
@@ -102,11 +121,16 @@ class Sightings:
             for statement in known:
                 if len(holders := self._holders[statement]) < _MOST_HOLDERS:
                     holders.append(path)
-            own_size = max(sum(len(statement) >= TELLING_LENGTH for statement in statements), 1)
-            for file, shared in Counter(chain.from_iterable(map(self._owners.__getitem__, known))).items():
-                match = Match(path, shared, min(shared / self._sizes[file], 1), min(shared / own_size, 1))
-                if shared >= 3 or match.likeness >= 0.25:
-                    self.matches[file].append(match)
+            for file, match in self._matches(path, statements):
+                self.matches[file].append(match)
+
+    def _matches(self, path: str, statements: set[bytes]) -> Iterator[tuple[Wanted, Match]]:
+        known = self._owners.keys() & statements
+        own_size = max(sum(len(statement) >= TELLING_LENGTH for statement in statements), 1)
+        for file, shared in Counter(chain.from_iterable(map(self._owners.__getitem__, known))).items():
+            match = Match(path, shared, min(shared / self._sizes[file], 1), min(shared / own_size, 1))
+            if shared >= 3 or match.likeness >= 0.25:
+                yield file, match
 
     def holders(self, statements: Iterable[bytes]) -> list[str]:
         """The files that hold some of these statements of a wanted file, those with the most and rarest first."""

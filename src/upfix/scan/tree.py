@@ -11,6 +11,7 @@ from pathlib import Path
 from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.errors import InputError
 from upfix.results import FileEdit, Unread
+from upfix.scan.packed import is_archive
 
 LARGEST_FILE = 32 << 20
 """Three times the largest amalgamations in use."""
@@ -25,6 +26,7 @@ class Tree:
         self.top = top
         self.edited: dict[str, bytes | None] = {}
         self.unread: list[Unread] = []
+        self.archives: list[str] = []
         self._on_disk = lru_cache(maxsize=256)(self._read_from_disk)
 
     def after(self, edits: Iterable[FileEdit]) -> "Tree":
@@ -62,7 +64,7 @@ class Tree:
         return not path or (self.is_inside(path) and (self.top / path).is_dir())
 
     def texts(self) -> Iterator[tuple[str, bytes]]:
-        """Each text file on disk. What should have been read and could not be goes to `unread`."""
+        """Each text file on disk. This fills `archives`, and `unread` with what should be read and cannot."""
         folders = [""]
         while folders:
             folder = folders.pop()
@@ -86,6 +88,7 @@ class Tree:
             with open(entry, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of a small file)
                 head = file.read(8192)
                 if is_binary(head):
+                    self.archives += [path] * is_archive(path)
                     is_video = path.endswith(".ts") and head[:1] == b"G"
                     reason = "" if is_video else "has NUL bytes, as UTF-16 text does, which upfix does not read"
                 elif len(head) == 8192 and entry.stat().st_size > LARGEST_FILE:

@@ -1,0 +1,49 @@
+"""Looks into a tree's source archives, in memory, since code that is packed up there has not been judged."""
+
+import posixpath
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+LARGEST_ARCHIVE = 1 << 30
+"""Unpacked."""
+
+_LARGEST_MEMBER = 32 << 20
+_ZIPS = (".zip", ".whl", ".egg")
+_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst", ".crate")
+
+
+class UnopenedError(Exception):
+    """Says why not all of an archive could be seen."""
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(_ZIPS + _TARS)
+
+
+def packed_files(archive: Path, names: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each member whose own name is one of `names`."""
+    import lzma
+    import tarfile
+    import zipfile
+    import zlib
+
+    unpacked = 0
+
+    def wanted(member: str, size: int) -> bool:
+        nonlocal unpacked
+        if (unpacked := unpacked + tarfile.BLOCKSIZE + size) > LARGEST_ARCHIVE:
+            raise UnopenedError(f"is an archive of more than {LARGEST_ARCHIVE >> 30} GB")
+        return posixpath.basename(member) in names and size <= _LARGEST_MEMBER
+
+    try:
+        if archive.name.lower().endswith(_ZIPS):
+            with zipfile.ZipFile(archive) as zipped:
+                entries = (entry for entry in zipped.infolist() if wanted(entry.filename, entry.file_size))
+                yield from ((entry.filename, zipped.read(entry)) for entry in entries)
+        else:
+            with tarfile.open(archive) as tarred:
+                for member in tarred:
+                    if wanted(member.name, member.size) and member.isfile() and (file := tarred.extractfile(member)):
+                        yield member.name, file.read()
+    except (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+        raise UnopenedError("is an archive that upfix cannot open") from error
