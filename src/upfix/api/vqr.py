@@ -4,18 +4,15 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from upfix.dataset.duplicates import Lookalikes, spelling_of
+from upfix.api.overlap import UnseenPairs
 from upfix.errors import InputError, MissingExtraError
 from upfix.learn.vqr.card import CARD, KNOWN, LOCATOR, REPAIRER, Card
-from upfix.learn.vqr.pairs import Pair, read_pairs
-from upfix.learn.vqr.results import AttentionMap, Evaluation, Overlap
+from upfix.learn.vqr.pairs import Pair, PairFile, read_pairs
+from upfix.learn.vqr.results import AttentionMap, Evaluation
 from upfix.learn.vqr.settings import PRESETS, Preset
 from upfix.model import Progress, no_progress
-
-if TYPE_CHECKING:
-    from upfix.learn.vqr.examples import Example
 
 
 def train_vqr(
@@ -25,6 +22,7 @@ def train_vqr(
     preset: Preset = "tiny",
     validation: Path | None = None,
     pretrain: Path | None = None,
+    hold_out: Path | None = None,
     locator_from: Path | None = None,
     resume: bool = False,
     progress: Progress = no_progress,
@@ -33,19 +31,21 @@ def train_vqr(
 ) -> Card | None:
     """Train a locator and a repairer on `pairs`, after `pretrain` where that is given, and save them in `out`.
 
-    `settings` are fields of `Settings` that replace the preset's; None leaves one as it is. `locator_from` is a model
-    of the same pairs whose locator is taken over. `log` is told of each epoch. Of several processes started by
-    `accelerate launch` or `torchrun`, the first returns the model's card, and the others None.
+    `settings` are fields of `Settings` that replace the preset's; None leaves one as it is. Pairs like those of
+    `hold_out` are not trained on. `locator_from` is a model of the same pairs whose locator is taken over. `log` is
+    told of each epoch. Of several processes started by `accelerate launch` or `torchrun`, the first returns the model's
+    card, and the others None.
     """
     changed = {name: value for name, value in settings.items() if value is not None}
     if "epochs" in changed:
         changed.setdefault("piece_budget", 0)
     chosen = replace(PRESETS[preset], **changed)
-    files = (
-        read_pairs(pairs),
-        read_pairs(validation) if validation else None,
-        read_pairs(pretrain) if pretrain else None,
-    )
+    tests = UnseenPairs(read_pairs(hold_out).pairs) if hold_out else None
+
+    def read(path: Path) -> PairFile:
+        return tests.held_out_of(read_pairs(path)) if tests else read_pairs(path)
+
+    files = read(pairs), read(validation) if validation else None, read(pretrain) if pretrain else None
     try:
         from upfix.learn.vqr.corpus import Corpus
         from upfix.learn.vqr.training import train
@@ -84,7 +84,7 @@ def evaluate_vqr(
         raise InputError(f"no pair of {file.name} changes any code")
     runtimes = [Runtime(model) for model in models]
     known = [*map(Example, dict.fromkeys(pair for model in models for pair in read_pairs(model / KNOWN).pairs))]
-    overlap = _overlap(repairs, known, allow=allow_overlap)
+    overlap = UnseenPairs([e.pair for e in repairs]).overlap([e.pair for e in known], allow=allow_overlap)
 
     trials = [run_trial(str(m), runtime, examples, progress) for m, runtime in zip(models, runtimes, strict=True)]
     if predictions:
@@ -122,23 +122,3 @@ def _files(given: Path) -> list[Path]:
 
 def _prediction(pair: Pair, candidates: Sequence[bytes]) -> str:
     return json.dumps({"id": pair.id, "candidates": [text.decode(errors="replace") for text in candidates]}) + "\n"
-
-
-def _overlap(tests: Sequence["Example"], known: Sequence["Example"], *, allow: bool) -> Overlap:
-    def spellings(example: "Example") -> tuple[tuple[int, ...], ...]:
-        return tuple(spelling_of(text.encode(), example.language) for text in (example.pair.before, example.pair.after))
-
-    ids = {name for example in known for name in (str(example.pair.id).upper(), example.pair.vulnerability)}
-    functions = {spelling for example in known for spelling in spellings(example)}
-    shared = [test for test in tests if ids & {str(test.pair.id).upper(), test.pair.vulnerability}]
-    identical = [test for test in tests if functions.intersection(spellings(test))]
-    if (shared or identical) and not allow:
-        raise InputError(
-            f"of {len(tests)} test pairs, {len(shared)} share an id and {len(identical)} a function with the training "
-            f"data (first {(shared + identical)[0].pair.id}): remove them, or add --allow-overlap"
-        )
-    lookalikes = Lookalikes()
-    for function in functions:
-        lookalikes.add(function, "training")
-    near = sum(any(lookalikes.owners(spellings(test)[0], lambda owner: True)) for test in tests)
-    return Overlap(len(shared), len(identical), near, round(100 * near / len(tests), 2))

@@ -29,7 +29,8 @@ _CELL, _MARGIN, _LONGEST_LABEL = 14, 150, 20
 def print_card(out: Console, card: Card, folder: Path) -> None:
     for data in card.data:
         left_out = f"; {data.left_out:,} left out, in which no code changes" if data.left_out else ""
-        out.print(one_line(f"For {data.use}: {data.pairs:,} pairs of {data.file}{left_out}."))
+        held_out = f"; {data.held_out:,} held out" if data.held_out else ""
+        out.print(one_line(f"For {data.use}: {data.pairs:,} pairs of {data.file}{left_out}{held_out}."))
     rows = (
         (stage.name, f"{stage.pairs:,}", f"{stage.steps:,}", f"{min(stage.validation_losses):.4f}", f"{stage.seconds}")
         for stage in card.stages

@@ -7,11 +7,11 @@ from upfix.learn.vqr import scratch
 from upfix.learn.vqr.model import Locator, Repairer, query_mask
 from upfix.learn.vqr.settings import PRESETS
 from upfix.learn.vqr.vocabulary import Spec, Vocabulary
-from upfix.learn.vqr.windows import NOTHING
+from upfix.learn.vqr.windows import COLUMNS, NOTHING
 
 VOCABULARY = Vocabulary(Spec([b""] * 5, 0, 1, 32, 8, []))
 IDS = torch.tensor([[0, 17, 99, 23, 64, 1]])
-ROWS = torch.nn.functional.pad(IDS[..., None], (0, 3), value=NOTHING)
+ROWS = torch.nn.functional.pad(IDS[..., None], (0, COLUMNS - 1), value=NOTHING)
 PRESENT = torch.ones_like(IDS, dtype=torch.bool)
 SCORES = torch.tensor([[0.0, 0.1, 0.9, 0.5, 0.6, 0.4]])
 MASK = torch.tensor([[0.0, 0.0, 0.1, 0.05, 0.1, 0.0]])[..., None]

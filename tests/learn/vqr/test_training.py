@@ -69,6 +69,23 @@ def test_a_stopped_run_resumes_to_the_very_model_of_one_that_ran_through(pairs, 
     assert [(data.use, data.pairs) for data in card.data] == [("pre-training", 9), ("training", 34)]
 
 
+def test_pairs_like_held_out_ones_are_not_trained_on(pairs, tmp_path):
+    same_id, same_code, near, _ = tests = planted_pairs(4, 2)
+    renamed = {side: near[side].replace("return", "f(); return") for side in ("before", "after")}
+    undoing = same_code | {"id": "a", "before": same_code["after"], "after": same_code["before"]}
+    bugs = [*planted_pairs(6, 3, easy=True), undoing, near | renamed | {"id": "b"}]
+    bugs[0]["cve_id"] = same_id["id"]
+    options = BRIEF | {"pretrain": write_pairs(tmp_path / "bugs.jsonl", bugs), "pretrain_epochs": 1}
+    unseen = write_pairs(tmp_path / "test.jsonl", tests)
+
+    card = train_vqr(pairs, tmp_path / "model", hold_out=unseen, **options)
+
+    assert [(data.pairs, data.held_out) for data in card.data] == [(5, 3), (34, 0)]
+    assert evaluate_vqr(unseen, [tmp_path / "model"]).overlap.near_duplicates == 0
+    with pytest.raises(InputError, match=r"leaves no pair of pairs\.jsonl"):
+        train_vqr(pairs, tmp_path / "other", hold_out=pairs)
+
+
 def test_the_epoch_with_the_least_validation_loss_is_kept(pairs, tmp_path, monkeypatch):
     measure, states = fitting.Trainer._loss, []
 

@@ -26,6 +26,9 @@ def train(
         Path | None, typer.Option(metavar="PAIRS", help="Pairs that choose the epoch. By default, 1/16 of the CVEs.")
     ] = None,
     pretrain: Annotated[Path | None, typer.Option(metavar="PAIRS", help="Ordinary bug fixes to learn first.")] = None,
+    hold_out: Annotated[
+        Path | None, typer.Option(metavar="PAIRS", help="Test pairs: leave out all that share an id or are like one.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the unfinished run in DIR.")] = False,
     seed: Annotated[int, typer.Option(help="Equal seeds give equal models.")] = 0,
     mask: Annotated[
@@ -63,6 +66,7 @@ def train(
             preset=preset,
             validation=validation,
             pretrain=pretrain,
+            hold_out=hold_out,
             locator_from=locator_from,
             resume=resume,
             progress=progress,

@@ -30,6 +30,8 @@ class Data:
     languages: dict[str, int]
     left_out: int
     """Pairs in which no code changes, and rows that could not be read as a pair."""
+    held_out: int
+    """Pairs that were taken out for being like a test pair."""
 
 
 @dataclass(frozen=True)

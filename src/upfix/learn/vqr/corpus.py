@@ -47,7 +47,7 @@ class Corpus:
         ids = len({example.pair.vulnerability for example in examples})
         languages = dict(Counter(example.language.name for example in examples).most_common())
         left_out = file.unusable + len(file.pairs) - len(examples)
-        self.data.append(Data(use, file.name, digest, len(examples), ids, languages, left_out))
+        self.data.append(Data(use, file.name, digest, len(examples), ids, languages, left_out, file.held_out))
         self.examples += examples
         return examples
 

@@ -12,11 +12,12 @@ from onnxruntime.quantization import quantize_dynamic  # type: ignore[import-unt
 from torch import Tensor, nn
 
 from upfix.learn.vqr.model import Locator, Network, Repairer
+from upfix.learn.vqr.windows import COLUMNS
 
 
 def save_locator(locator: Locator, folder: Path) -> None:
     _save_weights(locator, folder)
-    inputs = {"rows": (torch.ones(5, 4, dtype=torch.long), [0])}
+    inputs = {"rows": (torch.ones(5, COLUMNS, dtype=torch.long), [0])}
     _export(locator, lambda rows: [locator.scores(rows[None])[0]], inputs, folder / "locator.onnx")
 
 
@@ -24,7 +25,7 @@ def save_repairer(repairer: Repairer, folder: Path) -> None:
     """The encoder's graph applies the mask, and gives the keys and values of every cross-attention."""
     _save_weights(repairer, folder)
     decoder = _Decoder(repairer)
-    rows, scores = torch.ones(5, 4, dtype=torch.long), torch.zeros(5)
+    rows, scores = torch.ones(5, COLUMNS, dtype=torch.long), torch.zeros(5)
 
     def encode(rows: Tensor, scores: Tensor) -> list[Tensor]:
         return decoder.memory(repairer.encode(rows[None], scores[None])[0])

@@ -13,7 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 from upfix.learn.vqr.examples import Example
 from upfix.learn.vqr.model import IGNORED
 from upfix.learn.vqr.rewrites import Rewrite
-from upfix.learn.vqr.vocabulary import Vocabulary, is_value
+from upfix.learn.vqr.source import is_value
+from upfix.learn.vqr.vocabulary import Vocabulary
 from upfix.learn.vqr.windows import Reading, Scores, Window
 
 

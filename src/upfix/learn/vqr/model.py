@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +10,16 @@ from torch.nn import functional
 
 from upfix.learn.vqr.settings import Settings
 from upfix.learn.vqr.vocabulary import Vocabulary
-from upfix.learn.vqr.windows import ANCHOR, NOTHING, PIECE
+from upfix.learn.vqr.windows import ANCHOR, COLUMNS, LAYOUT, NOTHING, PIECE, SLOT
 
 IGNORED = -100
 
 
 class Network(nn.Module):
     """A stock transformer that reads a window's rows."""
+
+    added_columns: ClassVar[list[int]]
+    """What it reads of a row besides the piece."""
 
     def __init__(self, stock: Any, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -26,7 +29,7 @@ class Network(nn.Module):
     def embed(self, rows: Tensor) -> Tensor:
         """(batch, row, column) to (batch, row, width). What upfix adds must not drown a pretrained piece."""
         table = self.stock.get_input_embeddings()
-        added = rows[..., PIECE + 1 :]
+        added = rows[..., self.added_columns]
         weights = (added != NOTHING).unsqueeze(-1) * (0.4 if self.vocabulary.pretrained else 1.0)
         embedded: Tensor = table(rows[..., PIECE]) + (table(added.clamp(min=0)) * weights).sum(-2)
         return embedded
@@ -35,8 +38,10 @@ class Network(nn.Module):
 class Locator(Network):
     """m(x): for each token, the probability that it lies in a vulnerable statement."""
 
+    added_columns: ClassVar = [LAYOUT, SLOT, *range(ANCHOR + 1, COLUMNS)]
+
     def logits(self, rows: Tensor, present: Tensor | None = None) -> Tensor:
-        states: Tensor = self.stock(inputs_embeds=self.embed(rows[..., :ANCHOR]), attention_mask=present).logits
+        states: Tensor = self.stock(inputs_embeds=self.embed(rows), attention_mask=present).logits
         return states.amax(-1)
 
     def scores(self, rows: Tensor) -> Tensor:
@@ -54,6 +59,8 @@ def query_mask(scores: Tensor, alpha: float, beta: float) -> Tensor:
 
 class Repairer(Network):
     """A T5 whose encoder and cross-attention are drawn to the tokens that the locator scores high."""
+
+    added_columns: ClassVar = [LAYOUT, SLOT, ANCHOR]
 
     def __init__(self, stock: Any, vocabulary: Vocabulary, settings: Settings) -> None:
         super().__init__(stock, vocabulary)

@@ -43,6 +43,8 @@ class PairFile:
     pairs: list[Pair]
     unusable: int = 0
     """Rows of a VulRepair CSV whose patch fits nowhere in their function."""
+    held_out: int = 0
+    """Pairs that were taken out for being like a test pair."""
 
 
 def read_pairs(path: Path) -> PairFile:

@@ -68,6 +68,7 @@ def _start_added_rows(table: torch.Tensor, vocabulary: Vocabulary) -> None:
     table[own:] = torch.randn(len(table) - own, width) * spread
     waves = anchor_waves(len(vocabulary.anchors), 64) @ torch.randn(64, width)
     table[vocabulary.anchors.start : vocabulary.anchors.stop] = waves * spread
+    table[vocabulary.traits.start :] *= 0.3
 
 
 def _tokenizer(name: str) -> Tokenizer:

@@ -65,6 +65,7 @@ def _start_encoder(encoder: Any, vocabulary: Vocabulary) -> None:
     table.zero_()
     table[:, _PIECES].normal_(std=1.2)
     table[slots] = table[anchors] = 0
+    table[vocabulary.traits.start :] *= 0.3
     table[slots, _SLOTS] = 8 * torch.nn.functional.normalize(torch.randn(len(vocabulary.slots), _HEAD))
     table[anchors, _ANCHORS] = 8 * anchor_waves(len(vocabulary.anchors), _HEAD)
 

@@ -3,13 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from upfix.code.languages import Language
-from upfix.code.tokens import LAYOUT, Tokens
+from upfix.code.tokens import KEYWORDS, LAYOUT, Tokens
 
 _LINE_BREAK = re.compile(rb"(?<!\\)(?<!\\\r)\n")
+_VALUE = re.compile(rb"""[\w$\x80-\xff]|["'`].""", re.DOTALL)
+
+
+@lru_cache(maxsize=1 << 16)
+def is_value(word: bytes) -> bool:
+    """Is this a name, number or string, which a fix may take from the function?"""
+    return word not in KEYWORDS and _VALUE.match(word) is not None
 
 
 class Source:

@@ -11,19 +11,13 @@ from pathlib import Path
 import msgspec
 from tokenizers import Tokenizer
 
-from upfix.code.tokens import KEYWORDS
 from upfix.learn.vqr.rewrites import Mark
 from upfix.learn.vqr.source import Source
+from upfix.learn.vqr.traits import GRADES, TRAITS
 
-_VALUE = re.compile(rb"""[\w$\x80-\xff]|["'`].""", re.DOTALL)
 _STEM = re.compile(rb"[A-Z]?[a-z]{3,}|[A-Z]{3,}")
 _UNKNOWN_NAME, _UNKNOWN_NUMBER, _UNKNOWN_TEXT = 2, 3, 4
 _LONGEST_PIECE = 32
-
-
-def is_value(word: bytes) -> bool:
-    """Is this a name, number or string, which a fix may take from the function?"""
-    return word not in KEYWORDS and _VALUE.match(word) is not None
 
 
 @dataclass(frozen=True)
@@ -43,20 +37,21 @@ class Spec:
 class Vocabulary:
     """The model's own pieces, then the ids that upfix adds.
 
-    `anchors` name positions in a window, `slots` stand for its names and literals, and `queries` are the decoder's
-    inputs in the ablation with random queries.
+    `anchors` name positions in a window, `slots` stand for its names and literals, `queries` are the decoder's
+    inputs in the ablation with random queries, and `traits` are the grades of `graded_traits`.
     """
 
     def __init__(self, spec: Spec, tokenizer: Tokenizer | None = None) -> None:
         self.spec = spec
         self.tokenizer = tokenizer
         self.pieces = [*spec.pieces, *(bytes([byte]) for byte in range(256))]
-        sizes = (len(self.pieces), len(Mark), 1, spec.window // 2, spec.window, spec.max_target)
-        marks, self.insert, slots, anchors, queries, self.size = accumulate(sizes)
+        sizes = (len(self.pieces), len(Mark), 1, spec.window // 2, spec.window, spec.max_target, TRAITS * GRADES)
+        marks, self.insert, slots, anchors, queries, traits, self.size = accumulate(sizes)
         self.marks = range(marks, self.insert)
         self.slots = range(slots, anchors)
         self.anchors = range(anchors, queries)
-        self.queries = range(queries, self.size)
+        self.queries = range(queries, traits)
+        self.traits = range(traits, self.size)
         self.spelled = frozenset(spec.spelled)
         self._shown: dict[bytes, list[int]] = {b"": [spec.closing]}
 

@@ -1,6 +1,7 @@
 """The part of a function that fits a model, as ids, and rewrites of it as ids.
 
-A row of input is a piece, its word's layout, its slot and its anchor; the model adds up their embeddings. A target is
+A row of input is a piece, its word's layout, its slot, its anchor and its traits; a model adds up the embeddings
+of those that it reads. A target is
 
     (first anchor, last anchor or INSERT, text...)... closing
 
@@ -14,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upfix.learn.vqr.rewrites import Mark, Part, Rewrite
-from upfix.learn.vqr.source import Source
-from upfix.learn.vqr.vocabulary import Vocabulary, is_value
+from upfix.learn.vqr.source import Source, is_value
+from upfix.learn.vqr.traits import TRAITS, graded_traits
+from upfix.learn.vqr.vocabulary import Vocabulary
 
 Ids = NDArray[np.int64]
 Scores = NDArray[np.float32]
 
 PIECE, LAYOUT, SLOT, ANCHOR = range(4)
+COLUMNS = ANCHOR + 1 + TRAITS
 NOTHING = -1
 
 
@@ -34,6 +37,7 @@ class Reading:
         shown = [vocabulary.show(word) for word in source.words]
         self.pieces = np.array([id for ids in shown for id in ids])
         self.offsets = np.cumsum([0, *map(len, shown)])
+        self.traits = graded_traits(source)
         self.layout = np.full(len(source), NOTHING)
         for above, index in pairwise(source.openers):
             deeper = len(source.indentation(index)) - len(source.indentation(above))
@@ -74,12 +78,13 @@ class Window:
         offsets = reading.offsets[span.start : span.stop + 1]
         self.owners = np.repeat(span, np.diff(offsets))
         """The word of each row after the opening one."""
-        self.rows: Ids = np.full((len(self.owners) + 1, 4), NOTHING)
+        self.rows: Ids = np.full((len(self.owners) + 1, COLUMNS), NOTHING)
         self.rows[0, PIECE] = vocabulary.spec.opening
         self.rows[1:, PIECE] = reading.pieces[offsets[0] : offsets[-1]]
         self.rows[1:, LAYOUT] = reading.layout[self.owners]
         self.rows[1:, SLOT] = np.array([self.slots.get(word, NOTHING) for word in words])[self.owners - span.start]
         self.rows[1:, ANCHOR] = np.array(list(self.places))[self.owners - span.start]
+        self.rows[1:, ANCHOR + 1 :] = reading.traits[self.owners].astype(int) + vocabulary.traits.start
         if rng and not vocabulary.pretrained and rng.random() < 0.3:
             self._hide_values(words, rng)
 
