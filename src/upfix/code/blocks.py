@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from upfix.code.languages import Language
+from upfix.code.tokens import MARGIN_CLOSER
 
 Span = tuple[int, int]
 Wanted = Callable[[int, int], bool]
@@ -13,7 +14,6 @@ Wanted = Callable[[int, int], bool]
 
 DIRECTIVE = rb"\#(?:[^\n\\/\"]++|\\\r?\n|/\*.*?\*/|//[^\n]*+|\"(?:[^\"\\\n]|\\.)*+\"|[^\n])*+"
 _CONDITIONAL = re.compile(rb"#\s*(if|el|endif)")
-_MARGIN_CLOSER = re.compile(rb"\n\}(?=\r?\n)")
 
 
 class Braces(NamedTuple):
@@ -75,7 +75,7 @@ def margin_windows(source: bytes, spans: Sequence[Span]) -> list[Span]:
             start = 0
         while windows and windows[-1][1] >= start:
             start = min(start, windows.pop()[0])
-        closer = _MARGIN_CLOSER.search(source, max(end - 3, 0))
+        closer = MARGIN_CLOSER.search(source, max(end - 3, 0))
         windows.append((start, closer.end() if closer else len(source)))
     return windows
 

@@ -17,14 +17,17 @@ from upfix.code.languages import C, Language
 NEWLINE, INDENT, DEDENT = b"\n", b"\n>", b"\n<"
 LAYOUT = frozenset((NEWLINE, INDENT, DEDENT))
 OPENERS, CLOSERS = frozenset((b"(", b"[", b"{")), frozenset((b")", b"]", b"}"))
+STATEMENT_ENDS = frozenset((b";", b"{", b"}", *LAYOUT))
 
 _WORD = rb"[\w$\x80-\xff]++"
 _OPERATOR = rb"->|\+\+|--|&&|\|\||::|=>|<<=?|>>=|[=!]==|[-+*/%&|^<>=!:]=|>>|\S"
 _NAME = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
 _IF_ZERO = re.compile(rb"#[ \t]*if[ \t(]+(?:0|false)[ \t)]*(?:&&[^|\n]*|/[/*].*)?\r?$", re.MULTILINE)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|else|elif|endif).*", re.MULTILINE)
-_LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
-_FUNCTION_END = re.compile(rb"\n\}(?=\r?\n)")
+LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
+"""One that no backslash continues."""
+MARGIN_CLOSER = re.compile(rb"\n\}(?=\r?\n)")
+"""A closing brace alone at the margin, which mostly ends a function."""
 BOM = b"\xef\xbb\xbf"
 
 KEYWORDS = frozenset(
@@ -87,7 +90,7 @@ class Tokens:
         if self.texts[index] in LAYOUT:
             return int(self.texts[index] == DEDENT)
         gap = self.gap(index)
-        ends_statement = self.texts[index - 1] in (b";", b"{", b"}", *LAYOUT) and self.texts[index] != b"}"
+        ends_statement = self.texts[index - 1] in STATEMENT_ENDS and self.texts[index] != b"}"
         return 2 * (b"\n" in gap) + ends_statement + (gap.count(b"\n") > 1)
 
     def _add_layout(self) -> None:
@@ -114,7 +117,7 @@ class Tokens:
         lines: list[list[tuple[bytes, int, int]]] = []
         depth = end = 0
         for text, start in zip(self.texts, self.starts, strict=True):
-            if not lines or (depth <= 0 and start - end and _LINE_END.search(self.source, end, start)):
+            if not lines or (depth <= 0 and start - end and LINE_END.search(self.source, end, start)):
                 lines.append([])
                 depth = 0
             end = start + len(text)
@@ -164,7 +167,7 @@ def _pieces(source: bytes, language: Language) -> Iterator[tuple[int, _Piece]]:
     """Each with its offset."""
     done = 0
     # Only in C does no string run over a line's end, so that a piece can be lexed without what follows it.
-    for cut in _FUNCTION_END.finditer(source) if language is C else ():
+    for cut in MARGIN_CLOSER.finditer(source) if language is C else ():
         piece = _piece(source[done : cut.end()], language)
         if not piece.ends_in_code:
             break

@@ -3,7 +3,7 @@
 import re
 
 from upfix.code.align import Change
-from upfix.code.tokens import NEWLINE, is_name
+from upfix.code.tokens import STATEMENT_ENDS, is_name
 from upfix.scan.place import Alignment, Comparison, Place
 from upfix.scan.signature import HUNK_GAP, Hunk
 
@@ -12,7 +12,6 @@ _NEVER = re.compile(
     rb"|\bif false\b|# if 1 # else"
 )
 _CONDITIONAL = re.compile(rb"# if(?:def)? (?:defined )?(?:\( )?([A-Za-z_]\w*)")
-_STATEMENT_ENDS = frozenset((b";", b"{", b"}", NEWLINE))
 _LOOK_AHEAD = 150
 
 
@@ -71,7 +70,7 @@ def _out_of_order(comparison: Comparison, change: Change, before: str, after: st
 
 
 def _statements(comparison: Comparison, text: str) -> list[str]:
-    ends = "".join(comparison.alphabet[token] for token in _STATEMENT_ENDS if token in comparison.alphabet)
+    ends = "".join(comparison.alphabet[token] for token in STATEMENT_ENDS if token in comparison.alphabet)
     return [piece for piece in (re.split(f"[{ends}]", text) if ends else [text]) if len(piece) >= 3]
 
 

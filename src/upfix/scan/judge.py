@@ -20,14 +20,14 @@ from upfix.scan.reading import Reading, read, read_exact, read_leftover
 from upfix.scan.signature import Hunk, Signature
 from upfix.scan.source import Source, changes_between, source_of
 from upfix.scan.tree import Tree
-from upfix.scan.verdict import REWRITTEN, Weight, by_descent, by_lines, verdict, weight
+from upfix.scan.verdict import FAIR_FIT, REWRITTEN, Weight, by_descent, by_lines, verdict, weight
 from upfix.scan.versions import Era, Versions
 
 _NO_FILE = "the file that the fix changes is not here"
 _IN_CONFLICT = "the code here is between conflict markers"
 _NEARBY = 50
 _FEW_HUNKS = 2
-_FAIR_FIT, _SURE_FIT = 0.45, 0.7
+_SURE_FIT = 0.7
 _FILES_TRIED = 3
 
 
@@ -201,7 +201,7 @@ class Judge:
         if not (content and signature and judged.hunk):
             return False
         reading = read(comparison(signature, content, change), judged.hunk)
-        return reading is not None and reading.fit >= _FAIR_FIT and not reading.other_function
+        return reading is not None and reading.fit >= FAIR_FIT and not reading.other_function
 
     def pristine_era(self, patch: Patch) -> Era:
         """Where the copy stands to a patch, if each file concerned is byte for byte one of upstream's."""
@@ -243,7 +243,7 @@ class Judge:
         others = [p for p in holders if p != judged.path and self.copy.may_own(p) and not is_ancillary(p)]
         for path in others[:_FILES_TRIED]:
             reading = read(comparison(signature, self.tree.read(path) or b"", change), hunk)
-            if reading is None or reading.fit < (_FAIR_FIT if reading.same_function else _SURE_FIT):
+            if reading is None or reading.fit < (FAIR_FIT if reading.same_function else _SURE_FIT):
                 continue
             status, note = verdict(reading, None, Era.UNKNOWN)
             # Upstream may have had the same code there as well, and left it alone.
@@ -260,7 +260,7 @@ def _has_all(content: bytes, path: str, statements: frozenset[bytes]) -> bool:
 
 def _edited(own_edits: list[Change], reading: Reading | None) -> bool:
     """May the tree's own edits bear on a reading? If not, its nearest upstream version reads the same."""
-    if reading is None or reading.fit < _FAIR_FIT:
+    if reading is None or reading.fit < FAIR_FIT:
         return bool(own_edits)
     return any(edit.b_start - _NEARBY <= reading.end and reading.at <= edit.b_end + _NEARBY for edit in own_edits)
 

@@ -14,7 +14,7 @@ from upfix.code.paths import is_ancillary
 from upfix.model import Progress
 from upfix.results import Unread
 from upfix.scan.packed import UnopenedError, packed_files
-from upfix.scan.tree import Tree
+from upfix.scan.tree import LARGEST_FILE, Tree
 
 _MOST_HOLDERS = 200
 _TWIN = 0.7
@@ -105,8 +105,9 @@ class Sightings:
 
     def _hides_code(self, archive: Path) -> str:
         """Why an archive may hold a copy, or nothing."""
+        names = {posixpath.basename(file.path) for file in self._sizes}
         try:
-            for path, content in packed_files(archive, {posixpath.basename(file.path) for file in self._sizes}):
+            for path, content in packed_files(archive, names, LARGEST_FILE):
                 for file, match in self._matches(path, fingerprint(content, language_of(path))):
                     if _is_copy(match, _shared_tail(path, file.path), named=False):
                         return f"is an archive with a copy of {file.path}"

@@ -7,7 +7,6 @@ from pathlib import Path
 LARGEST_ARCHIVE = 1 << 30
 """Unpacked."""
 
-_LARGEST_MEMBER = 32 << 20
 _ZIPS = (".zip", ".whl", ".egg")
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst", ".crate")
 
@@ -20,8 +19,8 @@ def is_archive(path: str) -> bool:
     return path.lower().endswith(_ZIPS + _TARS)
 
 
-def packed_files(archive: Path, names: Collection[str]) -> Iterator[tuple[str, bytes]]:
-    """The path and content of each member whose own name is one of `names`."""
+def packed_files(archive: Path, names: Collection[str], largest: int) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each member whose own name is one of `names`, up to `largest` bytes."""
     import lzma
     import tarfile
     import zipfile
@@ -33,7 +32,7 @@ def packed_files(archive: Path, names: Collection[str]) -> Iterator[tuple[str, b
         nonlocal unpacked
         if (unpacked := unpacked + tarfile.BLOCKSIZE + size) > LARGEST_ARCHIVE:
             raise UnopenedError(f"is an archive of more than {LARGEST_ARCHIVE >> 30} GB")
-        return posixpath.basename(member) in names and size <= _LARGEST_MEMBER
+        return posixpath.basename(member) in names and size <= largest
 
     try:
         if archive.name.lower().endswith(_ZIPS):

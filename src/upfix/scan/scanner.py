@@ -36,23 +36,24 @@ class Scanner:
 
     def scan(self, edits: Sequence[FileEdit] = ()) -> Scan:
         """The tree as `edits` would leave it."""
-        every = {upstream: [judge.after(edits) for judge in judges] for upstream, judges in self.judges.items()}
+        copies = {upstream: [_dated(j.after(edits), upstream) for j in js] for upstream, js in self.judges.items()}
         findings: list[Finding] = []
-        releases = {id(j): nearest_releases(j, upstream) for upstream, judges in every.items() for j in judges}
         for done, fix in enumerate(self.fixes):
             self.progress("Judging fixes", done, len(self.fixes))
-            for upstream in filter(self.judges.__contains__, fix.upstreams):
-                found = [finding(fix, upstream, judge, releases[id(judge)]) for judge in every[upstream]]
+            for upstream in filter(copies.__contains__, fix.upstreams):
+                found = [finding(fix, upstream, judge, releases) for judge, releases in copies[upstream]]
                 findings += found or [_without_copy(fix, upstream)]
-        copies = [
-            Copy(
-                upstream, judge.root, " to ".join(dict.fromkeys([*releases[id(judge)][:1], *releases[id(judge)][-1:]]))
-            )
-            for upstream, judges in every.items()
-            for judge in judges
-        ]
+        listed = (
+            Copy(upstream, judge.root, " to ".join(dict.fromkeys(releases[:1] + releases[-1:])))
+            for upstream, dated in copies.items()
+            for judge, releases in dated
+        )
         others = sorted({upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges))
-        return Scan(tuple(findings), tuple(copies), tuple(self.tree.unread), tuple(others))
+        return Scan(tuple(findings), tuple(listed), tuple(self.tree.unread), tuple(others))
+
+
+def _dated(judge: Judge, upstream: str) -> tuple[Judge, list[str]]:
+    return judge, nearest_releases(judge, upstream)
 
 
 def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str] = ()) -> Finding:

@@ -10,10 +10,9 @@ from upfix.code.align import Change, changes
 from upfix.code.fingerprint import fingerprint, statements_of, telling
 from upfix.code.languages import Language
 from upfix.code.syntax import functions
-from upfix.code.tokens import Tokens
+from upfix.code.tokens import STATEMENT_ENDS, Tokens
 
 _CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
-_STATEMENT_ENDS = (b";", b"{", b"}")
 
 
 class Span(NamedTuple):
@@ -62,9 +61,9 @@ class Source(Tokens):
         """The fingerprint of the statements that some tokens are part of."""
         if self.language.statements_end_at == "line":
             return fingerprint(self.lines(self.line(start), self.line(max(end - 1, start))), self.language) - {b""}
-        while start and self.texts[start - 1] not in _STATEMENT_ENDS:
+        while start and self.texts[start - 1] not in STATEMENT_ENDS:
             start -= 1
-        while end < len(self) and self.texts[end - 1] not in _STATEMENT_ENDS:
+        while end < len(self) and self.texts[end - 1] not in STATEMENT_ENDS:
             end += 1
         text = self.source[self.starts[start] : self.ends[end - 1]] if start < end else b""
         return fingerprint(text, self.language) - {b""}

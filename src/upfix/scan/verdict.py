@@ -7,9 +7,9 @@ from upfix.scan.reading import Reading
 from upfix.scan.signature import Hunk
 from upfix.scan.versions import Era
 
-_FITS = 0.45
+FAIR_FIT = 0.45
 """With less of the neighbouring code, a place is not taken for the hunk's."""
-_FITS_WELL = 0.6
+_GOOD_FIT = 0.6
 _UNCHANGED = 0.98
 _CHECKS = (b"if", b"return", b"goto", b"raise", b"throw")
 
@@ -82,7 +82,7 @@ def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
         return Weight.FIRM
     if tree is None or status is Status.UNKNOWN or not tree.equipped or (tree.kept == 0 and not tree.gained):
         return Weight.SOFT
-    return Weight.SOFT if tree.fit < (_FITS if tree.kept else _FITS_WELL) else Weight.FIRM
+    return Weight.SOFT if tree.fit < (FAIR_FIT if tree.kept else _GOOD_FIT) else Weight.FIRM
 
 
 def _undone(tree: Reading | None, base: Reading | None) -> bool:
@@ -105,7 +105,7 @@ def _checks(reading: Reading | None) -> int:
 def _untouched(tree: Reading) -> Verdict:
     """The tree has upstream's code from before the fix here, so the fix is not there, however much looks like it."""
     if tree.kept is not None and tree.kept < 0.3:
-        return _NO_PLACE if tree.gained is None or tree.gained > 0.8 or tree.fit < _FITS else _NEITHER
+        return _NO_PLACE if tree.gained is None or tree.gained > 0.8 or tree.fit < FAIR_FIT else _NEITHER
     if tree.kept is None and (tree.gained or 0) > 0.9 and not tree.flaw and not tree.doubt:
         return _NO_PLACE
     return _LACKING if _recognised(tree) else _NO_PLACE
@@ -144,4 +144,4 @@ def _by_content(tree: Reading, base: Reading | None) -> Verdict:
 def _recognised(tree: Reading) -> bool:
     if (tree.kept or 0) > 0.7:
         return tree.fit > 0.1 or tree.same_function
-    return tree.same_function or tree.fit >= (0.75 if tree.other_function else _FITS)
+    return tree.same_function or tree.fit >= (0.75 if tree.other_function else FAIR_FIT)

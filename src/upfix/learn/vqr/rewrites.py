@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from upfix.code.align import Change, changes
 from upfix.code.edits import Edit, apply_edits
+from upfix.code.tokens import STATEMENT_ENDS
 from upfix.learn.vqr.source import Source
-
-_STATEMENT_ENDS = frozenset((b";", b"{", b"}"))
 
 
 class Mark(IntEnum):
@@ -72,7 +71,7 @@ def _statements(source: Source) -> tuple[tuple[Hashable, ...], list[int]]:
     if source.language.indented:
         for index in source.openers:
             keys[index] = (keys[index], source.indentation(index))
-    after_ends = (index + 1 for index, word in enumerate(source.words) if word in _STATEMENT_ENDS)
+    after_ends = (index + 1 for index, word in enumerate(source.words) if word in STATEMENT_ENDS)
     return tuple(keys), sorted({0, len(keys), *source.openers, *after_ends})
 
 

@@ -7,9 +7,8 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from upfix.code.languages import Language
-from upfix.code.tokens import KEYWORDS, LAYOUT, Tokens
+from upfix.code.tokens import KEYWORDS, LAYOUT, LINE_END, Tokens
 
-_LINE_BREAK = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 _VALUE = re.compile(rb"""[\w$\x80-\xff]|["'`].""", re.DOTALL)
 
 
@@ -49,7 +48,7 @@ class Source:
     def breaks(self, index: int) -> int:
         """0 where a word follows another on its line, 1 where it opens a line, and 2 after a blank line."""
         gap = self.gap(index)
-        if not _LINE_BREAK.search(gap):
+        if not LINE_END.search(gap):
             return 0
         return 2 if gap[len(gap.rstrip()) :].count(b"\n") > 1 else 1
 
