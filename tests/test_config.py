@@ -7,7 +7,7 @@ from upfix.api.scan import ScanReport
 from upfix.config import read_config
 from upfix.errors import InputError
 from upfix.model import Advisory
-from upfix.results import Finding, Scan, Status
+from upfix.results import Finding, Scan, Status, Unread
 
 RULE = '[[ignore]]\nid = "ghsa-xxxx"\nreason = "Not built."\n'
 FINDING = Finding(Advisory("CVE-2099-0001", ("GHSA-xxxx",)), "up", "vendor/lib", Status.MISSING, "")
@@ -39,6 +39,7 @@ def test_which_rules_set_a_finding_aside(tmp_path, text, ignored):
         ('[[ignore]]\nid = "x"', "reason"),
         (RULE.replace("Not built.", " "), "needs a reason"),
         (RULE + 'expires = "soon"', "expires"),
+        ('[[unread]]\npath = ""\nreason = "Why not."', "needs a path"),
         ("upstreams = [", "upfix.toml"),
         pytest.param("author = " + "9" * 5000, "digits", id="huge number"),
         (RULE.encode("utf-16"), "not UTF-8"),
@@ -58,3 +59,10 @@ def test_a_link_out_of_the_tree_is_not_read(tmp_path):
     (tmp_path / "tree/upfix.toml").symlink_to(tmp_path / "secret")
     with pytest.raises(InputError, match="inside the tree"):
         read_config(tmp_path / "tree")
+
+
+@pytest.mark.parametrize(("path", "excused"), [("win/a.cs", True), ("./win/", True), ("win/a", False), ("a.cs", False)])
+def test_which_rules_excuse_an_unread_file(tmp_path, path, excused):
+    config = read_config(write_files(tmp_path, {"upfix.toml": f'[[unread]]\npath = "{path}"\nreason = "Our own."'}))
+    report = ScanReport(tmp_path, Scan((), unread=(Unread("win/a.cs", "is UTF-16"),)), config)
+    assert (report.clean, "Our own." in str(report.notices)) == (excused, excused)

@@ -9,7 +9,7 @@ import msgspec
 
 from upfix.errors import InputError
 from upfix.git.urls import refusal
-from upfix.results import Finding
+from upfix.results import Finding, Unread
 
 NAME = "upfix.toml"
 _LARGEST = 1 << 20
@@ -49,9 +49,24 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (named or abbreviated) and PurePosixPath(finding.root or ".").is_relative_to(self.path)
 
 
+class Excuse(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Lets a scan be clean although this file, or something in this folder, cannot be checked."""
+
+    path: str
+    reason: str
+
+    def __post_init__(self) -> None:
+        if not (self.path.strip() and self.reason.strip()):
+            raise ValueError("an unread file needs a path and a reason")
+
+    def covers(self, file: Unread) -> bool:
+        return PurePosixPath(file.path).is_relative_to(self.path)
+
+
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     upstreams: tuple[str, ...] = ()
     ignore: tuple[Ignore, ...] = ()
+    unread: tuple[Excuse, ...] = ()
     product: str = ""
     """For OpenVEX: the package URL of what the tree builds."""
     author: str = ""

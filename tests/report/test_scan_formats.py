@@ -6,7 +6,7 @@ import pytest
 from support import Repo
 
 from upfix.api.scan import ScanReport
-from upfix.config import Config, Ignore
+from upfix.config import Config, Excuse, Ignore
 from upfix.errors import InputError
 from upfix.model import Advisory
 from upfix.report.openvex import openvex
@@ -85,6 +85,15 @@ def test_an_unread_file_is_no_all_clear_in_any_format():
     assert not scan_json(unsure)["clean"]
     assert not sarif(unsure)["runs"][0]["invocations"][0]["executionSuccessful"]
     assert vex_statuses(unsure) == {"A": ("under_investigation", None)}
+
+
+def test_an_excused_file_is_still_named_in_every_format():
+    excused = replace(report(finding("A", Status.FIXED), unread=UNREAD), config=Config(unread=(Excuse("lib", "Ours"),)))
+    assert (scan_json(excused)["clean"], "Ours" in scan_json(excused)["notices"][0]) == (True, True)
+    (invocation,) = sarif(excused)["runs"][0]["invocations"]
+    assert (invocation["executionSuccessful"], invocation["toolExecutionNotifications"][0]["level"]) == (True, "note")
+    (statement,) = openvex(excused)["statements"]
+    assert (statement["status"], "could not be checked" in statement["status_notes"]) == ("fixed", True)
 
 
 def test_a_least_score_never_hides_an_unscored_fix():

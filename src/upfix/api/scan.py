@@ -9,7 +9,7 @@ from upfix.api.upstreams import select_fixes
 from upfix.config import Config, Ignore, read_config
 from upfix.errors import InputError
 from upfix.model import Fix, Progress, no_progress
-from upfix.results import Finding, Scan, Status
+from upfix.results import Finding, Scan, Status, Unread
 from upfix.scan.scanner import scan_tree
 from upfix.store.database import Store, open_store
 from upfix.worktree.writer import recover
@@ -42,15 +42,22 @@ class ScanReport:
         return [finding for finding in self.findings if not finding.status.clean and not self.ignore(finding)]
 
     @property
+    def unread(self) -> list[Unread]:
+        """What could not be checked, and is not excused in `upfix.toml`."""
+        return [file for file in self.scan.unread if not any(rule.covers(file) for rule in self.config.unread)]
+
+    @property
     def clean(self) -> bool:
         """Is nothing left to do? A file that could not be read may lack a fix."""
-        return not self.to_do and not self.scan.unread
+        return not self.to_do and not self.unread
 
     @property
     def notices(self) -> list[str]:
         expired = (rule for rule in self.config.ignore if rule.expired and any(map(rule.covers, self.to_do)))
         lapses = (f"{rule.id} was ignored until {rule.expires}, and counts again." for rule in expired)
-        return [notice for notice in (self.recovered, *lapses) if notice]
+        used = (rule for rule in self.config.unread if any(map(rule.covers, self.scan.unread)))
+        excuses = (f"upfix.toml excuses what was not checked in {rule.path}: {rule.reason}" for rule in used)
+        return [notice for notice in (self.recovered, *lapses, *excuses) if notice]
 
     def ignore(self, finding: Finding) -> Ignore | None:
         """The rule by which the tree's owner has set this finding aside."""

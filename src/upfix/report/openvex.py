@@ -43,12 +43,12 @@ def _statement(report: ScanReport, findings: list[Finding], product: str) -> Jso
     notes = [_note(finding) for finding in findings]
     notes += [f"{len(report.scan.unread)} files or folders could not be checked"] * bool(report.scan.unread)
     verdicts = [_verdict(report, finding) for finding in findings]
-    verdicts += [{"status": "under_investigation"}] * bool(report.scan.unread)
+    verdicts += [{"status": "under_investigation"}] * bool(report.unread)
     return {
         "vulnerability": {"name": advisory.id, "aliases": sorted(set(advisory.aliases))},
         "products": [{"@id": product, **({"identifiers": {"purl": product}} if product.startswith("pkg:") else {})}],
         **min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict["status"])),
-        "status_notes": one_line("; ".join(notes)),
+        "status_notes": one_line("; ".join(dict.fromkeys(notes))),
     }
 
 

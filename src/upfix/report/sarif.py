@@ -25,13 +25,18 @@ def sarif(report: ScanReport) -> Json:
     findings = [finding for finding in report.findings if not finding.status.clean]
     advisories = {finding.id: finding.advisory for finding in findings}
     folder = _folder_in_checkout(report.tree.resolve())
+    unexcused = set(report.unread)
     unread = [
-        {"level": "error", "message": _text(f"Not checked: {file.reason}"), "locations": [_place(folder / file.path)]}
+        {
+            "level": "error" if file in unexcused else "note",
+            "message": _text(f"Not checked: {file.reason}"),
+            "locations": [_place(folder / file.path)],
+        }
         for file in report.scan.unread
     ]
     run = {
         "tool": {"driver": {"name": "upfix", "version": version("upfix"), "rules": [*map(_rule, advisories.values())]}},
-        "invocations": [{"executionSuccessful": not unread, "toolExecutionNotifications": unread}],
+        "invocations": [{"executionSuccessful": not unexcused, "toolExecutionNotifications": unread}],
         "originalUriBaseIds": {"SRCROOT": {"description": _text("The top of the checkout, or the scanned folder.")}},
         "columnKind": "unicodeCodePoints",
         "results": [_result(report, finding, folder) for finding in findings],
@@ -68,7 +73,7 @@ def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
     rule = report.ignore(finding)
     mild = finding.status is Status.UNKNOWN or severity_of(finding.advisory.cvss) in ("low", "medium")
     # No line number goes in, so that an alert keeps its identity while the file is edited.
-    identity = hashlib.sha256(os.fsencode(f"{finding.id}\0{folder / (finding.root or '.')}")).hexdigest()
+    identity = hashlib.sha256(os.fsencode(f"{finding.id}\0{folder / path}")).hexdigest()
     # GitHub reads only this key. Its uploader works it out where there is a line, and warns if it is already set.
     for_github = {} if line else {"primaryLocationLineHash": identity}
     return {
