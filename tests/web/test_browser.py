@@ -108,7 +108,7 @@ def test_a_static_copy_searches_as_the_server_does(page, site, example, tmp_path
     export_site(tmp_path, home=example / "home")
     index = (tmp_path / "index.html").as_uri()
     queries = "q=tlv_te q=marquee q=filler&order=id&page=2 project=tinytlv&order=severity cwe=CWE-125 q=nothing q=*"
-    for query in queries.split():
+    for query in (*queries.split(), "project=https://git.example.org/tinytlv.git"):
         page.goto(f"{index}?{query}")
         found = [fix["id"] for fix in site.get(f"/api/fixes?{query}").json()["fixes"]]
         assert page.locator("#results a").all_text_contents() == found, query

@@ -68,6 +68,11 @@ def test_a_huge_diff_is_cut_short_and_whole_on_its_own_page(site):
     assert "row_9999;" in text(site.get(next(a for a in Parsed(page.text).addresses if "/patches/" in a)))
 
 
+def test_a_patchs_page_takes_the_start_of_its_commit(site):
+    assert "a = 2" in text(site.get("/fixes/CVE-2098-0002/patches/DDDDDDD"))
+    assert "is not a patch" in text(site.get("/fixes/CVE-2098-0002/patches/ddddddc"), 404)
+
+
 def test_an_empty_store_says_how_to_fill_it(tmp_path):
     with serving(tmp_path / "new") as client:
         assert "upfix collect --upstream" in text(client.get("/"))
@@ -138,6 +143,14 @@ def test_the_site_answers_while_a_tree_is_scanned(example, demo_home):
             assert client.get("/api/scans").json()[0]["clean"] is None
             writing.close()
             assert client.get("/api/scans/1").json()["findings"]
+
+
+def test_a_report_of_several_copies_names_each_rows_copy(example, demo_home, tmp_path):
+    for name in ("one", "two"):
+        shutil.copytree(example / "app/vendor", tmp_path / "app" / name)
+    html = upfix("scan", tmp_path / "app", OVERFLOW, "--format", "html", status=1).stdout
+    rows = [Parsed(row).text for row in re.findall(r"<summary>.*?<span class=.subject", html)]
+    assert [row.partition(OVERFLOW)[2] for row in rows] == ["one", "two"]
 
 
 def test_the_html_report_is_one_file(example, demo_home):

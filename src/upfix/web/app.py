@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from upfix.errors import InputError, UpfixError
 from upfix.web import json_routes, page_routes
 from upfix.web.guard import HEADERS
+from upfix.web.lookup import UnknownFixError
 from upfix.web.schemas import Problem
 from upfix.web.state import Site
 
@@ -59,6 +60,6 @@ def _failure(site: Site, request: Request, error: Exception) -> Response:
             status, message = 400 if isinstance(error, InputError) else 503, str(error)
     if request.scope["path"].startswith("/api/"):
         return json_routes.Json(Problem(message), status)
-    unknown = error if isinstance(error, page_routes.UnknownFixError) else None
+    unknown = error if isinstance(error, UnknownFixError) else None
     page = site.pages.render("error.html", status=HTTPStatus(status), message=message, unknown=unknown)
     return HTMLResponse(page, status)

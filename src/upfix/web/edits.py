@@ -46,17 +46,24 @@ class GiveRole(BaseModel):
         corrections.set_role(name, self.commits, self.role, home=home)
 
 
-class AddOrDrop(BaseModel):
-    """Add commits from a clone that the store knows, or drop patches and suggestions."""
+class Add(BaseModel):
+    """Add commits from a clone that the store knows."""
 
-    action: Literal["add", "drop"]
+    action: Literal["add"]
     commits: Commits
 
     def make(self, name: str, home: Path | None) -> None:
-        if self.action == "add":
-            corrections.add_patches(name, self.commits, offline=True, home=home)
-        else:
-            corrections.drop_patches(name, self.commits, home=home)
+        corrections.add_patches(name, self.commits, offline=True, home=home)
+
+
+class Drop(BaseModel):
+    """Drop patches, or dismiss suggestions."""
+
+    action: Literal["drop"]
+    commits: Commits
+
+    def make(self, name: str, home: Path | None) -> None:
+        corrections.drop_patches(name, self.commits, home=home)
 
 
 class Reset(BaseModel):
@@ -68,4 +75,4 @@ class Reset(BaseModel):
         corrections.reset(name, home=home)
 
 
-Edit = Annotated[Review | Relate | GiveRole | AddOrDrop | Reset, Field(discriminator="action")]
+Edit = Annotated[Review | Relate | GiveRole | Add | Drop | Reset, Field(discriminator="action")]

@@ -17,7 +17,7 @@ from upfix.store.database import open_store
 from upfix.store.fixes import severity_of
 from upfix.web import schemas
 from upfix.web.edits import Edit
-from upfix.web.page_routes import edit_fix, stored_fix
+from upfix.web.lookup import edit_fix, stored_fix
 from upfix.web.state import ThisSite
 
 router = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Problem}})

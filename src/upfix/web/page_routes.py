@@ -7,50 +7,22 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import TypeAdapter
 
-from upfix.advisories.record import is_cve, is_published_id, spelled
 from upfix.api.explain import contents_of
 from upfix.api.search import Search, search
 from upfix.api.show import shown_of
-from upfix.model import Fix
 from upfix.report.scan_text import tally
-from upfix.store.database import Store, open_store
-from upfix.store.fixes import fixes_named, search_fixes, values_of
+from upfix.store.database import open_store
+from upfix.store.fixes import values_of
 from upfix.web.edits import Edit
+from upfix.web.lookup import edit_fix, stored_fix
 from upfix.web.pages import CHOICES
 from upfix.web.report import report_values
-from upfix.web.state import PATIENCE_S, Site, ThisSite
+from upfix.web.state import PATIENCE_S, ThisSite
 
 router = APIRouter(default_response_class=HTMLResponse, include_in_schema=False)
 
-_MOST_NEAR = 10
 _EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
 _SECTIONS = {"review": "explanation", "relate": "relations"}
-
-
-class UnknownFixError(HTTPException):
-    """`near` are the fixes that the name may have meant."""
-
-    def __init__(self, store: Store, name: str, covered: list[Fix]) -> None:
-        several = f"{name} covers several fixes: {', '.join(fix.id for fix in covered)}"
-        super().__init__(404, several if covered else f"{name} is not in the store")
-        self.near = covered or search_fixes(store, name, limit=_MOST_NEAR).fixes
-        is_whole_id = is_cve(name) if name.startswith("CVE-") else is_published_id(name)
-        self.collectable = name if is_whole_id and not covered else ""
-
-
-def stored_fix(store: Store, name: str) -> Fix:
-    """Unlike `upfix show`, this never turns to a clone for a name that the store lacks."""
-    if len(fixes := fixes_named(store, name := spelled(name))) != 1:
-        raise UnknownFixError(store, name, fixes)
-    return fixes[0]
-
-
-def edit_fix(site: Site, name: str, edit: Edit) -> str:
-    """Returns the fix's id."""
-    with open_store(site.home) as store:
-        name = stored_fix(store, name).id
-    edit.make(name, site.home)
-    return name
 
 
 async def _submitted(request: Request) -> Edit:
@@ -72,9 +44,12 @@ def search_page(site: ThisSite, query: Annotated[Search, Depends()]) -> str:
 def patch_page(site: ThisSite, name: str, commit: str) -> str:
     with open_store(site.home) as store:
         fix = stored_fix(store, name)
-        if not (patch := next((patch for patch in fix.patches if patch.commit == commit), None)):
+        patches = [patch for patch in fix.patches if patch.commit.startswith(commit.lower())]
+        if not patches:
             raise HTTPException(404, f"{commit} is not a patch of {fix.id}")
-        return site.pages.patch(fix, patch, contents_of(store))
+        if len({patch.commit for patch in patches}) > 1:
+            raise HTTPException(404, f"several patches of {fix.id} start with {commit}")
+        return site.pages.patch(fix, patches[0], contents_of(store))
 
 
 @router.get("/fixes/{name:path}")

@@ -57,12 +57,12 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.filters |= {
-    "command": shlex.join,
     "counted": _counted,
     "edit_diff": listings.edit_diff,
     "grouped": "{:,}".format,
     "project": project_name,
     "prose": _prose,
+    "quoted": shlex.quote,
     "severity": severity_of,
     "short": short,
     "spaced": lambda name: name.replace("_", " "),

@@ -19,7 +19,7 @@ function hasWords(fix) {
 function matches(fix) {
   const facets = fix.facets.map((facet) => facet.toLowerCase());
   const upstreams = facets.filter((facet) => facet.startsWith("upstream=")).map((facet) => facet.replace("upstream=", ""));
-  const project = asked("project");
+  const project = asked("project").replace(/^(https:.*?)(\.git)?\/*$/, "$1");
   return (
     ["cwe", "language", "severity", "relation", "year"].every((name) => !asked(name) || facets.includes(`${name}=${asked(name)}`)) &&
     (!project || upstreams.some((name) => (project.includes("/") ? name.endsWith(project) : name.includes(project)))) &&
