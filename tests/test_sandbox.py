@@ -3,16 +3,18 @@ import pty
 import socket
 import subprocess
 import sys
+import tempfile
 import uuid
 
 import psutil
 import pytest
-from support import write_files
+from support import needs, write_files
 
 from upfix import sandbox
 from upfix.errors import InputError
 from upfix.results import FileEdit
 from upfix.sandbox import Limits, Sandbox
+from upfix.scratch import scratch_folder
 
 with_bubblewrap = pytest.mark.skipif(not sandbox.isolated(), reason="bubblewrap does not work here")
 
@@ -61,6 +63,36 @@ def test_a_write_does_not_follow_a_link_out_of_the_copy(box, tmp_path):
     (box.root / "out").symlink_to(tmp_path)
     with pytest.raises(InputError):
         box.write("out/x", b"")
+
+
+@needs("cmake")
+@needs("make")
+def test_a_configured_cmake_folder_builds_the_copy_without_bubblewrap(tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "isolated", lambda: False)
+    rule = "project(p NONE)\nadd_custom_target(show ALL cat ${CMAKE_SOURCE_DIR}/a.txt COMMAND touch built)\n"
+    tree = write_files(tmp_path, {"CMakeLists.txt": rule, "a.txt": "the original"})
+    subprocess.run(["cmake", "-B", "build"], cwd=tree, check=True, capture_output=True)
+    with Sandbox(tree) as box:
+        box.write("a.txt", b"the copy")
+        assert b"the copy" in box.run("cmake --build build").stdout
+    assert not (tree / "build/built").exists()
+
+
+def test_the_folder_of_a_killed_run_is_removed_and_that_of_a_living_one_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    script = """
+import os, upfix.scratch
+with upfix.scratch.scratch_folder() as folder:
+    (folder / "locked").mkdir(0o500)
+    os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}, check=True)
+    assert len(list(tmp_path.iterdir())) == 1
+    with scratch_folder() as first:
+        (first / "work").touch()
+        with scratch_folder() as second:
+            assert {*tmp_path.resolve().iterdir()} == {first, second}
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_command_has_no_terminal(tmp_path):

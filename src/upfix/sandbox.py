@@ -9,10 +9,9 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -20,6 +19,7 @@ from typing import Self
 
 from upfix.errors import InputError, UpfixError
 from upfix.results import FileEdit
+from upfix.scratch import scratch_folder
 
 _KEEPER = Path(__file__).with_name("sandbox_keeper.py")
 _ISOLATION = "bwrap --unshare-all --as-pid-1 --cap-drop ALL --ro-bind / / --dev /dev --proc /proc"
@@ -29,6 +29,7 @@ _PASSED_ON = re.compile(
     r"|(JAVA|CARGO|RUSTUP|GRADLE|MAVEN|CUDA)_HOME|GOROOT|SDKROOT|PYTHONHOME|VIRTUAL_ENV|CONDA_PREFIX"
     r"|PYENV_(ROOT|VERSION)"
 )
+_CMAKE_OUTPUT = re.compile(r"CMakeCache\.txt|Makefile2?|link\.txt|.*\.(cmake|make|ninja|d)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +84,11 @@ class Sandbox:
         self.tree = tree.resolve()
         if not self.tree.is_dir():
             raise InputError(f"{tree} is not a folder")
-        self._scratch = tempfile.TemporaryDirectory(prefix="upfix-", ignore_cleanup_errors=True)
-        scratch = Path(self._scratch.name).resolve()
+        self._held = ExitStack()
+        scratch = self._held.enter_context(scratch_folder())
         self.root = scratch / "tree" / self.tree.name
         """The copy, as upfix sees it."""
+        self._moved = {str(self.tree): str(self.root)}
         self.spare = scratch / "spare"
         """A folder beside the copy, which has the same path for upfix and for commands."""
         for folder in (self.spare, scratch / "tmp"):
@@ -96,6 +98,8 @@ class Sandbox:
         command = [sys.executable, "-I", str(_KEEPER), str(scratch)]
         if isolated():
             command = [*self._bubblewrap(scratch, [*commands, *environment.values(), *command, *sys.path]), *command]
+        else:
+            self.replace_cached_paths(self._moved)
         private = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME"), str(scratch / "tmp"))
         environment |= private | {"PYTHONDONTWRITEBYTECODE": "1"}
         pipe = subprocess.PIPE
@@ -114,7 +118,7 @@ class Sandbox:
         self._keeper.wait()
         assert self._keeper.stdout
         self._keeper.stdout.close()
-        self._scratch.cleanup()
+        self._held.close()
 
     def interrupt(self) -> None:
         """End the running command and take no more. Another thread may call this."""
@@ -147,12 +151,22 @@ class Sandbox:
         with suppress(FileNotFoundError):
             os.utime(self.root / path, ns=(time.time_ns(),) * 2, follow_symlinks=False)
 
+    def replace_cached_paths(self, paths: Mapping[str, str]) -> None:
+        """In the copy's build folders: CMake writes down whole paths, of the sources and of the compiler."""
+        for cache_file in list(self.root.rglob("CMakeCache.txt")):
+            for file in cache_file.parent.rglob("*"):
+                if _CMAKE_OUTPUT.fullmatch(file.name) and file.is_file() and file.resolve() == file:
+                    status, before = file.stat(), os.fsdecode(file.read_bytes())
+                    if (after := _with_paths(before, paths)) != before:
+                        self.write(str(file.relative_to(self.root)), os.fsencode(after))
+                        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
     def run(
         self, command: str, *, stdin: bytes = b"", env: Mapping[str, str] = {}, limits: Limits = DEFAULT_LIMITS
     ) -> Run:
         """Run a shell command at the top of the copy. No process that it starts outlives it."""
         if not isolated():
-            command = re.sub(rf"(?<![\w./-]){re.escape(str(self.tree))}(?![\w.-])", lambda _: str(self.root), command)
+            command = _with_paths(command, self._moved)
         request = {"command": command, "stdin": stdin.decode("latin-1"), "env": dict(env), **asdict(limits)}
         assert self._keeper.stdin and self._keeper.stdout
         start = time.perf_counter()
@@ -184,6 +198,12 @@ class Sandbox:
         tree, git = str(self.tree), str(self.tree / ".git")
         arguments += ["--bind", str(self.root), tree, "--ro-bind-try", git, git]
         return [*arguments, "--bind", str(scratch), str(scratch), "--chdir", tree]
+
+
+def _with_paths(text: str, paths: Mapping[str, str]) -> str:
+    for old, new in paths.items():
+        text = new.join(re.split(rf"(?:(?<![\w./-])|(?<=-[BILS])){re.escape(old)}(?![\w.+-])", text))
+    return text
 
 
 @cache
