@@ -3,15 +3,16 @@
 import json
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import pytest
-from llm_mock import mock_llm
+from llm_mock import Raw, mock_llm
 from support import Repo, needs, upfix, upfix_json, write_files
 from trees import snapshot
 
 from upfix.api.repair import repair
-from upfix.errors import InputError
+from upfix.errors import InputError, UpfixError
 from upfix.results import FileEdit
 
 pytestmark = needs("gcc")
@@ -55,6 +56,7 @@ int main(void) {
 }
 """
 MEDIAN = "def median(values):\n    ordered = sorted(values)\n    return ordered[len(ordered) // 2 + 1]\n"
+CHECK_MEDIAN = "from stats import median\nassert median([5, 1, 3]) == 3\n"
 PYTHON = f"{sys.executable} -S"
 
 
@@ -71,7 +73,7 @@ def changed_lines(diff):
 def test_a_project_gets_a_diff_that_git_applies_and_is_left_alone(tmp_path):
     tree = write_files(tmp_path / "my app", PROJECT)
     before = snapshot(tree)
-    done = upfix("repair", tree, "--build", "make", "--test", "sh run-tests", status=0)
+    done = upfix("repair", tree, "--build", "make", "--test", "sh run-tests", status=1)
     assert snapshot(tree) == before
     assert "`make` builds it from clean" in done.stderr and "may still be wrong" in done.stderr
     subprocess.run(["git", "apply"], input=done.stdout.encode(), cwd=tree, check=True)
@@ -116,7 +118,7 @@ def test_python_is_repaired_under_pytest_and_its_tests_are_not(tmp_path):
         tmp_path, {"stats.py": MEDIAN, "unused.py": "def f(x):\n    return x < 1\n", "test_stats.py": tests}
     )
     command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
-    result = upfix_json("repair", tree, "--test", command, "--jobs", 1, "--timeout", 60, status=0)
+    result = upfix_json("repair", tree, "--test", command, "--jobs", 1, "--timeout", 60, status=1)
     assert result["method"] == "fork server" and result["candidates"][0]["files"] == ["stats.py"]
     assert not any("unused" in suspect for suspect in result["suspects"])
     scope = {}
@@ -188,6 +190,49 @@ def test_without_tests_candidates_that_parse_are_listed_and_never_written(tmp_pa
         refused = upfix("repair", tree, "--at", "stats.py:median", "--write", env=mock.env, status=2)
     assert done.stdout.count("untested") == 1 and "+    return ordered[len(ordered) // 2]\n" in done.stdout
     assert "never written" in refused.stderr and (tree / "stats.py").read_text() == MEDIAN
+
+
+def test_the_search_goes_on_without_an_llm_that_fails(tmp_path):
+    tree = write_files(tmp_path, {"stats.py": MEDIAN, "check.py": CHECK_MEDIAN})
+    with mock_llm(Raw(401)) as mock:
+        done = upfix("repair", tree, "--test", f"{PYTHON} check.py", "--jobs", 1, "--write", env=mock.env, status=0)
+        assert len(mock.requests) == 1
+        untested = upfix("repair", tree, "--at", "stats.py:median", env=mock.env, status=2)
+    assert "went on without the LLM" in done.stderr and "401" in untested.stderr
+
+
+def test_an_llm_that_hangs_is_not_waited_for(tmp_path, monkeypatch):
+    tree, over = write_files(tmp_path, {"stats.py": MEDIAN}), threading.Event()
+    with mock_llm(lambda _: over.wait(60) and {"functions": []}, monkeypatch=monkeypatch):
+        with pytest.raises(UpfixError, match="did not reply in time"):
+            repair(tree, at=["stats.py:median"], budget=0.1)
+        over.set()
+
+
+def test_a_file_that_is_edited_during_the_search_is_kept_and_the_patch_is_still_given(tmp_path):
+    tree = write_files(tmp_path, {"stats.py": MEDIAN, "check.py": CHECK_MEDIAN})
+
+    def type_on(edits):
+        return write_files(tree, {"stats.py": MEDIAN + "# mine\n"}).exists()
+
+    result = repair(tree, test=f"{PYTHON} check.py", jobs=1, write=True, accept=type_on)
+    assert result.edits and not result.clean and "could not be written" in result.notes[-1]
+    assert (tree / "stats.py").read_text() == MEDIAN + "# mine\n"
+
+
+def test_a_flaky_test_beside_the_failing_one_is_named_and_costs_no_patch(tmp_path):
+    runner = """import os, stats
+runs = len(os.listdir("runs"))
+open(f"runs/{runs}", "w").close()
+failed = ["test_median"] * (stats.median([5, 1, 3]) != 3) + ["test_clock"] * (runs == 0)
+for name in failed:
+    print("FAILED", name)
+raise SystemExit(bool(failed))
+"""
+    tree = write_files(tmp_path, {"stats.py": MEDIAN, "check.py": runner})
+    (tree / "runs").mkdir()
+    result = repair(tree, test=f"{PYTHON} check.py", jobs=1)
+    assert result.edits and "flaky tests, which both pass and fail: test_clock" in result.notes
 
 
 def test_no_repair_exits_with_1_and_passing_tests_are_said_to_pass(tmp_path):

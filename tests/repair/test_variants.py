@@ -19,7 +19,7 @@ from upfix.repair.running.methods import c_methods
 from upfix.repair.running.worker import Worker
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.screen import objection
-from upfix.repair.symptoms import Fault, Frame, Symptoms, read_symptoms
+from upfix.repair.symptoms import Fault, Frame, Symptoms, failed_tests, read_symptoms
 from upfix.repair.task import Case, Task
 from upfix.repair.variant import Mutation, Variant, inverse, line_edits, rebased
 from upfix.sandbox import Run
@@ -162,3 +162,28 @@ def test_a_traceback_is_read_innermost_first():
 ZeroDivisionError"""
     symptoms = read_symptoms([(b"", None, Run(1, b"", text))])
     assert (symptoms.fault, symptoms.stacks) == (Fault.ZERO, ((Frame("/x/a b.py", 9), Frame("t.py", 2)),))
+
+
+def test_the_wording_of_what_is_not_printed_is_left_alone():
+    source = b"""int main(void) {
+    int n;
+    scanf("the total %d", &n);
+    sscanf(getenv("the total"), "the total" " %d", &n);
+    printf("%d is the total", n);
+}
+"""
+    made = [apply_edits(source, m.edits) for m in mutations("a.c", source) if m.kind == "string"]
+    assert made and all(after.startswith(source[: source.index(b"printf")]) for after in made)
+    assert not any(b'%d\\n", &n' in apply_edits(source, m.edits) for m in mutations("a.c", source))
+
+
+def test_the_tests_that_runners_name_as_failing_are_read():
+    output = b"""FAILED t/a.py::test_one[1] - assert 2 == 3
+FAIL: test_two (a.B.test_two)
+FAILED (failures=1)
+[  FAILED  ] Suite.Three (0 ms)
+[  FAILED  ] 1 test, listed below:
+not ok 4 - four
+\t  5 - five (Failed)
+"""
+    assert failed_tests(Run(1, output, b"")) == {"t/a.py::test_one[1]", "test_two", "Suite.Three", "four", "five"}

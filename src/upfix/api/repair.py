@@ -7,14 +7,14 @@ from pathlib import Path
 
 from upfix.api.naturalness import load_naturalness
 from upfix.code.languages import CPP, PYTHON, C, language_of
-from upfix.errors import InputError, MissingExtraError
+from upfix.errors import InputError, MissingExtraError, UpfixError
 from upfix.llm import client_from_environment
 from upfix.model import FileChange, Progress, Role, no_progress
 from upfix.repair.editable import read_sources
 from upfix.repair.locate import Location, read_location
 from upfix.repair.place import Source
 from upfix.repair.precedents import Precedent, Precedents
-from upfix.repair.proposals import llm_source, model_source
+from upfix.repair.proposals import LlmSource, model_source
 from upfix.repair.result import Repair
 from upfix.repair.session import Settings, search_for_repair
 from upfix.repair.task import make_task
@@ -60,11 +60,13 @@ def repair(
     if write and (start or not tested):
         raise InputError("--write needs tests: an untested candidate is never written")
     task = make_task(tree, build, test, cases, run, compare, timeout, budget) if tested else None
-    notes = tuple(filter(None, [recover(tree)]))
+    notes = [recover(tree)]
     files = read_sources(tree) if at else {}
     locations = [read_location(spec, files) for spec in at]
     with open_store(home) as store:
-        sources = _models(store, model, locations, offline)
+        client = client_from_environment(store.home, offline=offline)
+        llm = LlmSource(client, budget / 2 if task else budget) if client else None
+        sources: list[Source] = [*([_model(model, locations)] if model else ()), *([llm] if llm else ())]
         if task is None and not (sources and at):
             raise InputError(
                 "give --test CMD or --cases DIR; or, for untested candidates, --at FILE:FUNCTION and --model DIR"
@@ -75,24 +77,31 @@ def repair(
         else:
             guide = load_naturalness(naturalness) if naturalness else None
             result = search_for_repair(task, Settings(budget, seed, jobs, at, start, accept, sources, guide, progress))
-    if write and result.edits:
+    if llm and llm.failure:
+        if not (task or result.candidates):
+            raise UpfixError(llm.failure)
+        notes.append(f"the search went on without the LLM, because {llm.failure}")
+    result = replace(result, notes=(*filter(None, notes), *result.notes))
+    return _written(tree, result) if write and result.edits else result
+
+
+def _written(tree: Path, result: Repair) -> Repair:
+    """Where the files have changed during the search, or cannot be written, the patch is still given."""
+    try:
         with writing(tree) as writer:
             writer.write(result.edits)
-    return replace(result, notes=(*notes, *result.notes), written=write and bool(result.edits))
+    except (UpfixError, OSError) as error:
+        return replace(result, notes=(*result.notes, f"the patch could not be written: {error}"))
+    return replace(result, written=True)
 
 
-def _models(store: Store, model: Path | None, locations: Sequence[Location], offline: bool) -> list[Source]:
-    sources = []
-    if model:
-        try:
-            from upfix.learn.vqr.proposer import load_proposer
+def _model(folder: Path, locations: Sequence[Location]) -> Source:
+    try:
+        from upfix.learn.vqr.proposer import load_proposer
 
-            sources.append(model_source(load_proposer(model), locations))
-        except ImportError as error:
-            raise MissingExtraError("learn") from error
-    if client := client_from_environment(store.home, offline=offline):
-        sources.append(llm_source(client))
-    return sources
+        return model_source(load_proposer(folder), locations)
+    except ImportError as error:
+        raise MissingExtraError("learn") from error
 
 
 def _precedents(store: Store) -> Iterator[Precedent]:

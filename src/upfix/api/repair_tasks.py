@@ -89,9 +89,9 @@ def _read_task(home: Path, budget: float) -> tuple[Task, Task | None]:
         task = make_task(home / "tree", told.build, told.test, cases, told.run, told.compare, told.timeout, budget)
         if told.held_back_test:
             return task, replace(task, command=told.held_back_test, cases=(Case(told.held_back_test),))
-        return task, replace(task, cases=read_cases(home / "held-back")) if cases and (
-            home / "held-back"
-        ).exists() else None
+        if cases and (home / "held-back").exists():
+            return task, replace(task, cases=read_cases(home / "held-back"))
+        return task, None
     except (ValueError, InputError) as error:
         raise InputError(f"{home / 'task.json'}: {error}") from error
 

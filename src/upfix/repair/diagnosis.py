@@ -8,6 +8,7 @@ from upfix.code.languages import language_of
 from upfix.errors import InputError
 from upfix.repair import locate, trial
 from upfix.repair.editable import editable, is_test_or_build, read_sources
+from upfix.repair.flaky import FlakyTests
 from upfix.repair.place import Place
 from upfix.repair.running.methods import Method, c_methods, python_methods
 from upfix.repair.running.pool import Outcome
@@ -20,9 +21,9 @@ _TRACED_CASES = 8
 
 
 class Diagnosis:
-    def __init__(self, workshop: Workshop, at: Sequence[str]) -> None:
+    def __init__(self, workshop: Workshop, new_workshop: Callable[[], Workshop], at: Sequence[str]) -> None:
         """Builds and tests the tree in `workshop`."""
-        self._workshop = workshop
+        self._workshop, self.new_workshop = workshop, new_workshop
         self.task = task = workshop.task
         sources = read_sources(workshop.box.root)
         self._locations = [locate.read_location(spec, sources) for spec in at]
@@ -36,16 +37,17 @@ class Diagnosis:
         self._tests = {path: source for path, source in sources.items() if path not in code}
         self.root = Variant(code)
         self.baseline = trial.measure(workshop)
+        self.flaky_tests = FlakyTests(list(self.baseline.failures), new_workshop)
         self.build_seconds = self.baseline.build_seconds
         self.symptoms = self._symptoms(self.baseline.outcome)
         self._suspicion = locate.from_locations(self._locations)
 
-    def localise(self, new_workshop: Callable[[], Workshop]) -> list[Method]:
+    def localise(self) -> list[Method]:
         """Find the suspect lines. Gives the methods that may suit their language and the build."""
         calls: list[list[str]] = []
         if self.task.judged_by_output or not self._locations:
             start = time.monotonic()
-            with closing(new_workshop()) as workshop:
+            with closing(self.new_workshop()) as workshop:
                 tracer = Tracer(workshop, self.root.start)
                 self.build_seconds += time.monotonic() - start
                 calls, self._suspicion = tracer.compiler_calls, self._suspicion or self._traced(tracer)

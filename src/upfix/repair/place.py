@@ -10,6 +10,7 @@ from tree_sitter import Node
 
 from upfix.code.edits import Edit
 from upfix.code.languages import Language, language_of
+from upfix.code.layout import line_end_of
 from upfix.repair.symptoms import Symptoms
 from upfix.repair.variant import Mutation
 
@@ -51,7 +52,12 @@ class Place:
 
     @cached_property
     def eol(self) -> bytes:
-        return b"\r\n" if b"\r\n" in self.source else b"\n"
+        return line_end_of(self.source)
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        """Of the whole file."""
+        return frozenset(re.findall(rb"\w+", self.source))
 
     @cached_property
     def step(self) -> bytes:
@@ -105,7 +111,8 @@ class Place:
         rows = list(replacements)
         if len(rows) > 1:
             edits = (Edit(node.start_byte, node.end_byte, new) for node, new in rows)
-            yield self.mutation(cost, kind, min((node for node, _ in rows), key=self.cost), *edits)
+            likeliest = min((node for node, _ in rows), key=self.cost)
+            yield self.mutation(cost, kind, likeliest, *edits)._replace(repeated=True)
 
     def indent(self, node: Node) -> bytes:
         """That of the line on which it starts."""

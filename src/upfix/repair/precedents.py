@@ -107,13 +107,12 @@ def _adapted(hunk: _Hunk, words: list[bytes], place: Place, at: int) -> Iterator
     """The hunk's new code in the function's names. One name that has no counterpart may be any variable."""
     blocks = align(_shape(hunk.pattern), _shape(words))
     names = {hunk.pattern[block.a + n]: words[block.b + n] for block in blocks for n in range(block.size)}
-    present = set(re.findall(rb"\w+", place.source))
     exits = [] if hunk.replaced_lines else [way for way in error_exits(place, at) if b"\n" not in way][:2]
     # The function's own way of giving up comes first. It stands as a zero byte while the names are changed.
     ways = [(_WAY_OUT.sub(b"\0", hunk.new), way) for way in exits if _WAY_OUT.search(hunk.new)]
     for rank, (code, way_out) in enumerate([*ways, (hunk.new, b"")]):
         tokens = Tokens(code, place.language)
-        foreign = set(filter(is_name, tokens.texts)) - names.keys() - present
+        foreign = set(filter(is_name, tokens.texts)) - names.keys() - place.words
         variables = scope_of(place).variables[:_NAMES_GUESSED] if len(foreign) == 1 else []
         for guess in [dict.fromkeys(foreign, variable.name) for variable in variables] if foreign else [{}]:
             renamed = names | guess

@@ -1,9 +1,13 @@
 """Sources that rewrite a whole function: a repair model, or an LLM."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from threading import Thread
 
 from upfix.code.languages import Language
+from upfix.errors import UpfixError
 from upfix.llm import BadReplyError, Client
 from upfix.repair.locate import Location
 from upfix.repair.place import Place, Source, text
@@ -39,16 +43,47 @@ def model_source(propose: Proposer, locations: Sequence[Location] = ()) -> Sourc
     return source
 
 
-def llm_source(client: Client) -> Source:
-    def source(place: Place) -> Iterator[Mutation]:
-        if _worth_asking(place) and len(text(place.node)) <= _LONGEST_FUNCTION_BYTES:
+@dataclass
+class LlmSource:
+    """A `Source` that falls silent once its endpoint fails, so that the search goes on."""
+
+    client: Client
+    seconds_left: float
+    """To wait for replies, in all."""
+    failure: str = ""
+
+    def __call__(self, place: Place) -> Iterator[Mutation]:
+        if not self.failure and _worth_asking(place) and len(text(place.node)) <= _LONGEST_FUNCTION_BYTES:
             try:
-                reply = client.ask(_INSTRUCTIONS, _question(place), _Reply, max_tokens=4000)
+                functions = self._ask(_question(place)).functions
             except BadReplyError:
                 return
-            yield from _mutations(place, "LLM", [function.encode(errors="replace") for function in reply.functions])
+            except UpfixError as error:
+                self.failure = str(error)
+                return
+            yield from _mutations(place, "LLM", [function.encode(errors="replace") for function in functions])
 
-    return source
+    def _ask(self, question: str) -> _Reply:
+        replies: SimpleQueue[_Reply | Exception] = SimpleQueue()
+
+        def ask() -> None:
+            try:
+                replies.put(self.client.ask(_INSTRUCTIONS, question, _Reply, max_tokens=4000))
+            except Exception as error:
+                replies.put(error)
+
+        # An executor would hold up the exit until an endpoint that hangs had timed out.
+        Thread(target=ask, daemon=True).start()
+        began = time.monotonic()
+        try:
+            reply = replies.get(timeout=max(self.seconds_left, 0))
+        except Empty:
+            raise UpfixError("the model endpoint did not reply in time; see --budget") from None
+        finally:
+            self.seconds_left -= time.monotonic() - began
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
 
 
 def _worth_asking(place: Place) -> bool:

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from upfix.repair import trial
 from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.minimise import minimised
 from upfix.repair.probes import count_faults
 from upfix.repair.running.pool import Outcome, Pool
-from upfix.repair.running.workshop import Workshop
 from upfix.repair.screen import objection
 from upfix.repair.search import Search
+from upfix.repair.undefined import Audit, Verdict
 from upfix.repair.variant import Variant
 from upfix.results import FileEdit
 
@@ -29,7 +29,6 @@ _DISAGREED = "it failed with your own build, from clean"
 class Referee:
     diagnosis: Diagnosis
     pool: Pool
-    new_workshop: Callable[[], Workshop]
     accept: Callable[[Sequence[FileEdit]], bool] | None
     deadline: float
     rejected: Counter[str] = field(default_factory=Counter)
@@ -40,23 +39,33 @@ class Referee:
         """Has a compiler that stands in for the user's too often passed what theirs fails?"""
         return self.pool.method.stands_in and self.rejected[_DISAGREED] >= _DISAGREEMENTS_ALLOWED
 
-    def first_confirmed(self, search: Search, report: Callable[[], None]) -> Variant | None:
+    @cached_property
+    def _audit(self) -> Audit:
+        return Audit(self.diagnosis)
+
+    def first_confirmed(self, search: Search, report: Callable[[], None]) -> tuple[Variant, Verdict] | None:
         """`report` is called after each generation."""
+        began, deadline, reserve = time.monotonic(), self.deadline, None
         for variant in self._best_first(search, report):
             smallest = minimised(variant, partial(self._as_good, variant))
             for choice in [smallest] if smallest is variant else [smallest, variant]:
-                if self._confirmed(choice):
-                    return choice
-            if self.misled or time.monotonic() > self.deadline:
+                if not (self._confirmed(choice) and (verdict := self._verdict(choice))):
+                    continue
+                if not verdict.kept:
+                    return choice, verdict
+                if reserve is None:  # The undefined behaviour may be the fault, so a rival gets as long again.
+                    reserve = choice, verdict
+                    deadline = self.pool.deadline = min(self.pool.deadline, 2 * time.monotonic() - began)
+            if self.misled or time.monotonic() > deadline:
                 break
-        return None
+        return reserve
 
     def _best_first(self, search: Search, report: Callable[[], None]) -> Iterator[Variant]:
         """One that mishandles probes, or spoils output, waits a while for a rival that does not."""
         doubtful: list[tuple[int, float, int, Variant]] = []
         for passing in search.generations():
             report()
-            for variant, outcome in sorted(passing, key=lambda row: row[0].cost)[:_RIVALS_A_GENERATION]:
+            for variant, outcome in sorted(passing, key=lambda row: row[0].turn)[:_RIVALS_A_GENERATION]:
                 if self._objects(variant):
                     continue
                 if faults := self._probe_faults(variant) + self._spoiled(outcome):
@@ -96,9 +105,17 @@ class Referee:
     def _confirmed(self, variant: Variant) -> bool:
         baseline, cases = self.diagnosis.baseline, self.pool.task.cases
         failing_first = sorted(range(len(cases)), key=baseline.outcome.scores.__getitem__)
-        with closing(self.new_workshop()) as workshop:
+        rounds = [cases[index] for index in failing_first] * baseline.rounds
+        with closing(self.diagnosis.new_workshop()) as workshop:
             workshop.put(variant.changed)
-            if trial.passes(workshop, [cases[index] for index in failing_first], baseline.rounds):
+            if trial.passes(workshop, rounds, self.diagnosis.flaky_tests.test):
                 return True
         self.rejected[_DISAGREED] += 1
         return False
+
+    def _verdict(self, variant: Variant) -> Verdict | None:
+        """None for one that adds undefined behaviour."""
+        if not (verdict := self._audit.verdict(variant.changed)).added:
+            return verdict
+        self.rejected[f"it adds undefined behaviour: {verdict.added}"] += 1
+        return None

@@ -41,3 +41,8 @@ class Repair:
     def edits(self) -> tuple[FileEdit, ...]:
         """Those of the patch that passes, if there is one."""
         return self.candidates[0].edits if self.status is RepairStatus.PLAUSIBLE else ()
+
+    @property
+    def clean(self) -> bool:
+        """Does the tree, as it now is, pass its tests?"""
+        return self.written or self.status is RepairStatus.NOTHING_FAILS

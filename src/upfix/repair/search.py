@@ -19,11 +19,13 @@ from upfix.repair.guide import Guide
 from upfix.repair.place import Place, Source
 from upfix.repair.running.pool import Outcome, Pool
 from upfix.repair.variant import Mutation, Variant, rebased
+from upfix.sandbox import Run
 
 _MOST_STEPS = 6
 _POPULATION = 300
 _DOUBLINGS = 3
 _STEP_COST = 1.5
+_LIKELY_COST = 3.5
 _PROGRESS_WORTH = 14
 _CROWDING_COST = 1.0
 _CROSSOVERS = 40
@@ -48,7 +50,7 @@ class Offspring:
         return min(waiting, self._heap[0][0]) if self._heap else waiting
 
     def add(self, mutation: Mutation) -> None:
-        heapq.heappush(self._heap, (mutation.cost, next(self._order), mutation))
+        heapq.heappush(self._heap, (mutation.turn, next(self._order), mutation))
 
     def take(self, deadline: float) -> Iterator[Mutation]:
         while (self._heap or self._places) and time.monotonic() < deadline:
@@ -89,13 +91,15 @@ class Search:
     sources: Sequence[Source]
     guide: Guide | None
     chance: random.Random
+    unlucky: Callable[[Run], bool]
+    """May a flaky test have failed this run?"""
     tried: int = 0
     first_pass: int | None = None
     """The count of variants tried, up to the first that passed."""
     _seen: set[int] = field(default_factory=set)
     _helpful: list[Variant] = field(default_factory=list)
     _expanded: Counter[int] = field(default_factory=Counter)
-    _slow: list[Mutation] = field(default_factory=list)
+    _to_retry: list[Mutation] = field(default_factory=list)
     _stale: int = 0
 
     def generations(self) -> Iterator[list[tuple[Variant, Outcome]]]:
@@ -103,14 +107,17 @@ class Search:
         self._seen.add(self.root.key)
         founder = Member(self.root, self.outcome, self.outcome.behaviour, 0, similarity=1)
         population = [founder]
-        second_chance = (time.monotonic() + self.pool.deadline) / 2
-        while (population or self._slow) and time.monotonic() < self.pool.deadline:
-            if self._slow and (not population or time.monotonic() > second_chance):
+        began, seconds = time.monotonic(), self.pool.deadline - time.monotonic()
+        second_chance = began + seconds / 2
+        while (population or self._to_retry) and time.monotonic() < self.pool.deadline:
+            if self._to_retry and (not population or time.monotonic() > second_chance):
                 # The time limit comes from failing runs, and a run that gets further may need much longer.
-                parent, mutations, patience = founder, sorted(self._slow)[:_SECOND_CHANCES], _PATIENCE
-                self._slow, second_chance = [], math.inf
+                parent, mutations, patience = founder, sorted(self._to_retry)[:_SECOND_CHANCES], _PATIENCE
+                self._to_retry, second_chance = [], math.inf
             else:
-                parent = self._select(population)
+                # Edits are joined only once the likely ones have been tried alone, or have had their share of time.
+                singly = self._priority(founder) < _LIKELY_COST and time.monotonic() < began + seconds / 4
+                parent = founder if singly else self._select(population)
                 mutations, patience = self._breed(parent), 1
             outcomes = self.pool.test_mutations(parent.variant, parent.outcome, mutations, patience)
             for index, mutation in enumerate(mutations):
@@ -118,11 +125,14 @@ class Search:
                     self._seen.discard(parent.variant.mutated(mutation).key)
                     parent.offspring.add(mutation)
             if parent is founder and second_chance < math.inf:
-                self._slow += [mutations[index] for index, outcome in outcomes.items() if outcome.timed_out]
+                self._to_retry += [mutations[index] for index, outcome in outcomes.items() if self._unsure(outcome)]
             passing = self._survivors(population, parent, [(mutations[i], outcome) for i, outcome in outcomes.items()])
             population = [m for m in population if m.offspring is None or m.offspring.next_cost < math.inf]
             population = heapq.nsmallest(_POPULATION, population, key=self._priority)
             yield passing
+
+    def _unsure(self, outcome: Outcome) -> bool:
+        return outcome.timed_out or any(map(self.unlucky, outcome.runs.values()))
 
     def _priority(self, member: Member) -> float:
         if member.offspring:

@@ -28,6 +28,7 @@ from upfix.results import FileEdit
 from upfix.sandbox import isolated
 
 _SUSPECTS_NAMED = 5
+_AUDITED = "a stricter build shows no new undefined behaviour"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ def search_for_repair(task: Task, settings: Settings) -> Repair:
     new_workshop = partial(Workshop, task, settings.start)
     settings.progress("Building and testing", 0, 0)
     with closing(new_workshop()) as workshop:
-        diagnosis = Diagnosis(workshop, settings.at)
+        diagnosis = Diagnosis(workshop, new_workshop, settings.at)
         baseline = diagnosis.baseline
         if not baseline.outcome.failing and not baseline.flaky:
             return Repair(RepairStatus.NOTHING_FAILS, seconds=time.monotonic() - began)
@@ -65,13 +66,13 @@ def search_for_repair(task: Task, settings: Settings) -> Repair:
                 f"{_flaky_note(diagnosis)}; as nothing fails every time, a repair cannot be told from luck"
             )
         settings.progress("Locating the fault", 0, 0)
-        methods = diagnosis.localise(new_workshop)
+        methods = diagnosis.localise()
         end = began + diagnosis.build_seconds + budget
         last_check = baseline.build_seconds + baseline.rounds * min(baseline.test_seconds, task.timeout)
-        deadline = end - min(2 * last_check, budget / 4) - budget / 30
+        deadline = end - min(3 * last_check, budget / 4) - budget / 30
         probes = make_probes(task, settings.seed)
         with closing(Pool(workshop, new_workshop, settings.jobs or _cores(), probes, deadline)) as pool:
-            result = _search(Referee(diagnosis, pool, new_workshop, settings.accept, end), methods, settings)
+            result = _search(Referee(diagnosis, pool, settings.accept, end), methods, settings)
     return replace(result, seconds=time.monotonic() - began)
 
 
@@ -80,7 +81,8 @@ def _search(referee: Referee, methods: list[Method], settings: Settings, tried: 
     suspects = diagnosis.suspects()
     outcome = pool.choose(methods, diagnosis.root, suspects[0][0], diagnosis.baseline.outcome)
     sources, chance = (*SYNTAX_SOURCES, *settings.sources), random.Random(settings.seed)
-    search = Search(pool, diagnosis.root, outcome, diagnosis.places, sources, settings.guide, chance, tried)
+    unlucky = diagnosis.flaky_tests.may_explain
+    search = Search(pool, diagnosis.root, outcome, diagnosis.places, sources, settings.guide, chance, unlucky, tried)
 
     def report() -> None:
         spent = settings.budget - (referee.deadline - time.monotonic())
@@ -93,11 +95,14 @@ def _search(referee: Referee, methods: list[Method], settings: Settings, tried: 
     result = Repair(RepairStatus.NOT_FOUND, (), (), _notes(referee), named, pool.method.name, search.tried)
     if found is None:
         return result
+    variant, verdict = found
+    kept = [f"with the patch, {verdict.kept}; that may have been so before"] if verdict.kept else []
     return replace(
         result,
         status=RepairStatus.PLAUSIBLE,
-        candidates=(Candidate(found.edits, found.kinds),),
-        checks=_checks(diagnosis),
+        candidates=(Candidate(variant.edits, variant.kinds),),
+        checks=(*_checks(diagnosis), *([_AUDITED] if verdict.checked else [])),
+        notes=(*kept, *result.notes),
         variants_to_first=search.first_pass,
     )
 
@@ -108,15 +113,16 @@ def _cores() -> int:
 
 
 def _flaky_note(diagnosis: Diagnosis) -> str:
-    names = ", ".join(diagnosis.task.cases[case].name for case in diagnosis.baseline.flaky)
-    return f"flaky tests, which both pass and fail: {names}"
+    cases = [diagnosis.task.cases[case].name for case in diagnosis.baseline.flaky]
+    names = ", ".join(sorted(diagnosis.flaky_tests.names) or cases)
+    return f"flaky tests, which both pass and fail: {names}" if names else ""
 
 
 def _notes(referee: Referee) -> tuple[str, ...]:
     diagnosis = referee.diagnosis
     notes = [f"rejected {number} that passed, because {reason}" for reason, number in referee.rejected.items()]
-    if diagnosis.baseline.flaky:
-        notes.append(_flaky_note(diagnosis))
+    if flaky := _flaky_note(diagnosis):
+        notes.append(flaky)
     if diagnosis.baseline.outcome.timed_out:
         notes.append(f"a test ran for more than {diagnosis.task.timeout:g} s, which counts as failing; see --timeout")
     if not isolated():

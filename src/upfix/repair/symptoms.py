@@ -29,6 +29,10 @@ _SANITIZER = re.compile(rb"(?:ERROR|WARNING): \w+Sanitizer|:\d+: runtime error: 
 _PYTHON_TRACEBACK = b"Traceback (most recent call last):"
 _FRAME = re.compile(rb'File "([^"\n]+)", line (\d+)|(?<![\w./+-])([\w./+-]+\.\w{1,3}):(\d+)')
 _STACK_START = re.compile(rb"(?m)^(?=\s*#0 |Traceback \(|.*: runtime error: )")
+# As pytest, unittest, automake, GoogleTest, TAP and CTest name one.
+_FAILED_TEST = re.compile(
+    rb"(?m)^(?:(?:FAILED|ERROR|FAIL):? |\[  FAILED  \] |not ok \d+ (?:- )?|\s+\d+ - (?=\S+ \())([A-Za-z_][^\s,]*)"
+)
 _READ_BYTES = 200_000
 
 
@@ -60,8 +64,17 @@ def crashed(run: Run) -> bool:
 
 
 def fault_of(run: Run) -> Fault | None:
-    text = _text(run)
-    return next((fault for fault, sign in _FAULTS.items() if re.search(sign, text)), _SIGNALS.get(run.status))
+    return _named_fault(_text(run)) or _SIGNALS.get(run.status)
+
+
+def reported_faults(output: bytes) -> set[Fault]:
+    """Those that a sanitizer names."""
+    return {fault for line in output.splitlines() if _SANITIZER.search(line) and (fault := _named_fault(line))}
+
+
+def failed_tests(run: Run) -> frozenset[str]:
+    """Those that a test runner names."""
+    return frozenset(name.decode(errors="replace") for name in _FAILED_TEST.findall(_text(run)))
 
 
 def read_symptoms(failures: Iterable[tuple[bytes, bytes | None, Run]]) -> Symptoms:
@@ -75,6 +88,10 @@ def read_symptoms(failures: Iterable[tuple[bytes, bytes | None, Run]]) -> Sympto
         tuple((run.stdout, expected) for _, expected, run in rows if expected is not None and not crashed(run)),
         tuple(stdin for stdin, _, _ in rows),
     )
+
+
+def _named_fault(text: bytes) -> Fault | None:
+    return next((fault for fault, sign in _FAULTS.items() if re.search(sign, text)), None)
 
 
 def _text(run: Run) -> bytes:

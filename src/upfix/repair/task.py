@@ -1,12 +1,12 @@
 """What the user asks of a repair: how to build the tree, and the tests that it must pass."""
 
-import codecs
 import math
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upfix.code.align import similarity
+from upfix.code.tokens import BOM
 from upfix.errors import InputError
 from upfix.repair.symptoms import crashed
 from upfix.sandbox import Run
@@ -127,7 +127,7 @@ def read_cases(folder: Path) -> tuple[Case, ...]:
             raise InputError(f"{file} is larger than {_LARGEST_CASE_BYTES >> 20} MiB")
         return file.read_bytes()
 
-    return tuple(Case(name, read(name, ".in"), read(name, ".out").removeprefix(codecs.BOM_UTF8)) for name in names)
+    return tuple(Case(name, read(name, ".in"), read(name, ".out").removeprefix(BOM)) for name in names)
 
 
 def _built_program(build: str) -> str:

@@ -1,12 +1,13 @@
 """The user's own build and tests, from clean: first to see what fails, and last to confirm a repair."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from upfix.errors import InputError
 from upfix.repair.running.pool import Outcome
 from upfix.repair.running.workshop import Workshop
+from upfix.repair.symptoms import failed_tests
 from upfix.repair.task import Case
 from upfix.sandbox import Run
 
@@ -28,6 +29,8 @@ class Baseline:
     """How often a repair has to pass each case."""
     build_seconds: float
     test_seconds: float
+    failures: tuple[frozenset[str], ...]
+    """For each run of a `--test` command, the tests that it named as failing."""
 
 
 def measure(workshop: Workshop) -> Baseline:
@@ -43,12 +46,16 @@ def measure(workshop: Workshop) -> Baseline:
             raise InputError(f"`{task.command}` cannot be run: {_cause(run)}")
     cpu_seconds = sum(run.cpu_seconds for run in outcome.runs.values())
     rounds = min(max(int(_REPEAT_SECONDS / (cpu_seconds + 1e-6)), _FEWEST_ROUNDS), _MOST_ROUNDS)
-    flaky = set()
+    flaky, failures = set(), [] if task.judged_by_output else [failed_tests(outcome.runs[0])]
     for index, case in enumerate(task.cases):
         for _ in range(0 if outcome.runs[index].stopped else rounds - 1):
-            if (task.score(case, workshop.test(case)) == 1) != (outcome.scores[index] == 1):
+            run = workshop.test(case)
+            if (task.score(case, run) == 1) != (outcome.scores[index] == 1):
                 flaky.add(index)
-    return Baseline(outcome, tuple(sorted(flaky)), _FLAKY_ROUNDS if flaky else rounds, built - start, seconds)
+            if failures:
+                failures.append(failed_tests(run))
+    rounds = _FLAKY_ROUNDS if flaky else rounds
+    return Baseline(outcome, tuple(sorted(flaky)), rounds, built - start, seconds, tuple(failures))
 
 
 def run_cases(workshop: Workshop, indexes: Iterable[int]) -> Outcome:
@@ -57,10 +64,9 @@ def run_cases(workshop: Workshop, indexes: Iterable[int]) -> Outcome:
     return Outcome(runs, {index: workshop.task.score(cases[index], run) for index, run in runs.items()})
 
 
-def passes(workshop: Workshop, cases: Sequence[Case], rounds: int = 1) -> bool:
-    """Does it build, and then pass each case every time?"""
-    runs = (workshop.task.score(case, workshop.test(case)) for _ in range(rounds) for case in cases)
-    return workshop.build().ok and all(score == 1 for score in runs)
+def passes(workshop: Workshop, cases: Iterable[Case], test: Callable[[Workshop, Case], Run] = Workshop.test) -> bool:
+    """Does it build, and then pass each case?"""
+    return workshop.build().ok and all(workshop.task.score(case, test(workshop, case)) == 1 for case in cases)
 
 
 def _cause(run: Run) -> str:

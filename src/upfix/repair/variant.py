@@ -9,17 +9,26 @@ from upfix.code.align import changes
 from upfix.code.edits import Edit, apply_edits
 from upfix.results import FileEdit
 
+_REPEAT_DELAY = 1.0
+
 
 class Mutation(NamedTuple):
     """One idea for a repair, as edits of one file."""
 
     cost: float
-    """How unlikely it is, roughly as minus the logarithm of its chance. The cheapest is tried first."""
+    """How unlikely it is, roughly as minus the logarithm of its chance."""
     kind: str
     path: str
     edits: tuple[Edit, ...]
     divisible: bool = False
     """Its edits may be of use one without another."""
+    repeated: bool = False
+    """It makes one change at several places."""
+
+    @property
+    def turn(self) -> float:
+        """Its place in the order of trying. A change at one place goes before a repeated one that is as likely."""
+        return self.cost + _REPEAT_DELAY * self.repeated
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +42,10 @@ class Variant:
     @property
     def cost(self) -> float:
         return sum(step.cost for step in self.steps)
+
+    @property
+    def turn(self) -> float:
+        return sum(step.turn for step in self.steps)
 
     @property
     def key(self) -> int:

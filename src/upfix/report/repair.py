@@ -26,7 +26,7 @@ def repair_json(result: Repair) -> dict[str, object]:
         }
         for candidate in result.candidates
     ]
-    fields = ("written", "checks", "notes", "suspects", "method", "variants", "variants_to_first", "seconds")
+    fields = ("clean", "written", "checks", "notes", "suspects", "method", "variants", "variants_to_first", "seconds")
     diff = unified_diff(result.edits).decode(errors="replace")
     return {"status": result.status, "diff": diff, "candidates": candidates} | {n: getattr(result, n) for n in fields}
 
@@ -37,7 +37,7 @@ def print_repair(result: Repair) -> None:
         if result.status is RepairStatus.UNTESTED:
             print(one_line(f"# Candidate {number}, untested ({', '.join(candidate.kinds)})"), flush=True)
         print_diff(unified_diff(candidate.edits))
-    for line in [*_summary(result), *(f"Note: {note}." for note in result.notes)]:
+    for line in [*_summary(result), *(f"Note: {note.removesuffix('.')}." for note in result.notes)]:
         console(stderr=True).print(one_line(line), soft_wrap=True)
 
 
@@ -58,9 +58,7 @@ def _summary(result: Repair) -> list[str]:
     return [
         f"This patch ({', '.join(result.candidates[0].kinds)}) was found after {effort}. It passed these checks:",
         *(f"- {check}" for check in result.checks),
-        "It is written. Review it: it may still be wrong."
-        if result.written
-        else "It may still be wrong. Review it, then add --write.",
+        f"Review it: it may still be wrong. {'It is written.' if result.written else 'Only --write applies it.'}",
     ]
 
 

@@ -39,9 +39,11 @@ def repair(
     offline: Offline = False,
     format: TextOrJson = "text",
 ) -> None:
-    """Search for a small patch that makes failing tests pass."""
+    """Search for a small patch that makes failing tests pass.
+
+    Exits with 0 where the tree passes its tests, and with 1 until a patch is written.
+    """
     from upfix.api import repair as api
-    from upfix.repair.result import RepairStatus
     from upfix.report.console import print_json, progress_bar
     from upfix.report.repair import print_repair, repair_json
 
@@ -65,7 +67,7 @@ def repair(
             progress=progress,
         )
     print_json(repair_json(result)) if format == "json" else print_repair(result)
-    raise typer.Exit(0 if result.status in (RepairStatus.PLAUSIBLE, RepairStatus.NOTHING_FAILS) else 1)
+    raise typer.Exit(0 if result.clean else 2 if write and result.edits else 1)
 
 
 def eval_repair(

@@ -7,13 +7,12 @@ from itertools import pairwise, product
 from pathlib import Path
 from statistics import fmean
 
-from upfix.code.tokens import NEWLINE
+from upfix.code.tokens import STATEMENT_ENDS
 from upfix.errors import InputError
 from upfix.learn.naturalness.lstm import acc_and_prec
 from upfix.learn.naturalness.model import Naturalness
 
 _TOKENS_IN, _TOKENS_OUT = (5, 10, 15), (10, 20, 30)
-_STATEMENT_ENDS = (b";", b"{", b"}", NEWLINE)
 _MOST_STATEMENTS = 2000
 
 
@@ -30,7 +29,7 @@ def table(model: Naturalness, programs: Sequence[Sequence[bytes]], seed: int) ->
     places = []
     for tokens in programs:
         encoded = model.vocabulary.encode(tokens)
-        ends = [index + 1 for index, token in enumerate(tokens) if token in _STATEMENT_ENDS]
+        ends = [index + 1 for index, token in enumerate(tokens) if token in STATEMENT_ENDS]
         longest = max(_TOKENS_IN)
         places += [(encoded[a - longest : a], encoded[a:b]) for a, b in pairwise(ends) if a >= longest and b - a > 1]
     if not places:

@@ -5,17 +5,12 @@ import re
 from tree_sitter import Node
 
 from upfix.code.edits import Edit
+from upfix.code.headers import standard_header
+from upfix.code.tokens import BOM
 from upfix.repair.place import BLOCKS, Place, code_children, text
 
 _INCLUDE = re.compile(rb"(?m)(?:^#[ \t]*include\b.*\n)+")
-_HEADERS = {
-    b"limits.h": rb"\b(U?INT|U?LONG|LLONG)_M(AX|IN)\b",
-    b"stdint.h": rb"\bSIZE_MAX\b",
-    b"stdlib.h": rb"\b(abs|labs)\(",
-    b"string.h": rb"\bstrlen\(",
-    b"stdio.h": rb"\bsnprintf\(",
-    b"stddef.h": rb"\bNULL\b",
-}
+_DEFINES_NULL = re.compile(rb"<(stddef|stdio|stdlib|string)\.h>")
 
 
 def unindented(place: Place, node: Node) -> bytes:
@@ -79,11 +74,11 @@ def removal(place: Place, statement: Node) -> Edit:
 
 def includes(place: Place, code: bytes) -> list[Edit]:
     """The `#include` lines that new C code needs and the file lacks."""
-    if place.python:
-        return []
+    new = set() if place.python else set(re.findall(rb"\w+", code)) - place.words
+    needed = set(map(standard_header, new))
+    if b"NULL" in new and not _DEFINES_NULL.search(place.source):
+        needed.add(b"stddef.h")
     first = _INCLUDE.search(place.source, 0, place.node.start_byte)
-    at = first.end() if first else 3 * place.source.startswith(b"\xef\xbb\xbf")
-    needed = [name for name, sign in _HEADERS.items() if re.search(sign, code) and not re.search(sign, place.source)]
-    if re.search(rb"<(stdio|stdlib|string)\.h>", place.source) and b"stddef.h" in needed:
-        needed.remove(b"stddef.h")
-    return [Edit(at, at, b"#include <%b>%b" % (name, place.eol)) for name in needed if name not in place.source]
+    at = first.end() if first else len(BOM) * place.source.startswith(BOM)
+    lacking = sorted(name for name in needed if name not in place.source)
+    return [Edit(at, at, b"#include <%b>%b" % (name, place.eol)) for name in lacking]

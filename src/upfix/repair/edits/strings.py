@@ -10,19 +10,23 @@ from upfix.code.edits import Edit
 from upfix.repair.edits.conditions import tests
 from upfix.repair.edits.layout import conditional, indented, rewrite, suite, unindented
 from upfix.repair.edits.scope import scope_of
-from upfix.repair.place import Place, code_children, part, statement_of, text
+from upfix.repair.place import Place, ancestors, code_children, part, statement_of, text
 from upfix.repair.variant import Mutation
 
 _CONVERSION = re.compile(rb"%[-+ #0]*\d*(?:\.\d+)?(?:hh|ll|[hlzL])?[a-zA-Z]|\{[^{}]*\}")
 _WORDS = re.compile(rb"[A-Za-z']+|\d+|.", re.DOTALL)
 _OTHER_CONVERSIONS = (b"%d", b"%c", b"%ld", b"%u", b"%f", b"%lf", b"%.2f", b"%.1f", b"%.0f", b"%g", b"%02d")
+# What these take is a format to read by, a pattern, a path or a command.
+_NOT_PRINTING = re.compile(
+    rb"(\w*scanf(_s)?|\w*open|getenv|strtok\w*|strptime|regcomp|system|exec[lv]\w*|unpack\w*|r?split|[lr]?strip)$|^re\."
+)
 _LONGEST_OUTPUT_BYTES = 4000
 _MOST_REWORDINGS = 60
 
 
 def wrong_wording(place: Place) -> Iterator[Mutation]:
     """Where the output differs from the expected one inside a literal, the literal follows the expected one."""
-    literals = _literals(place)
+    literals = _messages(place)
     mended: dict[Node, bytes] = {}
     for before, old, new, after in _rewordings(place):
         rows = []
@@ -43,8 +47,8 @@ def wrong_wording(place: Place) -> Iterator[Mutation]:
 
 def wrong_messages(place: Place) -> Iterator[Mutation]:
     """A literal that should be a whole expected line, and such a line that is never printed."""
-    lines = _missing_lines(place)
-    for node in _literals(place):
+    lines, messages = _missing_lines(place), _messages(place)
+    for node in messages:
         quote, ending = text(node)[:1], b"\\n" if text(node)[:-1].endswith(b"\\n") else b""
         conversions = _CONVERSION.findall(text(node))
         for line in lines:
@@ -53,13 +57,13 @@ def wrong_messages(place: Place) -> Iterator[Mutation]:
                 spelled = re.sub(rb"-?\d+(?:\.\d+)?", b"%b", _escaped(line).replace(b"%", b"%%")) % tuple(conversions)
                 cost = 4 - 2 * similarity(spelled, text(node))
                 yield place.replace(cost, "string", node, quote + spelled + ending + quote)
-            if not values and quote not in line and not any(_fills(other, line) for other in _literals(place)):
+            if not values and quote not in line and not any(_fills(other, line) for other in messages):
                 yield from _missing_message(place, node, quote + _escaped(line) + ending + quote)
 
 
 def wrong_formats(place: Place) -> Iterator[Mutation]:
-    literals, same = _literals(place), dict[tuple[bytes, bytes], list[tuple[Node, bytes]]]()
-    for node in literals:
+    messages, same = _messages(place), dict[tuple[bytes, bytes], list[tuple[Node, bytes]]]()
+    for node in _literals(place):
         old = text(node)
         for match in _CONVERSION.finditer(old):
             for new, cost in _conversions(place, node, match).items():
@@ -68,13 +72,13 @@ def wrong_formats(place: Place) -> Iterator[Mutation]:
                     same[match[0], new].append((node, changed))
                     yield place.replace(cost + 0.3, "format", node, changed)
         body = old[1:-1]
-        for new in dict.fromkeys([body + b"\\n", b"\\n" + body, body.removesuffix(b"\\n"), body.removeprefix(b"\\n")]):
+        longer = [body + b"\\n", b"\\n" + body] if node in messages else []
+        for new in dict.fromkeys([*longer, body.removesuffix(b"\\n"), body.removeprefix(b"\\n")]):
             yield place.replace(3.6, "format", node, old[:1] + new + old[-1:])
     for rows in same.values():
         yield from place.everywhere(4, "format", rows)
-    open_ended = [node for node in literals if _CONVERSION.search(text(node)) and b"\\n" not in text(node)[-3:]]
-    printed = [node for node in open_ended if b"scanf" not in text(statement_of(node))]
-    yield from place.everywhere(3.8, "format", ((n, text(n)[:-1] + b"\\n" + text(n)[-1:]) for n in printed))
+    open_ended = [node for node in messages if _CONVERSION.search(text(node)) and b"\\n" not in text(node)[-3:]]
+    yield from place.everywhere(3.8, "format", ((n, text(n)[:-1] + b"\\n" + text(n)[-1:]) for n in open_ended))
 
 
 def _conversions(place: Place, literal: Node, match: re.Match[bytes]) -> dict[bytes, float]:
@@ -82,8 +86,7 @@ def _conversions(place: Place, literal: Node, match: re.Match[bytes]) -> dict[by
         return {}
     if not match[0].endswith(b"s"):
         return {new: 3.4 + rank / 10 for rank, new in enumerate(_OTHER_CONVERSIONS) if new != match[0]}
-    call = literal.parent and literal.parent.parent
-    if not call or not literal.parent or not text(part(call, "function")).endswith(b"scanf"):
+    if not literal.parent or not _callee(literal).endswith(b"scanf"):
         return {}
     # A word was read where a line was meant, or with no limit on its length.
     target = scope_of(place).named(code_children(literal.parent)[-1])
@@ -95,8 +98,8 @@ def _conversions(place: Place, literal: Node, match: re.Match[bytes]) -> dict[by
 
 
 def _missing_message(place: Place, literal: Node, new: bytes) -> Iterator[Mutation]:
-    statement, call = statement_of(literal), literal.parent and literal.parent.parent
-    if statement.type != "expression_statement" or not call or b"print" not in text(part(call, "function")):
+    statement = statement_of(literal)
+    if statement.type != "expression_statement" or b"print" not in _callee(literal):
         return
     code = unindented(place, statement)
     message = (
@@ -116,6 +119,17 @@ def _missing_message(place: Place, literal: Node, new: bytes) -> Iterator[Mutati
 def _literals(place: Place) -> list[Node]:
     found = place.nodes("string_literal", "string")
     return [node for node in found if node.parent and node.parent.type != "preproc_include" and b"\n" not in text(node)]
+
+
+def _messages(place: Place) -> list[Node]:
+    """The literals that may be printed."""
+    return [node for node in _literals(place) if not _NOT_PRINTING.search(_callee(node))]
+
+
+def _callee(literal: Node) -> bytes:
+    """The function that it, or the string of which it is a piece, is an argument of."""
+    holder = next((outer for outer in ancestors(literal) if outer.type != "concatenated_string"), None)
+    return text(part(holder.parent, "function")) if holder and holder.parent else b""
 
 
 def _mismatches(place: Place) -> Iterator[tuple[bytes, bytes]]:

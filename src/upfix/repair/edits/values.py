@@ -26,7 +26,7 @@ _VALUE_HOLDERS = (
     *["assignment", "assignment_expression", "augmented_assignment", "init_declarator"],
 )
 _SEQUENCE_HOLDERS = ("argument_list", "for_statement", "for_in_clause")
-_CHARACTERS_TRIED = 40
+_CHARACTERS_TRIED, _MEMBERS_TRIED = 40, 10
 
 
 def wrong_literals(place: Place) -> Iterator[Mutation]:
@@ -81,10 +81,12 @@ def wrong_names(place: Place) -> Iterator[Mutation]:
                 yield from (place.replace(cost, "variable", node, new.name) for node in nodes)
                 yield from place.everywhere(cost + 0.8, "variable", ((node, new.name) for node in nodes))
     members = [node for node in place.nodes("field_identifier", "identifier") if _is_member(node)]
-    known = list(dict.fromkeys([*map(text, members), *re.findall(rb"(?:\.|->)([A-Za-z_]\w+)", place.source)]))[:10]
+    known = list(dict.fromkeys([*map(text, members), *re.findall(rb"(?:\.|->)([A-Za-z_]\w+)", place.source)]))
     for node in members:
-        for name in known:
-            yield place.replace(4 - _named_alike(name, text(node)), "member", node, name)
+        owner = re.escape(text(node.parent).removesuffix(text(node)))
+        siblings = list(dict.fromkeys(re.findall(rb"(?<![\w.>])%b(\w+)" % owner, place.source)))[:_MEMBERS_TRIED]
+        for name, cost in (dict.fromkeys(known[:_MEMBERS_TRIED], 4.0) | dict.fromkeys(siblings, 3.3)).items():
+            yield place.replace(cost - _named_alike(name, text(node)), "member", node, name)
     constants = [node for node in place.nodes("identifier") if text(node).isupper() and not scope.named(node)]
     named = dict.fromkeys(re.findall(rb"\b[A-Z][A-Z0-9_]+\b(?!\()", place.source))
     for node in constants:

@@ -4,7 +4,6 @@ Each variant holds a copy of the smallest statement that contains its edits, in 
 goes by a file name of its own, so that a compiler's errors say which variants to leave out.
 """
 
-import codecs
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ from tree_sitter import Node
 from upfix.code.edits import Edit, apply_edits
 from upfix.code.languages import language_of
 from upfix.code.syntax import parse
+from upfix.code.tokens import BOM
 from upfix.repair.place import BLOCKS
 from upfix.repair.variant import Mutation
 
@@ -72,7 +72,7 @@ def weave(source: bytes, path: str, variants: Mapping[int, Mutation]) -> bytes:
         resume = b'\n#line %d "%b"\n' % (source.count(b"\n", 0, start) + 1, path.encode(errors="replace"))
         openings.append(Edit(start, start, b"{if (%b) {%b%b} else " % (test, b"".join(copies[start, end]), resume)))
         closings.append(Edit(end, end, b"}"))
-    return _PRELUDE + apply_edits(source, [*sorted(includes), *closings, *openings]).removeprefix(codecs.BOM_UTF8)
+    return _PRELUDE + apply_edits(source, [*sorted(includes), *closings, *openings]).removeprefix(BOM)
 
 
 def blamed(errors: bytes) -> set[int]:

@@ -38,10 +38,8 @@ class Tracer:
         self._compiled = not all(path.endswith(".py") for path in paths)
         self._env = reporting("abort_on_error=1:handle_abort=0:symbolize=0")
         self._env |= workshop.compiler_flags(f"-w -O0 --coverage -include {_DUMP_HEADER}")
-        log = self._spare / "calls"
-        log.touch()
-        self.built = workshop.build(self._env | {"UPFIX_CALLS": str(log)}).ok
-        calls = [os.fsdecode(line).split("\0") for line in log.read_bytes().split(b"\0\n") if line]
+        self.built = workshop.build(self._env).ok
+        calls = workshop.compiler_calls()
         self.compiler_calls = [[self._relative(Path(folder)), *arguments] for folder, *arguments in calls]
         """The folder and the arguments of each."""
         if self._python:

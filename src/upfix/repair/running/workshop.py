@@ -13,7 +13,7 @@ from upfix.sandbox import DEFAULT_LIMITS, Limits, Run, Sandbox
 
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 _WRAPPER = """#!/bin/sh
-[ -z "$UPFIX_CALLS" ] || {{ printf '%s\\0' "$PWD" "$@"; echo; }} >> "$UPFIX_CALLS"
+{{ printf '%s\\0' "$PWD" "$@"; echo; }} >> {log}
 PATH={path} exec {compiler} "$@" $UPFIX_FLAGS
 """
 _TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
@@ -26,6 +26,7 @@ class Workshop:
         self.box.apply(start)
         self._replaced: dict[str, bytes] = {}
         self._holds: dict[str, bytes] = {}
+        self._calls = self.box.spare / "calls"
         self._units = [path for path in source_files(self.box.root) if path.lower().endswith(_TRANSLATION_UNITS)]
         # The tree may hold what an earlier build left, and none of that may stand in for a source.
         self._touch(self._units)
@@ -50,21 +51,29 @@ class Workshop:
 
     def test(self, case: Case, env: Mapping[str, str] = {}, seconds: float | None = None) -> Run:
         limits = Limits(seconds=seconds or self.task.timeout)
-        return self.box.run(self.task.shell_command, stdin=case.stdin, env={**reporting(), **env}, limits=limits)
+        env = {"CTEST_OUTPUT_ON_FAILURE": "1", **reporting(), **env}
+        return self.box.run(self.task.shell_command, stdin=case.stdin, env=env, limits=limits)
 
     def compiler_flags(self, flags: str) -> dict[str, str]:
         """An environment in which each compiler that a build finds on the path gets `flags` too."""
         wrappers, path = self.box.spare / "compilers", os.environ.get("PATH", os.defpath)
         if not wrappers.exists():
             wrappers.mkdir()
+            self._calls.touch()
             named = (name for variable in ("CC", "CXX") if (name := os.environ.get(variable, "")) and "/" not in name)
+            found = {}
             for name in {*_COMPILERS, *named}:
                 if compiler := shutil.which(name):
-                    (wrappers / name).write_text(
-                        _WRAPPER.format(path=shlex.quote(path), compiler=shlex.quote(compiler))
-                    )
+                    words = {"path": path, "compiler": compiler, "log": str(self._calls)}
+                    (wrappers / name).write_text(_WRAPPER.format_map({k: shlex.quote(v) for k, v in words.items()}))
                     (wrappers / name).chmod(0o755)
+                    found[compiler] = str(wrappers / name)
+            self.box.replace_cached_paths(found)
         return {"PATH": f"{wrappers}:{path}", "UPFIX_FLAGS": flags}
+
+    def compiler_calls(self) -> list[list[str]]:
+        """The folder and the arguments of each that was made in that environment."""
+        return [os.fsdecode(line).split("\0") for line in self._calls.read_bytes().split(b"\0\n") if line]
 
     def _touch(self, paths: Iterable[str]) -> None:
         for path in paths:

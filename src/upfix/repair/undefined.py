@@ -1,0 +1,109 @@
+"""Does a patch of C or C++ pass only by undefined behaviour? Builds that expose it tell, with the patch and without."""
+
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from upfix.code.languages import language_of
+from upfix.repair.diagnosis import Diagnosis
+from upfix.repair.running.workshop import reporting
+from upfix.repair.symptoms import failed_tests, reported_faults
+from upfix.repair.task import Task
+from upfix.sandbox import Run
+
+_WARN = "-O1 -Wno-error -Wuninitialized -Wformat -Wreturn-type -Wsequence-point"
+_FILL = "-ftrivial-auto-var-init=pattern"
+_SANITIZE = "-fsanitize=address,bounds,signed-integer-overflow,shift-exponent"
+_WARNING = re.compile(
+    rb"(?m)^(\S+?):\d+:\d+: \w+: (.*) \[-W[a-z-]*?(uninitialized|format|return-type|sequence-point)=?\]"
+)
+_QUOTED = re.compile("['\u2018](.+?)['\u2019]")
+_UNSET = "the tests depend on memory that is never set"
+_SLOWDOWN_ALLOWED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """Each sign of undefined behaviour is in words, and empty where there is none."""
+
+    checked: bool = False
+    added: str = ""
+    kept: str = ""
+    """The tests run into it with the patch, and may have done so before."""
+
+
+@dataclass(slots=True)
+class _Signs:
+    warned: dict[tuple[bytes, bytes, str], str] = field(default_factory=dict)
+    """The compiler's words, by file, kind and the name that they quote."""
+    seen: set[str] = field(default_factory=set)
+    """In a run of the tests."""
+
+
+@dataclass
+class Audit:
+    diagnosis: Diagnosis
+
+    def verdict(self, files: Mapping[str, bytes]) -> Verdict:
+        """On the tree with these files, which passes its tests."""
+        if not any(language_of(path).preprocessed for path in files) or (after := self._signs(files)) is None:
+            return Verdict()
+        if not (after.warned or after.seen):
+            return Verdict(checked=True)
+        kept = min(after.seen, default="")
+        if (before := self._before) is None:
+            return Verdict(checked=not kept, kept=kept)
+        unset_before = {_UNSET for _, kind, _ in before.warned if kind == b"uninitialized"}
+        added = [words for key, words in after.warned.items() if key not in before.warned]
+        added += sorted(after.seen - before.seen - unset_before)
+        return Verdict(not kept, added[0] if added else "", kept)
+
+    @cached_property
+    def _before(self) -> _Signs | None:
+        return self._signs({})
+
+    def _signs(self, files: Mapping[str, bytes]) -> _Signs | None:
+        """None where no compiler of the build takes the options, or the code does not compile."""
+        signs = _Signs()
+        as_expected = self._try(f"{_FILL} {_SANITIZE}", files, signs)
+        if as_expected:
+            return signs
+        # A sanitizer can upset sound tests, but what fills unset memory cannot.
+        filled = self._try(_FILL, files, signs)
+        if filled is False:
+            signs.seen.add(_UNSET)
+        if filled is None and as_expected is None and self._try(_SANITIZE, files, signs) is None:
+            return None
+        return signs
+
+    def _try(self, flags: str, files: Mapping[str, bytes], signs: _Signs) -> bool | None:
+        """Add to `signs` what a build with `flags` shows. Do its tests end as with the user's own, if it builds?"""
+        with closing(self.diagnosis.new_workshop()) as workshop:
+            task, log = workshop.task, workshop.box.spare / "report"
+            workshop.put(files)
+            env = workshop.compiler_flags(f"{_WARN} {flags}") | {"MALLOC_PERTURB_": "165"}
+            env |= reporting(f"detect_leaks=0:symbolize=0:max_malloc_fill_size={1 << 24}:log_path={log}")
+            if not (build := workshop.build(env)).ok:
+                return None
+            seconds = _SLOWDOWN_ALLOWED * task.timeout
+            runs = [self.diagnosis.flaky_tests.test(workshop, case, env, seconds) for case in task.cases]
+            # Without a build of its own, the test command compiles.
+            compiled = b"".join(run.stdout + run.stderr for run in ([build] if task.build else runs))
+            if not workshop.compiler_calls() or re.search(rb":\d+: (fatal )?error: ", compiled):
+                return None
+            logs = [file.read_bytes() for file in log.parent.glob("report.*") if file.is_file()]
+        for path, message, kind in _WARNING.findall(compiled):
+            words = message.decode(errors="replace")
+            signs.warned[path, kind, "".join(_QUOTED.findall(words)[:1])] = words
+        faults = reported_faults(b"\n".join([*logs, *(run.stderr + run.stdout for run in runs)]))
+        signs.seen |= {f"a sanitizer reports a fault ({fault})" for fault in faults}
+        if files:
+            return all(task.score(case, run) == 1 for case, run in zip(task.cases, runs, strict=True))
+        usual = self.diagnosis.baseline.outcome.runs
+        return all(_ending(task, run) == _ending(task, usual[index]) for index, run in enumerate(runs))
+
+
+def _ending(task: Task, run: Run) -> object:
+    return run.stdout if task.judged_by_output else (run.status, failed_tests(run))
