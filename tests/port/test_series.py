@@ -1,12 +1,16 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import Repo, needs, write_files
 from trees import ported, snapshot
 
+from upfix.code.diff import unified_diff
 from upfix.errors import InputError
 from upfix.port.series import series_edits
 from upfix.results import FileEdit, Rung
@@ -105,3 +109,29 @@ def test_a_series_grows_and_a_second_run_adds_nothing(tmp_path):
     with pytest.raises(InputError, match="another port of the same commit"):
         add(tmp_path, patches("Reworded\n"))
     assert snapshot(tmp_path) == before
+
+
+def changed(*numbers):
+    return b"".join(b"%s %d;\n" % (b"new" if n in numbers else b"old", n) for n in range(30))
+
+
+@pytest.mark.parametrize(("own", "is_applied", "fits"), [(12, False, False), (12, True, True), (25, False, True)])
+def test_a_patch_that_would_not_fit_after_an_unapplied_one_is_refused(tmp_path, own, is_applied, fits):
+    diff = unified_diff([FileEdit("a.c", changed(), changed(own))]).replace(
+        b"+++ b/a.c", b"+++ lib-1.0/a.c\t2030-01-01"
+    )
+    write_files(tmp_path, {"series": "# Ours\ndebian/own.diff -p1\n", "debian/own.diff": diff})
+    applied = [own] * is_applied
+    port = [ported(FileEdit("a.c", changed(*applied), changed(10, *applied)))]
+    if fits:
+        assert len(series_edits(tmp_path, port)) == 2
+    else:
+        with pytest.raises(InputError, match=r"own\.diff is not applied"):
+            series_edits(tmp_path, port)
+
+
+@given(st.lists(st.sampled_from(["+++ b/a.c", "@@ -1,2 +1 @@", "@@ -0,0 +1,999999999 @@", "-one", "+", "\\", "", " "])))
+def test_any_earlier_patch_gives_new_files_or_one_line(tmp_path_factory, lines):
+    folder = write_files(tmp_path_factory.mktemp("series"), {"series": "own", "own": "\n".join(lines)})
+    with suppress(InputError):
+        assert len(series_edits(folder, patches())) == 3

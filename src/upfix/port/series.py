@@ -10,6 +10,7 @@ from upfix.advisories.links import commit_page
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
 from upfix.port.commits import as_commit
+from upfix.port.unapplied import require_fit
 from upfix.results import FileEdit, PortedPatch, Rung
 from upfix.worktree.files import read
 
@@ -39,6 +40,8 @@ def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]
             added.append(FileEdit(f"{number:04}-{stem}", None, content))
     if not added:
         return []
+    edits = [edit for ported in patches for edit in ported.edits]
+    require_fit((folder / name for name in listed), (file.after or b"" for file in added), edits)
     head = old_series or b""
     names = "".join(f"{edit.path}\n" for edit in added).encode()
     return [*added, FileEdit("series", old_series, head + b"\n" * (head[-1:] not in b"\n") + names)]
