@@ -25,7 +25,7 @@ Justification = Literal[
 
 
 class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    id: str
+    id: str | tuple[str, ...]
     reason: str
     expires: date | None = None
     """The last day on which it holds."""
@@ -36,16 +36,21 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if not self.reason.strip():
-            raise ValueError(f"ignoring {self.id} needs a reason")
+            raise ValueError(f"ignoring {', '.join(self.ids)} needs a reason")
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.id,) if isinstance(self.id, str) else self.id
 
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < date.today()
 
     def covers(self, finding: Finding) -> bool:
-        name = self.id.strip().lower()
-        named = name in map(str.lower, (finding.id, *finding.advisory.aliases))
-        abbreviated = len(name) >= _SHORTEST_COMMIT and finding.id.isalnum() and finding.id.startswith(name)
+        names = {name.strip().lower() for name in self.ids}
+        named = not names.isdisjoint(map(str.lower, (finding.id, *finding.advisory.aliases)))
+        starts = tuple(name for name in names if len(name) >= _SHORTEST_COMMIT)
+        abbreviated = finding.id.isalnum() and finding.id.startswith(starts)
         return (named or abbreviated) and PurePosixPath(finding.root or ".").is_relative_to(self.path)
 
 

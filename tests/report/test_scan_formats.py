@@ -76,6 +76,8 @@ def test_an_ignored_finding_is_not_affected_only_with_a_justification():
     assert plain.clean and scan_json(plain)["findings"][0]["ignored"]["reason"] == "Not built."
     assert sarif(plain)["runs"][0]["results"][0]["suppressions"][0]["justification"] == "Not built."
     assert vex_statuses(plain) == {"A": ("affected", None)}
+    unsure = report(finding("A", Status.UNKNOWN), ignore=(rule,))
+    assert "Not built." in openvex(unsure)["statements"][0]["status_notes"]
     justified = Config(ignore=(Ignore("A", "Not built.", justification="component_not_present"),))
     assert vex_statuses(replace(plain, config=justified)) == {"A": ("not_affected", "component_not_present")}
 

@@ -54,7 +54,7 @@ class ScanReport:
     @property
     def notices(self) -> list[str]:
         expired = (rule for rule in self.config.ignore if rule.expired and any(map(rule.covers, self.to_do)))
-        lapses = (f"{rule.id} was ignored until {rule.expires}, and counts again." for rule in expired)
+        lapses = (f"{', '.join(rule.ids)} was ignored until {rule.expires}, and counts again." for rule in expired)
         used = (rule for rule in self.config.unread if any(map(rule.covers, self.scan.unread)))
         excuses = (f"upfix.toml excuses what was not checked in {rule.path}: {rule.reason}" for rule in used)
         return [notice for notice in (self.recovered, *lapses, *excuses) if notice]

@@ -41,6 +41,7 @@ def _statement(report: ScanReport, findings: list[Finding], product: str) -> Jso
     """A reader takes one statement for a product and a vulnerability, so the worst copy speaks for the tree."""
     advisory = findings[0].advisory
     notes = [_note(finding) for finding in findings]
+    notes += [f"set aside: {rule.reason}" for finding in findings if (rule := report.ignore(finding))]
     notes += [f"{len(report.scan.unread)} files or folders could not be checked"] * bool(report.scan.unread)
     verdicts = [_verdict(report, finding) for finding in findings]
     verdicts += [{"status": "under_investigation"}] * bool(report.unread)
