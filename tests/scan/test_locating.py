@@ -31,6 +31,15 @@ def test_each_copy_gets_a_finding_wherever_it_sits(tmp_path):
     }
 
 
+def test_copies_of_two_layouts_in_one_folder_have_different_roots(tmp_path):
+    upstream = Upstream(tmp_path, {"core/lib/frame.c": BUGGY}, {"core/lib/frame.c": FIXED})
+    report = upstream.scan({"deps/lib/frame.c": BUGGY, "deps/core/lib/frame.c": FIXED})
+    assert {finding.root: finding.status for finding in report.findings} == {
+        "deps/lib/frame.c": "missing",
+        "deps/core/lib/frame.c": "fixed",
+    }
+
+
 def test_a_namesake_with_other_code_is_no_copy(tmp_path):
     (finding,) = Upstream(tmp_path, BUGGY, FIXED).scan({"gui/frame.c": FILLER}).findings
     assert finding.status == "absent"

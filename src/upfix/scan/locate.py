@@ -48,7 +48,7 @@ class Located:
     strip: str = ""
     """The upstream folder that `root` stands for."""
     label: str = ""
-    """For a further copy in the same folder: its file."""
+    """Where another copy has the same root: its own file or folder."""
     others: tuple["Located", ...] = ()
     """The tree's other copies of this upstream."""
 
@@ -181,6 +181,7 @@ class Sightings:
                 expected = filter(None, map(copy.expected, names[wanted]))
                 if found := [path for path in expected if path in self.by_name[posixpath.basename(path)]]:
                     copy.files[wanted] = found[0]
+        _tell_apart(copies)
         taken = {path for copy in copies for path in copy.files.values()}
         return copies + [twin for path, twin in twins.items() if path not in taken]
 
@@ -235,6 +236,14 @@ def _join(groups: Mapping[tuple[str, str], dict[str, Match]]) -> list[Located]:
         chosen = max(free or copies[-1:], key=lambda copy: len(posixpath.commonpath([copy.root, root])))
         chosen.files |= {wanted: match.path for wanted, match in files.items()}
     return copies
+
+
+def _tell_apart(copies: list[Located]) -> None:
+    """Copies of two layouts can start in one folder. Each is then known by the folder, or file, that it alone fills."""
+    roots = Counter(copy.root for copy in copies)
+    for copy in copies:
+        if roots[copy.root] > 1:
+            copy.label = posixpath.commonpath(list(copy.files.values()))
 
 
 def _adjoin(one: str, other: str) -> bool:
