@@ -1,9 +1,31 @@
 """Options that several commands share."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
 
+from upfix.errors import UpfixError
+
+
+def stored_ids() -> list[str]:
+    """What a shell offers for an id. This makes no store, and a broken one offers nothing."""
+    from upfix.store.database import default_home, open_store
+    from upfix.store.fixes import ids_having
+
+    with suppress(UpfixError, OSError):
+        if any(default_home().iterdir()):
+            with open_store() as store:
+                # The shell evaluates what it is offered, and ids come from advisories.
+                return [name for name in ids_having(store, "upstream") if re.fullmatch(r"[\w.:-]+", name)]
+    return []
+
+
+Ids = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[ID]...", help="Advisory ids or upstream commits.", autocompletion=stored_ids),
+]
 Upstreams = Annotated[
     list[str] | None,
     typer.Option("--upstream", metavar="URL|PATH|URL=PATH", help="An upstream repository. May be repeated."),

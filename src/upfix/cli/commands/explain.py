@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from upfix.cli.options import Offline, TextOrJson
+from upfix.cli.options import Ids, Offline, TextOrJson
 from upfix.errors import InputError
 
 if TYPE_CHECKING:
     from upfix.api.review import ReviewItem
 
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Advisory ids.")]
 MaxTokens = Annotated[int, typer.Option(min=32, max=8192, help="The most that the model may write.")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from upfix.cli.selection import Cwes, FixIds, Languages, MinCvss, MinFixScore, Since, Until
+from upfix.cli.options import Ids
 from upfix.errors import InputError
 from upfix.model import Role
 
@@ -14,7 +14,7 @@ _BINARY_FORMATS = ("parquet", "pack")
 
 
 def export(
-    ids: FixIds = None,
+    ids: Ids = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -22,8 +22,12 @@ def export(
         ),
     ] = None,
     output_format: Annotated[
-        str | None,
-        typer.Option("--format", help="reef (JSON Lines), parquet, pairs, pack or site. By default, by the suffix."),
+        Literal["reef", "jsonl", "json", "parquet", "pairs", "pack", "site"] | None,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="By default, by the suffix, or else reef, which is JSON Lines, as are jsonl and json.",
+        ),
     ] = None,
     level: Annotated[
         Literal["commit", "file", "function", "hunk", "line", "pair"] | None,
@@ -34,12 +38,18 @@ def export(
         typer.Option(help="Divide 70/10/20 into train, validation and test, with related fixes on one side."),
     ] = None,
     seed: Annotated[int, typer.Option(help="For a split at random or by project.")] = 0,
-    min_cvss: MinCvss = None,
-    min_fix_score: MinFixScore = 0,
-    language: Languages = None,
-    cwe: Cwes = None,
-    since: Since = "",
-    until: Until = "",
+    min_cvss: Annotated[
+        float | None, typer.Option(metavar="SCORE", help="Leave out fixes with a lower score, or none.")
+    ] = None,
+    min_fix_score: Annotated[
+        float, typer.Option(metavar="SCORE", help="From 0 to 1, which is a fix of one file in one commit.")
+    ] = 0,
+    language: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this language. May be repeated.")
+    ] = None,
+    cwe: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this weakness. May be repeated.")] = None,
+    since: Annotated[str, typer.Option(metavar="DATE", help="Published in or after this year, month or day.")] = "",
+    until: Annotated[str, typer.Option(metavar="DATE", help="Published in or before this year, month or day.")] = "",
     role: Annotated[
         list[Role] | None, typer.Option(help="Only patches in this role. By default, all but unmerged and reverted.")
     ] = None,
@@ -52,13 +62,13 @@ def export(
 
     output = None if output == Path("-") else output
     by_suffix = output.suffix[1:].lower() if output else ""
-    output_format = (output_format or (by_suffix if by_suffix in _BINARY_FORMATS else "reef")).lower()
-    if output is None and output_format in _BINARY_FORMATS and sys.stdout.isatty():
-        raise InputError(f"the {output_format} format is not text: name a file with --output")
+    chosen_format = output_format or (by_suffix if by_suffix in _BINARY_FORMATS else "reef")
+    if output is None and chosen_format in _BINARY_FORMATS and sys.stdout.isatty():
+        raise InputError(f"the {chosen_format} format is not text: name a file with --output")
     bounds = (min_cvss, min_fix_score, tuple(language or ()), tuple(cwe or ()), since, until)
     selection = api.Selection(*bounds, roles=tuple(role or api.Selection().roles), accepted_only=accepted)
     with progress_bar() as progress:
-        if output_format == "site":
+        if chosen_format == "site":
             from upfix.web.export import export_site
 
             *names, folder = [*(ids or ()), *filter(None, [output])] or [""]
@@ -69,7 +79,7 @@ def export(
             exported = api.export(
                 output or sys.stdout.buffer,
                 ids or (),
-                format=output_format,
+                format=chosen_format,
                 level=level,
                 selection=selection,
                 split=split,

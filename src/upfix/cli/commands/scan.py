@@ -1,21 +1,18 @@
 """`upfix scan` and `upfix fix`."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from upfix.cli.options import Offline, TextOrJson, Upstreams
+from upfix.cli.options import Ids, Offline, TextOrJson, Upstreams
 
 if TYPE_CHECKING:
     from upfix.api.fix import FixReport
 
 Tree = Annotated[Path, typer.Argument(metavar="TREE", help="Any folder, with or without git history.")]
-Ids = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="ID", help="Advisory ids or upstream commits. By default, every fix that is known."),
-]
 MinCvss = Annotated[
     float, typer.Option(metavar="SCORE", help="Leave out fixes that score lower. One with no score always counts.")
 ]
@@ -154,7 +151,8 @@ def _after_fix(report: "FixReport", again: list[str]) -> list[object]:
     if port.edits and report.output == "diff":
         return [*again, "--write"]
     if port.edits and report.series:
-        return ["env", "-C", tree, f"QUILT_PATCHES={report.series.resolve()}", "quilt", "push", "-a"]
+        patches = os.path.relpath(report.series.resolve(), tree.resolve())
+        return ["env", *["-C", tree] * (tree != Path()), f"QUILT_PATCHES={patches}", "quilt", "push", "-a"]
     if any(report.has_markers(refusal.finding) for refusal in port.refusals):
         return ["grep", "-rn", "^<<<<<<<", tree]
     if unfit := next((refusal.finding for refusal in port.refusals if refusal.conflicts), None):
