@@ -1,8 +1,10 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from datasets_support import MENDED, READER, URL, Project, reader_project, rows, unlike_any_other
-from support import upfix
+from support import upfix, write_files
 
 from upfix.api.export import Selection, export
 from upfix.errors import InputError
@@ -29,6 +31,30 @@ def test_every_function_is_whole_and_gives_the_reason_for_its_label(tmp_path):
     assert (changed["vulnerable"], changed["cwes"], changed["old_line"]) == (True, ["CWE-787"], 6)
     assert (untouched["function"], untouched["vulnerable"], untouched["cwes"]) == ("close_reader", False, [])
     assert "changes its code" in changed["reason"] and "leaves it alone" in untouched["reason"]
+
+
+def test_no_function_has_both_labels(tmp_path):
+    project = Project(tmp_path)
+    project.fix("CVE-2099-0001", {"a.c": READER}, {"a.c": MENDED})
+    project.fix("CVE-2099-0002", {}, {"a.c": MENDED.replace("r->data = 0;", "r->data = r->end = 0;")})
+    project.collect()
+    labels = [(row["function"], row["vulnerable"]) for row in rows(level="function")]
+    assert labels == [("read_record", True), ("close_reader", True), ("read_record", False)]
+
+
+def test_no_address_is_invented_for_an_unknown_host(tmp_path):
+    project = Project(tmp_path, "https://git.example.org/team/reader")
+    project.fix("CVE-2099-0001", {"a.c": READER}, {"a.c": MENDED})
+    project.collect()
+    (row,) = rows()
+    assert (row["url"], row["html_url"], row["details"][0]["raw_url"]) == ("", "", "")
+
+
+def test_advisories_with_no_patch_are_counted_as_left_out(tmp_path):
+    project = reader_project(tmp_path)
+    project.advise("CVE-2099-0002")
+    project.collect()
+    assert export(tmp_path / "data.jsonl").left_out == {"no patch": 1}
 
 
 def test_files_hunks_and_lines(tmp_path):
@@ -109,6 +135,25 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
     (old := tmp_path / "data.jsonl").write_text("old")
     assert "nothing to export" in upfix("export", "-o", old, status=2).stderr
     assert old.read_text() == "old"
+
+
+def test_a_side_that_cannot_be_written_leaves_the_whole_old_split(tmp_path):
+    reader_project(tmp_path)
+    folder = write_files(tmp_path / "split", {"validation.jsonl": "old", "test.jsonl": "old"})
+    (folder / "train.jsonl").symlink_to("/dev/full")
+    upfix("export", "--split", "random", "-o", folder, status=2)
+    assert [(folder / f"{side}.jsonl").read_text() for side in ("validation", "test")] == ["old", "old"]
+
+
+def test_the_next_export_removes_a_killed_ones_draft_and_keeps_the_files_mode(tmp_path):
+    reader_project(tmp_path)
+    path = write_files(tmp_path / "out", {"[a].jsonl": "old"}) / "[a].jsonl"
+    path.chmod(0o600)
+    killed = f"import os, pathlib, upfix.dataset.drafts as d\nwith d.replacing([pathlib.{path!r}]): os._exit(9)"
+    subprocess.run([sys.executable, "-c", killed])
+    assert (path.read_text(), len([*path.parent.iterdir()])) == ("old", 2)
+    export(path)
+    assert ([*path.parent.iterdir()], path.stat().st_mode & 0o777) == ([path], 0o600)
 
 
 @pytest.fixture

@@ -78,8 +78,9 @@ def test_a_row_with_a_bad_file_is_never_an_all_clear(tmp_path):
     assert status(tmp_path, MENDED) == "unknown"
 
 
-def test_an_export_comes_back_with_added_removed_and_renamed_files(tmp_path):
-    project = Project(tmp_path)
+@pytest.mark.parametrize("url", [URL, "https://git.example.org/team/reader"])
+def test_an_export_comes_back_with_added_removed_and_renamed_files(tmp_path, url):
+    project = Project(tmp_path, url)
     before = {"a b.c": READER, "gone.py": "import os\r\nos.remove(name)"}
     project.fix("CVE-2099-0001", before, dict.fromkeys(before) | {"é.c": MENDED, "new.js": "run()\n"})
     project.collect()

@@ -11,16 +11,17 @@ from typing import BinaryIO
 
 from upfix.api.explain import chosen_fixes, contents_of, explanation_of
 from upfix.dataset import pack, writers
+from upfix.dataset.drafts import replacing
 from upfix.dataset.levels import LEVELS, Entry, Level, Rows
-from upfix.dataset.rows import Row
+from upfix.dataset.rows import FunctionRow, Row
 from upfix.dataset.selection import Selection
 from upfix.dataset.splits import SHARES, Split, SplitBy
 from upfix.errors import InputError
-from upfix.model import Fix, Progress, no_progress
+from upfix.model import Fix, Patch, Progress, no_progress
 from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import get_explanation
-from upfix.store.fixes import ids_having
+from upfix.store.fixes import count_fixes, ids_having
 from upfix.store.histories import get_history, get_outline
 
 __all__ = ["FORMATS", "Exported", "Selection", "export"]
@@ -54,8 +55,11 @@ class Job:
     def fixes(self, task: str) -> Iterator[Fix]:
         return chosen_fixes(self.store, self.ids, self.progress, task)
 
+    def patches(self, task: str) -> Iterator[tuple[Fix, list[Patch]]]:
+        return ((fix, self.selection.patches(fix)) for fix in self.fixes(task))
+
     def stream(self, stack: ExitStack) -> BinaryIO:
-        return stack.enter_context(writers.replacing(self.output)) if isinstance(self.output, Path) else self.output
+        return stack.enter_context(replacing([self.output]))[0] if isinstance(self.output, Path) else self.output
 
 
 def export(
@@ -99,6 +103,8 @@ def selected_ids(store: Store, ids: Sequence[str], selection: Selection, left_ou
             left_out[reason] += 1
         else:
             chosen.append(fix.id)
+    if not ids and (unpatched := count_fixes(store) - len(ids_having(store, "state", "patched"))):
+        left_out["no patch"] = unpatched
     return chosen
 
 
@@ -112,23 +118,21 @@ def _write_rows(
 ) -> None:
     contents = contents_of(job.store)
     row_type, make = LEVELS[job.level or level]
-    files = (
-        {side: job.output / f"{side}{suffix}" for side in SHARES} if job.split and isinstance(job.output, Path) else {}
-    )
+    folder = job.output if job.split and isinstance(job.output, Path) else None
+    files = {side: folder / f"{side}{suffix}" for side in SHARES} if folder else {}
     with ExitStack() as stack:
         if files:
-            streams = {side: stack.enter_context(writers.replacing(path)) for side, path in files.items()}
-            writes = {side: stack.enter_context(writer(stream, row_type)) for side, stream in streams.items()}
+            streams = zip(files, stack.enter_context(replacing([*files.values()])), strict=True)
+            writes = {side: stack.enter_context(writer(stream, row_type)) for side, stream in streams}
         else:
             writes = dict.fromkeys(("all", *SHARES), stack.enter_context(writer(job.stream(stack), row_type)))
-        grouped = ((fix, job.selection.patches(fix)) for fix in job.fixes("Grouping related fixes"))
-        split = Split(grouped, contents, job.split, job.seed) if job.split else None
+        split = Split(job.patches("Grouping related fixes"), contents, job.split, job.seed) if job.split else None
         rows = Rows(contents, split)
-        for fix in job.fixes("Writing"):
+        if row_type is FunctionRow:
+            rows.note_vulnerable(job.patches("Labelling"))
+        for fix, patches in job.patches("Writing"):
             side = split.sides[fix.id] if split else None
-            for row in make(
-                rows, Entry(fix, job.selection.patches(fix), side, partial(explanation_of, job.store, fix, contents))
-            ):
+            for row in make(rows, Entry(fix, patches, side, partial(explanation_of, job.store, fix, contents))):
                 writes[side or "all"](row)
                 job.result.rows[side or "all"] += 1
     job.result.unread_files = len(contents.lacking)

@@ -1,12 +1,13 @@
 """From fixes to rows, at each level."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from os import fsencode
 from typing import Any, Literal
 from urllib.parse import quote
 
+from upfix.advisories.links import commit_page
 from upfix.code.changed import FunctionChange
 from upfix.code.syntax import functions
 from upfix.dataset.duplicates import spelling_of
@@ -28,6 +29,8 @@ from upfix.model import Fix, Patch, Role
 from upfix.store.explanations import Explanation
 
 Level = Literal["commit", "file", "function", "hunk", "line", "pair"]
+
+_GITHUB = "https://github.com/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,19 +68,19 @@ class Rows:
         self._contents = contents
         self._indexes = count()
         self._seen: set[int] = set()
+        self._vulnerable: set[int] = set()
 
     def commits(self, entry: Entry) -> Iterator[CommitRow]:
         explanation, language, score = entry.explanation(), language_of_fix(entry.fix), fix_score(entry.fix)
         for patch in entry.patches:
-            html_url = _text(f"{patch.upstream}/commit/{patch.commit}")
-            on_github = patch.upstream.startswith("https://github.com/")
+            html_url = commit_page(patch.upstream, patch.commit)
             api_url = patch.upstream.replace("//github.com/", "//api.github.com/repos/") + f"/commits/{patch.commit}"
             yield CommitRow(
                 **entry.shared(patch, language),
                 index=next(self._indexes),
                 llm_message="" if explanation.state == "rejected" else _text(explanation.text),
                 origin_message=_text(patch.message),
-                url=api_url if on_github else html_url,
+                url=api_url if patch.upstream.startswith(_GITHUB) else html_url,
                 html_url=html_url,
                 details=[_detail(patch, file) for file in self._contents.of(patch.files)],
                 explained_by=explanation.author,
@@ -138,19 +141,30 @@ class Rows:
                         functions_changed=len(changes),
                     )
 
+    def note_vulnerable(self, fixes: Iterable[tuple[Fix, list[Patch]]]) -> None:
+        """Call this before `functions`, which then gives no row that contradicts one of these fixes."""
+        for patch in (patch for _, patches in fixes for patch in patches):
+            for file in self._contents.of(file for file in patch.files if file.functions and not file.ancillary):
+                for before, after in map(file.texts, file.functions):
+                    if not _doubt(patch, file.kind_of(before, after), existed=bool(before)):
+                        self._vulnerable.add(_digest(before))
+
     def functions(self, entry: Entry) -> Iterator[FunctionRow]:
         """The changed functions and, once each, the others of the shipped files."""
         touched = {name for patch in entry.fix.patches for name in patch.functions}
         for patch, file in self._files(entry):
             for function in file.functions:
                 before, after = file.texts(function)
+                kind = file.kind_of(before, after)
+                doubt = _doubt(patch, kind, existed=bool(before))
+                if doubt and _digest(before) in self._vulnerable:
+                    continue
                 if not file.change.ancillary or self._admits(entry, file, before, after):
-                    kind = file.kind_of(before, after)
-                    yield _function_row(entry, patch, file, function, kind, _doubt(patch, kind, existed=bool(before)))
+                    yield _function_row(entry, patch, file, function, kind, doubt)
             changed = {function.name for function in file.functions} | touched
             for other in functions(file.before, file.language) if file.functions and not file.change.ancillary else ():
                 text = function_text(file.before, other)
-                unchanged = other.name not in changed and text in file.after
+                unchanged = other.name not in changed and text in file.after and _digest(text) not in self._vulnerable
                 if unchanged and self._is_new(text) and self._admits(entry, file, text):
                     doubt = "the fix leaves it alone, which does not prove it safe"
                     yield _function_row(entry, patch, file, FunctionChange(other.name, other, None), "none", doubt)
@@ -182,7 +196,9 @@ def _detail(patch: Patch, file: ChangedFile) -> Detail:
     change = file.change
     commit, code = (patch.commit, file.after) if change.new_blob else ("".join(patch.parents[:1]), file.before)
     return Detail(
-        raw_url=_text(f"{patch.upstream}/raw/{commit}/{quote(fsencode(change.path))}"),
+        raw_url=_text(f"{patch.upstream}/raw/{commit}/{quote(fsencode(change.path))}")
+        if patch.upstream.startswith(_GITHUB)
+        else "",
         raw_code=_text(code),
         patch=_text(file.patch()),
         path=_text(change.path),
@@ -221,6 +237,11 @@ def _doubt(patch: Patch, kind: Kind, *, existed: bool) -> str:
     if patch.role not in (Role.REQUIRED, Role.ALTERNATIVE):
         return f"the patch is {patch.role}"
     return "" if existed else "the fix adds it"
+
+
+def _digest(function: bytes) -> int:
+    """The same whatever the spacing."""
+    return hash(b"".join(function.split()))
 
 
 def _text(value: str | bytes) -> str:

@@ -42,6 +42,8 @@ class _Row(msgspec.Struct):
     cve_id: str
     html_url: str = ""
     url: str = ""
+    project: str = ""
+    commit: str = ""
     cvss: float | str = ""
     cwes: list[str] | str = ""
     llm_message: str = ""
@@ -81,6 +83,8 @@ def documents(data: bytes) -> Iterator[tuple[int, object]]:
 def read_row(document: object) -> ReefCommit:
     row = _converted(document, _Row)
     url = (row.html_url or row.url).strip().replace("//api.github.com/repos/", "//github.com/")
+    if row.project and row.commit and not _COMMIT_URL.fullmatch(url):  # upfix's own row, of another kind of host
+        url = f"{row.project}/commit/{row.commit}"
     link = read_link(url)
     if not (address := _COMMIT_URL.fullmatch(link.url)):
         raise InputError(f"its html_url is not the address of a commit: {link.url[:100]!r}")

@@ -1,40 +1,18 @@
-"""Rows to files. A file takes its name only when it is whole."""
+"""Rows as JSON Lines or Parquet."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 from msgspec import inspect
 
 from upfix.dataset.rows import Row
-from upfix.errors import InputError, MissingExtraError
+from upfix.errors import MissingExtraError
 
 Write = Callable[[Row], object]
 
 _GROUP_BYTES = 32 << 20
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` if nothing fails. A pipe or a device is written as it is."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file to write")
-    if path.exists() and not path.is_file():
-        with path.open("wb") as stream:
-            yield stream
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as stream:
-            yield stream
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

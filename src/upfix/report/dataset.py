@@ -22,7 +22,8 @@ _MOST_DIFF_LINES = 60
 
 
 def print_exported(console: Console, exported: "Exported") -> None:
-    rows = ", ".join(f"{n:,} {side}" if side != "all" else f"{n:,}" for side, n in exported.rows.most_common())
+    sides = [side for side in ("all", "train", "validation", "test") if exported.rows[side]]
+    rows = ", ".join(f"{exported.rows[side]:,} {side}".removesuffix(" all") for side in sides)
     console.print(f"Exported fixes: {exported.fixes:,}." + (f" Rows: {rows}." if rows else ""))
     for reason, number in exported.left_out.most_common():
         console.print(f"  {number:,} left out: {reason}")
