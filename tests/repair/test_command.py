@@ -248,6 +248,7 @@ def test_no_repair_exits_with_1_and_passing_tests_are_said_to_pass(tmp_path):
         ({"build": "gcc a.c", "test": "true"}, "does not build.*a.c:1"),
         ({"test": "./missing"}, "cannot be run"),
         ({"test": "if [ -e seen ]; then rm seen; else touch seen; false; fi"}, "flaky"),
+        ({"test": "make check"}, "compiles nothing.*--build.*make"),
         ({"build": "make"}, "either --test CMD or --cases"),
         ({}, "give --test"),
         ({"cases": "lonely", "run": "cat"}, "has no 1.out"),

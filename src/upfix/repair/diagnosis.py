@@ -18,6 +18,7 @@ from upfix.repair.symptoms import Symptoms, crashed, read_symptoms
 from upfix.repair.variant import Variant
 
 _TRACED_CASES = 8
+_MARK = b"upfix_was_compiled"
 
 
 class Diagnosis:
@@ -35,8 +36,8 @@ class Diagnosis:
         if not code:
             raise InputError(f"{task.tree} holds no C, C++ or Python code outside its tests and build files")
         self._tests = {path: source for path, source in sources.items() if path not in code}
-        self.root = Variant(code)
         self.baseline = trial.measure(workshop)
+        self.root = Variant(code if task.build or not self.baseline.outcome.failing else self._used_by_test(code))
         self.flaky_tests = FlakyTests(list(self.baseline.failures), new_workshop)
         self.build_seconds = self.baseline.build_seconds
         self.symptoms = self._symptoms(self.baseline.outcome)
@@ -82,6 +83,23 @@ class Diagnosis:
             alike = {path: dict.fromkeys(table, 0.0) for path, table in suspicion.items()}
             suspicion = locate.with_symptoms(alike, symptoms, files, {})
         return locate.places(suspicion, files, symptoms, first=not variant.steps)
+
+    def _used_by_test(self, code: dict[str, bytes]) -> dict[str, bytes]:
+        """With no build command, an edit of C or C++ counts only if the test command compiles."""
+        workshop, scripts = self._workshop, {path: code[path] for path in code if language_of(path).indented}
+        if len(scripts) == len(code):
+            return code
+        workshop.put(dict.fromkeys(code.keys() - scripts.keys(), b"#error %b\n" % _MARK))
+        run = workshop.test(self.task.cases[0], workshop.compiler_flags(""))
+        workshop.put({})
+        if workshop.compiler_calls() or _MARK in run.stdout + run.stderr:
+            return code
+        if not scripts or any(location.path not in scripts for location in self._locations):
+            raise InputError(
+                f"`{self.task.command}` compiles nothing, so no edit can change its result: give --build CMD. "
+                f"It {run.ending}: {trial.cause(run)}"
+            )
+        return scripts
 
     def _symptoms(self, outcome: Outcome) -> Symptoms:
         failing = [(self.task.cases[index], outcome.runs[index]) for index in outcome.failing]

@@ -37,13 +37,13 @@ def measure(workshop: Workshop) -> Baseline:
     """Build and test the tree as it is, several times where that is cheap."""
     task, start = workshop.task, time.monotonic()
     if not (build := workshop.build()).ok:
-        raise BuildError(f"the tree does not build: `{task.build}` {build.ending}: {_cause(build)}")
+        raise BuildError(f"the tree does not build: `{task.build}` {build.ending}: {cause(build)}")
     built = time.monotonic()
     outcome = run_cases(workshop, range(len(task.cases)))
     seconds = time.monotonic() - built
     for run in outcome.runs.values():
         if run.status in _COMMAND_NOT_RUN and run.stderr and not run.stdout:
-            raise InputError(f"`{task.command}` cannot be run: {_cause(run)}")
+            raise InputError(f"`{task.command}` cannot be run: {cause(run)}")
     cpu_seconds = sum(run.cpu_seconds for run in outcome.runs.values())
     rounds = min(max(int(_REPEAT_SECONDS / (cpu_seconds + 1e-6)), _FEWEST_ROUNDS), _MOST_ROUNDS)
     flaky, failures = set(), [] if task.judged_by_output else [failed_tests(outcome.runs[0])]
@@ -69,6 +69,7 @@ def passes(workshop: Workshop, cases: Iterable[Case], test: Callable[[Workshop, 
     return workshop.build().ok and all(workshop.task.score(case, test(workshop, case)) == 1 for case in cases)
 
 
-def _cause(run: Run) -> str:
+def cause(run: Run) -> str:
+    """The line of its output that is likeliest to say why it failed."""
     lines = run.tail(200).splitlines() or ["it printed nothing"]
     return next((line for line in lines if "error" in line.lower()), lines[-1])[:300]
