@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
+from hashlib import sha256
 
 from upfix.api.upstreams import open_clone
 from upfix.code.languages import is_binary, language_of
@@ -11,9 +12,10 @@ from upfix.git import history as git
 from upfix.git.repository import Repository
 from upfix.history import FileHistory
 from upfix.model import FileChange, Progress, no_progress
+from upfix.scan.marks import MARKS_FORMAT, Marks, marks_of
 from upfix.scan.signature import SIGNATURE_FORMAT, Signature, sign
 from upfix.store import histories as stored
-from upfix.store.contents import ContentWriter, get_content
+from upfix.store.contents import ContentWriter, get_content, has_content
 from upfix.store.database import Store
 
 _OUTLINE_SAMPLES = 12
@@ -35,6 +37,13 @@ class StoredArchive:
 
     def signature(self, change: FileChange) -> Signature | None:
         return self._signature(change.old_blob, change.new_blob, change.path)
+
+    def marks(self, path: str, blobs: Collection[str]) -> Marks:
+        language, kept = language_of(path), sorted(blob for blob in blobs if has_content(self._store, blob))
+        key = f"marks {MARKS_FORMAT} {language.name} {sha256(' '.join(kept).encode()).hexdigest()}"
+        return stored.derived(
+            self._store, key, Marks, lambda: marks_of(filter(None, map(self.content, kept)), language)
+        )
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:
         known = {path: found for path in commits_by_path if (found := stored.get_history(self._store, upstream, path))}

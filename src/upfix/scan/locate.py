@@ -4,15 +4,16 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, starmap
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
-from upfix.code.fingerprint import TELLING_LENGTH, fingerprint, telling
 from upfix.code.languages import PLAIN, language_of
 from upfix.code.paths import is_ancillary
 from upfix.model import Progress
 from upfix.results import Unread
+from upfix.scan.marks import Marks, OwnFile, own_file, shared_marks
 from upfix.scan.packed import UnopenedError, packed_files
 from upfix.scan.tree import LARGEST_FILE, Tree
 
@@ -78,71 +79,62 @@ class Located:
 class Sightings:
     """Which files of a tree hold statements of which wanted files."""
 
-    def __init__(self, tree: Tree, wanted: Iterable[tuple[Wanted, Iterable[bytes]]], progress: Progress) -> None:
-        self._owners: defaultdict[bytes, list[Wanted]] = defaultdict(list)
-        self._holders: defaultdict[bytes, list[str]] = defaultdict(list)
-        self._sizes: dict[Wanted, int] = {}
+    def __init__(self, tree: Tree, wanted: Mapping[Wanted, Marks], progress: Progress) -> None:
+        self._marks = wanted
+        self._holders: defaultdict[int, list[str]] = defaultdict(list)
         self.own_sizes: dict[str, int] = {}
         self.matches: defaultdict[Wanted, list[Match]] = defaultdict(list)
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for file, contents in wanted:
-            versions = [fingerprint(content, language_of(file.path)) for content in contents]
-            statements = telling(set().union(*versions))
-            self._sizes[file] = max(1, *(len(statements & version) for version in versions))
-            for statement in statements:
-                self._owners[statement].append(file)
-        cuts = {language_of(file.path).statements_end_at for file in self._sizes}
-        for done, (path, content) in enumerate(tree.texts()):
-            if done % 256 == 0:
-                progress("Reading the tree", done, 0)
-            self.by_name[posixpath.basename(path)].append(path)
-            if language_of(path).statements_end_at in cuts:
-                self._look_at(path, content)
+        for own, owners in shared_marks(self._read(tree, progress), wanted):
+            self.own_sizes[own.path] = len(own.hashes)
+            for statement in owners:
+                if len(holders := self._holders[statement]) < _MOST_HOLDERS:
+                    holders.append(own.path)
+            for file, match in self._matches(own, owners.values()):
+                self.matches[file].append(match)
         for path in filterfalse(is_ancillary, tree.archives):
             progress("Looking into archives", 0, 0)
             if reason := self._hides_code(tree.top / path):
                 tree.unread.append(Unread(path, f"{reason}: unpack it, apply its patches, and scan that"))
 
+    def _read(self, tree: Tree, progress: Progress) -> Iterator[OwnFile]:
+        """The files that are cut into statements as some wanted file is. This fills `by_name`."""
+        cuts = {language_of(file.path).statements_end_at for file in self._marks}
+        for done, (path, content) in enumerate(tree.texts()):
+            if done % 256 == 0:
+                progress("Reading the tree", done, 0)
+            self.by_name[posixpath.basename(path)].append(path)
+            if language_of(path).statements_end_at in cuts:
+                yield own_file(path, content)
+
     def _hides_code(self, archive: Path) -> str:
         """Why an archive may hold a copy, or nothing."""
-        names = {posixpath.basename(file.path) for file in self._sizes}
+        names = {posixpath.basename(file.path) for file in self._marks}
         try:
-            for path, content in packed_files(archive, names, LARGEST_FILE):
-                for file, match in self._matches(path, fingerprint(content, language_of(path))):
-                    if _is_copy(match, _shared_tail(path, file.path), named=False):
+            for own, owners in shared_marks(starmap(own_file, packed_files(archive, names, LARGEST_FILE)), self._marks):
+                for file, match in self._matches(own, owners.values()):
+                    if _is_copy(match, _shared_tail(own.path, file.path), named=False):
                         return f"is an archive with a copy of {file.path}"
         except UnopenedError as error:
             return str(error)
         return ""
 
-    def _look_at(self, path: str, content: bytes) -> None:
-        statements = fingerprint(content, language_of(path))
-        self.own_sizes[path] = len(statements)
-        if known := self._owners.keys() & statements:
-            for statement in known:
-                if len(holders := self._holders[statement]) < _MOST_HOLDERS:
-                    holders.append(path)
-            for file, match in self._matches(path, statements):
-                self.matches[file].append(match)
-
-    def _matches(self, path: str, statements: set[bytes]) -> Iterator[tuple[Wanted, Match]]:
-        known = self._owners.keys() & statements
-        own_size = max(sum(len(statement) >= TELLING_LENGTH for statement in statements), 1)
-        for file, shared in Counter(chain.from_iterable(map(self._owners.__getitem__, known))).items():
-            match = Match(path, shared, min(shared / self._sizes[file], 1), min(shared / own_size, 1))
+    def _matches(self, own: OwnFile, owners: Iterable[list[Wanted]]) -> Iterator[tuple[Wanted, Match]]:
+        for file, shared in Counter(chain.from_iterable(owners)).items():
+            match = Match(own.path, shared, min(shared / self._marks[file].size, 1), min(shared / own.size, 1))
             if shared >= 3 or match.likeness >= 0.25:
                 yield file, match
 
     def holders(self, statements: Iterable[bytes]) -> list[str]:
         """The files that hold some of these statements of a wanted file, those with the most and rarest first."""
         scores: defaultdict[str, float] = defaultdict(float)
-        for holders in filter(None, map(self._holders.get, statements)):
+        for holders in filter(None, map(self._holders.get, map(crc32, statements))):
             for path in holders:
                 scores[path] += len(holders) ** -0.5
         return sorted((path for path in scores if scores[path] > 1), key=lambda path: (-scores[path], path))
 
     def add_by_shape(self, file: Wanted, paths: Iterable[str]) -> None:
-        self.matches[file] += [Match(path, max(self._sizes[file], 5), 1, 1) for path in paths]
+        self.matches[file] += [Match(path, max(self._marks[file].size, 5), 1, 1) for path in paths]
 
     def drop_faint_strangers(self, file: Wanted) -> None:
         """A small file that a fix adds is often modelled on an older one, which is no copy of it."""

@@ -10,6 +10,7 @@ from upfix.model import FileChange, Fix, Patch, Progress
 from upfix.scan.archive import Archive
 from upfix.scan.judge import Judge, judged_files
 from upfix.scan.locate import Located, Sightings, Wanted
+from upfix.scan.marks import Marks
 from upfix.scan.shapes import same_shape
 from upfix.scan.tree import Tree
 from upfix.scan.versions import Versions
@@ -27,14 +28,13 @@ def survey(
     for patch in _patches(fixes):
         for change in judged_files(patch):
             wanted[patch.upstream][change.path].append((patch, change))
-    contents = (
-        (Wanted(upstream, path), [archive.content(blob) or b"" for blob in _blobs(changes)])
-        for upstream, files in wanted.items()
-        for path, changes in files.items()
-    )
-    sightings = Sightings(tree, contents, progress)
+    marks: dict[Wanted, Marks] = {}
+    for done, (upstream, files) in enumerate(wanted.items()):
+        progress("Reading the fixes", done, len(wanted))
+        marks |= {Wanted(upstream, path): archive.marks(path, _blobs(changes)) for path, changes in files.items()}
+    sightings = Sightings(tree, marks, progress)
     judges: dict[str, list[Judge]] = {upstream: [] for upstream in named}
-    few = sum(map(len, wanted.values())) <= _MOST_SHAPES
+    few = len(marks) <= _MOST_SHAPES
     for upstream, files in wanted.items():
         if (few or upstream in named) and not _may_hold(sightings, upstream, files):
             for path, changes in files.items():
