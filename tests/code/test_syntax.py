@@ -264,3 +264,14 @@ def test_a_brace_at_the_margin_need_not_end_a_function(source, names):
 
 def test_an_empty_group_is_no_name():
     assert functions(b"int ()(void) { return 1; }\n(](void) {}\n", language_of("a.c")) == []
+
+
+@given(st.sets(st.integers(0, 39)), st.sampled_from(["\n", "\r\n"]), st.booleans())
+def test_changes_are_found_wherever_they_lie_in_a_long_file(edited, line_end, ends_a_line):
+    def source(guarded):
+        guards = ("    if (n < 0)\n        return 0;\n" * (n in guarded) for n in range(40))
+        text = "".join(f"int step{n}(int n)\n{{\n{guard}    return n;\n}}\n" for n, guard in enumerate(guards))
+        return (text if ends_a_line else text.rstrip()).replace("\n", line_end)
+
+    for sides in ((source(()), source(edited)), (source(edited), source(()))):
+        assert [name for name, _, _ in changed("a.c", *sides)] == [f"step{n}" for n in sorted(edited)]

@@ -62,6 +62,12 @@ def changes(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Change]:
     return found
 
 
+def shared_ends(a: Sequence[Hashable], b: Sequence[Hashable]) -> tuple[int, int]:
+    """How many items `a` and `b` share at their start, and how many of the rest at their end."""
+    head = Prefix.similarity(a, b)
+    return head, Postfix.similarity(a[head:], b[head:])
+
+
 def distance(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
     """The fewest insertions and deletions that turn `a` into `b`."""
     return Indel.distance(a, b)
@@ -138,8 +144,7 @@ def _long_match(a: str, b: str) -> Block | None:
 def _align(a: str, b: str, at_a: int, at_b: int, sizes: tuple[int, ...]) -> Iterator[Block]:
     if not (a and b):
         return
-    head = Prefix.similarity(a, b)
-    tail = Postfix.similarity(a[head:], b[head:])
+    head, tail = shared_ends(a, b)
     yield Block(at_a, at_b, head)
     a, b, at_a, at_b = a[head : len(a) - tail], b[head : len(b) - tail], at_a + head, at_b + head
     while sizes and sizes[0] > min(len(a), len(b)):

@@ -7,7 +7,7 @@ from itertools import accumulate
 import pygit2
 from pygit2.enums import DiffOption
 
-from upfix.code.align import similarity
+from upfix.code.align import shared_ends, similarity
 from upfix.code.blocks import Span
 from upfix.code.languages import Language, is_binary
 from upfix.code.syntax import Function, functions
@@ -15,6 +15,8 @@ from upfix.code.syntax import Function, functions
 _MINIFIED_LINE_LENGTH = 500
 _RENAMED_SIMILARITY = 0.8
 _MOST_COMPARISONS = 400
+_MARGIN_LINES = 20
+"""Around the changed stretch, within which a diff may choose where a hunk lies."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +41,8 @@ def changed_functions(old: bytes, new: bytes, language: Language) -> list[Functi
     """
     if not language.grammar or old == new or _is_generated(old) or _is_generated(new):
         return []
-    # With a line of context, a function that only one side's edit reaches is still seen on both.
-    hunks = line_diff(old, new, context=1).hunks
-    before = _own_texts(old, language, [(hunk.old_start, hunk.old_lines) for hunk in hunks])
-    after = _own_texts(new, language, [(hunk.new_start, hunk.new_lines) for hunk in hunks])
+    old_spans, new_spans = _changed_spans(old, new)
+    before, after = _own_texts(old, language, old_spans), _own_texts(new, language, new_spans)
     before, after = _without(before, after), _without(after, before)
     pairs = _pair_up(before, after)
     paired = set(pairs.values())
@@ -54,14 +54,29 @@ def _is_generated(source: bytes) -> bool:
     return is_binary(source) or len(source) > _MINIFIED_LINE_LENGTH * (source.count(b"\n") + 4)
 
 
-def _own_texts(source: bytes, language: Language, lines: list[tuple[int, int]]) -> dict[Function, bytes]:
-    """The functions on these (first, count) lines, each with its text less that of the functions in it."""
-    lengths = [0, *accumulate(map(len, source.split(b"\n", sum(lines[-1]))))]
-    spans: list[Span] = [
-        (lengths[first - 1] + first - 1, lengths[first - 1 + count] + first - 1 + count)
-        for first, count in lines
-        if count
-    ]
+def _changed_spans(old: bytes, new: bytes) -> tuple[list[Span], list[Span]]:
+    """Each hunk's bytes on either side. Most of a file lies before the first or after the last, and is not diffed."""
+    head, tail = shared_ends(old, new)
+    start, end = head, len(old) - tail
+    for _ in range(_MARGIN_LINES):
+        start, end = old.rfind(b"\n", 0, max(start - 1, 0)) + 1, old.find(b"\n", end) + 1 or len(old)
+    old, new = old[start:end], new[start : end + len(new) - len(old)]
+    # With a line of context, a function that only one side's edit reaches is still seen on both.
+    hunks = line_diff(old, new, context=1).hunks
+    return (
+        _spans(old, start, [(hunk.old_start, hunk.old_lines) for hunk in hunks]),
+        _spans(new, start, [(hunk.new_start, hunk.new_lines) for hunk in hunks]),
+    )
+
+
+def _spans(text: bytes, offset: int, lines: list[tuple[int, int]]) -> list[Span]:
+    """The bytes of these (first, count) lines, in a file that has `text` at `offset`."""
+    lengths = list(accumulate(map(len, text.split(b"\n")), initial=offset))
+    return [(lengths[at - 1] + at - 1, lengths[at - 1 + count] + at - 1 + count) for at, count in lines if count]
+
+
+def _own_texts(source: bytes, language: Language, spans: list[Span]) -> dict[Function, bytes]:
+    """The functions that overlap `spans`, each with its text less that of the functions in it."""
     texts: dict[Function, bytes] = {}
     later: list[Function] = []  # the outermost functions after this one, the nearest last
     for function in reversed(functions(source, language, spans)):

@@ -23,7 +23,7 @@ _WORD = rb"[\w$\x80-\xff]++"
 _OPERATOR = rb"->|\+\+|--|&&|\|\||::|=>|<<=?|>>=|[=!]==|[-+*/%&|^<>=!:]=|>>|\S"
 _NAME = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
 _IF_ZERO = re.compile(rb"#[ \t]*if[ \t(]+(?:0|false)[ \t)]*(?:&&[^|\n]*|/[/*].*)?\r?$", re.MULTILINE)
-_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|else|elif|endif).*", re.MULTILINE)
+_CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*+(if|else|elif|endif).*")
 LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 """One that no backslash continues."""
 MARGIN_CLOSER = re.compile(rb"\n\}(?=\r?\n)")
@@ -189,11 +189,12 @@ def blank_disabled(source: bytes) -> bytes:
         return source
     spans: list[tuple[int, int]] = []
     open_at: list[int | None] = []  # for each open conditional, where its dead text starts; -1 once that has ended
-    for directive in _CONDITIONAL.finditer(source):
+    # A pattern that starts with a line end is sought much faster than one with `^`. Each match thus ends one late.
+    for directive in _CONDITIONAL.finditer(b"\n" + source):
         if directive[1] == b"if":
             open_at.append(directive.start() if _IF_ZERO.search(directive[0]) else None)
         elif open_at and (start := open_at.pop() if directive[1] == b"endif" else open_at[-1]) is not None:
-            end = directive.start() if directive[1] == b"elif" else directive.end()
+            end = directive.start() if directive[1] == b"elif" else directive.end() - 1
             spans.append((start if start >= 0 else directive.start(), end))
             if directive[1] != b"endif":
                 open_at[-1] = -1 if directive[1] == b"else" else None
