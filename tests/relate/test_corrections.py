@@ -91,3 +91,16 @@ def test_a_merge_that_is_made_required_replaces_its_members(repo):
     merge = repo.do("merge", "--no-ff", "-m", "Merge the check", "topic")
     assert plan(repo.collect(member, merge)) == [[member]]
     assert plan(corrections.set_role(CVE, [merge], Role.REQUIRED)) == [[merge]]
+
+
+def test_no_correction_plans_a_merge_beside_its_member(repo):
+    repo.switch("topic")
+    member = repo.fix()
+    merge, other = repo.merge("topic", "Merge the check"), repo.fix_elsewhere()
+    repo.collect(member, merge, other)
+    assert upfix_json("correct", CVE, "--relation", "separation", merge, status=0)["plan"] == [member, other]
+    assert plan(corrections.set_relation(CVE, RelationType.MIRROR, [merge, other])) == [[merge, other]]
+    assert plan(corrections.set_relation(CVE, RelationType.SEPARATION, [member])) == [[merge, other]]
+    for args in (["--relation", "separation", merge, member], ["--role", "required", member]):
+        assert f"{member[:12]} is part of the merge" in upfix("correct", CVE, *args, status=2).stderr
+    assert plan(collected_again(repo, member, merge, other)) == [[merge, other]]

@@ -70,7 +70,11 @@ def set_role(name: str, commits: Sequence[str], role: Role, *, home: Path | None
     """Give patches a role. Only `required` ones are scanned for and ported."""
     with open_store(home) as store, store.transaction():
         fix = one_fix(store, name)
-        return _correct(store, fix, [SetRole(_expand(fix, commit), role) for commit in commits])
+        named = [_expand(fix, commit) for commit in commits]
+        fix = _correct(store, fix, [SetRole(commit, role) for commit in named])
+        if held := next((patch for patch in fix.patches if patch.commit in named and patch.role is not role), None):
+            raise InputError(f"{held.commit[:12]} is {held.reason}, which is required: give that another role first")
+        return fix
 
 
 def set_relation(name: str, kind: RelationType, commits: Sequence[str], *, home: Path | None = None) -> Fix:
@@ -83,6 +87,11 @@ def set_relation(name: str, kind: RelationType, commits: Sequence[str], *, home:
             raise InputError(f"a {kind} relation needs {'a patch' if apart else 'two different patches'}")
         if len({patch.upstream for patch in fix.patches if patch.commit in named}) > 1:
             raise InputError("patches of different upstreams cannot be related")
+        for merge in corrections.merge_commits(fix) if kind is not RelationType.MERGE else ():
+            if merge.subject in named and (inside := set(named).intersection(merge.objects)):
+                raise InputError(
+                    f"{min(inside)[:12]} is part of the merge {merge.subject[:12]}: no other relation fits"
+                )
         subject, objects = (None, named) if apart else (named[0], named[1:])
         return _correct(store, fix, [SetRelation(Relation(kind, subject, objects, "the user says so", "user"))])
 
@@ -105,7 +114,11 @@ def reset(name: str, *, home: Path | None = None) -> Fix:
 
 def finish(store: Store, fix: Fix, *, offline: bool = False) -> Fix:
     """`fix` as it is to be stored: with the model's relations where an endpoint is set, then the user's corrections."""
-    return reduce(_apply, get_corrections(store, fix.advisory), with_model(store, fix, offline=offline))
+    return with_corrections(store, with_model(store, fix, offline=offline))
+
+
+def with_corrections(store: Store, fix: Fix) -> Fix:
+    return reduce(_apply, get_corrections(store, fix.advisory), fix)
 
 
 def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:

@@ -35,28 +35,31 @@ def without_patch(fix: Fix, commit: str) -> Fix:
 
 
 def with_role(fix: Fix, commit: str, role: Role) -> Fix:
-    """A merge that is made required stands in for its members, so that no plan has both."""
-    merges = [
-        r for r in fix.relations if r.type is RelationType.MERGE and r.subject == commit and role is Role.REQUIRED
-    ]
-    required = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED}
-    roles = {member: Role.ALTERNATIVE for merge in merges for member in required.intersection(merge.objects)}
-    return replace(fix, patches=tuple(_with_roles(fix.patches, roles | {commit: role}, "the user set this role")))
+    patches = _with_roles(fix.patches, {commit: role}, "the user set this role")
+    return replace(fix, patches=tuple(_merges_alone(patches, fix.relations)))
 
 
 def with_relation(fix: Fix, relation: Relation) -> Fix:
     """It replaces what related these patches before, and their roles follow it.
 
     The objects of a separation are set apart from each other or, where there is one, from all other patches.
+    What a merge commit brought in is a fact of history, and stays.
     """
     named = set(members(relation))
     if not named <= {patch.commit for patch in fix.patches}:
         return fix
-    kept = [part for old in fix.relations for part in _apart(old, named)]
+    facts = merge_commits(fix)
+    kept = [part for old in fix.relations for part in ([old] if old in facts else _apart(old, named))]
     own = [replace(relation, objects=(c,)) for c in relation.objects] if relation.subject is None else [relation]
     unplanned = {patch.commit for patch in fix.patches if patch.role not in _PLANNED}
     roles = {commit: role for commit, role in _roles(fix, relation, kept).items() if commit not in unplanned}
     return _settled(fix, _with_roles(fix.patches, roles, f"the user set a {relation.type} relation"), [*kept, *own])
+
+
+def merge_commits(fix: Fix) -> list[Relation]:
+    """The merge relations that git's parents prove."""
+    joins = {patch.commit for patch in fix.patches if len(patch.parents) > 1}
+    return [r for r in fix.relations if r.type is RelationType.MERGE and r.subject in joins and r.method == "git"]
 
 
 def _roles(fix: Fix, relation: Relation, kept: list[Relation]) -> dict[str, Role]:
@@ -90,13 +93,22 @@ def _with_roles(patches: Iterable[Patch], roles: dict[str, Role], reason: str) -
     ]
 
 
+def _merges_alone(patches: list[Patch], relations: Iterable[Relation]) -> list[Patch]:
+    """A required merge stands in for its members, so that no plan has both."""
+    required = {patch.commit for patch in patches if patch.role is Role.REQUIRED}
+    for merge in (r for r in relations if r.type is RelationType.MERGE and r.subject in required):
+        roles = dict.fromkeys(required.intersection(merge.objects), Role.ALTERNATIVE)
+        patches = _with_roles(patches, roles, f"part of the merge {str(merge.subject)[:8]}")
+    return patches
+
+
 def _settled(fix: Fix, patches: list[Patch], relations: Iterable[Relation]) -> Fix:
     """With relations among these patches alone, separations drawn anew, and each patch after those it builds on."""
     present = {patch.commit for patch in patches}
     cut = (replace(r, objects=tuple(c for c in r.objects if c in present)) for r in relations)
     kept = [r for r in cut if r.objects and (r.subject in present if r.subject else r.method == "user")]
     kept = list({(relation.type, members(relation)): relation for relation in kept}.values())
-    waiting, ordered = list(patches), list[Patch]()
+    waiting, ordered = list(_merges_alone(patches, kept)), list[Patch]()
     while waiting:
         unplaced = {patch.commit for patch in waiting}
         blocked = {c for r in kept if r.type in DEPENDENT and r.subject in unplaced for c in r.objects}
