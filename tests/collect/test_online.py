@@ -17,6 +17,7 @@ from support import upfix
 
 from upfix.advisories.nvd_feed import windows
 from upfix.api.collect import collect
+from upfix.api.scan import scan
 from upfix.api.upstreams import select_fixes
 from upfix.errors import UpfixError
 from upfix.git import cache
@@ -215,8 +216,10 @@ def test_a_pull_ref_and_an_unreachable_commit_are_fetched_by_name(tmp_path, feed
 
 def test_a_private_repository_asks_for_no_password_and_stops_nothing(tmp_path, feeds):
     url, _ = feeds(lambda _: (401, {"WWW-Authenticate": "Basic"}, b""))
-    result = collect([save(tmp_path, osv(A))], upstreams=[f"{url}/acme/tiny"])
-    assert (result.stored, "cannot fetch" in result.problems[0]) == (1, True)
+    feed = save(tmp_path, osv(A, f"{url}/acme/tiny/commit/{'1' * 40}"), osv(B))
+    result = collect([feed], upstreams=[f"{url}/acme/tiny"])
+    assert (result.stored, "cannot fetch" in result.problems[0]) == (2, True)
+    assert result.problems[0] in stored(A).gaps[0].reason
 
 
 def test_an_advisory_cannot_send_upfix_to_a_local_address(tmp_path, feeds):
@@ -227,3 +230,48 @@ def test_an_advisory_cannot_send_upfix_to_a_local_address(tmp_path, feeds):
     assert (result.skipped, requests) == ({"its repository cannot be had": 2}, [])
     assert "not a public address" in stored(A).gaps[0].reason
     assert "only over https or git" in stored(B).gaps[0].reason
+
+
+def test_a_throttled_record_of_an_upstream_keeps_later_scans_from_being_clean(tmp_path, feeds):
+    upstream = Upstream(tmp_path / "tiny")
+    known = {A: osv(A, upstream.mend("parse")), B: osv(B, upstream.mend("copy"))}
+    listing, throttled = {"vulns": [{"id": name, "modified": "2030-01-01T00:00:00Z"} for name in known]}, {B}
+
+    def answer(request):
+        if request.method == "POST":
+            return {"results": [listing for _ in json.loads(request.body)["queries"]]}
+        name = request.path.rpartition("/")[2]
+        return (429, {"Retry-After": "0"}, b"") if name in throttled else known[name]
+
+    feeds(answer)
+    assert "429" in collect(upstreams=[upstream.argument]).problems[0]
+    assert {finding.id: finding.status for finding in scan(upstream.path).findings} == {A: "fixed", B: "unknown"}
+    throttled.clear()
+    collect(upstreams=[upstream.argument])
+    assert scan(upstream.path).clean
+
+
+def test_a_feed_that_broke_off_is_not_scanned_against_as_if_whole(tmp_path, feeds):
+    upstream = Upstream(tmp_path / "tiny")
+    collect([save(tmp_path / "feed", osv(A, upstream.mend("parse")))], upstreams=[upstream.argument])
+    pages = {"0": nvd_page([B], 2), "1": (503, {}, b"")}
+    feeds(lambda request: pages.get(request.query.get("startIndex"), NOT_FOUND))
+    assert collect(["osv:Misspelt"]).problems and scan(upstream.path).clean
+    assert collect(["nvd"]).problems
+    with pytest.raises(UpfixError, match="run upfix collect nvd,"):
+        scan(upstream.path)
+    pages["1"] = nvd_page(["CVE-2030-1003"], 2)
+    assert not collect(["nvd"]).problems and scan(upstream.path).clean
+
+
+@pytest.mark.parametrize("page", [nvd_page([], 0), {"totalResults": 1, "vulnerabilities": [{"new": "shape"}]}])
+def test_all_of_nvd_cannot_be_nothing(feeds, page):
+    feeds(lambda _: page)
+    assert "did not answer with advisories" in collect(["nvd"]).problems[0]
+
+
+def test_a_cve_that_osv_knows_only_as_an_alias(feeds):
+    refusal = (404, {}, {"message": f"Vulnerability not found, but the following aliases were: {GHSA}"})
+    known = {f"/OSV_API/vulns/{A}": refusal, f"/OSV_API/vulns/{GHSA}": osv(GHSA, aliases=[A], details="Words.")}
+    feeds(lambda request: known.get(request.path, NOT_FOUND))
+    assert (collect([A]).problems, stored(A).advisory.description) == ((), "Words.")

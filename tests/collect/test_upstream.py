@@ -251,3 +251,23 @@ def test_bug_fixes_are_stored_for_training_and_are_no_findings(upstream):
         fixes[2]: ("grow",),
     }
     assert [fix.id for fix in select(upstreams=[upstream.argument]).fixes] == [A]
+
+
+def test_a_fixed_version_in_prose_gives_the_release_and_the_one_before(upstream, listed):
+    upstream.git("tag", "v1.1")
+    fix = upstream.mend("parse")
+    upstream.git("tag", "v1.2")
+    texts = {A: "An overflow. Fixed in 1.2.", B: "Tiny before 1.1.9, as used in Viewer before 1.2, overflows."}
+    listed(*(osv(name, f"{URL}/issues/1", details=text) for name, text in texts.items()))
+    assert (required(A), required(B), stored(B).upstreams) == ([fix], [], (URL,))
+
+
+@pytest.mark.parametrize("message", ["Merge pull request from {}\n\nGuard it", "Guard it\n\nFixes {}"])
+def test_a_fix_that_names_only_the_ghsa_is_found_behind_a_linked_version_bump(tmp_path, upstream, message):
+    ghsa = "GHSA-aaaa-bbbb-cccc"
+    upstream.commit("Add a version", {"lib/version.h": VERSION.format(1)})
+    fix = upstream.mend("parse", message.format(ghsa))
+    upstream.mend("copy", f"Guard copy, similar to {ghsa}")
+    bump = upstream.commit("Bump to 1.2", {"lib/version.h": VERSION.format(2)})
+    collect([save(tmp_path / "feed", osv(ghsa, bump, aliases=[A]))], upstreams=[upstream.argument])
+    assert (required(A), stored(A).gaps) == ([fix], ())

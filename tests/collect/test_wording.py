@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from upfix.collect.bumps import is_bump
 from upfix.collect.changelog import entries, is_changelog
+from upfix.collect.descriptions import description
 from upfix.collect.mentions import Meaning, cves_in, meanings
 from upfix.collect.references import references
 
@@ -161,3 +162,39 @@ def test_a_long_row_of_digits_is_no_heading():
 def test_each_line_of_a_pasted_git_log_is_an_entry():
     log = "1a2b3c4 Merge pull request #3\n5d6e7f8 Check the colour table (CVE-2099-0001)\n9a8b7c6 Indent\n"
     assert [entry.text for entry in entries(log)] == ["5d6e7f8 Check the colour table (CVE-2099-0001)"]
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "The reader took as much as it was given, with no limit. This was\nintroduced in Tiny 1.0.0 and",
+        "Introduced in Tiny 1.0.0.",
+        "Tiny 1.0.0 checked these bounds but not their sum",
+        "Tiny 1.0.0 addressed :cve:`2029-1000`",
+        "Require sphinx 1.0",
+    ],
+)
+def test_a_version_in_prose_is_no_heading(prose):
+    for top in ("## 1.3.0\n\n## 1.2.0", *["Tiny 1.2.0"] * ("sphinx" not in prose)):
+        assert [entry.version for entry in entries(f"{top}\n\n{prose}\n\n- Fix {A}\n")][-1] == "1.2.0"
+
+
+def test_a_releases_own_file_and_its_underlined_sections():
+    text = f"Python 2.7\n^^^^^^^^^^\n\n{A}: overflow\n^^^^^^\n\nFixed in #10.\n\nOther\n^^^^^\n\n#11\n"
+    (entry,) = entries(text, "docs/releasenotes/1.2.0.rst")
+    assert (entry.version, references(entry.text, [URL]).numbers) == ("1.2.0", ["10"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "wanted"),
+    [
+        ([f"{A} -- Overflow in read\\_name [\\#8]({URL}/issues/8)\n{URL}/issues/9"], "Overflow in read_name #8"),
+        (
+            [f"Plan a release for {A}/{B}?", "Check a length\n\nSigned-off-by: Test <test@example.org>"],
+            "Check a length",
+        ),
+        ([f"Fixes: {A}", "Check a\nlength"], "Check a length"),
+    ],
+)
+def test_a_description_is_plain_and_about_its_cve(texts, wanted):
+    assert description(A, texts) == wanted

@@ -12,7 +12,7 @@ from upfix.collect.clones import named_clones
 from upfix.collect.commits import bug_fix_records
 from upfix.collect.jobs import miner_of
 from upfix.errors import GitError, InputError, UpfixError
-from upfix.git.urls import is_url, without_credentials
+from upfix.git.urls import is_url, upstream_name, without_credentials
 from upfix.model import Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store, open_store
@@ -50,9 +50,10 @@ def collect(
     if bug_fixes and not upstreams:
         raise InputError("--bug-fixes needs an --upstream to take them from")
     with open_store(home) as store:
-        named, problems = _named_clones(store, upstreams, offline=offline, progress=progress, go_on=bool(sources))
+        named, failures = _named_clones(store, upstreams, offline=offline, progress=progress, go_on=bool(sources))
         collector = Collector(store, named, discover=not listed_only, offline=offline, progress=progress)
-        collector.problems += problems
+        collector.problems += failures.values()
+        collector.unreachable = failures
         wanted = [spelled(source) for source in map(str, sources) if not _take(collector, source)]
         if sources and named and (wanted or not listed_only):
             only = {*wanted, *group(connected_heads(store, [*collector.intake.names, *wanted]))}
@@ -74,16 +75,17 @@ def collect(
 
 def _named_clones(
     store: Store, upstreams: list[str], *, offline: bool, progress: Progress, go_on: bool
-) -> tuple[list[Clone], list[str]]:
-    clones, problems = [], []
+) -> tuple[list[Clone], dict[str, str]]:
+    """The clones, and the failure of each URL that could not be fetched, by upstream."""
+    clones, failures = [], {}
     for argument in upstreams:
         try:
             clones += named_clones(store, [argument], offline=offline, progress=progress)
         except GitError as error:
             if not is_url(argument) or "=" in argument or not (go_on or len(upstreams) > 1):
                 raise
-            problems.append(str(error))
-    return clones, problems
+            failures[upstream_name(argument)] = str(error)
+    return clones, failures
 
 
 def _take(collector: Collector, source: str) -> bool:

@@ -8,8 +8,9 @@ from functools import partial
 from math import ceil
 
 from upfix.advisories.merging import HISTORY
-from upfix.api.corrections import finish
+from upfix.api.corrections import finish, with_corrections
 from upfix.api.mining import forget_repositories, mine_all
+from upfix.api.relate import with_model
 from upfix.collect.commits import is_commit_fix
 from upfix.collect.gaps import Cause, cause_of, may_close
 from upfix.collect.intake import Intake
@@ -56,6 +57,8 @@ class Collector:
         store.sql.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         self.intake = Intake(store, progress)
         self.problems: list[str] = []
+        self.unreachable: dict[str, str] = {}
+        """The named upstreams that could not be fetched, with the reason. They are not tried again in this run."""
         self._commits: dict[str, bool] = {}
         """The commits that were named, and whether each was new."""
 
@@ -106,12 +109,14 @@ class Collector:
             correct = partial(finish, self.store, offline=self.run.offline)
             planner = Planner(self.store, self.run, named, only_named=only_named, finish=correct)
             plan = planner.plan(self.intake.names, self.progress)
+            for upstream, failure in self.unreachable.items():
+                self._write(upstream, plan.tasks.pop(upstream, []), Harvest(failure=failure), plan)
             workers = jobs or core_count()
             due = list(self._jobs(plan, workers, split=not cluster))
             done, total = 0, sum(len(job.tasks) for job in due)
             self.progress("Collecting patches", done, total)
             for job, harvest in mine_all(due, workers=workers, cluster=cluster):
-                self._write(job, harvest, plan)
+                self._write(job.upstream, job.tasks, harvest, plan)
                 self.progress(f"Collecting patches from {job.upstream}", done := done + len(job.tasks), total)
         finally:
             forget_repositories()
@@ -137,28 +142,24 @@ class Collector:
         urls = [link.upstream for task in tasks for link in task.links if upstream_name(link.upstream) == upstream]
         return Remote(min(urls, key=lambda url: (not url.startswith("https://"), url), default=upstream), named=False)
 
-    def _write(self, job: Job, harvest: Harvest, plan: Plan) -> None:
+    def _write(self, upstream: str, tasks: Sequence[Task], harvest: Harvest, plan: Plan) -> None:
         store, clone = self.store, harvest.clone
         if clone and clone.path.is_dir():
             put_clone(store, clone)
         put_contents(store, harvest.contents.items())
         finished = []
-        for number, task in enumerate(job.tasks):
+        for number, task in enumerate(tasks):
             stored = get_fix(store, task.advisory.id) or Fix(task.advisory)
-            part = (
-                harvest.parts[number]
-                if clone
-                else _failed(part_of(stored, job.upstream), job.upstream, harvest.failure)
-            )
-            fix = finish(store, with_part(stored, job.upstream, part), offline=self.run.offline)
+            part = harvest.parts[number] if clone else _failed(part_of(stored, upstream), upstream, harvest.failure)
+            fix = with_model(store, with_part(stored, upstream, part), offline=self.run.offline)
             settled = clone and not any(map(may_close, part.gaps))
-            finished.append((fix, fix != stored, f"{task.inputs} {harvest.state}" if settled else ""))
-        with store.transaction():
-            for fix, changed, stamp in finished:
-                if changed:
+            finished.append((stored, fix, f"{task.inputs} {harvest.state}" if settled else ""))
+        with store.transaction():  # corrections are read inside it, since a user may be making one
+            for stored, related, stamp in finished:
+                if (fix := with_corrections(store, related)) != stored:
                     put_fix(store, fix)
                     plan.changed.add(fix.id)
-                records.put_stamp(store, job.upstream, fix.id, stamp)
+                records.put_stamp(store, upstream, fix.id, stamp)
 
     def _summary(self, plan: Plan) -> Collected:
         ids, problems = set(plan.ids), [*self.intake.faults, *self.problems]
@@ -186,6 +187,6 @@ class Collector:
 def _failed(part: Fix, upstream: str, failure: str) -> Fix:
     """What was collected before stays. Where that is not all, the gap now says why."""
     gaps = [gap for gap in part.gaps if not may_close(gap)]
-    return (
-        part if len(gaps) == len(part.gaps) else replace(part, gaps=(*gaps, Cause.UNREACHABLE.gap(upstream, failure)))
-    )
+    if len(gaps) == len(part.gaps):
+        return part
+    return replace(part, gaps=(*gaps, Cause.UNREACHABLE.gap(upstream, failure)))

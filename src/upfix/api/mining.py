@@ -93,9 +93,8 @@ def _part(run: Run, miner: Miner, task: Task, leads: Leads) -> Fix:
             fix = commit_fix(miner.reader.read(task.advisory.id), "its message says that it fixes a bug")
             return miner.with_gaps(replace(fix, advisory=task.advisory), fix)
         listed = miner.gather(task.advisory, task.links, leads)
-        return miner.with_gaps(
-            _relater_of(miner, run.discover).relate(listed) if listed.patches or run.discover else listed, listed
-        )
+        related = _relater_of(miner, run.discover).relate(listed) if listed.patches or run.discover else listed
+        return miner.with_gaps(related, listed)
     except GitError as error:
         return Fix(task.advisory, gaps=(Cause.UNREADABLE.gap(miner.upstream, str(error)),))
 

@@ -13,6 +13,7 @@ from upfix.model import Fix, Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store
 from upfix.store.fixes import fixes_named, get_fix, ids_having
+from upfix.store.records import unfinished_feeds
 from upfix.store.upstreams import Clone, get_clone
 
 
@@ -50,26 +51,13 @@ def select_fixes(
     if clones and (advisories or not ids):
         _collect(store, clones, advisories, offline=offline, progress=progress)
     if not ids:
-        stored = sorted(
-            {
-                name
-                for upstream in ((None,) if whole_store else named)
-                for name in ids_having(store, "upstream", upstream)
-            }
-        )
-        found = filter(None, (get_fix(store, name) for name in stored))
-        return Selection(tuple(fix for fix in found if is_tracked(fix)), named)
-    fixes = {
-        fix.id: fix
-        for name in ids
-        for fix in (
-            [store_commit(store, name, clones, offline=offline)] if name in commits else _advisory(store, name, named)
-        )
-    }
-    unserved = [fix for fix in fixes.values() if not set(fix.upstreams) & set(named)]
-    return Selection(
-        tuple(fixes.values()), tuple(dict.fromkeys([*named, *(u for fix in unserved for u in fix.upstreams)]))
-    )
+        return Selection(_tracked(store, () if whole_store else named), named)
+    fixes: dict[str, Fix] = {}
+    for name in ids:
+        own = [store_commit(store, name, clones, offline=offline)] if name in commits else _advisory(store, name, named)
+        fixes |= {fix.id: fix for fix in own}
+    others = (upstream for fix in fixes.values() if set(named).isdisjoint(fix.upstreams) for upstream in fix.upstreams)
+    return Selection(tuple(fixes.values()), tuple(dict.fromkeys([*named, *others])))
 
 
 def open_clone(store: Store, upstream: str, *, offline: bool = True) -> Repository | None:
@@ -79,6 +67,14 @@ def open_clone(store: Store, upstream: str, *, offline: bool = True) -> Reposito
         return clone.open(offline=is_offline(offline)) if clone else None
     except GitError:
         return None
+
+
+def _tracked(store: Store, upstreams: Sequence[str]) -> tuple[Fix, ...]:
+    """Of these upstreams or, given none, of the whole store."""
+    if not upstreams and (feeds := " ".join(unfinished_feeds(store))):
+        raise UpfixError(f"the store holds only a part of a feed: run upfix collect {feeds}, or give ids or --upstream")
+    names = {name for upstream in upstreams or (None,) for name in ids_having(store, "upstream", upstream)}
+    return tuple(fix for name in sorted(names) if (fix := get_fix(store, name)) and is_tracked(fix))
 
 
 def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offline: bool, progress: Progress) -> None:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from upfix.code.languages import PLAIN, language_of
-from upfix.collect.mentions import CVE
+from upfix.collect.mentions import CVE, cves_in
 
 _NAMES = r"(\d+[-_]?)?(change(s|[-_]?logs?)|news|history|release[-_]?notes|releases|whatsnew)"
 _CHANGELOG = re.compile(rf"([^/]+/){{0,3}}{_NAMES}([-_.][\w.-]*|(\.d|fragments)?/(\w+/)?[^/]+)?", re.IGNORECASE)
@@ -22,12 +23,17 @@ _HEADING = re.compile(
     r"|^[#= ]*\[?(?i:unreleased)\b.*",
     re.MULTILINE,
 )
+_RELEASES_OWN_FILE = re.compile(r"/v?(\d+\.\d+\.\d+)(\.[a-z]+)?$")
 _BULLET = r"(?:[-*+o\u2022]|\d+[.)])\s+|<(?:fix|add|update|li|action|scode)\b[^>]*>\s*"
 _NUMBERS = r"(?:(?:\([\w.]+\)\s+|\[[A-Z]+-\d+\]\s+|(?:[A-Z]\w+ )?(?:#|gh-|bpo-)\d+[,:]?(?:\s+|$))+)"
 _LEAD = re.compile(rf"(?P<indent>\s*)(?P<numbers>{_NUMBERS})?(?P<bullet>{_BULLET})?")
 _TITLED_BY_CVE = re.compile(r"\W{0,3}CVE-\d+-\d+\W{0,3}(:| -)")
 _LOGGED_COMMIT = re.compile(r"[0-9a-f]{7,40} ")
-_RULE = re.compile(r"\s*([-=~^*])\1{2,}\s*$")
+_RULE = re.compile(r"\s*([-=~^*+])\1{2,}\s*$")
+_UNDERLINE = re.compile(r"\n([-=~^*+])\1\1")
+_ACTION = re.compile(r"[a-z]*(bump|updat|upgrad|fix|add)|[a-z]+ [a-z]+ [a-z]+ [a-z]+ ", re.IGNORECASE)
+_SENTENCE = re.compile(r"(\S+ ){2}.*([\w)`]\.|,| (a|and|be|for|from|in|of|or|the|to|with))\s*$|.*\d\.\d\S*( [a-z]+){3}")
+_UNFINISHED_LINE = re.compile(r"[A-Za-z`:](\S* ){5}.*[a-z,`]$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,36 +64,45 @@ def is_changelog(path: str) -> bool:
     return is_prose and _CHANGELOG.fullmatch(path) is not None and not _OTHERS_CODE.search(path)
 
 
-def entries(changelog: str) -> Iterator[Entry]:
+def entries(changelog: str, path: str = "") -> Iterator[Entry]:
+    """A file that is named after one release is about that one, whichever versions its headings name."""
     text = changelog.replace("\r\n", "\n").expandtabs()
-    headings = [heading for heading in _HEADING.finditer(text) if _is_heading(heading[0])]
-    starts = [(0, ""), *((heading.end(), heading["version"] or "") for heading in headings)]
+    named = _RELEASES_OWN_FILE.search(path)
+    headings = [] if named else _headings(text)
+    starts = [(0, named[1] if named else ""), *((heading.end(), heading["version"] or "") for heading in headings)]
     for (start, version), end in zip(starts, [*(heading.start() for heading in headings), len(text)], strict=True):
         if "cve" in (section := text[start:end]).lower():
             yield from _section_entries(version.rstrip(".-"), section)
 
 
-def _is_heading(line: str) -> bool:
-    """A sentence of an unindented entry may hold a version too."""
-    return not CVE.search(line) and not re.match(
-        r"(?i)[a-z]*(bump|updat|upgrad|fix|add)|[a-z]+ [a-z]+ [a-z]+ [a-z]+ ", line
-    )
+def _headings(text: str) -> list[re.Match[str]]:
+    """An unindented entry may name a version too. Taken for a heading, it would clear releases that lack the fix."""
+    found = [line for line in _HEADING.finditer(text) if not (cves_in(line[0]) or _ACTION.match(line[0]))]
+    marked = [line for line in found if line[0].startswith(("#", "=")) or _UNDERLINE.match(text, line.end())]
+    plain = [line for line in set(found).difference(marked) if not _is_prose(line)]
+    return sorted(marked + plain, key=re.Match.start) if len(plain) >= len(marked) else marked
+
+
+def _is_prose(line: re.Match[str]) -> bool:
+    above = line.string[max(0, line.start() - 200) : line.start()].removesuffix("\n").rpartition("\n")[2]
+    return line[0][0].isalnum() and bool(_SENTENCE.match(line[0]) or _UNFINISHED_LINE.match(above))
 
 
 @lru_cache(maxsize=2048)  # the changelogs of a project's branches share most of their sections
 def _section_entries(version: str, section: str) -> list[Entry]:
     blocks: list[_Open] = []
     after_gap = True
-    for line in section.split("\n"):
+    for line, below in pairwise([*section.split("\n"), ""]):
         if not line.strip() or _RULE.match(line):
             after_gap = True
             continue
         lead = _LEAD.match(line)
         assert lead is not None
-        if blocks and _continues(blocks[-1], lead, after_gap):
+        is_title = line.startswith(("##", "# ")) or bool(after_gap and not lead.end() and _RULE.match(below))
+        if blocks and not is_title and _continues(blocks[-1], lead, after_gap):
             blocks[-1].lines.append("\n" * after_gap + line.strip())
         else:
-            is_section = line.startswith("##") and CVE.search(line) is not None
+            is_section = is_title and not line.startswith("# ") and bool(cves_in(line))
             text = line[lead.end() :].lstrip("# ") if is_section else line[lead.end() :]
             blocks.append(_Open(lead.end("indent"), lead.end(), lead["numbers"] or "", [text], is_section))
         after_gap = False
@@ -97,8 +112,6 @@ def _section_entries(version: str, section: str) -> list[Entry]:
 
 def _continues(block: _Open, lead: re.Match[str], after_gap: bool) -> bool:
     line, indent = lead.string, lead.end("indent")
-    if line.startswith(("##", "# ")):
-        return False
     if _LOGGED_COMMIT.match(line, indent) and _LOGGED_COMMIT.match(block.lines[0]):
         return False
     if block.is_section or (block.numbers and not "".join(block.lines).strip(". ")):

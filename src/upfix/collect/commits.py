@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import PurePosixPath
 
-from upfix.advisories.links import Kind
+from upfix.advisories.links import Kind, commit_page
 from upfix.advisories.record import Record, make_record, utc
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.patches import PatchReader
 from upfix.errors import GitError
+from upfix.git.graph import subject_of
 from upfix.git.repository import PUBLISHED, Repository
 from upfix.git.trees import differences
 from upfix.model import Advisory, Fix, Link, Patch, Relation, RelationType, Role
@@ -26,6 +27,10 @@ _NOT_A_BUG = re.compile(
     r"|whitespace|changelog|javadoc|revert)\b",
     re.IGNORECASE,
 )
+
+
+def link_to(upstream: str, commit: str, kind: Kind = Kind.COMMIT) -> Link:
+    return Link(commit_page(upstream, commit) or f"{upstream}/commit/{commit}", kind.value, upstream, commit)
 
 
 def is_commit_fix(fix_id: str) -> bool:
@@ -59,7 +64,7 @@ def with_backports(fix: Fix, repository: Repository, reader: PatchReader) -> Fix
     mirrors = []
     for commit in found[:_MOST_BACKPORTS]:
         message = repository.commit(commit).raw_message.decode(errors="replace")
-        if trailer not in message and message.strip().partition("\n")[0].strip() != patch.subject:
+        if trailer not in message and subject_of(message) != patch.subject:
             continue
         # One that holds the patch is a later change, and no stand-in for it.
         if repository.run("rev-list", "-1", patch.commit, f"^{commit}"):
@@ -80,12 +85,12 @@ def bug_fix_records(repository: Repository, upstream: str, count: int) -> Iterat
     commits = (entry.split("\n", 2) for entry in log.split("\0")[:-1])
     chosen = (commit for commit in commits if _mends_bug(repository, commit[0], commit[2]))
     for commit, authored, message in islice(chosen, count):
-        link = Link(f"{upstream}/commit/{commit}", Kind.BUG_FIX.value, upstream, commit)
+        link = link_to(upstream, commit, Kind.BUG_FIX)
         yield make_record(Kind.BUG_FIX.value, commit, description=message, links=[link], published=authored)
 
 
 def _mends_bug(repository: Repository, commit: str, message: str) -> bool:
-    subject = message.strip().partition("\n")[0]
+    subject = subject_of(message)
     if not _FIXES_BUG.search(subject) or _NOT_A_BUG.search(subject) or "CVE-" in message.upper():
         return False
     try:

@@ -58,7 +58,8 @@ class Meaning(Enum):
 
 def cves_in(text: str) -> list[str]:
     """Every CVE that the text names, also within a range such as `CVE-a to CVE-b`."""
-    return list(dict.fromkeys(f"CVE-{year}-{number}" for year, number in CVE.findall(_plain(text))))
+    found = CVE.findall(without_markup(text)) if "cve" in text.lower() else ()
+    return list(dict.fromkeys(f"CVE-{year}-{number}" for year, number in found))
 
 
 def updates_dependency(headline: str) -> bool:
@@ -68,10 +69,10 @@ def updates_dependency(headline: str) -> bool:
 
 def meanings(headline: str, body: str = "") -> dict[str, Meaning]:
     """The CVEs that a commit or a changelog entry is about. In a `body`, a mention must be worded as a claim."""
-    headline = _plain(headline)
+    headline = without_markup(headline)
     if updates_dependency(headline):
         return {}
-    found = [*_mentions(headline, strict=False), *_mentions(_plain(body), strict=True)]
+    found = [*_mentions(headline, strict=False), *_mentions(without_markup(body), strict=True)]
     # A text that opens with its own CVE names others as background, unless it lists them too.
     if (leading := _LIST.match(headline.lstrip("*`[( "))) and found and found[0][1] is Meaning.FIXES:
         found = [pair for pair in found if pair[0] in cves_in(leading[0]) or _heads_item(pair[0], headline, body)]
@@ -111,7 +112,7 @@ def _is_wrapped(text: str, end: re.Match[str]) -> bool:
     return end[0] == "\n" and last_word in {"to", "for", "of", "from", "in", "by", "with", "like", "as", "the", "past"}
 
 
-def _plain(text: str) -> str:
+def without_markup(text: str) -> str:
     """Without links' markup, and with each range spelled out."""
 
     def spell_out(found: re.Match[str]) -> str:

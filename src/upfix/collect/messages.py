@@ -1,10 +1,11 @@
-"""An upstream's commit messages, by the CVEs and the bug numbers that they name."""
+"""An upstream's commit messages, by the advisories and the bug numbers that they name."""
 
 import re
 from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+from upfix.advisories.record import spelled
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.mentions import CVE, Meaning, cves_in, meanings, updates_dependency
@@ -13,6 +14,8 @@ from upfix.git.repository import Repository
 from upfix.git.trees import differences
 
 _NUMBER = re.compile(r"(?:(?<![\w/])#|\b(?:bug|issue|ticket|patch)s?(?: id)?\W{1,3}|/issues/)(\d+)\b", re.IGNORECASE)
+_GHSA = re.compile(r"\bGHSA(?:-\w{4}){3}\b", re.IGNORECASE)
+_ANY_CVE = "CVE-0000-0000"
 _OTHERS_VERSIONS = re.compile(
     r"(^|/)(\.\w[^/]*/.*|\.[^/]*|vendor/.*|node_modules/.*|go\.(mod|sum)|package(-lock)?\.json|[^/]*[.-]lock(\.\w+)?"
     r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in)|pom\.xml|[^/]*\.gradle(\.kts)?|Cargo\.toml|Gemfile"
@@ -51,6 +54,17 @@ class Messages:
         return dict(naming)
 
     @cached_property
+    def by_ghsa(self) -> dict[str, list[Commit]]:
+        """The commits that claim to fix each. The wording is judged as that of a CVE is."""
+        claiming = defaultdict(list)
+        for commit in reversed(graph_of(self._repository).commits.values()):
+            for name in set(_GHSA.findall(commit.message)):
+                texts = (text.replace(name, _ANY_CVE) for text in headline_and_body(commit))
+                if meanings(*texts).get(_ANY_CVE) is Meaning.FIXES:
+                    claiming[spelled(name)].append(commit)
+        return dict(claiming)
+
+    @cached_property
     def of_dependencies(self) -> set[str]:
         """The CVEs that an update of some dependency names."""
         updates = (commit for commit in self._with_cve if updates_dependency(headline_and_body(commit)[0]))
@@ -73,6 +87,10 @@ class Messages:
 def headline_and_body(commit: Commit) -> tuple[str, str]:
     """A forge's merge commit has the pull request's title in its body."""
     headline, _, body = commit.message.strip().partition("\n")
-    if len(commit.parents) > 1 and re.match(r"Merge (pull request|branch '.*' into ')", headline) and body.strip():
+    if (
+        len(commit.parents) > 1
+        and re.match(r"Merge (pull request (?!from GHSA)|branch '.*' into ')", headline)
+        and body.strip()
+    ):
         headline, _, body = body.strip().partition("\n")
     return headline, body.strip()

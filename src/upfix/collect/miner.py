@@ -8,14 +8,15 @@ from functools import cached_property
 from upfix.advisories.links import Kind
 from upfix.advisories.record import is_cve
 from upfix.collect.bundles import share_of
+from upfix.collect.claims import Claim, claims_of
 from upfix.collect.gaps import Cause, cause_of
-from upfix.collect.history import Claim, History
+from upfix.collect.history import History
 from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
 from upfix.collect.spans import fixes_between, names_advisory
-from upfix.git.graph import graph_of
-from upfix.git.releases import makes_release, tag_before, tag_of, tags_holding
+from upfix.git.graph import DAY, graph_of
+from upfix.git.releases import fixed_in, makes_release, tag_before, tag_of, tags_holding
 from upfix.git.repository import Repository
 from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role, Suggestion
 
@@ -23,13 +24,14 @@ _SECURITY_WORDS = re.compile(
     r"\b(fix|secur|vulnerab|overflow|leak|crash|prevent|avoid|reject|check|validat|sanit|escap|bound|limit)",
     re.IGNORECASE,
 )
-_YEAR_S = 365 * 86_400
+_YEAR = 365 * DAY
 
 
 @dataclass(slots=True)
 class Leads:
     """What an advisory's links came to, before any file is read."""
 
+    discovers: bool
     reads_history: bool
     listed: list[Claim] = field(default_factory=list)
     stated: list[Claim] = field(default_factory=list)
@@ -53,9 +55,8 @@ class Miner:
         return History(self.repository, self.upstream, self._pulls, self.reader)
 
     def follow(self, advisory: Advisory, links: Sequence[Link], *, discover: bool) -> Leads:
-        leads = Leads(
-            reads_history=is_cve(advisory.id) and (discover or any(link.kind == Kind.HISTORY for link in links))
-        )
+        is_from_history = any(link.kind == Kind.HISTORY for link in links)
+        leads = Leads(discover, reads_history=is_cve(advisory.id) and (discover or is_from_history))
         for claim in self.history.stated(advisory.id) if leads.reads_history else ():
             if self.repository.find(claim.commit):
                 leads.stated.append(claim)
@@ -66,7 +67,7 @@ class Miner:
                 self._follow_commit(advisory, link, leads)
             elif link.kind == Kind.PULL:
                 commits = share_of(advisory.id, self._pulls.commits(link.ref), graph_of(self.repository), self.reader)
-                leads.listed += [Claim(commit, f"the advisory links pull request {link.ref}") for commit in commits]
+                leads.listed += claims_of(commits, f"the advisory links pull request {link.ref}")
                 if not commits:
                     leads.gaps.append(
                         Cause.NO_PULL.gap(self.upstream, f"the clone has no merge, squash or pull ref for {link.url}")
@@ -83,15 +84,15 @@ class Miner:
     def gather(self, advisory: Advisory, links: Sequence[Link], leads: Leads) -> Fix:
         """The fix as its sources give it, not yet related."""
         gaps = list(dict.fromkeys(leads.gaps))
-        told = leads.stated + (
-            self.history.guessed(advisory.id, leads.listed + leads.stated) if leads.reads_history else []
-        )
+        inferred = self.history.inferred(advisory.id, leads.listed + leads.stated) if leads.reads_history else []
+        told = leads.stated + inferred
         late = [claim for claim in told if self._is_afterthought(advisory, claim, leads.listed)]
         told = [claim for claim in told if claim not in late]
         patches = self._patches(told, discovered=bool(leads.listed)) | self._patches(leads.listed, discovered=False)
         if not any(c.meaning is Meaning.FIXES and patches[c.commit].role is Role.REQUIRED for c in leads.listed + told):
-            patches |= (between := self._patches(self._search_spans(advisory, leads), discovered=True))
-            if not between and not gaps:
+            found = (leads.discovers and self.history.naming_ghsa(advisory)) or self._search_spans(advisory, leads)
+            patches |= self._patches(found, discovered=True)
+            if not found and not gaps:
                 gaps.append(self._no_code(advisory, links, leads))
         introduced = self._introductions(links, list(patches))
         suggestions = tuple(
@@ -110,7 +111,7 @@ class Miner:
         fixed = [commits[c.commit] for c in listed if c.commit in commits and self.reader.changes_code(c.commit)]
         if not fixed or not (commit := commits.get(claim.commit)) or names_advisory(commit.subject, advisory):
             return False
-        return commit.committed - max(own.committed for own in fixed) > _YEAR_S
+        return commit.committed - max(own.committed for own in fixed) > _YEAR
 
     def with_gaps(self, fix: Fix, listed: Fix) -> Fix:
         """The related `fix`, with a gap for all that would let a scan pass on too little."""
@@ -160,7 +161,9 @@ class Miner:
     def _search_spans(self, advisory: Advisory, leads: Leads) -> list[Claim]:
         graph = graph_of(self.repository)
         tags = [tag for tag, commit in graph.tags.items() if commit in leads.releases and not leads.spans]
-        tags += filter(None, (tag_of(graph, version) for version in advisory.fixed_versions))
+        in_prose = fixed_in(advisory.description)  # of several, some may be those of products that ship it
+        versions = advisory.fixed_versions or (in_prose if len(in_prose) == 1 else ())
+        tags += filter(None, (tag_of(graph, version) for version in versions))
         spans = leads.spans + [(graph.tags[last], graph.tags[tag]) for tag in tags if (last := tag_before(graph, tag))]
         return [
             claim

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from upfix.advisories.links import Kind
-from upfix.collect.commits import commit_fix, with_backports
-from upfix.collect.patches import MOST_FILES, PatchReader
+from upfix.collect.commits import commit_fix, link_to, with_backports
+from upfix.collect.patches import MOST_FILES, PatchReader, blobs_of
 from upfix.errors import GitError, InputError
 from upfix.git.repository import Repository
-from upfix.model import Fix, Link
+from upfix.model import Fix
 from upfix.store.contents import has_content
 from upfix.store.database import Store
 from upfix.store.fixes import fixes_having, get_fix, put_fix
@@ -36,13 +35,8 @@ def store_commit(store: Store, ref: str, named: Sequence[Clone], *, offline: boo
         raise InputError(f"no one commit {ref} is in the store or its clones: give --upstream")
     commit, patch = patches.popitem()
     fix = get_fix(store, commit) or commit_fix(patch)
-    if not all(
-        has_content(store, blob)
-        for f in fix.patches[0].files
-        if not f.ancillary
-        for blob in (f.old_blob, f.new_blob)
-        if blob
-    ):
+    shipped = (file for file in fix.patches[0].files if not file.ancillary)
+    if not all(has_content(store, blob) for file in shipped for blob in blobs_of(file)):
         raise InputError(f"the store lacks the files of commit {ref}: give --upstream")
     return fix
 
@@ -60,9 +54,7 @@ def _from_clone(store: Store, repository: Repository, upstream: str, commit: str
     if lacking := reader.lacking(patch):
         raise GitError(f"{repository.path} lacks the content of {lacking[0]} in commit {commit[:12]}")
     fix = with_backports(fix, repository, reader)
-    links = stored.advisory.links if stored else ()
-    if tracked:
-        links = (Link(f"{upstream}/commit/{commit}", Kind.COMMIT.value, upstream, commit),)
+    links = (link_to(upstream, commit),) if tracked else stored.advisory.links if stored else ()
     fix = replace(fix, advisory=replace(fix.advisory, links=links))
     with store.transaction():
         put_fix(store, fix, reader.contents(fix.patches))

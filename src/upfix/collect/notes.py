@@ -1,28 +1,56 @@
 """An upstream's changelogs, on all of its branches, and the commits that wrote each CVE into them."""
 
+import math
 import os
 import re
 from collections import Counter, defaultdict
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+from typing import NamedTuple, Self
 
 from upfix.advisories.links import read_link
 from upfix.collect.changelog import Entry, entries, is_changelog
-from upfix.collect.mentions import Meaning, cves_in, meanings
-from upfix.collect.references import URL
+from upfix.collect.mentions import CVE, Meaning, cves_in, meanings
+from upfix.collect.references import URL, References, references
 from upfix.errors import GitError
-from upfix.git.graph import graph_of
+from upfix.git.graph import DAY, Commit, graph_of
+from upfix.git.releases import new_in, release_range, tag_of
 from upfix.git.repository import PUBLISHED, Repository
 from upfix.git.urls import upstream_name
 
 _MOST_BRANCHES = 40
 _OPENING_WORDS = 10
+_SHORTEST_OPENING = 30
+_ROOM_FOR_HEADINGS = 100
+_LONGEST_RELEASE_CYCLE = 550 * DAY
+_UNIQUE_NUMBER_DIGITS = 6
 _HINT = re.compile(rb"(?im)^\d+ blob (\w+)\t((?:[^/\n]*/){0,3}[\d_-]*(?:change|news|history|release|whatsnew).*)$")
+
+
+class _Edit(NamedTuple):
+    """What one commit did to the changelogs, with all spacing made single."""
+
+    commit: str
+    added: str
+    removed: str
+
+    @classmethod
+    def of(cls, patch: str) -> Self:
+        sides = (re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )(.*)", patch) for sign in "+-")
+        return cls(patch[:40], *(" ".join(" ".join(lines).split()) for lines in sides))
+
+    @property
+    def new_cves(self) -> set[str]:
+        return set(cves_in(self.added)) - set(cves_in(self.removed))
 
 
 class Notes:
     def __init__(self, repository: Repository, upstream: str) -> None:
         self._repository = repository
         self._upstream = upstream
+        self._graph = graph_of(repository)
+        self._new_in = cache(partial(new_in, repository))
+        self._edits_for = cache(self._read_edits_for)
 
     @cached_property
     def by_cve(self) -> dict[str, list[tuple[Entry, Meaning]]]:
@@ -32,7 +60,7 @@ class Notes:
             if (content := self._repository.blob(blob)) is None:
                 raise GitError(f"{self._repository.path} lacks the content of {path}: is it a partial clone?")
             if b"cve" in content.lower():
-                found |= dict.fromkeys(entries(content.decode("utf-8-sig", errors="replace")))
+                found |= dict.fromkeys(entries(content.decode("utf-8-sig", errors="replace"), path))
         by_cve = defaultdict(list)
         for entry in found:
             for cve, meaning in meanings(entry.text).items():
@@ -40,7 +68,7 @@ class Notes:
         return dict(by_cve)
 
     @cached_property
-    def own_names(self) -> set[str]:
+    def _own_names(self) -> set[str]:
         """The upstream's name, and the one that its changelog links most: it may have been renamed, or be a path."""
         urls = (url for listed in self.by_cve.values() for entry, _ in listed for url in URL.findall(entry.text))
         linked = Counter(upstream_name(link.upstream) for link in map(read_link, urls) if link.upstream)
@@ -49,53 +77,86 @@ class Notes:
         return {self._upstream, *(name for name, _ in linked.most_common(1) if is_path or name.endswith(f"/{project}"))}
 
     @cached_property
-    def written_by(self) -> dict[str, list[tuple[str, int]]]:
-        """For each CVE, oldest first: the commits that added it to a changelog, and how many CVEs each added."""
+    def written_by(self) -> dict[str, list[_Edit]]:
+        """For each CVE, the edits that added it to a changelog, oldest first."""
         written = defaultdict(list)
-        for commit, patch in self._patches(self._places, "-SCVE-"):
-            added, removed = ("\n".join(re.findall(rf"(?m)^[{sign}].*CVE-.*", patch)) for sign in "+-")
-            new = set(cves_in(added)) - set(cves_in(removed))
-            for cve in new:
-                written[cve].append((commit, len(new)))
+        for edit in self._edits(self._places, [*PUBLISHED, "-SCVE-"]):
+            for cve in edit.new_cves:
+                written[cve].append(edit)
         return dict(written)
 
-    def fragment_author(self, entry: Entry) -> str | None:
-        """The commit that added the entry as a file of its own, which a release later joined into the changelog."""
-        opening = " ".join(entry.text.split()[:_OPENING_WORDS])
-        return next((commit for commit, text in self._fragments if opening in text and len(opening) > 30), None)
+    def fixing(self, cve: str) -> list[Entry]:
+        return [entry for entry, meaning in self.by_cve.get(cve, ()) if meaning is Meaning.FIXES]
 
-    @cached_property
-    def _fragments(self) -> list[tuple[str, str]]:
+    def references(self, entry: Entry) -> References:
+        return references(f"{entry.numbers} {entry.text}", self._own_names)
+
+    def tag(self, entry: Entry) -> str | None:
+        return tag_of(self._graph, entry.version)
+
+    def released(self, entry: Entry) -> int | None:
+        return self._graph.commits[self._graph.tags[tag]].committed if (tag := self.tag(entry)) else None
+
+    def new_in(self, entry: Entry) -> list[str]:
+        """The commits that the entry's release added to the one before."""
+        return self._new_in(tag) if (tag := self.tag(entry)) else []
+
+    def is_timely(self, cve: str, entry: Entry, number: str, commit: Commit) -> bool:
+        """A number from an older tracker may equal that of an unrelated pull request, years before or after."""
+        if released := self.released(entry):
+            times, slack = [released], DAY
+        else:
+            times = [self._graph.commits[edit.commit].committed for edit in self.written_by.get(cve, ())]
+            slack = 90 * DAY
+        lead = math.inf if len(number) >= _UNIQUE_NUMBER_DIGITS else _LONGEST_RELEASE_CYCLE
+        return not times or any(time - lead <= commit.committed <= time + slack for time in times)
+
+    def author_of(self, cve: str, entry: Entry) -> str | None:
+        """The commit that first wrote the entry, and little else: perhaps without its CVE, or as a file of its own."""
+        pieces = (" ".join(piece.split()[:_OPENING_WORDS]).strip(" .,:-()[]") for piece in CVE.split(entry.text))
+        opening = next((piece for piece in pieces if len(piece) >= _SHORTEST_OPENING), "")
+        edits = self._edits_for(self.tag(entry)) if opening else ()
+        first = next((edit for edit in edits if opening in edit.added), None)
+        if first is None:
+            first = next((edit for edit in self.written_by.get(cve, [])[:1] if edit.new_cves == {cve}), None)
+        return first.commit if first and len(first.added) <= 2 * len(entry.text) + _ROOM_FOR_HEADINGS else None
+
+    def _read_edits_for(self, tag: str | None) -> list[_Edit]:
+        """Those of a release. Where that is unknown, every new fragment."""
+        if tag:
+            return self._edits(self._places, release_range(self._graph, tag))
         folders = [place for place in self._places if place not in self._changelogs.values()]
-        added = (
-            (commit, patch) for commit, patch in self._patches(folders, "--diff-filter=A") if patch.count("\n+++ ") == 1
-        )
-        return [(commit, " ".join(patch.replace("\n+", " ").split())) for commit, patch in added]
+        return self._edits(folders, [*PUBLISHED, "--diff-filter=A"])
 
     @cached_property
     def _places(self) -> list[str]:
         """The changelogs, and the folders of their fragments."""
         return sorted({re.sub(r"(?i)((?:change|news)[^/]*)/.*", r"\1", path) for path in self._changelogs.values()})
 
-    def _patches(self, paths: list[str], selection: str) -> list[tuple[str, str]]:
+    def _edits(self, paths: list[str], selection: Sequence[str]) -> list[_Edit]:
         """Each selected commit's change of these paths, oldest first."""
         if not paths:
             return []
-        log = ("log", *PUBLISHED, "--no-merges", "--no-renames", "--reverse", "--format=%x00%H")
+        log = ("log", "--no-merges", "--no-renames", "--reverse", "--format=%x00%H")
         try:
             if self._repository.is_partial:
-                raw = self._repository.run(*log, "--raw", "--no-abbrev", "--", *paths).decode(errors="replace")
+                revisions = (
+                    option for option in selection if not option.startswith("-S")
+                )  # which would read the blobs
+                raw = self._repository.run(*log, *revisions, "--raw", "--no-abbrev", "--", *paths).decode(
+                    errors="replace"
+                )
                 self._repository.prefetch(set(re.findall(r"(?<= )[0-9a-f]{40}(?= )", raw)) - {"0" * 40})
-            patches = self._repository.run(*log, "-U0", "--no-ext-diff", "--no-textconv", selection, "--", *paths)
+            patches = self._repository.run(*log, "-U0", "--no-ext-diff", "--no-textconv", *selection, "--", *paths)
         except GitError:
             return []  # a partial clone, offline: the CVEs that only this would place stay gaps
-        found = ((patch[:40], patch[40:]) for patch in patches.decode(errors="replace").split("\0")[1:])
-        return [(commit, patch) for commit, patch in found if commit in graph_of(self._repository).commits]
+        found = patches.decode(errors="replace").split("\0")[1:]
+        return [_Edit.of(patch) for patch in found if patch[:40] in self._graph.commits]
 
     @cached_property
     def _changelogs(self) -> dict[str, str]:
         """The path of each distinct changelog on the default branch and the newest others, by blob."""
-        graph = graph_of(self._repository)
+        graph = self._graph
         tips = list(graph.branches.values()) or list(graph.commits)[:1]
         newest = sorted(tips[1:], key=lambda tip: -graph.commits[tip].committed)[:_MOST_BRANCHES]
         found: dict[str, str] = {}

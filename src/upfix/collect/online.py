@@ -1,9 +1,10 @@
 """Takes records from the network: whole feeds, single ids, and what OSV knows of a repository."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from urllib.parse import quote
@@ -11,27 +12,31 @@ from urllib.parse import quote
 from upfix.advisories import nvd_feed, osv_feed
 from upfix.advisories.files import documents_in
 from upfix.advisories.http import FeedError, NotFoundError, Service
+from upfix.advisories.links import Kind
 from upfix.advisories.reading import Reading, read_document
-from upfix.advisories.record import is_cve
+from upfix.advisories.record import is_cve, make_record
 from upfix.collect.intake import Intake
+from upfix.errors import UpfixError
 from upfix.git.graph import graph_of
 from upfix.git.repository import Repository
+from upfix.model import Link
 from upfix.store import records
 
 _CVE_LIST = "https://raw.githubusercontent.com/CVEProject/cvelistV5/main"
 _MOST_SINGLE_RECORDS = 3000
 _SAMPLED_TAGS = 90
 _CONNECTIONS = 8
+_AWAITED = "OSV lists this advisory, but its record has not been fetched: collect the upstream again, online."
 
 
 def take_feed(intake: Intake, source: str) -> None:
     """`osv`, `osv:ECOSYSTEM`, `nvd`, `nvd:YEAR`, or the URL of a file."""
     feed, _, part = source.partition(":")
     if feed.lower() == "osv":
-        with osv_feed.bulk() as service:
+        with osv_feed.bulk() as service, _whole_or_marked(intake, f"osv:{part}" if part else "osv"):
             _take_osv(intake, service, f"/{quote(part)}" if part else "")
     elif feed.lower() == "nvd" and not part:
-        with nvd_feed.api() as service:
+        with nvd_feed.api() as service, _whole_or_marked(intake, "nvd"):
             _take_nvd(intake, service)
     elif feed.lower() == "nvd":
         with nvd_feed.bulk() as service:
@@ -50,15 +55,16 @@ def take_ids(intake: Intake, names: Iterable[str]) -> list[str]:
             reading = Reading() if service in failures else _fetch(service, path, query)
         except FeedError as error:
             failures[service], reading = str(error), Reading()
-        intake.take_reading(reading, service.url + path)
+        intake.take_reading(replace(reading, pointers=[]), service.url + path)
         return reading
 
     wanted = list(dict.fromkeys(names))
     with osv_feed.api() as osv, nvd_feed.api() as nvd, Service(os.environ.get("UPFIX_CVE_LIST") or _CVE_LIST) as cves:
         for done, name in enumerate(wanted):
             intake.progress("Looking up advisories", done, len(wanted))
-            found = ask(osv, osv_feed.record_path(name)).records
-            aliases = sorted({alias for record in found for alias in record.advisory.aliases})
+            answer = ask(osv, osv_feed.record_path(name))
+            found = answer.records
+            aliases = sorted({*answer.pointers, *(alias for record in found for alias in record.advisory.aliases)})
             for alias in (alias for alias in aliases if not is_cve(alias)):
                 found += ask(osv, osv_feed.record_path(alias)).records
             for cve in [name] if is_cve(name) else filter(is_cve, aliases):
@@ -78,10 +84,29 @@ def take_repository(intake: Intake, upstream: str, repository: Repository) -> li
     try:
         with osv_feed.api() as service:
             listed = osv_feed.affecting(service, upstream, commits)
-            _take_each(intake, service, map(osv_feed.record_path, _outdated(intake, listed)))
+            outdated = _outdated(intake, listed)
+            # Until its record comes, each is kept as a fix with no patch, which no scan can clear.
+            link = Link(upstream, Kind.REPOSITORY.value, upstream)
+            stored = records.modified_times(intake.store, "osv", outdated)
+            awaited = (name for name in outdated if name not in stored)
+            intake.take_records(make_record("osv", name, description=_AWAITED, links=[link]) for name in awaited)
+            _take_each(intake, service, map(osv_feed.record_path, outdated))
     except FeedError as error:
         return [str(error)]
     return []
+
+
+@contextmanager
+def _whole_or_marked(intake: Intake, feed: str) -> Iterator[None]:
+    """A feed that breaks off after it has given some advisories is marked, until a reading of it ends well."""
+    known = len(intake.names)
+    try:
+        yield
+    except UpfixError:
+        if len(intake.names) > known:
+            records.mark_unfinished(intake.store, feed, unfinished=True)
+        raise
+    records.mark_unfinished(intake.store, feed, unfinished=False)
 
 
 def _take_osv(intake: Intake, service: Service, folder: str) -> None:
@@ -100,7 +125,7 @@ def _outdated(intake: Intake, listed: Mapping[str, str]) -> list[str]:
     """The OSV records that the store lacks or has in an older state. The others count as unchanged."""
     stored = records.modified_times(intake.store, "osv", listed)
     intake.names.update(stored)
-    return [name for name, time in listed.items() if name not in stored or stored[name] < time]
+    return [name for name, time in listed.items() if not stored.get(name) or stored[name] < time]
 
 
 def _take_nvd(intake: Intake, service: Service) -> None:
@@ -111,7 +136,10 @@ def _take_nvd(intake: Intake, service: Service) -> None:
 
     def take_pages(query: Mapping[str, str], first: int, reached: Callable[[int], None]) -> None:
         for page, done, total in nvd_feed.pages(service, query, first):
-            intake.take_reading(read_document(page, service.url), service.url)
+            reading = read_document(page, service.url)
+            if not reading.recognised or not (total or query):
+                raise FeedError(f"{service.url} did not answer with advisories")
+            intake.take_reading(reading, service.url)
             reached(done)
             intake.progress("Reading NVD", done, total)
 
@@ -134,17 +162,20 @@ def _take_each(intake: Intake, service: Service, paths: Iterable[str]) -> None:
     pool = ThreadPoolExecutor(_CONNECTIONS)
     try:
         for done, (path, reading) in enumerate(zip(wanted, pool.map(partial(_fetch, service), wanted), strict=True)):
-            intake.take_reading(
-                reading if reading.recognised else Reading(faults=["it is listed, but not there"]), service.url + path
-            )
+            lost = Reading(faults=["it is listed, but not there"])
+            intake.take_reading(reading if reading.recognised else lost, service.url + path)
             intake.progress(f"Reading {service.url}", done, len(wanted))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _fetch(service: Service, path: str, query: Mapping[str, str] | None = None) -> Reading:
-    with suppress(NotFoundError), service.download(path, query=query) as file:
-        if not (reading := read_document(file.read(), service.url + path)).recognised:
-            raise FeedError(f"{service.url}{path} did not answer with an advisory")
-        return reading
-    return Reading()
+    """Where there is no such record, the reading points to any aliases that the service gives in its place."""
+    try:
+        with service.download(path, query=query) as file:
+            reading = read_document(file.read(), service.url + path)
+    except NotFoundError as answer:
+        return Reading(pointers=osv_feed.aliases_in(answer))
+    if not reading.recognised:
+        raise FeedError(f"{service.url}{path} did not answer with an advisory")
+    return reading

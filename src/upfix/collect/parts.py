@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from upfix.advisories.links import Kind
+from upfix.git.releases import fixed_in
 from upfix.git.repository import Repository
 from upfix.git.urls import is_url, upstream_name
 from upfix.model import Advisory, Fix, Link
@@ -54,7 +55,8 @@ def routes(advisory: Advisory, named: Mapping[str, Repository], stored: Fix | No
     for name, links in by_name.items():
         served[name if name in named else _holder(name, links, named, stored)] += links
     names_a_release = advisory.fixed_versions or any("/releases/tag/" in link.url for link in advisory.links)
-    for name in (stored.upstreams if stored else ()) + tuple(named) if names_a_release else ():
+    known = (stored.upstreams if stored else ()) + tuple(named)
+    for name in known if known and (names_a_release or fixed_in(advisory.description)) else ():
         # A link to any page of a known upstream says whose versions these are.
         if name not in served and any(f"{link.url.lower()}/".startswith(f"{name}/") for link in advisory.links):
             served[name].append(Link(name, Kind.REPOSITORY.value, name))

@@ -46,16 +46,19 @@ class PatchReader:
     def prefetch(self, commits: Iterable[str]) -> None:
         """Get the blobs of all these commits in one batch, where the clone fetches what it lacks."""
         listed = (files for files in map(self._files, commits) if len(files) <= MOST_FILES)
-        self._repository.prefetch(blob for files in listed for file in files for blob in _blobs(file))
+        self._repository.prefetch(blob for files in listed for file in files for blob in blobs_of(file))
+
+    def shipped_paths(self, commit: str) -> set[str]:
+        return {file.path for file in self._files(commit) if not file.ancillary}
 
     def changes_code(self, commit: str) -> bool:
-        return not all(file.ancillary for file in self._files(commit)) and self.read(commit).role is Role.REQUIRED
+        return bool(self.shipped_paths(commit)) and self.read(commit).role is Role.REQUIRED
 
     def contents(self, patches: Iterable[Patch]) -> Iterator[tuple[str, bytes]]:
         """What the store keeps of these patches' files, with the versions of one file in a row."""
         files = [file for patch in patches if len(patch.files) <= MOST_FILES for file in patch.files]
         for file in sorted(files, key=lambda file: file.path):
-            for blob in _blobs(file):
+            for blob in blobs_of(file):
                 content = self._blob(blob)
                 if content is not None and not (
                     file.ancillary and (len(content) > _LARGEST_ANCILLARY or is_binary(content))
@@ -65,9 +68,9 @@ class PatchReader:
     def lacking(self, patch: Patch) -> list[str]:
         """The shipped files whose content the clone lacks, or which are too large to read and say so."""
         repository = self._repository
-        unread = [f for f in patch.files if not f.ancillary and not all(map(repository.has_blob, _blobs(f)))]
+        unread = [f for f in patch.files if not f.ancillary and not all(map(repository.has_blob, blobs_of(f)))]
         too_large = f" (it is over {LARGEST_BLOB >> 20} MiB)"
-        return [f.path + too_large * all(blob in repository.objects for blob in _blobs(f)) for f in unread]
+        return [f.path + too_large * all(blob in repository.objects for blob in blobs_of(f)) for f in unread]
 
     def _read(self, revision: str) -> Patch:
         commit = self._repository.commit(revision)
@@ -129,12 +132,7 @@ class PatchReader:
         return replace(file, functions=functions, ancillary=file.ancillary or bump)
 
 
-def read_patch(repository: Repository, upstream: str, revision: str) -> Patch:
-    """The commit's change against its first parent."""
-    return PatchReader(repository, upstream).read(revision)
-
-
-def _blobs(file: FileChange) -> list[str]:
+def blobs_of(file: FileChange) -> list[str]:
     return [blob for blob in (file.old_blob, file.new_blob) if blob]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from upfix.advisories.links import Kind
 from upfix.advisories.merging import group, merge
 from upfix.advisories.record import Record, RecordHead, is_cve
+from upfix.collect.commits import link_to
 from upfix.collect.gaps import Cause
 from upfix.collect.jobs import RULES, Run, Task
 from upfix.collect.parts import covers, joined, part_of, routes
@@ -69,10 +69,7 @@ class Planner:
         # A fix that was imported has no record. It gets one, so that new records add to it instead of replacing it.
         if imported := records.unstamped_fixes(self._store, groups):
             for fix in filter(None, (get_fix(self._store, name) for name in imported)):
-                commits = [
-                    Link(f"{p.upstream}/commit/{p.commit}", Kind.COMMIT.value, p.upstream, p.commit)
-                    for p in fix.patches
-                ]
+                commits = [link_to(patch.upstream, patch.commit) for patch in fix.patches]
                 links = tuple(dict.fromkeys([*fix.advisory.links, *commits]))
                 records.put_record(self._store, Record("import", replace(fix.advisory, links=links, modified="")))
             groups = group(records.connected_heads(self._store, names))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from upfix.git.graph import Commit, Graph, graph_of
 from upfix.git.repository import PUBLISHED, Repository
+from upfix.git.walks import PULL_REFS
 
 _MERGED = re.compile(
     r"Merge (?:pull request|PR|MR)? ?[#!](\d+)|Auto merge of #(\d+)|.*\((?:pull request )?[#!](\d+)\)\W*$"
@@ -14,7 +15,6 @@ _TRAILER = re.compile(
     r"^(?:See merge request \S*!|(?:PR-URL|Pull-request|Part-of|\(?Merged from):? <?\S+/)(\d+)\b", re.M | re.I
 )
 _CLOSES = re.compile(r"^Closes:? (?:#|gh-|\S+/pull/)(\d+)\b", re.MULTILINE | re.IGNORECASE)
-_REFS = ("refs/pull/{}/head", "refs/merge-requests/{}/head", "refs/pull-requests/{}/from")
 _ONE_PUSH_S = 120
 LARGEST_PULL = 250
 
@@ -35,14 +35,11 @@ class Pulls:
         """As `merged`, or else by the pull ref. Where upstream took nothing of it, its own unpublished commits."""
         if merged := self.merged(number):
             return merged
-        head = next(filter(None, (self._repository.obtain(ref.format(number)) for ref in _REFS)), None)
+        head = next(filter(None, (self._repository.obtain(ref.format(number)) for ref in PULL_REFS)), None)
         if head in self._graph.commits:
-            merge = self.enclosing_merge(head)
-            return (
-                self.with_members(merge)
-                if merge and head in self._graph.commits[merge].parents
-                else self._pushed_with(head)
-            )
+            if (merge := self._graph.merged_by.get(head)) and head in self._graph.commits[merge].parents:
+                return self.with_members(merge)
+            return self._pushed_with(head)
         if closing := self._by_message[1].get(number):
             return closing
         return self._as_applied(head) if head else []
@@ -57,18 +54,6 @@ class Pulls:
         )
         members = listing.decode().split()
         return [*reversed(members), commit] if len(members) <= LARGEST_PULL else []
-
-    def enclosing_merge(self, commit: str) -> str | None:
-        """The merge that brought in the short side branch that this commit is on."""
-        graph = self._graph
-        for _ in range(LARGEST_PULL):
-            children = graph.children.get(commit, [])
-            if merges := [child for child in children if commit in graph.commits[child].parents[1:]]:
-                return min(merges, key=graph.rank.__getitem__)
-            if len(children) != 1:
-                break
-            commit = children[0]
-        return None
 
     @cached_property
     def _by_message(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

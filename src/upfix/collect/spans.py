@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from upfix.collect.history import Claim
+from upfix.collect.claims import Claim
 from upfix.collect.patches import PatchReader
 from upfix.git.graph import graph_of
 from upfix.git.repository import Repository

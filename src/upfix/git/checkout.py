@@ -131,12 +131,3 @@ def _author(commit: NewCommit) -> dict[str, str]:
         "GIT_AUTHOR_EMAIL": address,
         "GIT_AUTHOR_DATE": commit.authored,
     }
-
-
-def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """git's three-way merge of lines, or None where they conflict."""
-    with tempfile.TemporaryDirectory(prefix="upfix-") as scratch:
-        for name, content in {"base": base, "ours": ours, "theirs": theirs}.items():
-            Path(scratch, name).write_bytes(content)
-        done = subprocess.run(["git", "merge-file", "-p", "ours", "base", "theirs"], cwd=scratch, capture_output=True)
-    return None if done.returncode else done.stdout

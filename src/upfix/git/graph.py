@@ -9,6 +9,8 @@ from weakref import WeakKeyDictionary
 
 from upfix.git.repository import PUBLISHED, Repository
 
+DAY = 86_400
+"""In seconds, as the times of commits are."""
 _PRERELEASE = re.compile(r"(?<![a-z])(alpha|beta|rc|pre|dev|snapshot|nightly)|\d[._-]?[abm]\d", re.IGNORECASE)
 _RELEASE_LINE = re.compile(
     r"(\w+/)?(main|master|trunk|dev|devel|develop|next|beta|(stable|maint|release|lts|ltm|support)\w*([-_/.][\w.-]+)?"
@@ -22,6 +24,10 @@ def is_release_line(branch: str) -> bool:
     return _RELEASE_LINE.fullmatch(branch) is not None
 
 
+def subject_of(message: str) -> str:
+    return message.strip().partition("\n")[0].strip()
+
+
 class Commit(NamedTuple):
     id: str
     parents: tuple[str, ...]
@@ -32,7 +38,7 @@ class Commit(NamedTuple):
 
     @property
     def subject(self) -> str:
-        return self.message.strip().partition("\n")[0].strip()
+        return subject_of(self.message)
 
 
 class Graph:

@@ -4,11 +4,22 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from upfix.git.graph import Graph
+from upfix.git.graph import Graph, graph_of
+from upfix.git.repository import Repository
 
 _RELEASE = re.compile(
     r"\b(releas|prepar|bump|tag)\w*\b(?!/).*\d\.\d|^\W*(\w+ ){0,2}v?\d+\.\d+[\w.-]*\W*$", re.IGNORECASE
 )
+_FIXED_IN = re.compile(
+    r"\b(?:before|prior to|(?:fixed|patched|addressed|resolved) in)(?: versions?| release)? v?(\d+(?:\.\d+)+[a-z]?)\b",
+    re.IGNORECASE,
+)
+_LARGEST_RELEASE = 3000
+
+
+def fixed_in(description: str) -> list[str]:
+    """The versions that an advisory's prose says have the fix."""
+    return list(dict.fromkeys(_FIXED_IN.findall(description)))
 
 
 def makes_release(subject: str) -> bool:
@@ -17,12 +28,9 @@ def makes_release(subject: str) -> bool:
 
 def tag_of(graph: Graph, version: str) -> str | None:
     """`1.2` finds `v1.2`, `R_1_2_0` or `lib-1.2`."""
-    wanted = _key(version)
-    return (
-        min((tag for tag in graph.tags if _key(tag) == wanted), key=lambda t: (len(t), t), default=None)
-        if wanted
-        else None
-    )
+    if not (wanted := _key(version)):
+        return None
+    return min((tag for tag in graph.tags if _key(tag) == wanted), key=lambda tag: (len(tag), tag), default=None)
 
 
 def tag_before(graph: Graph, tag: str) -> str | None:
@@ -32,6 +40,17 @@ def tag_before(graph: Graph, tag: str) -> str | None:
     held = set(graph.ancestors(commit))
     final = [name for name in earlier if graph.tags[name] in held and all(map(str.isdigit, _key(name)))]
     return max(final, key=lambda name: graph.rank[graph.tags[name]], default=None)
+
+
+def release_range(graph: Graph, tag: str) -> list[str]:
+    """Git's revisions for what a release added to the one before."""
+    return [graph.tags[tag], *([f"^{graph.tags[last]}"] if (last := tag_before(graph, tag)) else [])]
+
+
+def new_in(repository: Repository, tag: str) -> list[str]:
+    """The commits that a release added to the one before, children first."""
+    revisions = release_range(graph_of(repository), tag)
+    return repository.run("rev-list", "--topo-order", f"--max-count={_LARGEST_RELEASE}", *revisions).decode().split()
 
 
 def tags_holding(graph: Graph, commits: Iterable[str]) -> tuple[str, ...]:

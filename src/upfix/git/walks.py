@@ -7,6 +7,8 @@ from upfix.code.paths import is_ancillary
 from upfix.git.repository import Repository
 from upfix.model import FileChange
 
+PULL_REFS = ("refs/pull/{}/head", "refs/merge-requests/{}/head", "refs/pull-requests/{}/from")
+
 
 def commits_between(repository: Repository, tip: str, excluded: Iterable[str], most: int) -> list[str]:
     """Up to `most` of the commits that `tip` holds and none of `excluded` does, children first."""
@@ -16,8 +18,8 @@ def commits_between(repository: Repository, tip: str, excluded: Iterable[str], m
 
 def pull_head(repository: Repository, number: str) -> str | None:
     """The last commit of a pull request, where the clone has the forge's ref for it."""
-    for name in (f"refs/pull/{number}/head", f"refs/merge-requests/{number}/head"):
-        if reference := repository.objects.references.get(name):
+    for name in PULL_REFS:
+        if reference := repository.objects.references.get(name.format(number)):
             return str(reference.target)
     return None
 

@@ -92,9 +92,8 @@ class _Consultation:
     def _describe(self, label: str) -> str:
         text = prompts.describe_patch(label, self._patches[label], self._read, _BUDGET // len(self._patches))
         if analysis := self._analyses.get(label):
-            text += f"\nAnalysis: {analysis.change} {analysis.signals}" + " It does not contribute." * (
-                not analysis.contributes
-            )
+            text += f"\nAnalysis: {analysis.change} {analysis.signals}"
+            text += "" if analysis.contributes else " It does not contribute."
         return text
 
     def _findings(self) -> str:

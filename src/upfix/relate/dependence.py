@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from upfix.git.graph import DAY, subject_of
 from upfix.model import RelationType
 from upfix.relate import wording
 from upfix.relate.diffs import inverse, likeness, share_within
-from upfix.relate.index import DAY, Index
+from upfix.relate.index import Index
 from upfix.relate.overlap import Overlap, overlap
 from upfix.relate.wording import cues, names, said
 
@@ -110,5 +111,5 @@ def only_tidies(message: str) -> str:
     """The words by which a message says that behaviour stays as it is, unless it also speaks of a fault."""
     prose = cues(message).prose
     rest = wording.TIDIES.sub("", prose)
-    faulty = said(wording.SECURITY, message.strip().partition("\n")[0]) or said(wording.FAULTS, rest)
+    faulty = said(wording.SECURITY, subject_of(message)) or said(wording.FAULTS, rest)
     return "" if faulty else said(wording.TIDIES, prose[:_OPENING])

@@ -135,9 +135,8 @@ class Diff:
     def lines(self) -> tuple[list[bytes], list[bytes]]:
         """The text of the lines that it removes, and of those that it adds, sorted."""
         changed = [line for file in self.files.values() for hunk in file.hunks for line in hunk]
-        return sorted(line.text for line in changed if line.new < 0), sorted(
-            line.text for line in changed if line.old < 0
-        )
+        removed = sorted(line.text for line in changed if line.new < 0)
+        return removed, sorted(line.text for line in changed if line.old < 0)
 
     @property
     def only_comments(self) -> bool:

@@ -1,11 +1,12 @@
 """Whether a later commit belongs to a fix. Only strong evidence puts it in the plan."""
 
+from upfix.git.graph import DAY
 from upfix.git.releases import makes_release
 from upfix.model import Role
 from upfix.relate import wording
 from upfix.relate.dependence import Tie, only_tidies
 from upfix.relate.diffs import share_within
-from upfix.relate.index import DAY, Index
+from upfix.relate.index import Index
 from upfix.relate.wording import cues, names, plain_subject, said
 
 _FRESH_DAYS = 14

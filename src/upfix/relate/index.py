@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import cached_property
 
-from upfix.git.graph import Commit, graph_of
+from upfix.git.graph import DAY, Commit, graph_of
 from upfix.git.repository import Repository
 from upfix.git.walks import changed_files, commits_between
 from upfix.model import FileChange, Patch
 from upfix.relate.diffs import Diff, file_name
 from upfix.relate.wording import MENDS, plain_subject, said
 
-DAY = 86_400
 LARGEST_TOPIC = 40
 """A merge of more commits than this joins two lines of development."""
 _MOST_NEIGHBOURS = 1500

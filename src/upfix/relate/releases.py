@@ -6,30 +6,26 @@ from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from upfix.git.releases import makes_release, tag_before, tag_of
-from upfix.git.walks import commits_between
+from upfix.git.releases import fixed_in, makes_release, new_in, tag_of
 from upfix.model import Fix, Suggestion
 from upfix.relate import wording
 from upfix.relate.index import Index
 from upfix.relate.wording import said, terms
 
-_MOST_COMMITS = 3000
 _MOST_READ = 40
 _MOST_RELEASES = 4
-_FIXED_IN = re.compile(
-    r"\b(?:before|prior to|(?:fixed|patched|addressed|resolved) in)(?: versions?| release)? v?(\d+(?:\.\d+)+[a-z]?)\b",
-    re.IGNORECASE,
-)
+_BOILERPLATE = re.compile(r"https?://\S+|\b(cve|fix\w*|issues?)\b", re.IGNORECASE)
 
 
 def rank_release_commits(index: Index, fix: Fix, upstream: str) -> list[Suggestion]:
     """Best first. Each is only a guess, for the user to confirm."""
-    released_in = {commit: tag for tag in _named_tags(index, fix, upstream) for commit in _new_in(index, tag)}
+    news = ((commit, tag) for tag in _named_tags(index, fix, upstream) for commit in new_in(index.repository, tag))
+    released_in = {commit: tag for commit, tag in news if len(index.commit(commit).parents) == 1}
     index.files(released_in)
     texts = {
         c: f"{index.commit(c).message} {' '.join(index.diff(c).files)}" for c in released_in if index.diff(c).files
     }
-    wanted = set(terms(fix.advisory.description))
+    wanted = set(terms(_BOILERPLATE.sub(" ", fix.advisory.description)))
     scores = _relevance(wanted, texts)
     for commit in scores:
         message = index.commit(commit).message
@@ -45,9 +41,9 @@ def rank_release_commits(index: Index, fix: Fix, upstream: str) -> list[Suggesti
     suggestions: dict[str, Suggestion] = {}
     for commit in sorted(best, key=lambda commit: -scores[commit]):
         shared = [word for word in dict.fromkeys(re.findall(r"\w+", texts[commit])) if wanted.intersection(terms(word))]
-        reason = f"new in {released_in[commit]}" + f"; like the advisory, it says {', '.join(shared[:5])}" * bool(
-            shared
-        )
+        reason = f"new in {released_in[commit]}"
+        if shared:
+            reason += f"; like the advisory, it says {', '.join(shared[:5])}"
         subject = index.commit(commit).subject
         suggestions.setdefault(subject + index.commit(commit).author, Suggestion(commit, reason, upstream, subject))
     return list(suggestions.values())
@@ -60,20 +56,13 @@ def _named_tags(index: Index, fix: Fix, upstream: str) -> list[str]:
     sources = (
         [*fix.advisory.fixed_versions, *(ref for ref in linked if ref in graph.tags)],
         [release for gap in fix.gaps if gap.upstream == upstream for release in gap.releases[:1]],
-        _FIXED_IN.findall(fix.advisory.description),
+        fixed_in(fix.advisory.description),
     )
     for versions in sources:
         tags = dict.fromkeys(version if version in graph.tags else tag_of(graph, version) for version in versions)
         if found := list(filter(None, tags)):
             return found[:_MOST_RELEASES]
     return []
-
-
-def _new_in(index: Index, tag: str) -> list[str]:
-    graph = index.graph
-    earlier = [graph.tags[last]] if (last := tag_before(graph, tag)) else []
-    commits = map(index.commit, commits_between(index.repository, graph.tags[tag], earlier, _MOST_COMMITS))
-    return [commit.id for commit in commits if len(commit.parents) == 1]
 
 
 def _changed_text(index: Index, commit: str) -> str:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from upfix.git.graph import subject_of
+
 
 def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE | re.VERBOSE)
@@ -152,7 +154,7 @@ def cues(message: str) -> Cues:
         blamed=tuple(_BLAMED.findall(prose)),
         tickets=frozenset(map("".join, _TICKET.findall(prose))),
         advisories=frozenset(map(str.upper, _ADVISORY.findall(prose))),
-        numbers=frozenset([*pull_numbers(message.strip().partition("\n")[0]), *_SVN_REVISION.findall(message)]),
+        numbers=frozenset([*pull_numbers(subject_of(message)), *_SVN_REVISION.findall(message)]),
         causes=frozenset(_CAUSE.findall(prose)),
     )
 

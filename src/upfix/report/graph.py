@@ -70,9 +70,8 @@ def clipped(text: str, width: int) -> str:
 
 def to_dot(fix: Fix) -> str:
     def quoted(*lines: str) -> str:
-        return (
-            '"' + "\\n".join(re.sub(r'["\\]', r"\\\g<0>", one_line(line)).replace("&", "&amp;") for line in lines) + '"'
-        )
+        escaped = (re.sub(r'["\\]', r"\\\g<0>", one_line(line)).replace("&", "&amp;") for line in lines)
+        return '"' + "\\n".join(escaped) + '"'
 
     lines = [f"digraph {quoted(fix.id)} {{", '  node [shape=box, style=rounded, fontname="sans-serif"];']
     for number, (lane, patches) in enumerate(lanes(fix).items()):

@@ -38,7 +38,7 @@ def show_json(shown: Shown) -> dict[str, object]:
 
 def print_fix(out: Console, shown: Shown) -> None:
     fix, advisory, explanation = shown.fix, shown.fix.advisory, shown.explanation
-    score = severity_of(advisory.cvss) + (f" {advisory.cvss}" if advisory.cvss is not None else "")
+    score = "no score" if advisory.cvss is None else f"{severity_of(advisory.cvss)} {advisory.cvss}"
     facts = [score, *advisory.cwes, *advisory.aliases, *map(short, fix.upstreams), *["withdrawn"] * advisory.withdrawn]
     out.print(Text.assemble((short(fix.id), "bold"), "  ", one_line(", ".join(facts))))
     if one_line(advisory.description) not in one_line(explanation.text):

@@ -13,6 +13,7 @@ from upfix.store.database import Store
 from upfix.store.rows import decoded
 
 _EACH = "(SELECT value FROM json_each(?))"
+_UNFINISHED = "unfinished "
 
 
 def put_record(store: Store, record: Record) -> tuple[str, ...]:
@@ -22,12 +23,8 @@ def put_record(store: Store, record: Record) -> tuple[str, ...]:
     digest = hashlib.blake2b(record.source.encode() + data, digest_size=12).hexdigest()
     names = (advisory.id, *advisory.aliases)
     query = "SELECT number, names, modified, digest FROM records WHERE source = ? AND id = ?"
-    number, old_names, modified, old_digest = sql.execute(query, (record.source, advisory.id)).fetchone() or (
-        None,
-        "",
-        "",
-        "",
-    )
+    old = sql.execute(query, (record.source, advisory.id)).fetchone()
+    number, old_names, modified, old_digest = old or (None, "", "", "")
     if old_digest == digest or "" < advisory.modified < modified:
         return (advisory.id,)
     with store.transaction():
@@ -98,6 +95,16 @@ def get_cursor(store: Store, feed: str) -> str:
 
 def put_cursor(store: Store, feed: str, position: str) -> None:
     store.sql.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?)", (feed, position))
+
+
+def mark_unfinished(store: Store, feed: str, *, unfinished: bool) -> None:
+    put_cursor(store, _UNFINISHED + feed, "yes" * unfinished)
+
+
+def unfinished_feeds(store: Store) -> list[str]:
+    """Those whose last reading broke off, so that the store holds only a part of them."""
+    rows = store.sql.execute("SELECT feed FROM cursors WHERE feed LIKE ? AND position != ''", (f"{_UNFINISHED}%",))
+    return [feed.removeprefix(_UNFINISHED) for (feed,) in rows]
 
 
 def unstamped_fixes(store: Store, ids: Collection[str]) -> list[str]:
