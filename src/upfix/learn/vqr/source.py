@@ -1,6 +1,7 @@
 """A function as the models see it: its words, and the layout between them."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property, lru_cache
@@ -18,6 +19,12 @@ def is_value(word: bytes) -> bool:
     return word not in KEYWORDS and _VALUE.match(word) is not None
 
 
+@lru_cache(maxsize=1 << 16)
+def _shared(word: bytes) -> bytes:
+    """One object for equal words, since training keeps every function in memory."""
+    return word
+
+
 class Source:
     """`words` are the code tokens that cover text, and then an empty one, so that a fix can insert at the end."""
 
@@ -26,13 +33,13 @@ class Source:
         written = [index for index, token in enumerate(tokens.texts) if token not in LAYOUT]
         self.text = text
         self.language = language
-        self.tokens = tokens.texts
+        self.tokens = list(map(_shared, tokens.texts))
         """Two functions are the same code where these are equal."""
-        self.words = [*(tokens.texts[index] for index in written), b""]
+        self.words = [*(self.tokens[index] for index in written), b""]
         end = tokens.ends[written[-1]] if written else 0
-        self.starts = [*(tokens.starts[index] for index in written), end]
-        self.ends = [*(tokens.ends[index] for index in written), end]
-        self.lines = [*map(tokens.line, written), tokens.line(written[-1]) if written else 1]
+        self.starts = array("I", [*(tokens.starts[index] for index in written), end])
+        self.ends = array("I", [*(tokens.ends[index] for index in written), end])
+        self.lines = array("I", [*map(tokens.line, written), tokens.line(written[-1]) if written else 1])
         self.line_end = b"\r\n" if b"\r\n" in text else b"\n"
 
     def __len__(self) -> int:
