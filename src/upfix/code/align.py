@@ -73,9 +73,9 @@ def distance(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
     return Indel.distance(a, b)
 
 
-def similarity(a: Sequence[Hashable], b: Sequence[Hashable]) -> float:
-    """From 0, nothing shared, to 1, equal."""
-    return Indel.normalized_similarity(a, b)
+def similarity(a: Sequence[Hashable], b: Sequence[Hashable], *, least: float = 0) -> float:
+    """From 0, nothing shared, to 1, equal. Less than `least` counts as 0, which is told much sooner."""
+    return Indel.normalized_similarity(a, b, score_cutoff=least)
 
 
 def unique_matches(a: str, b: str, size: int) -> list[Block]:

@@ -11,7 +11,7 @@ from upfix.scan.archive import Archive
 from upfix.scan.judge import Judge, judged_files
 from upfix.scan.locate import Located, Sightings, Wanted
 from upfix.scan.marks import Marks
-from upfix.scan.shapes import same_shape
+from upfix.scan.shapes import Shapes
 from upfix.scan.tree import Tree
 from upfix.scan.versions import Versions
 
@@ -33,13 +33,14 @@ def survey(
         progress("Reading the fixes", done, len(wanted))
         marks |= {Wanted(upstream, path): archive.marks(path, _blobs(changes)) for path, changes in files.items()}
     sightings = Sightings(tree, marks, progress)
+    shapes = Shapes(tree, sightings.own_sizes)
     judges: dict[str, list[Judge]] = {upstream: [] for upstream in named}
     few = len(marks) <= _MOST_SHAPES
     for upstream, files in wanted.items():
         if (few or upstream in named) and not _may_hold(sightings, upstream, files):
             for path, changes in files.items():
                 content = archive.content(min(_blobs(changes))) or b""
-                sightings.add_by_shape(Wanted(upstream, path), same_shape(tree, sightings.own_sizes, path, content))
+                sightings.add_by_shape(Wanted(upstream, path), shapes.like(path, content))
         if upstream in named or _may_hold(sightings, upstream, files):
             histories = archive.histories(
                 upstream, {path: {p.commit for p, _ in found} for path, found in files.items()}
