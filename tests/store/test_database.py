@@ -18,6 +18,14 @@ def test_versions_of_a_file_are_kept_once_and_take_little_room(tmp_path):
         assert store.sql.execute("SELECT sum(length(data)) FROM packs").fetchone()[0] < 5 * len(text)
 
 
+def test_reading_a_content_unpacks_little_of_other_files(tmp_path):
+    contents = [(f"blob{number}", bytes([number]) * (20_000 + 30_000 * (number % 3))) for number in range(100)]
+    with open_store(tmp_path) as store:
+        put_contents(store, contents)
+        assert all(get_content(store, blob) == content for blob, content in contents)
+        assert store.sql.execute("SELECT max(start + size) FROM contents").fetchone()[0] < 400_000
+
+
 def test_a_failed_transaction_leaves_nothing(tmp_path):
     with open_store(tmp_path) as store:
         with pytest.raises(KeyboardInterrupt), store.transaction():

@@ -9,6 +9,9 @@ import zstandard
 from upfix.store.database import Store
 
 _PACK_BYTES = 4 << 20
+_LEAST_PACK_BYTES = 256 << 10
+"""Reading one content unpacks its whole pack, so only versions of one file, which gain by it, fill a pack further."""
+_VERSIONS_SIZE_RATIO = 0.8
 _PARAMETERS = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=17, write_checksum=True)
 
 
@@ -46,9 +49,12 @@ class ContentWriter:
             self._write()
 
     def add(self, blob: str, content: bytes) -> None:
-        if blob not in self._pack and not has_content(self._store, blob):
-            self._pack[blob] = content
-            self._size += len(content)
+        if blob in self._pack or has_content(self._store, blob):
+            return
+        if self._size >= _LEAST_PACK_BYTES and not _may_be_versions(next(reversed(self._pack.values())), content):
+            self._write()
+        self._pack[blob] = content
+        self._size += len(content)
         if self._size >= _PACK_BYTES:
             self._write()
 
@@ -60,3 +66,7 @@ class ContentWriter:
         rows = [(blob, pack, end - size, size) for blob, size, end in places]
         self._store.sql.executemany("INSERT INTO contents VALUES (?, ?, ?, ?)", rows)
         self._pack, self._size = {}, 0
+
+
+def _may_be_versions(one: bytes, other: bytes) -> bool:
+    return min(len(one), len(other)) >= _VERSIONS_SIZE_RATIO * max(len(one), len(other))
