@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 
 bench: .venv/dev
-	$(BIN)/python bench/everything.py
+	$(BIN)/python bench/everything.py $(BENCH_OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,20 +6,18 @@ With no folder, it writes 4,000 and then 40,000 CVE JSON 5 records of its own.
 """
 
 import argparse
-import json
-import random
 import statistics
 import tempfile
 import timeit
 from functools import partial
 from pathlib import Path
 
+from example import write_records
 from timing import UPFIX, timed
 
 from upfix.store.database import open_store
 from upfix.store.fixes import count_by, count_fixes, search_fixes
 
-WORDS = "a the in allows remote attacker overflow buffer heap parser header request crafted file denial service".split()  # noqa: SIM905
 QUERIES = {
     "first page": search_fixes,
     "by severity, page 200": partial(search_fixes, order="severity", offset=10_000),
@@ -30,23 +28,6 @@ QUERIES = {
     ),
     "counts by CWE": partial(count_by, facet="cwe"),
 }
-
-
-def write_records(folder: Path, count: int) -> Path:
-    chance = random.Random(0)
-    folder.mkdir()
-    for number in range(count):
-        links = [f"https://example.org/list/{chance.getrandbits(20)}" for _ in range(3)]
-        links += [f"https://example.org/acme/{number % 500}/commit/{chance.getrandbits(160):040x}"] * (number % 7 == 0)
-        cna = {
-            "descriptions": [{"value": " ".join(chance.choices(WORDS, k=50))}],
-            "references": [{"url": link} for link in links],
-            "metrics": [{"cvssV3_1": {"baseScore": chance.randrange(101) / 10}}],
-            "problemTypes": [{"descriptions": [{"cweId": f"CWE-{chance.randrange(780, 800)}"}]}],
-        }
-        record = {"cveMetadata": {"cveId": f"CVE-2030-{10_000 + number}"}, "containers": {"cna": cna}}
-        (folder / f"{number}.json").write_text(json.dumps(record))
-    return folder
 
 
 def collect_twice(home: Path, *arguments: object) -> None:

@@ -1,5 +1,6 @@
-"""A generated upstream with any number of fixes, and trees that vendor it."""
+"""Generated data: upstreams with any number of fixes, trees that vendor them, advisories, and programs to repair."""
 
+import json
 import random
 import shutil
 import subprocess
@@ -7,15 +8,36 @@ from pathlib import Path
 
 _FUNCTIONS = 60
 _WORDS = ("buffer", "length", "offset", "count", "limit", "cursor", "state", "flags", "header", "packet", "table")
+_STATEMENTS = (
+    "context->{} = update_{}(context, {} + {});",
+    "if ({} >= {} && !context->{}) context->errors |= 1 << {};",
+    "context->{}[{}++] ^= (unsigned char) ~{} % {};",
+    "while (*{} != {}.last.next) {} -= sizeof(long) * {};",
+    "context->options.{} = is_{} ? &{} : NULL; /* see section {} */",
+)
+_PROSE = "a the in allows remote attacker overflow buffer heap parser header request crafted file denial service"
+_CASES = 8
+_STEP = """static int step{n}(int a, int b) {{
+    int sum = 0, i;
+    if (a > b && b > {n})
+        return a - b;
+    for (i = 0; i < a % 7; i++) {{
+        if (i % 2 == 0)
+            sum += b;
+        else
+            sum -= 1;
+    }}
+    return sum + a;
+}}
+"""
 
 
 def _function(chance: random.Random, name: str) -> str:
     def word() -> str:
         return f"{chance.choice(_WORDS)}_{chance.randrange(40)}"
 
-    lines = [
-        f"    context->{word()} = update_{word()}(context, {word()} + {chance.randrange(99)});\n" for _ in range(12)
-    ]
+    forms = (chance.choice(_STATEMENTS) for _ in range(12))
+    lines = [f"    {form.format(word(), word(), word(), chance.randrange(99))}\n" for form in forms]
     head = f"/* Reads {word()}. */\nint {name}(struct context *context, size_t size)\n{{\n"
     return f"{head}{''.join(lines[:6])}    copy_{name}(context, size);\n{''.join(lines[6:])}    return 0;\n}}\n\n"
 
@@ -26,23 +48,23 @@ def source(seed: object, prefix: str) -> str:
     return "".join(_function(chance, f"{prefix}_{number}") for number in range(_FUNCTIONS))
 
 
-def git(folder: Path, *args: str) -> None:
+def git(folder: Path, *args: object) -> str:
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True)
+    return subprocess.check_output(["git", *identity, *map(str, args)], cwd=folder, text=True)
 
 
-def build_upstream(folder: Path, fixes: int) -> Path:
-    """Returns a copy of its first release. Each fix adds a guard, and there are three to a file."""
+def build_upstream(folder: Path, fixes: int, first: int = 0) -> Path:
+    """Returns a copy of its first release. Each fix, numbered from `first`, adds a guard; there are three to a file."""
     library = folder / "upstream"
-    library.mkdir()
-    for number in range(fixes // 3 + 1):
+    library.mkdir(parents=True)
+    for number in range(first // 3, (first + fixes + 2) // 3):
         (library / f"part{number}.c").write_text(source(number, f"part{number}"))
     release = Path(shutil.copytree(library, folder / "release"))
     git(library, "init", "-q")
     git(library, "add", ".")
     git(library, "commit", "-qm", "Release 1.0")
     git(library, "tag", "v1.0")
-    for number in range(fixes):
+    for number in range(first, first + fixes):
         path, call = library / f"part{number // 3}.c", f"    copy_part{number // 3}_{7 + number % 3 * 20}(context"
         path.write_text(path.read_text().replace(call, f"    if (size > context->room)\n        return -1;\n{call}"))
         git(library, "commit", "-qam", f"Fix an overflow in part {number // 3} (CVE-2099-{1000 + number})")
@@ -59,3 +81,33 @@ def build_tree(folder: Path, release: Path, megabytes: int) -> Path:
         (own := folder / "src" / str(number // 100)).mkdir(parents=True, exist_ok=True)
         (own / f"own{number}.c").write_text(fillers[number % 20].replace("context", f"context{number}"))
     return folder
+
+
+def write_records(folder: Path, count: int) -> Path:
+    """Advisories in CVE JSON 5, of which one in seven links a commit."""
+    chance = random.Random(0)
+    folder.mkdir()
+    for number in range(count):
+        links = [f"https://example.org/list/{chance.getrandbits(20)}" for _ in range(3)]
+        links += [f"https://example.org/acme/{number % 500}/commit/{chance.getrandbits(160):040x}"] * (number % 7 == 0)
+        cna = {
+            "descriptions": [{"value": " ".join(chance.choices(_PROSE.split(), k=50))}],
+            "references": [{"url": link} for link in links],
+            "metrics": [{"cvssV3_1": {"baseScore": chance.randrange(101) / 10}}],
+            "problemTypes": [{"descriptions": [{"cweId": f"CWE-{chance.randrange(780, 800)}"}]}],
+        }
+        record = {"cveMetadata": {"cveId": f"CVE-2030-{10_000 + number}"}, "containers": {"cna": cna}}
+        (folder / f"{number}.json").write_text(json.dumps(record))
+    return folder
+
+
+def write_task(tree: Path, functions: int) -> None:
+    """A program `a.c` with cases that it cannot meet, so that a search uses its whole budget."""
+    calls = "".join(f"    a = step{n}(a, b) % 1000;\n" for n in range(functions))
+    main = f'int main(void) {{\n    int a, b;\n    scanf("%d %d", &a, &b);\n{calls}    printf("%d\\n", a);\n}}\n'
+    (tree / "cases").mkdir(parents=True)
+    (tree / "a.c").write_text("#include <stdio.h>\n" + "".join(_STEP.format(n=n) for n in range(functions)) + main)
+    chance = random.Random(0)
+    for n in range(_CASES):
+        (tree / f"cases/{n}.in").write_text(f"{chance.randrange(99)} {chance.randrange(99)}\n")
+        (tree / f"cases/{n}.out").write_text(f"{chance.randrange(10**9)}\n")

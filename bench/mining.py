@@ -9,21 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from peers import PYDRILLER
 from timing import UPFIX, timed
 
 URL = "https://example.org/bench/upstream"
-PYDRILLER = """
-import sys
-from pydriller import Git
-
-repository = Git(sys.argv[1])
-for name in sys.argv[2:]:
-    for file in repository.get_commit(name).modified_files:
-        try:
-            file.diff, file.source_code_before, file.source_code, file.changed_methods
-        except ValueError:  # a submodule
-            pass
-"""
 
 
 def scattered(clone: Path, number: int) -> list[str]:

@@ -5,20 +5,17 @@ python bench/site.py [--advisories N ...] [--requests N]
 
 import argparse
 import json
-import os
 import random
-import re
-import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
+from subprocess import DEVNULL, Popen
 from tempfile import TemporaryDirectory
 
 import httpx
 import pygit2
-from timing import UPFIX
+from timing import UPFIX, environment, serving
 
 from upfix.api.search import SEVERITIES
 from upfix.dataset.weaknesses import CWE_NAMES
@@ -89,17 +86,6 @@ def addresses(rng: random.Random, advisories: int) -> dict[str, Callable[[], str
     return {"search": lambda: f"?{rng.choice(searches)()}", "fix": lambda: f"fixes/{name(rng.randrange(advisories))}"}
 
 
-@contextmanager
-def running(home: Path, *arguments: object) -> Iterator[subprocess.Popen[str]]:
-    environment = os.environ | {"UPFIX_HOME": str(home), "UPFIX_OFFLINE": "1"}
-    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*UPFIX, *map(str, arguments)], env=environment, text=True, **streams) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
 def report(label: str, client: httpx.Client, advisories: int, going: Callable[[int], bool]) -> None:
     pages = addresses(random.Random(label), advisories)
     times: dict[str, list[float]] = {page: [] for page in pages}
@@ -118,14 +104,12 @@ def measure(folder: Path, advisories: int, requests: int) -> None:
     rng = random.Random(2)
     records = ({"id": name(advisories + n), "modified": "2024-01-01", "details": words(rng, 50)} for n in range(10_000))
     (feed := folder / "new.json").write_text(json.dumps(list(records)))
-    with running(folder, "serve", "--port", 0) as server:
-        address = re.search(r"http://\S+/", server.stderr.readline())[0]
-        with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-            report("at rest", client, advisories, lambda done: done < requests)
-            with running(folder, "collect", feed) as collector:
-                report("during collect", client, advisories, lambda _: collector.poll() is None)
-            if (total := client.get("api/fixes").json()["total"]) != advisories + 10_000:
-                raise SystemExit(f"collect left {total} advisories")
+    with serving(home=folder) as (address, _), httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+        report("at rest", client, advisories, lambda done: done < requests)
+        with Popen([*UPFIX, "collect", feed], env=environment(folder), stdout=DEVNULL, stderr=DEVNULL) as run:
+            report("during collect", client, advisories, lambda _: run.poll() is None)
+        if (total := client.get("api/fixes").json()["total"]) != advisories + 10_000:
+            raise SystemExit(f"collect left {total} advisories")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,108 @@
+"""Fills the current folder with the input of one part of `cases.py`.
+
+python bench/inputs.py PART TIMES
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from example import build_tree, build_upstream, git, write_records, write_task
+
+from upfix.api.collect import collect
+from upfix.api.scan import scan
+
+HERE = Path.cwd()
+URL = "https://example.org/bench/upstream"
+PLANTED = Path(__file__).resolve().parents[1] / "tests" / "planted.py"
+
+
+def fix_commits(upstream: Path) -> list[str]:
+    return git(upstream, "rev-list", "--reverse", "v1.0..").split()
+
+
+def vendored(fixes: int, megabytes: int) -> None:
+    """A tree, a store that has collected its upstream, one that has also scanned it, and the fixes as patch files."""
+    tree = build_tree(HERE / "tree", build_upstream(HERE, fixes), megabytes)
+    collect(upstreams=["upstream"], home=HERE / "unscanned")
+    scan(tree, home=shutil.copytree(HERE / "unscanned", HERE / "store"))
+    git(HERE / "upstream", "format-patch", "-q", "v1.0", "-o", HERE / "patches")
+
+
+def for_scan(times: int) -> None:
+    vendored(6 * times, 10 * times)
+
+
+def for_fix(times: int) -> None:
+    vendored(6 * times, 0)
+    git(tree := HERE / "tree", "init", "-q")
+    git(tree, "config", "user.name", "Test")
+    git(tree, "config", "user.email", "test@example.org")
+    git(tree, "add", ".")
+    git(tree, "commit", "-qm", "Vendor release 1.0")
+    git(tree, "fetch", "-q", "--tags", HERE / "upstream", "HEAD:upstream")
+
+
+def for_collect(times: int) -> None:
+    build_upstream(HERE, 20 * times)
+    commits = fix_commits(HERE / "upstream")
+    Path("list.csv").write_text("id,link\n" + "".join(f"B-{n},{URL}/commit/{c}\n" for n, c in enumerate(commits)))
+    relations = [
+        {"type": "separation", "subject": None, "objects": commits[n : n + 2]} for n in range(0, 20 * times, 2)
+    ]
+    labels = ({"id": "B", "repo": "upstream", "commits": r["objects"], "relations": [r]} for r in relations)
+    Path("labels.jsonl").write_text("".join(json.dumps(label) + "\n" for label in labels))
+    collect(upstreams=["upstream"], home=HERE / "store")
+
+
+def for_feed(times: int) -> None:
+    collect([write_records(HERE / "feed", 2000 * times)], home=HERE / "store")
+
+
+def for_store(times: int) -> None:
+    """Many upstreams, and a tree that vendors the first."""
+    releases = [build_upstream(HERE / f"project{number}", 12, 12 * number) for number in range(5 * times)]
+    collect(upstreams=[str(release.with_name("upstream")) for release in releases], home=HERE / "store")
+    scan(build_tree(HERE / "tree", releases[0], 0), home=HERE / "store")
+    for name, commit in zip(("own", "other"), fix_commits(HERE / "project0" / "upstream"), strict=False):
+        Path(name).write_text(commit)
+
+
+def for_explain(times: int) -> None:
+    vendored(12 * times, 0)
+
+
+def for_repair(times: int) -> None:
+    """`hopeless` has no repair, and `tasks/flipped` has one wrong operator, in the first of its functions."""
+    write_task(HERE / "hopeless", 2 * times)
+    tree = Path(shutil.copytree(HERE / "hopeless", HERE / "tasks" / "flipped" / "tree"))
+    subprocess.run(["gcc", tree / "a.c", "-o", "sound"], check=True)
+    for case in (tree / "cases").rename(tree.with_name("cases")).glob("*.in"):
+        case.with_suffix(".out").write_bytes(subprocess.check_output("./sound", input=case.read_bytes()))
+    (tree / "a.c").write_text((tree / "a.c").read_text().replace("return a - b", "return a + b", 1))
+    tree.with_name("task.json").write_text(json.dumps({"build": "gcc a.c -o a"}))
+
+
+def for_vqr(times: int) -> None:
+    for seed, (name, count) in enumerate((("train", 40), ("test", 4))):
+        Path(f"{name}.jsonl").write_bytes(
+            subprocess.check_output([sys.executable, PLANTED, str(count * times), str(seed)])
+        )
+
+
+def for_naturalness(times: int) -> None:
+    for_vqr(times)
+    for name in ("train", "test"):
+        Path(name).mkdir()
+        for number, line in enumerate(Path(f"{name}.jsonl").read_text().splitlines()):
+            Path(name, f"{number}.c").write_text(json.loads(line)["after"])
+
+
+def for_start(_: int) -> None:
+    pass
+
+
+if __name__ == "__main__":
+    globals()[f"for_{sys.argv[1]}"](int(sys.argv[2]))

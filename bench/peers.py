@@ -1,0 +1,54 @@
+"""What users would run in upfix's place, where that is more than a line of shell."""
+
+import os
+import random
+import shutil
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+PYDRILLER = """
+import sys
+from pydriller import Git
+
+repository = Git(sys.argv[1])
+for name in sys.argv[2:]:
+    for file in repository.get_commit(name).modified_files:
+        try:
+            file.diff, file.source_code_before, file.source_code, file.changed_methods
+        except ValueError:  # a submodule
+            pass
+"""
+"""Given a clone and commits, it extracts their diffs, sources and changed functions."""
+
+
+def build_loop(tree: Path, work: Path, build: str, variants: int = 20) -> int:
+    """Build so many variants of `a.c`, and run all the cases on each. Each differs from it in one digit."""
+    source, chance = (tree / "a.c").read_text(), random.Random(0)
+    shutil.copytree(tree, work)
+    for _ in range(variants):
+        (work / "a.c").write_text(source.replace("% 7", f"% {chance.randrange(1, 10)}", 1))
+        subprocess.run(build.split(), cwd=work, check=True, capture_output=True)
+        for case in work.glob("cases/*.in"):
+            subprocess.run("./a", cwd=work, input=case.read_bytes(), capture_output=True)
+    return variants
+
+
+def decoder(model: Path, pairs: Path, *, generate: bool) -> Callable[[], object]:
+    """Beam search over each of `pairs` with a loaded model: upfix's, or else transformers' `generate()`."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    import vqr
+
+    runtime = vqr.Runtime(model)
+    if generate:
+        stock = vqr.T5ForConditionalGeneration.from_pretrained(model / "repairer")
+        search = partial(vqr.with_generate, vqr.Repairer(stock, runtime.vocabulary, runtime.card.settings).eval())
+    else:
+        search = partial(vqr.with_onnx, runtime)
+    questions = []
+    for pair in vqr.read_pairs(pairs).pairs:
+        inquiry = vqr.Inquiry(runtime, source := vqr.Example(pair).before)
+        window = inquiry.sites[0].window
+        questions.append((window, inquiry.scores, vqr.Grammar(window, window.span, len(source))))
+    return lambda: [search(*question) for question in questions]
