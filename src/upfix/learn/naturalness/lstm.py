@@ -1,7 +1,8 @@
 """The LSTM: given some tokens of a program, it writes those that it expects next."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,17 @@ _EMBEDDING, _HIDDEN = 48, 128
 _WINDOW, _BATCH = 45, 64
 """A window holds the paper's longest input and output."""
 _LEAST_STEPS_AN_EPOCH = 20
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The threads of so small a model spin while they wait for each other, which is slow on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Predictor(nn.Module):
@@ -27,6 +39,7 @@ class Predictor(nn.Module):
         hidden, after = self.lstm(self.embedding(tokens), state)  # (batch, tokens, hidden)
         return self.output(hidden), after
 
+    @_one_thread()
     @torch.inference_mode()
     def generate(self, contexts: Sequence[Sequence[int]], length: int) -> list[list[int]]:
         """The likeliest next token, `length` times over, for contexts of equal length."""
@@ -38,6 +51,7 @@ class Predictor(nn.Module):
         return torch.cat(written, 1).tolist()
 
 
+@_one_thread()
 def fit(programs: Sequence[Sequence[int]], words: int, epochs: int, seed: int, progress: Progress) -> Predictor:
     torch.manual_seed(seed)
     predictor = Predictor(words)
