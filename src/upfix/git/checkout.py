@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from upfix.errors import GitError, InputError
 from upfix.results import FileEdit
+from upfix.scratch import scratch_folder
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "--literal-pathspecs")
 # Set for hooks, and meant for the repository that the hook belongs to.
@@ -61,7 +61,7 @@ class Checkout:
         base = tip = self.head()
         prefix = self._git("rev-parse", "--show-prefix")
         sign = ["-S"] if self._git("config", "--type=bool", "--default=false", "commit.gpgSign") == "true" else []
-        with tempfile.TemporaryDirectory(prefix="upfix-") as scratch:
+        with scratch_folder() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self._git("read-tree", base, env=index)
             for commit in commits:
