@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 from support import upfix, upfix_json
 from upstreams import CVE, Upstream, plan, relations, roles
@@ -104,3 +108,25 @@ def test_no_correction_plans_a_merge_beside_its_member(repo):
     for args in (["--relation", "separation", merge, member], ["--role", "required", member]):
         assert f"{member[:12]} is part of the merge" in upfix("correct", CVE, *args, status=2).stderr
     assert plan(collected_again(repo, member, merge, other)) == [[merge, other]]
+
+
+KILLED_AT = """
+import os, signal, sqlite3, sys
+from upfix.api.corrections import add_patches
+
+def connect(*args, connect=sqlite3.connect, **options):
+    connection = connect(*args, **options)
+    connection.set_trace_callback(lambda sql: sql.startswith(sys.argv[1]) and os.kill(os.getpid(), signal.SIGKILL))
+    return connection
+
+sqlite3.connect = connect
+add_patches(sys.argv[2], sys.argv[3:])
+"""
+
+
+def test_a_correction_that_is_killed_while_it_replaces_the_fix_changes_nothing(repo):
+    first, second = repo.fix(), repo.fix_elsewhere()
+    before = repo.collect(first)
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT, "INSERT INTO fixes", CVE, second])
+    assert (killed.returncode, show(CVE).fix, show(CVE).corrections) == (-signal.SIGKILL, before, 0)
+    assert plan(corrections.add_patches(CVE, [second])) == [[first], [second]]

@@ -1,0 +1,133 @@
+-- A store of format 1, made from generated repositories. It never changes: every later upfix must open it.
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE packs (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+INSERT INTO packs VALUES(1,X'28b52ffd646d09e50c00c6594c25108f38075898d5183fb814d7da5e69236305758a39fd9a471f48e897ba389f11000002000141003f00410011f98c1c030d4b6f509fed6561462b6efd472b6edde89490612a25c8cd75024a09c3d70928253e34a1be8b4e099f2895f2a15bcb211134e8a8ef81359a3c083a80019630d8968ff9d06dcbc72e965360484dae946d2f477a83fa18e90dea73735dc6a280f319353a255c2a0934e964dbcb317043c0d7652cda5e8ec475198b0117cb79f9f8978f77732abf551423cb27f1a92411b2ede59ccaef8023a82f1f5f4531524531b22d1fdb968f2ddbf2b1a7c567dbcbd9968f2d3c3c1a1e8507438203eb62390c738a7e81faa8af9b53f4cb27f1d13baa823945bf4cfaad4ed1334ca5042defe513415d472e52e8236c283840181e0804e2416878383c975e8c56dcdab198b91524201012814286591d67209e1e246d286717959c27b9e22a92ac96fefc295f862e1200f2b9c48c849ea04ea93231073842fd689a6734dbd8086526400985984a15e502704ebfda63ea050eca4a0b3a2f02dc51bafd8ca63aa8620d4b537249a150640bcf8c19e1ce7f28f726');
+INSERT INTO packs VALUES(2,X'28b52ffd649901fd0a0086554124206dac03b0cc4202ff254efd4d6954d0800a9429ac45b01e42a62c4c152ed7028406300f370036003a005712573602f9cd3602f9cb3e2a158fd469bef446340a29de1bd128f46ea4a839d947256bbad15b42a51a8ec093306a2ef83629361202040ecc60c1c19044a8ee32927aa32b65239095661b819c9c692477f0ffd52238b3782f3b37ffab05d1cbcecd076d6d0d0673a79fdcf8071a5d428363812138140e1e7008027e1add5b427e1add845a036a318b3bfde4c62fbdecdc5c5c5bdbb28fca64829a679fff574b41607828b0c7236a42ada83d3b6acffed291364f6d429296269ba0d9fcbf5a1d6933e34d6ed49e3db50999da84f0d3e8f869746c7bcaff578b5f2000259309ba05478c7eb5379fbdd9ca8c90f912c0640a9d0c07aa19469641d0b22eb00a53258083c9ca64d1a92c01865669a13544600c162a1ba024c0955332baa0c6f24a8f24780e97906f5185c2902de0cc9811f30cae38a455');
+CREATE TABLE contents (
+    blob TEXT PRIMARY KEY,
+    pack INTEGER NOT NULL REFERENCES packs,
+    start INTEGER NOT NULL,
+    size INTEGER NOT NULL
+) WITHOUT ROWID;
+INSERT INTO contents VALUES('159125a7e389c6677c4e2d356efaf7323deddfd2',1,2604,65);
+INSERT INTO contents VALUES('1fca4e07d6ae26d070445420f8a043a40debd330',1,0,588);
+INSERT INTO contents VALUES('61040a0172c9ee57851278662af701e8a6ae5f85',1,1243,656);
+INSERT INTO contents VALUES('7f927d39686513b9a7a26bd90f58f42abf6d17fe',1,588,655);
+INSERT INTO contents VALUES('877371315216d8c20deef651f48cf3bd278a0acc',1,1899,657);
+INSERT INTO contents VALUES('daed446d5317d5f735127464aa81300f377e00b1',2,0,665);
+INSERT INTO contents VALUES('fe44c947ccb47c5181571a9f095b4248e67d3396',1,2556,48);
+CREATE TABLE corrections (number INTEGER PRIMARY KEY, fix TEXT NOT NULL COLLATE NOCASE, data TEXT NOT NULL);
+INSERT INTO corrections VALUES(1,'CVE-2099-10001','{"type": "add", "patch": {"commit": "14d19434667bb29ac773f0d8339bfa3c7d1bffc1", "upstream": "https://example.org/acme/packet", "parents": ["53fab3a0fa5d0944b12b7b468eb8f937d633b1aa"], "author": "Test <test@example.org>", "authored": "2020-09-16T12:26:40+00:00", "committed": 1600259200, "message": "Allow one byte less\n", "files": [{"path": "parse.c", "old_path": "parse.c", "old_blob": "7f927d39686513b9a7a26bd90f58f42abf6d17fe", "new_blob": "61040a0172c9ee57851278662af701e8a6ae5f85", "executable": false, "ancillary": false, "functions": ["read_name"]}], "source": "discovered", "role": "required", "reason": "the user added it", "branches": ["main"], "release": "v1.1.0"}, "relations": [{"type": "fixing_of_fixing", "subject": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "objects": ["14d19434667bb29ac773f0d8339bfa3c7d1bffc1"], "evidence": "the later patch rewrites 1 of its lines in parse.c", "method": "git"}]}');
+INSERT INTO corrections VALUES(2,'CVE-2099-10001','{"type": "drop", "commit": "cc1bf394138da650e5725b1a77f366a69002ad19"}');
+INSERT INTO corrections VALUES(3,'CVE-2099-10001','{"type": "relation", "relation": {"type": "collaboration", "subject": "14d19434667bb29ac773f0d8339bfa3c7d1bffc1", "objects": ["1e7300cdaa09f545e897fdb81eb23bf4be32ed4e"], "evidence": "the user says so", "method": "user"}}');
+INSERT INTO corrections VALUES(4,'CVE-2099-10001','{"type": "role", "commit": "1e7300cdaa09f545e897fdb81eb23bf4be32ed4e", "role": "optional"}');
+CREATE TABLE explanations (fix TEXT PRIMARY KEY COLLATE NOCASE, commits TEXT NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO explanations VALUES('CVE-2099-10001','14d19434667bb29ac773f0d8339bfa3c7d1bffc1 1e7300cdaa09f545e897fdb81eb23bf4be32ed4e 53fab3a0fa5d0944b12b7b468eb8f937d633b1aa','{"text": "`read_name` copied a name of any length.", "author": "person", "state": "accepted", "outdated": false}');
+INSERT INTO explanations VALUES('CVE-2099-10002','','{"text": "A flaw. No patch is known.", "author": "rules", "state": "rejected", "outdated": false}');
+CREATE TABLE measures (fix INTEGER PRIMARY KEY REFERENCES fixes ON DELETE CASCADE, data BLOB NOT NULL);
+INSERT INTO measures VALUES(3,X'9aae4356452d323039392d3130303031a14391a74357452d37383702020306921a1e01ccf1');
+CREATE TABLE fixes (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    cvss REAL,
+    published TEXT NOT NULL,
+    patches INTEGER NOT NULL,
+    data TEXT NOT NULL
+);
+INSERT INTO fixes VALUES(2,'CVE-2099-10002',NULL,'2020-09-20T12:26:40Z',0,'{"advisory": {"id": "CVE-2099-10002", "aliases": [], "description": "A long body overflows (CVE-2099-10002)", "cvss": null, "cvss_vector": "", "cwes": [], "links": [{"url": "https://example.org/acme/packet", "kind": "history", "upstream": "https://example.org/acme/packet", "ref": ""}], "published": "2020-09-20T12:26:40Z", "modified": "", "withdrawn": false, "fixed_versions": []}, "patches": [], "relations": [], "suggestions": [{"commit": "0e944061cc5866259b956af2bc467aa53d5e1319", "reason": "new in v1.1.0", "upstream": "https://example.org/acme/packet", "subject": "Cast the size"}, {"commit": "14d19434667bb29ac773f0d8339bfa3c7d1bffc1", "reason": "new in v1.1.0", "upstream": "https://example.org/acme/packet", "subject": "Allow one byte less"}, {"commit": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "reason": "new in v1.1.0", "upstream": "https://example.org/acme/packet", "subject": "Check the length of a name"}, {"commit": "cc1bf394138da650e5725b1a77f366a69002ad19", "reason": "new in v1.1.0", "upstream": "https://example.org/acme/packet", "subject": "Note the flags"}, {"commit": "1e7300cdaa09f545e897fdb81eb23bf4be32ed4e", "reason": "new in v1.1.0", "upstream": "https://example.org/acme/packet", "subject": "Stop running text as a command"}], "gaps": [{"upstream": "https://example.org/acme/packet", "reason": "no commit that fixes the code is known: upstream names the CVE, but ties no such commit to it", "releases": ["v1.1.0"]}], "introduced": []}');
+INSERT INTO fixes VALUES(3,'CVE-2099-10001',7.5,'2026-01-01T00:00:00Z',4,'{"advisory": {"id": "CVE-2099-10001", "aliases": ["GHSA-2222-3333-4444"], "description": "A long name overflows a buffer.", "cvss": 7.5, "cvss_vector": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:H", "cwes": ["CWE-787"], "links": [{"url": "https://example.org/acme/packet/commit/53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "kind": "commit", "upstream": "https://example.org/acme/packet", "ref": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa"}, {"url": "https://example.org/acme/packet/commit/1e7300cdaa09f545e897fdb81eb23bf4be32ed4e", "kind": "commit", "upstream": "https://example.org/acme/packet", "ref": "1e7300cdaa09f545e897fdb81eb23bf4be32ed4e"}, {"url": "https://example.org/acme/packet/commit/cc1bf394138da650e5725b1a77f366a69002ad19", "kind": "commit", "upstream": "https://example.org/acme/packet", "ref": "cc1bf394138da650e5725b1a77f366a69002ad19"}, {"url": "https://example.org/acme/packet", "kind": "repository", "upstream": "https://example.org/acme/packet", "ref": ""}, {"url": "https://example.org/acme/packet/commit/31db41701ef11ce341697f9e13f4c93d9bd939c6", "kind": "introduced", "upstream": "https://example.org/acme/packet", "ref": "31db41701ef11ce341697f9e13f4c93d9bd939c6"}, {"url": "https://example.org/acme/packet/commit/53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "kind": "fixed", "upstream": "https://example.org/acme/packet", "ref": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa"}], "published": "2026-01-01T00:00:00Z", "modified": "2026-01-01T00:00:00Z", "withdrawn": false, "fixed_versions": []}, "patches": [{"commit": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "upstream": "https://example.org/acme/packet", "parents": ["31db41701ef11ce341697f9e13f4c93d9bd939c6"], "author": "Test <test@example.org>", "authored": "2020-09-15T12:26:40+00:00", "committed": 1600172800, "message": "Check the length of a name\n", "files": [{"path": "parse.c", "old_path": "parse.c", "old_blob": "1fca4e07d6ae26d070445420f8a043a40debd330", "new_blob": "7f927d39686513b9a7a26bd90f58f42abf6d17fe", "executable": false, "ancillary": false, "functions": ["read_name"]}], "source": "advisory", "role": "required", "reason": "the advisory links it", "branches": ["main"], "release": "v1.1.0"}, {"commit": "14d19434667bb29ac773f0d8339bfa3c7d1bffc1", "upstream": "https://example.org/acme/packet", "parents": ["53fab3a0fa5d0944b12b7b468eb8f937d633b1aa"], "author": "Test <test@example.org>", "authored": "2020-09-16T12:26:40+00:00", "committed": 1600259200, "message": "Allow one byte less\n", "files": [{"path": "parse.c", "old_path": "parse.c", "old_blob": "7f927d39686513b9a7a26bd90f58f42abf6d17fe", "new_blob": "61040a0172c9ee57851278662af701e8a6ae5f85", "executable": false, "ancillary": false, "functions": ["read_name"]}], "source": "discovered", "role": "required", "reason": "the user added it", "branches": ["main"], "release": "v1.1.0"}, {"commit": "6bf646f64c526f85fe578c673134929547a58072", "upstream": "https://example.org/acme/packet", "parents": ["31db41701ef11ce341697f9e13f4c93d9bd939c6"], "author": "Test <test@example.org>", "authored": "2020-09-15T12:26:40+00:00", "committed": 1600691200, "message": "Check the length of a name\n\n(cherry picked from commit 53fab3a0fa5d0944b12b7b468eb8f937d633b1aa)\n", "files": [{"path": "parse.c", "old_path": "parse.c", "old_blob": "1fca4e07d6ae26d070445420f8a043a40debd330", "new_blob": "7f927d39686513b9a7a26bd90f58f42abf6d17fe", "executable": false, "ancillary": false, "functions": ["read_name"]}], "source": "discovered", "role": "alternative", "reason": "the same change as 53fab3a0", "branches": ["1.x"], "release": ""}, {"commit": "1e7300cdaa09f545e897fdb81eb23bf4be32ed4e", "upstream": "https://example.org/acme/packet", "parents": ["14d19434667bb29ac773f0d8339bfa3c7d1bffc1"], "author": "Test <test@example.org>", "authored": "2020-09-17T12:26:40+00:00", "committed": 1600345600, "message": "Stop running text as a command\n", "files": [{"path": "send.c", "old_path": "send.c", "old_blob": "fe44c947ccb47c5181571a9f095b4248e67d3396", "new_blob": "159125a7e389c6677c4e2d356efaf7323deddfd2", "executable": false, "ancillary": false, "functions": ["send_all"]}], "source": "advisory", "role": "optional", "reason": "the user set this role", "branches": ["main"], "release": "v1.1.0"}], "relations": [{"type": "mirror", "subject": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "objects": ["6bf646f64c526f85fe578c673134929547a58072"], "evidence": "a message names the commit that it was picked from; 100% of the changed code is the same", "method": "git"}, {"type": "fixing_of_fixing", "subject": "53fab3a0fa5d0944b12b7b468eb8f937d633b1aa", "objects": ["14d19434667bb29ac773f0d8339bfa3c7d1bffc1"], "evidence": "the later patch rewrites 1 of its lines in parse.c", "method": "git"}, {"type": "collaboration", "subject": "14d19434667bb29ac773f0d8339bfa3c7d1bffc1", "objects": ["1e7300cdaa09f545e897fdb81eb23bf4be32ed4e"], "evidence": "the user says so", "method": "user"}], "suggestions": [{"commit": "0e944061cc5866259b956af2bc467aa53d5e1319", "reason": "follows 53fab3a0: builds next to its lines in parse.c", "upstream": "https://example.org/acme/packet", "subject": "Cast the size"}], "gaps": [], "introduced": [{"upstream": "https://example.org/acme/packet", "commit": "31db41701ef11ce341697f9e13f4c93d9bd939c6"}]}');
+CREATE TABLE aliases (
+    alias TEXT NOT NULL COLLATE NOCASE,
+    fix INTEGER NOT NULL REFERENCES fixes ON DELETE CASCADE,
+    PRIMARY KEY (alias, fix)
+) WITHOUT ROWID;
+INSERT INTO aliases VALUES('GHSA-2222-3333-4444',3);
+CREATE TABLE facets (
+    facet TEXT NOT NULL,
+    value TEXT NOT NULL,
+    fix INTEGER NOT NULL REFERENCES fixes ON DELETE CASCADE,
+    PRIMARY KEY (facet, value, fix)
+) WITHOUT ROWID;
+INSERT INTO facets VALUES('severity','unknown',2);
+INSERT INTO facets VALUES('state','incomplete',2);
+INSERT INTO facets VALUES('upstream','https://example.org/acme/packet',2);
+INSERT INTO facets VALUES('year','2020',2);
+INSERT INTO facets VALUES('commit','14d19434667bb29ac773f0d8339bfa3c7d1bffc1',3);
+INSERT INTO facets VALUES('commit','1e7300cdaa09f545e897fdb81eb23bf4be32ed4e',3);
+INSERT INTO facets VALUES('commit','53fab3a0fa5d0944b12b7b468eb8f937d633b1aa',3);
+INSERT INTO facets VALUES('commit','6bf646f64c526f85fe578c673134929547a58072',3);
+INSERT INTO facets VALUES('cwe','CWE-787',3);
+INSERT INTO facets VALUES('language','C',3);
+INSERT INTO facets VALUES('relation','collaboration',3);
+INSERT INTO facets VALUES('relation','fixing_of_fixing',3);
+INSERT INTO facets VALUES('relation','mirror',3);
+INSERT INTO facets VALUES('severity','high',3);
+INSERT INTO facets VALUES('state','patched',3);
+INSERT INTO facets VALUES('upstream','https://example.org/acme/packet',3);
+INSERT INTO facets VALUES('year','2026',3);
+PRAGMA writable_schema=ON;
+INSERT INTO sqlite_schema(type,name,tbl_name,rootpage,sql)VALUES('table','fix_words','fix_words',0,'CREATE VIRTUAL TABLE fix_words USING fts5 (words, columnsize = 0)');
+CREATE TABLE IF NOT EXISTS 'fix_words_data'(id INTEGER PRIMARY KEY, block BLOB);
+INSERT INTO fix_words_data VALUES(1,X'024d');
+INSERT INTO fix_words_data VALUES(10,X'0000000002010800000001090101');
+INSERT INTO fix_words_data VALUES(1236950581249,X'0000023806303130303031030204050132020404090227346431393433343636376262323961633737336630643833333962666133633764316266666331030221022765373330306364616130396635343565383937666462383165623233626634626533326564346503023501043230393902040309010203020332323203020601043333333303020701043434343403020801283533666162336130666135643039343462313262376234363865623866393337643633336231616103021601283662663634366636346335323666383566653537386336373331333439323935343761353830373203022a0103373837030210010161020205010a090610160d0203636d6502020f01021402026c6c03023d04026f770302220201730302390104626f64790202070205756666657203020e02037974650302240101630308200b0d0d02046865636b0304171602066f6d6d616e6403023b02027665020402090102020202776503020f01076578616d706c6502020d0102120104676873610302050105687474707302020c01021101066c656e677468030419160302737303022502036f6e6702020601020a01046e616d65030c0b13040b0b0401026f6603041a1602026e650302230202726702020e0102130208766572666c6f777302020801020c01067061636b6574020210010215030372736503061f0b0d01047265616403061d0b0d0206756e6e696e67030237010473656e6403043c040203746f700302360104746578740302380202686503041816040a072c2c0d0809092d2d080d0b070706090a08090a0b0b070f090d0c070b0e08070a100e0a0b0b0a0809');
+CREATE TABLE IF NOT EXISTS 'fix_words_idx'(segid, term, pgno, PRIMARY KEY(segid, term)) WITHOUT ROWID;
+INSERT INTO fix_words_idx VALUES(9,X'',2);
+CREATE TABLE IF NOT EXISTS 'fix_words_content'(id INTEGER PRIMARY KEY, c0);
+INSERT INTO fix_words_content VALUES(2,replace('CVE-2099-10002\nA long body overflows (CVE-2099-10002)\nhttps://example.org/acme/packet','\n',char(10)));
+INSERT INTO fix_words_content VALUES(3,replace('CVE-2099-10001\nGHSA-2222-3333-4444\nA long name overflows a buffer.\nCWE-787\nhttps://example.org/acme/packet\n53fab3a0fa5d0944b12b7b468eb8f937d633b1aa\nCheck the length of a name\nread_name\nparse.c\n14d19434667bb29ac773f0d8339bfa3c7d1bffc1\nAllow one byte less\nread_name\nparse.c\n6bf646f64c526f85fe578c673134929547a58072\nCheck the length of a name\nread_name\nparse.c\n1e7300cdaa09f545e897fdb81eb23bf4be32ed4e\nStop running text as a command\nsend_all\nsend.c','\n',char(10)));
+CREATE TABLE IF NOT EXISTS 'fix_words_config'(k PRIMARY KEY, v) WITHOUT ROWID;
+INSERT INTO fix_words_config VALUES('version',4);
+CREATE TABLE histories (upstream TEXT NOT NULL, key BLOB NOT NULL, data BLOB NOT NULL, UNIQUE (upstream, key));
+INSERT INTO histories VALUES('https://example.org/acme/packet',X'',X'28b52ffd203189010082a5706174687392c40673656e642e63c40770617273652e63a872656c656173657392a676312e302e30a676312e312e30');
+INSERT INTO histories VALUES('https://example.org/acme/packet',X'70617273652e63',X'28b52ffd607203b51600d6f2a03f3055d201afb91e6bd8bc265e2f9636349d585323138c62f188e38dd43db16d936696102293941621e4ddb8b1a740a54c494a294b001bd372b8ccd6c0c1d80e9e009000860013267cf8114a09118a0ef4d810324060c812210d384898285980a380860418a2288a1ec0d0ff789ce3d2e429972d2ea8eaf3205f79a9405e65a851cd072147502f3c638b5446dae274b5edc7da91d7b59fbbf577f53a49b769622a8f8aca345d566b543e5dce9b5b0eeb62ee39b77a5166ef4c7bbdf3595713232749b6b080417d260f05fa908db9790ae42b036058a84ee52b355494004d15e5e9bca408cdec9a8b4bdd3e58df3b3bfc5d5d9d31c366fb60bfff3859eff2e5d63282220e489c4411cbabf827e3993a653a15e7f352e63b5526c4fc4e041eee2b5b63da2d56281fb2932dd94ae7e2a2cfebf226bdb6f7b5977295ce5c85afae4825336f8fb2ed63c8b1d166b17604535193d452010803148d84940e2c6648685204c54810ea83438b2e7282c29114222c17707002732e2fe7e2af956b7d77ab6bb585ee8e5db37dadeba3bded51768ebed30a4018a0c810e161132000c7a5fad56441475cea6cadc8cedc6ab7af7cacdfafc74e615b175b953be79cbe1c36a3b2d5095dddc7f59f2e3621e5656fdb76eb862b14248901000045bd94f9aa84ccfc67ca90982409c28e9db5caa53d9b57195b8374d5d63d3d322903ac177cdeee45165ddbd63c61bfaf0f56666f3aaeecb84ad6c4bca05e1aecf7c81cfbf364c97e46c895b1f75e335fdf051fdcf727e147c6a4eb86ee4c7633e7eee38318aa3ea8c585ca04aa1e2a8fb442dd38599bdd6cc8255a9bb5d9900b0aea297fe9413656284812e384467404890001263c544579841c6dffd1f6dc9bdd94ac3abf28e363ccf0052100450a08301401cbac598c0806813ab86c7cad03ed194002a035201964027570d9c8363fada6015e01d0ea41685fe65a3008d4c16548a65c00a201855e99fe80c4d92ede6cc800201a50b43c4a1834');
+CREATE TABLE derived (key TEXT PRIMARY KEY, data BLOB NOT NULL);
+INSERT INTO derived VALUES('marks 1 C 2dd01b6a8193f765f580b157fae681819f4ae437cad48406549c03d2af7f7e82',X'28b52ffd204841020082a6686173686573c43876c660464667ac4f5218560dac21fcfe91d459ef4881d637f16729cbfdcd090ecae62ad6765ac2145d59452800766b592a22c749772bd615a473697a650e');
+INSERT INTO derived VALUES('signature 8 C 1fca4e07d6ae26d070445420f8a043a40debd330 7f927d39686513b9a7a26bd90f58f42abf6d17fe',X'28b52ffd601a06251c0076f5ac42d0d2288d0100ab19e4bee20a4faa99c4478a36828e7bfc6c1a0c13f68b321294b6f1f64bc8acfd4b73e7f55008112db2f6171837efb3858bdda7d45a5c1bcdae788b8f009a009800acd12e5e0ef016afac9213cde23d21f1f8e635c163afaaa6e85c8db67943c06b5e0d4ef3ce96ee130d7beb365bba6ff40ad12a5e4faa4ea267de125ce61d81c7bc757a38c9d6e8146f3db9bcfa8d7ebd227014ef5c9174e3e4f44086792bed02fcf29ec04fbc2ab8897701dce54dd1ceabdfe8126f0438897772aed58976021ef126803b00b0a34e15a96aade48f4b2cd454e9c1f156c89072614b49d9b04dc0809281c037de552751a26dbca8cee31a6f75b1369616eb34e0a1b77ab27e1fd37849e0335e8ece000bbd2b5959f5e320d1402f0bc752f9d952ac15c83eaf050d2818b60a28172880dcf32a80cf3ee679bf945ca1364e4e2fe49d57047cdf06709d977aae3abdd1325e123cc6cbd23aadcc95d1396f091cc66b22792c7b4de0386f07f88bb7ce0f850adf4c51a93af93ce0e8dc3e4ceab37d981448e3e8dcd1660500ec807d1ea84b85e3c63a2fc77e6d0302d4e1cd8a92b39d650b093df350d0af6b2c7b88c63384828086794767f6fa67d9b36f9ef9dc33ce39b361b6b98667987796bdeb2c3b5673ec1919af632c3b6718b2717ee1e216b338e69b63c3b6b9669a61cfbc6299553c73cc32c79ce2d72886f9e5139bd8e5129378c408a08ee905260d22f55c757a26522c91628c31c6a89dc488ea628c91146252124da468628ab16e31c61812226a71247a52758aa591184562a55d8400755410b3f294984806eec04156c999341b4f4ecaa39544569d4469b3a5fb4e44501d8361dce43839d34a245925579a2b928a30d8443a213930cdf458279ed1a4dd8a87e69863f77cdc9c74962345bbeab15a2dd71794e3ab1eabb5d2f948e0e89c21600888b2ba7aa22ed4cf034dd36c600155a8d138c70833342313a665140a633042a3a0b26e1288b2cad6090e91e5595afe5b2e06c230cc0dd37ea9dbf917978c245548f81533a5dd1eed90b3cb32eb3cddbabe960dd68a166c3ee4fc320b436551ad8704637de349b25434575044ce47ed454d308e7095b336125ac15b88c97cb91e6436eb5c2971b0b4831afdfa0a32f1df0a9121fc333b10e37ac382a6333a610d2b69f4dd2594ac5cc51e50e9182111e32f30c8af54e4dd8377c35b78a730fffc9a27b98b37714e727137d69ac0ac28b6cb60e3f24ba5562dba73a901');
+CREATE TABLE records (
+    number INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,
+    id TEXT NOT NULL COLLATE NOCASE,
+    names TEXT NOT NULL,
+    modified TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    data TEXT NOT NULL,
+    UNIQUE (source, id)
+);
+INSERT INTO records VALUES(1,'osv','CVE-2099-10001','CVE-2099-10001 GHSA-2222-3333-4444','2026-01-01T00:00:00Z','fd06cfd620109deeb54589bd',X'7b226964223a224356452d323039392d3130303031222c22616c6961736573223a5b22474853412d323232322d333333332d34343434225d2c226465736372697074696f6e223a2241206c6f6e67206e616d65206f766572666c6f77732061206275666665722e222c2263767373223a372e352c22637673735f766563746f72223a22435653533a332e312f41563a4e2f41433a4c2f50523a4e2f55493a4e2f533a552f433a4e2f493a4e2f413a48222c2263776573223a5b224357452d373837225d2c226c696e6b73223a5b7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b65742f636f6d6d69742f35336661623361306661356430393434623132623762343638656238663933376436333362316161222c226b696e64223a22636f6d6d6974222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a2235336661623361306661356430393434623132623762343638656238663933376436333362316161227d2c7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b65742f636f6d6d69742f31653733303063646161303966353435653839376664623831656232336266346265333265643465222c226b696e64223a22636f6d6d6974222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a2231653733303063646161303966353435653839376664623831656232336266346265333265643465227d2c7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b65742f636f6d6d69742f63633162663339343133386461363530653537323562316137376633363661363930303261643139222c226b696e64223a22636f6d6d6974222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a2263633162663339343133386461363530653537323562316137376633363661363930303261643139227d2c7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c226b696e64223a227265706f7369746f7279222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a22227d2c7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b65742f636f6d6d69742f33316462343137303165663131636533343136393766396531336634633933643962643933396336222c226b696e64223a22696e74726f6475636564222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a2233316462343137303165663131636533343136393766396531336634633933643962643933396336227d2c7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b65742f636f6d6d69742f35336661623361306661356430393434623132623762343638656238663933376436333362316161222c226b696e64223a226669786564222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a2235336661623361306661356430393434623132623762343638656238663933376436333362316161227d5d2c227075626c6973686564223a22323032362d30312d30315430303a30303a30305a222c226d6f646966696564223a22323032362d30312d30315430303a30303a30305a222c2277697468647261776e223a66616c73652c2266697865645f76657273696f6e73223a5b5d7d');
+INSERT INTO records VALUES(2,'history:https://example.org/acme/packet','CVE-2099-10002','CVE-2099-10002','','478f9d680060ce0ff3e97e16',X'7b226964223a224356452d323039392d3130303032222c22616c6961736573223a5b5d2c226465736372697074696f6e223a2241206c6f6e6720626f6479206f766572666c6f777320284356452d323039392d313030303229222c2263767373223a6e756c6c2c22637673735f766563746f72223a22222c2263776573223a5b5d2c226c696e6b73223a5b7b2275726c223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c226b696e64223a22686973746f7279222c22757073747265616d223a2268747470733a2f2f6578616d706c652e6f72672f61636d652f7061636b6574222c22726566223a22227d5d2c227075626c6973686564223a22323032302d30392d32305431323a32363a34305a222c226d6f646966696564223a22222c2277697468647261776e223a66616c73652c2266697865645f76657273696f6e73223a5b5d7d');
+CREATE TABLE record_names (
+    name TEXT NOT NULL COLLATE NOCASE,
+    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
+    PRIMARY KEY (name, record)
+) WITHOUT ROWID;
+INSERT INTO record_names VALUES('CVE-2099-10001',1);
+INSERT INTO record_names VALUES('GHSA-2222-3333-4444',1);
+INSERT INTO record_names VALUES('CVE-2099-10002',2);
+CREATE TABLE documents (address BLOB PRIMARY KEY, stamp TEXT NOT NULL, ids TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO documents VALUES(X'2f6578616d706c652f61647669736f72792e6a736f6e','870 1798884988401381025 1798884988401381025','CVE-2099-10001');
+CREATE TABLE stamps (
+    upstream TEXT NOT NULL,
+    fix TEXT NOT NULL COLLATE NOCASE,
+    stamp TEXT NOT NULL,
+    PRIMARY KEY (fix, upstream)
+) WITHOUT ROWID;
+INSERT INTO stamps VALUES('','CVE-2099-10001','a47e87a122ec4a0b6cfdde3c');
+INSERT INTO stamps VALUES('https://example.org/acme/packet','CVE-2099-10001','4557fdf34c5c9278bcaedbb3 ae952297120c703c9de192a481fff077aeceb216c7f479ee72ee02150ba83f08');
+INSERT INTO stamps VALUES('','CVE-2099-10002','e0e155129f434eea03f75fa7');
+INSERT INTO stamps VALUES('https://example.org/acme/packet','CVE-2099-10002','6f491d32a4b976ef7f78dbae ae952297120c703c9de192a481fff077aeceb216c7f479ee72ee02150ba83f08');
+CREATE TABLE cursors (feed TEXT PRIMARY KEY, position TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO cursors VALUES('history:https://example.org/acme/packet','3 ae952297120c703c9de192a481fff077aeceb216c7f479ee72ee02150ba83f08');
+CREATE TABLE upstreams (name TEXT PRIMARY KEY, path BLOB NOT NULL, url TEXT NOT NULL, named INTEGER NOT NULL) WITHOUT ROWID;
+INSERT INTO upstreams VALUES('https://example.org/acme/packet',X'2f6578616d706c652f7061636b6574','',1);
+CREATE INDEX corrections_by_fix ON corrections (fix);
+CREATE INDEX fixes_by_date ON fixes (published);
+CREATE INDEX fixes_by_cvss ON fixes (cvss, published);
+CREATE INDEX fixes_by_patches ON fixes (patches, published);
+CREATE INDEX aliases_by_fix ON aliases (fix);
+CREATE INDEX facets_by_fix ON facets (fix);
+CREATE INDEX record_names_by_record ON record_names (record);
+PRAGMA writable_schema=OFF;
+COMMIT;
+PRAGMA user_version = 1;
