@@ -13,6 +13,7 @@ from trees import snapshot
 
 from upfix.api.repair import repair
 from upfix.errors import InputError, UpfixError
+from upfix.repair.task import Case, Task
 from upfix.results import FileEdit
 
 pytestmark = needs("gcc")
@@ -85,6 +86,15 @@ def test_coverage_sets_apart_the_process_that_fails_and_variants_share_a_build(t
     result = repair(write_files(tmp_path, PROJECT), test="make && sh run-tests", jobs=1)
     assert result.method == "shared build"
     assert all(8 <= int(suspect.partition(":")[2]) <= 14 for suspect in result.suspects)
+
+
+@pytest.mark.parametrize(
+    ("build", "test"),
+    [("make -j2", "make check"), ("cmake -B b && cmake --build b", "cd b && ctest"), ("./configure && make", "./t")],
+)
+def test_all_steps_of_a_build_are_set_apart_from_a_test(tmp_path, build, test):
+    apart = Task(tmp_path, "", f"{build} && {test}", (Case("all"),)).with_build_apart()
+    assert (apart.build, apart.command) == (build, test)
 
 
 def test_two_faults_are_mended_and_a_file_keeps_its_bytes(tmp_path):

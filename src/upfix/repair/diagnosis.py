@@ -37,7 +37,7 @@ class Diagnosis:
             raise InputError(f"{task.tree} holds no C, C++ or Python code outside its tests and build files")
         self._tests = {path: source for path, source in sources.items() if path not in code}
         self.baseline = trial.measure(workshop)
-        self.root = Variant(code if task.build or not self.baseline.outcome.failing else self._used_by_test(code))
+        self.root = Variant(code if task.build or not self.baseline.always_failing else self._used_by_test(code))
         self.flaky_tests = FlakyTests(list(self.baseline.failures), new_workshop)
         self.build_seconds = self.baseline.build_seconds
         self.symptoms = self._symptoms(self.baseline.outcome)

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from upfix.code.edits import Edit
 from upfix.code.languages import Language, language_of
-from upfix.code.layout import line_end_of
+from upfix.code.layout import line_end_of, style_of
 from upfix.repair.symptoms import Symptoms
 from upfix.repair.variant import Mutation
 
@@ -62,8 +62,8 @@ class Place:
     @cached_property
     def step(self) -> bytes:
         """One level of indentation."""
-        inner = next((self.indent(statement) for statement in self.statements if self.indent(statement)), b"    ")
-        return inner.removeprefix(self.indent(self.node)) or b"    "
+        style = style_of(self.source)
+        return style.indent(style.step or 4)
 
     @cached_property
     def _by_type(self) -> dict[str, list[Node]]:

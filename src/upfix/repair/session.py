@@ -61,7 +61,7 @@ def search_for_repair(task: Task, settings: Settings) -> Repair:
         baseline = diagnosis.baseline
         if not baseline.outcome.failing and not baseline.flaky:
             return Repair(RepairStatus.NOTHING_FAILS, seconds=time.monotonic() - began)
-        if set(baseline.outcome.failing) <= set(baseline.flaky):
+        if not baseline.always_failing:
             raise InputError(
                 f"{_flaky_note(diagnosis)}; as nothing fails every time, a repair cannot be told from luck"
             )

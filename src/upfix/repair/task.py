@@ -15,9 +15,8 @@ _LARGEST_CASE_BYTES = 16 << 20
 _COMPARED_BYTES = 2000
 _FAILURE_LINE = re.compile(rb"(?im)^.*\b(?:fail(?:ed|ure)?|not ok)\b")
 _COMPILER = r"(?:cc|gcc|clang|tcc|[cg]\+\+|clang\+\+)\s"
-_BUILD_THEN_TEST = re.compile(
-    rf"((?:(?:make|ninja)(?![^&]*\b(?:test|check))|{_COMPILER})[^;|&\n'\"]*?)\s*&&\s*([^;|\n]+)"
-)
+_BUILD_STEP = rf"(?:(?:make|ninja|cmake|\./configure)\b(?![^&]*\b(?:test|check))|{_COMPILER})[^;|&\n'\"]*?"
+_BUILD_THEN_TEST = re.compile(rf"({_BUILD_STEP}(?:\s*&&\s*{_BUILD_STEP})*)\s*&&\s*([^;|\n]+)")
 _PLAIN_COMMAND = re.compile(r"[^;|&<>$`()\n#]+")
 
 

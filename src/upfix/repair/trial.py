@@ -32,6 +32,10 @@ class Baseline:
     failures: tuple[frozenset[str], ...]
     """For each run of a `--test` command, the tests that it named as failing."""
 
+    @property
+    def always_failing(self) -> set[int]:
+        return set(self.outcome.failing) - set(self.flaky)
+
 
 def measure(workshop: Workshop) -> Baseline:
     """Build and test the tree as it is, several times where that is cheap."""

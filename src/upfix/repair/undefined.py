@@ -8,7 +8,7 @@ from functools import cached_property
 
 from upfix.code.languages import language_of
 from upfix.repair.diagnosis import Diagnosis
-from upfix.repair.running.workshop import reporting
+from upfix.repair.running.workshop import Workshop, reporting
 from upfix.repair.symptoms import failed_tests, reported_faults
 from upfix.repair.task import Task
 from upfix.sandbox import Run
@@ -87,22 +87,32 @@ class Audit:
             env |= reporting(f"detect_leaks=0:symbolize=0:max_malloc_fill_size={1 << 24}:log_path={log}")
             if not (build := workshop.build(env)).ok:
                 return None
-            seconds = _SLOWDOWN_ALLOWED * task.timeout
-            runs = [self.diagnosis.flaky_tests.test(workshop, case, env, seconds) for case in task.cases]
+            runs = self._test(workshop, env, patched=bool(files))
             # Without a build of its own, the test command compiles.
-            compiled = b"".join(run.stdout + run.stderr for run in ([build] if task.build else runs))
+            compiled = b"".join(run.stdout + run.stderr for run in ([build] if task.build else runs.values()))
             if not workshop.compiler_calls() or re.search(rb":\d+: (fatal )?error: ", compiled):
                 return None
             logs = [file.read_bytes() for file in log.parent.glob("report.*") if file.is_file()]
         for path, message, kind in _WARNING.findall(compiled):
             words = message.decode(errors="replace")
             signs.warned[path, kind, "".join(_QUOTED.findall(words)[:1])] = words
-        faults = reported_faults(b"\n".join([*logs, *(run.stderr + run.stdout for run in runs)]))
+        faults = reported_faults(b"\n".join([*logs, *(run.stderr + run.stdout for run in runs.values())]))
         signs.seen |= {f"a sanitizer reports a fault ({fault})" for fault in faults}
         if files:
-            return all(task.score(case, run) == 1 for case, run in zip(task.cases, runs, strict=True))
+            return all(task.score(task.cases[index], run) == 1 for index, run in runs.items())
         usual = self.diagnosis.baseline.outcome.runs
-        return all(_ending(task, run) == _ending(task, usual[index]) for index, run in enumerate(runs))
+        return all(_ending(task, run) == _ending(task, usual[index]) for index, run in runs.items())
+
+    def _test(self, workshop: Workshop, env: Mapping[str, str], *, patched: bool) -> dict[int, Run]:
+        """By the index of each case. It waits for one time limit at most."""
+        task, runs = workshop.task, {}
+        for index, usual in self.diagnosis.baseline.outcome.runs.items():
+            if patched or not usual.stopped:
+                seconds = _SLOWDOWN_ALLOWED * task.timeout
+                runs[index] = self.diagnosis.flaky_tests.test(workshop, task.cases[index], env, seconds)
+                if runs[index].stopped:
+                    break
+        return runs
 
 
 def _ending(task: Task, run: Run) -> object:
