@@ -92,7 +92,7 @@ def test_a_lacking_python_attribute_is_named(tmp_path):
         "class A:\n    def __init__(self, root):\n        self.root = root\n\n    def load(self, name):\n"
         "        path = join(self.root, name)\n        log_access(path)\n        return read(path)\n"
     )
-    newer = edit(old, "= root\n", "= root\n        self.limit = 9\n")
+    newer = edit(old, "= root\n", "= root\n        self.limit = quota(root)\n")
     fixed = edit(newer, "        log_a", "        if len(name) > self.limit:\n            raise E\n        log_a")
     assert "variable limit" in refusal(Upstream(tmp_path, old, newer, fixed, path="a.py"), old)
 
@@ -173,7 +173,7 @@ SERVE_FIXED = edit(SERVE, "    data =", "    size = size_of(path)\n    check_siz
 def test_a_new_python_variable_does_not_overwrite_the_trees(tmp_path, first, last, fits):
     own = edit(edit(SERVE, "    log_", f"    {first}\n    log_"), "    return", f"    {last}\n    return")
     port = Upstream(tmp_path, SERVE, SERVE_FIXED, path="s.py").port(own)
-    assert ["variable size" in refusal.reason for refusal in port.refusals] == [True] * (not fits)
+    assert [" size" in refusal.reason for refusal in port.refusals] == [True] * (not fits)
     assert bool(port.edits) == fits
 
 
@@ -181,3 +181,104 @@ def test_a_new_variable_does_not_hide_the_trees_global(tmp_path):
     fixed = edit(BUGGY, COPY, "    size_t limit = room - 1;\n    if (length > limit)\n        length = limit;\n" + COPY)
     own = edit(edit(BUGGY, "/* Copies", "static int limit;\n\n/* Copies"), "] = 0;\n", "] = 0;\n    throttle(limit);\n")
     assert "variable limit" in refusal(Upstream(tmp_path, BUGGY, fixed), own)
+
+
+def test_a_renamed_macro_must_take_the_new_calls_arguments(tmp_path):
+    def older(text):
+        return text.replace("frame_trace", "FRAME_LOG")
+
+    fixed = edit(FIXED, GUARD, '    frame_trace(frame, "room %zu", room);\n' + GUARD)
+    header = edit(HEADER, "const char *what", "const char *what, ...")
+    upstream = Upstream(tmp_path, BASE | {"lib/frame.h": header}, {"lib/frame.c": fixed})
+    tree = {"lib/frame.c": older(BUGGY), "lib/frame.h": HEADER + "#define FRAME_LOG(frame, what) puts(what)\n"}
+    assert "FRAME_LOG takes other arguments" in refusal(upstream, tree)
+
+
+def test_a_format_goes_where_the_trees_function_takes_it(tmp_path):
+    old = edit(BUGGY, "    frame_release(", '    warn("reset %d", 1);\n    frame_release(')
+    fixed = edit(old, COPY, '    warn("copy %zu of %zu", length, room);\n' + GUARD + COPY)
+    assert "its text" in refusal(Upstream(tmp_path, old, fixed), old.replace("warn(", "warn(LEVEL_LOW, "))
+
+
+def test_a_variable_is_not_used_after_its_block(tmp_path):
+    declared = "    char note[8];\n    describe(frame, note);\n"
+    old = edit(BUGGY, TRACE, declared + TRACE)
+    own = edit(BUGGY, TRACE, "    if (verbose) {\n" + declared + "    }\n" + TRACE)
+    upstream = Upstream(tmp_path, old, edit(old, "] = 0;\n", "] = 0;\n    wipe(note);\n"))
+    assert "uses note where" in refusal(upstream, own)
+
+
+def test_a_fix_is_not_put_where_it_is_never_reached(tmp_path):
+    old = edit(BUGGY, TRACE, "    if (room == 0) {\n    " + TRACE + "    }\n")
+    fixed = edit(old, '"copy");\n', '"copy");\n        return FRAME_TOO_LONG;\n')
+    own = edit(old, '"copy");\n', '"copy");\n        count_call(COPY_CALL);\n        goto out;\n')
+    assert "never reached" in refusal(Upstream(tmp_path, old, fixed), own)
+
+
+def test_an_older_form_does_not_take_a_moved_check_with_it(tmp_path):
+    check = "    if (%sroom < 2 || frame->length > 900)\n        return FRAME_TOO_LONG;\n"
+    first = "    if (out == NULL)\n        return FRAME_BAD_ARGUMENT;\n" + TRACE
+    old, newer = edit(BUGGY, first, TRACE + check % "!out || "), edit(BUGGY, first, first + check % "")
+    assert "upstream has moved" in refusal(Upstream(tmp_path, old, newer, BUGGY), old)
+
+
+COMMAND = """\
+package a
+
+var show = Command{
+\tAction: func(cmd *Context) error {
+\t\treport := collect(defaults)
+\t\tsortByName(report)
+\t\tfillGaps(report, "unknown")
+\t\treturn printAll(report)
+\t},
+}
+"""
+
+
+def test_a_function_literal_must_have_the_variable(tmp_path):
+    fixed = edit(COMMAND, "\t\treturn", "\t\thideSecrets(report, cmd.User)\n\t\treturn")
+    tree = {"a.go": COMMAND.replace("cmd *Context", ""), "b.go": "package a\n\nfunc run(cmd int) {\n\tuse(cmd)\n}\n"}
+    assert "variable cmd" in refusal(Upstream(tmp_path, COMMAND, fixed, path="a.go"), tree)
+
+
+SERVICE = """\
+package a
+
+type service struct {
+\tclient *Client
+%s}
+
+func (s *service) Pull(name string) error {
+\timage := s.client.Create(name)
+\tlogPull(image)
+\treturn s.client.Update(image, "target")
+}
+"""
+
+
+def test_a_go_field_must_be_of_its_own_struct(tmp_path):
+    other = {"b.go": "package a\n\ntype cache struct {\n\timages []string\n}\n\nvar first = all.images[0]\n"}
+    newer = SERVICE % "\timages Store\n" + "\nfunc (s *service) Open() {\n\ts.images = open(s.client)\n}\n"
+    fixed = edit(newer, "\tlogPull", "\ts.images.Pin(image)\n\tlogPull")
+    upstream = Upstream(tmp_path, other | {"a.go": newer}, fixed, path="a.go")
+    assert "images" in refusal(upstream, other | {"a.go": SERVICE % ""})
+
+
+def test_a_changed_method_does_not_break_a_twin_caller(tmp_path):
+    method = (
+        "package a\n\nfunc (c *Client) Create(name string) Image {\n\tcountCall(c)\n\treturn c.fetchImage(name)\n}\n"
+    )
+    old = {"a.go": SERVICE % "", "client.go": method}
+    fixed = {
+        "a.go": edit(old["a.go"], "(name)", "(name, 9)"),
+        "client.go": edit(method, "string)", "string, most int)"),
+    }
+    twin = {"ours/b.go": "package ours\n\nfunc warm(s *Service) {\n\ts.client.Create(base)\n}\n"}
+    assert "ours/b.go also calls" in refusal(Upstream(tmp_path, old, fixed), old | twin)
+
+
+def test_a_call_does_not_mix_two_functions_arguments(tmp_path):
+    old = edit(BUGGY, "frame_release(frame->payload)", "frame_release(frame->payload, 0)")
+    upstream = Upstream(tmp_path, old, old.replace("frame_release(", "secure_free("))
+    assert "secure_free takes" in refusal(upstream, edit(old, "payload, 0)", "payload, 0, POOL)"))

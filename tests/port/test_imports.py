@@ -1,5 +1,5 @@
 import pytest
-from library import Upstream, edit
+from library import BUGGY, COPY, FIXED, GUARD, HEADER, Upstream, edit
 
 PYTHON = """\
 import os
@@ -140,3 +140,70 @@ def test_a_bare_import_and_its_uses_get_the_vendored_root(tmp_path, own_import, 
     first = {"lib/s.py": old, "lib/safe.py": "def escape(x):\n    return x.replace('<', '')\n"}
     ported = ported_under("app/_vendor/", Upstream(tmp_path, first, {"lib/s.py": new}), first, vendored)
     assert ported == {"lib/s.py": vendored(new)}
+
+
+def test_an_import_that_the_fix_leaves_unused_goes(tmp_path):
+    own = edit(PYTHON, "import unescape", "import entities, unescape") + "\n\nTABLE = entities.html5\n"
+    fixed = edit(edit(PYTHON, "from html import unescape\n", ""), "unescape(name)", "name")
+    ported = Upstream(tmp_path, PYTHON, fixed, path="s.py").ported(own)
+    assert ported == edit(edit(own, ", unescape", ""), "unescape(name)", "name")
+
+
+def test_a_java_import_keeps_the_alphabet(tmp_path):
+    body = (
+        "\nclass A {\n    Path load(String name) {\n        Log.access(name);\n        return read(name);\n    }\n}\n"
+    )
+    old = "package a;\n\nimport java.util.List;\n" + body
+    fixed = edit(edit(old, "import", "import java.nio.file.Paths;\nimport"), "read(name)", "read(Paths.get(name))")
+
+    def ours(text):
+        return text.replace("a;\n\n", "a;\n\nimport java.io.File;\n")
+
+    assert Upstream(tmp_path, old, fixed, path="A.java").ported(ours(old)) == ours(fixed)
+
+
+def go_with(*packages):
+    return edit(GO, 'import "os"', 'import (\n\t"os"\n\n' + "".join(f'\t"example.org/{p}"\n' for p in packages) + ")")
+
+
+def test_a_go_import_keeps_the_trees_major_version(tmp_path):
+    def confined(text):
+        return edit(text, "(root, name)", "(root, paths.Confined(name))")
+
+    upstream = Upstream(tmp_path, go_with("a/v4/x"), confined(go_with("a/v4/paths", "a/v4/x")), path="s.go")
+    assert upstream.ported(go_with("a/v3/y")) == confined(go_with("a/v3/paths", "a/v3/y"))
+
+
+@pytest.mark.parametrize(("required", "fits"), [("lib/v2 v2.0.1", True), ("lib v1.0.0", False)])
+def test_a_go_import_needs_its_module(tmp_path, required, fits):
+    fixed = edit(go_with("lib/v2/paths"), "(root, name)", "(root, paths.Confined(name))")
+    tree = {"s.go": GO, "go.mod": f"module app\n\nrequire example.org/{required}\n"}
+    port = Upstream(tmp_path, GO, fixed, path="s.go").port(tree)
+    assert ["go.mod" in refusal.reason for refusal in port.refusals] == [True] * (not fits)
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_an_include_is_spelled_as_the_tree_has_its_header(tmp_path, has_header):
+    fixed = edit(FIXED, '"frame.h"\n', '"frame.h"\n#include "audit.h"\n')
+    first = {"lib/frame.c": BUGGY, "lib/frame.h": HEADER}
+    ours = {"include/lib/audit.h": "int audit(void);\n", "lib/main.c": '#include "lib/audit.h"\n'}
+    upstream = Upstream(tmp_path, first | {"lib/audit.h": "int audit(void);\n"}, {"lib/frame.c": fixed})
+    ported = upstream.ported(first | ours if has_header else first)
+    assert ported == (fixed.replace("audit.h", "lib/audit.h") if has_header else FIXED)
+
+
+def test_a_cpp_library_name_gets_its_header(tmp_path):
+    newer = edit(BUGGY, "#include <string.h>", "#include <limits>\n#include <string.h>")
+    fixed = edit(newer, COPY, GUARD.replace("room", "std::numeric_limits<int>::max()") + COPY)
+    assert "#include <limits>" in Upstream(tmp_path, BUGGY, newer, fixed, path="frame.cc").ported(BUGGY)
+
+
+def test_a_class_that_the_patch_adds_elsewhere_is_imported(tmp_path):
+    old = "package a;\n\nimport b.Log;\n\nclass A {\n    Path load(String name) {\n        Log.access(name);\n"
+    old += "        Stats.count(name);\n        return read(name);\n    }\n}\n"
+    first = {"a/A.java": old, "b/Log.java": "package b;\n\npublic class Log {}\n"}
+    fixed = edit(edit(old, "b.Log;", "b.Log;\nimport b.Safe;"), "read(name)", "read(new Safe(name))")
+    upstream = Upstream(tmp_path, first, {"a/A.java": fixed, "b/Safe.java": "package b;\n\npublic class Safe {}\n"})
+    upstream.file = "a/A.java"
+    own = edit(old, "import b.Log;\n\n", "").replace("Log.", "b.Log.")
+    assert "import b.Safe;" in upstream.ported(first | {"a/A.java": own})

@@ -163,3 +163,13 @@ def test_the_header_for_bool_is_brought_in(tmp_path):
         newer, COPY, "    bool too_long = length >= room;\n" + GUARD.replace("length >= room", "too_long") + COPY
     )
     assert "#include <stdbool.h>" in Upstream(tmp_path, BUGGY, newer, fixed).ported(BUGGY)
+
+
+def test_a_row_is_added_to_a_table_whose_lines_break_elsewhere(tmp_path):
+    def table(names, row):
+        return "const struct code codes[] = {\n" + "".join(row % (n, n.upper()) for n in names) + "};\n" + BUGGY
+
+    names, tall, flat = ["short", "empty", "stale", "other"], '  {\n    "%s",\n    %s,\n  },\n', '  { "%s", %s, },\n'
+    more = [*names[:2], "long", *names[2:]]
+    ported = Upstream(tmp_path, table(names, tall), table(more, tall)).ported(table(names, flat))
+    assert ported.split() == table(more, flat).split()

@@ -1,4 +1,4 @@
-"""The standard C headers that provide what fixes use most, and that older code most often lacks."""
+"""The standard C and C++ headers that provide what fixes use most, and that older code most often lacks."""
 
 import re
 
@@ -13,8 +13,21 @@ _NAMES = {
     b"stdlib.h": rb"l?abs|[cm]alloc|realloc|strtou?ll?",
     b"stdio.h": rb"v?snprintf",
 }
+_LIBRARY_NAMES = {
+    b"algorithm": rb"min|max|clamp|find(_if)?|(any|all|none)_of|sort|copy(_n)?|fill(_n)?",
+    b"limits": rb"numeric_limits",
+    b"memory": rb"(unique|shared|weak)_ptr|make_(unique|shared)",
+    b"sstream": rb"[io]?stringstream",
+    b"stdexcept": rb"(runtime|logic|overflow|length)_error|out_of_range|invalid_argument",
+    b"utility": rb"move|pair|make_pair",
+}
 
 
 def standard_header(name: bytes) -> bytes:
     """Empty for any other name."""
     return next((header for header, names in _NAMES.items() if re.fullmatch(names, name)), b"")
+
+
+def library_header(name: bytes) -> bytes:
+    """For C++'s `std::name`. Most have a header of their own name."""
+    return next((header for header, names in _LIBRARY_NAMES.items() if re.fullmatch(names, name)), name)

@@ -19,6 +19,8 @@ class Clash(NamedTuple):
 
 def merge_lines(before: bytes, after: bytes, own: bytes) -> bytes | None:
     """`own` with the change from `before` to `after`, or None where both changed the same or neighbouring lines."""
+    if _surely_clashes(before, after, own):
+        return None
     pieces = list(merged_pieces(before, after, own))
     return None if any(isinstance(p, Clash) for p in pieces) else b"".join(p for p in pieces if isinstance(p, bytes))
 
@@ -65,6 +67,17 @@ def split_lines(text: bytes) -> list[bytes]:
     """With their ends. Unlike `splitlines`, and like git, this takes no lone carriage return for one."""
     *lines, last = text.split(b"\n")
     return [line + b"\n" for line in lines] + [last] * bool(last)
+
+
+def _surely_clashes(before: bytes, after: bytes, own: bytes) -> bool:
+    """A quick look, which spares aligning a file that has drifted far: has it neither side of some change?"""
+    before, after, own = (text.removeprefix(BOM).replace(b"\r\n", b"\n") for text in (before, after, own))
+    base, theirs = split_lines(before), split_lines(after)
+    return any(
+        b"".join(base[max(c.a_start - 1, 0) : c.a_end + 1]) not in own
+        and b"".join(theirs[c.b_start : c.b_end]) not in own
+        for c in changes(base, theirs)
+    )
 
 
 def _regions(ours: list[Change], theirs: list[Change]) -> list[tuple[int, int, list[Change], list[Change]]]:

@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import accumulate
 
-from upfix.code.tokens import LAYOUT, NEWLINE
+from upfix.code.languages import CPP, C
+from upfix.code.tokens import DEDENT, INDENT, LAYOUT, NEWLINE
 from upfix.port.bindings import bindings_of
+from upfix.port.brackets import enclosing_opener, group_end
 from upfix.port.statements import declaration_end, declaration_start, directive_end
 from upfix.port.variables import is_member
 from upfix.scan.source import Source, Span
@@ -20,6 +23,7 @@ class Kind(StrEnum):
     MACRO = "macro"
     FUNCTION = "function"
     CONSTANT = "constant"
+    ENUMERATOR = "enum value"
     TYPE = "type"
     VARIABLE = "field or variable"
 
@@ -79,7 +83,7 @@ def _definition_at(source: Source, index: int) -> Definition | None:
     if texts[index - 2 : index] in ([b"self", b"."], [b"this", b"."]) and source.language.statements_end_at == "line":
         annotated = texts[index + 1] == b":" and texts[index - 3] in LAYOUT
         if annotated or texts[index + 1] == b"=":
-            return Definition(Kind.VARIABLE, index - 2, index + 1, index)
+            return Definition(Kind.VARIABLE, index - 2, declaration_end(source, index), index)
     return None
 
 
@@ -89,9 +93,37 @@ def name_index(source: Source, function: Span) -> int | None:
 
 
 def _declaration(source: Source, index: int) -> Definition | None:
-    start, end = declaration_start(source, index), declaration_end(source, index)
-    kind = _declared_kind(source, source.texts[start:index], index, end)
-    return Definition(kind, start, end, index) if kind else None
+    texts, start, end = source.texts, declaration_start(source, index), declaration_end(source, index)
+    if source.language.preprocessed and (enumerator := _enumerator(source, index)):
+        return enumerator
+    if source.language.preprocessed and start and texts[start - 1] == b"}" and b"\n" not in source.gap(start):
+        start = declaration_start(source, enclosing_opener(source, start - 1, 0) or start)
+    if texts[start] == b"typedef" and texts[index + 1 : end] == [b";"]:
+        return Definition(Kind.TYPE, start, end, index)
+    if (kind := _declared_kind(source, texts[start:index], index, end)) is None:
+        return None
+    return Definition(kind, start, _type_end(source, index, end) if kind is Kind.TYPE else end, index)
+
+
+def _enumerator(source: Source, index: int) -> Definition | None:
+    texts = source.texts
+    if not 0 < index < len(source) - 1 or texts[index - 1] not in (b"{", b","):
+        return None
+    opener = enclosing_opener(source, index, 0)
+    if opener is None or b"enum" not in texts[declaration_start(source, opener) : opener]:
+        return None
+    end = next((at for at in range(index, len(source)) if texts[at] in (b",", b"}")), index)
+    return Definition(Kind.ENUMERATOR, index, end + (texts[end] == b","), index)
+
+
+def _type_end(source: Source, index: int, end: int) -> int:
+    """With its body, which in most languages no semicolon follows."""
+    if source.language.indented and source.texts[end : end + 1] == [INDENT]:
+        levels = accumulate((token == INDENT) - (token == DEDENT) for token in source.texts[end:])
+        return end + list(levels).index(0) + 1
+    if b"{" not in source.texts[index:end] or source.language in (C, CPP):
+        return end
+    return min(group_end(source, source.texts.index(b"{", index) + 1) + 1, end)
 
 
 def _declared_kind(source: Source, head: list[bytes], index: int, end: int) -> Kind | None:

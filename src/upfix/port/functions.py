@@ -6,14 +6,17 @@ from itertools import pairwise
 
 from upfix.code.align import similarity
 from upfix.code.languages import C
-from upfix.code.tokens import is_name
+from upfix.code.tokens import DEDENT, STATEMENT_ENDS, is_name
 from upfix.port.brackets import enclosing_opener, group_end, outer_tokens
 from upfix.port.definitions import Kind, definitions_of, name_index, shown
+from upfix.port.statements import declaration_end, starts_statement
 from upfix.port.variables import declares, is_local, is_member, plain_uses
 from upfix.scan.signature import settled
 from upfix.scan.source import Source, Span, changes_between
 
 _SAME_FUNCTION = 0.4
+_EXITS = frozenset(b"return throw raise goto break continue".split())
+_AFTER_EXITS = frozenset((*b"} # case default else function".split(), DEDENT))
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,7 @@ def _changed_bare_bodies(old: Source, new: Source) -> list[int]:
         removed, added = old.texts[change.a_start : change.a_end], new.texts[change.b_start : change.b_end]
         if removed.count(b";") != added.count(b";") and b"{" not in (*removed[:1], *added[:1]):
             start = change.a_start
-            while start and old.texts[start - 1] not in (b";", b"{", b"}") and not _bare_head(old, start):
+            while start and old.texts[start - 1] not in STATEMENT_ENDS and not _bare_head(old, start):
                 start -= 1
             if _bare_head(old, start):
                 found.append(start)
@@ -141,14 +144,34 @@ def _other_meanings(new: _Function, old: _Function, theirs: _Function, added: se
     words = {source.texts[i] for i in range(new.span.start, new.span.end) if i in added and not is_member(source, i)}
     if new.texts.count(b"return") > old.texts.count(b"return") and _result_kind(new) != _result_kind(theirs):
         yield f"the ported code returns from {place}, which has another type of result here"
+    if _dead_ends(new) > max(_dead_ends(old), _dead_ends(theirs)):
+        yield f"in {place}, the port would leave code that is never reached"
     own_parameters, their_parameters = _parameters(new), _parameters(theirs)
     if len(own_parameters) == len(their_parameters):
         for (*own_type, own_name), (*their_type, name) in zip(own_parameters, their_parameters, strict=True):
             if own_type == their_type and own_name != name and name in words and old.has_local(name):
                 yield f"{shown(name)} is another variable in {place} here, where upstream's is called {shown(own_name)}"
     for name in sorted(filter(is_name, words)):
+        if _is_out_of_scope(name, new) and not any(_is_out_of_scope(name, function) for function in (old, theirs)):
+            yield f"the ported code uses {shown(name)} where {place} has not declared it here"
         if old.has_local(name) and _redeclarations(name, new) > max(_redeclarations(name, f) for f in (old, theirs)):
             yield f"the patch declares {shown(name)}, which {place} already has here"
+
+
+def _is_out_of_scope(name: bytes, function: _Function) -> bool:
+    """Is a local variable used before its declaration or, where blocks limit it, after its block?"""
+    source, span = function.source, function.span
+    uses = plain_uses(name, source, span)
+    scopes = [range(at, _scope_end(source, at, span)) for at in uses if declares(source, at, span)]
+    outside = any(not any(at in scope for scope in scopes) for at in uses)
+    return bool(scopes) and outside and not name.isupper() and not _in_outer_scope(name, function)
+
+
+def _scope_end(source: Source, declared_at: int, function: Span) -> int:
+    """A parameter, or a variable in the head of a loop, is taken to last to the function's end."""
+    end = group_end(source, declared_at)
+    by_block = source.texts[end : end + 1] == [b"}"] and source.texts[declared_at - 1] != b"var"
+    return end if by_block and not source.language.indented else function.end
 
 
 def _new_variables(function: _Function, before: Source) -> set[bytes]:
@@ -169,6 +192,14 @@ def _is_captured(name: bytes, new: _Function, old: _Function, added: set[int]) -
     # In Python, one assignment makes a name local to all of the function, and a loop carries it backwards.
     in_loop = not {b"for", b"while"}.isdisjoint(source.texts[kept[0] : kept[-1]])
     return not (old.has_local(name) and (ported[-1] < kept[0] or (kept[-1] < ported[0] and not in_loop)))
+
+
+def _dead_ends(function: _Function) -> int:
+    """The exits that are followed, in their own block, by a statement that nothing jumps to."""
+    source, span, texts = function.source, function.span, function.source.texts
+    exits = (at for at in range(span.start, span.end) if texts[at] in _EXITS and starts_statement(source, at))
+    ends = (declaration_end(source, at) for at in exits if not _bare_head(source, at))
+    return sum(texts[end] not in _AFTER_EXITS and texts[end + 1] != b":" for end in ends if end < span.end - 1)
 
 
 def _result_kind(function: _Function) -> tuple[bool, int]:

@@ -72,8 +72,16 @@ def with_includes(content: bytes, before: Source, after: Source, hunk: Hunk) -> 
     return content
 
 
-def without_import(own: Source, line: bytes) -> bytes:
-    return b"".join(text for text in split_lines(own.source) if text.rstrip() not in (line, b"import " + line[1:]))
+def without_import(own: Source, binding: Binding) -> bytes:
+    """The file without a statement that binds one name, or else without that item of it."""
+    statement, item, source = binding.statement, binding.item, own.source
+    items = [other.item for other in bindings_of(own) if other.statement is statement and other.item]
+    if item is None or len(items) == 1:
+        return source[: statement.start()] + source[statement.end() :].partition(b"\n")[2]
+    at = items.index(item)
+    start, end = (item.start(), items[at + 1].start()) if item is not items[-1] else (items[at - 1].end(), item.end())
+    only_a_comma = source[start:end].replace(item[0], b"").strip() == b","
+    return source[:start] + source[end:] if only_a_comma else source
 
 
 def _kinship(one: bytes, other: bytes) -> tuple[bool, int]:

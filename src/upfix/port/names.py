@@ -1,19 +1,19 @@
-"""Whether a ported file fits the names that the tree has: what they stand for, and the arguments that they take."""
+"""Whether a ported file fits the names that the tree has, and what they stand for there."""
 
-import posixpath
+import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
-from upfix.code.languages import CPP
 from upfix.code.tokens import is_name
-from upfix.port.bindings import is_same_module, modules_of
-from upfix.port.brackets import argument_counts, arguments_at, enclosing_opener, outer_tokens
+from upfix.port.bindings import bindings_of, is_same_module, modules_of
+from upfix.port.brackets import enclosing_opener, group_end
 from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft
-from upfix.port.uses import counts_arguments, holders, is_hidden
 from upfix.port.variables import added_names, is_member
-from upfix.scan.source import Source, changes_between
+from upfix.scan.source import Source
 
-_ARGUMENTS_REACH = 120
+_PARAMETERS_REACH = 120
+_GO_MODULE = re.compile(rb"[\w-]+\.[\w.-]+/[\w./-]+|(?<=module )\S+|\b[\w.-]+\.[a-z]+(?= v)")
 
 
 def name_misfits(draft: Draft, path: str) -> Iterator[str]:
@@ -27,10 +27,45 @@ def name_misfits(draft: Draft, path: str) -> Iterator[str]:
         for name in sorted({merged.texts[index] for index in added_names(own, merged)} & own.vocabulary):
             if _is_taken(name, own, merged, before, after):
                 yield f"the patch brings {shown(name)}, and {path} has something else of that name"
-        if counts_arguments(merged) or merged.language is CPP:
-            yield from _wrong_calls(own, merged, before, after)
-    if counts_arguments(merged):
-        yield from _broken_callers(draft, path)
+        yield from _unbound_names(own, merged, before)
+    if merged.language.name == "Go":
+        yield from _unlisted_modules(draft, path)
+
+
+def _unbound_names(own: Source, merged: Source, before: Source) -> Iterator[str]:
+    """Variables of a function that has no name, and so escapes the checks of functions."""
+    for index in added_names(own, merged):
+        name = merged.texts[index]
+        if name in own.vocabulary or merged.function_at(index) or is_member(merged, index):
+            continue
+        if _is_bound(name, before) and not _is_bound(name, merged) and not definitions_of(name, merged):
+            yield f"the ported code uses the variable {shown(name)}, which the tree's code there does not have"
+
+
+def _is_bound(name: bytes, source: Source) -> bool:
+    """As a parameter of a function literal, or by a declaration in Go or a script."""
+    texts = source.texts
+    for at in source.occurrences(name):
+        opener = enclosing_opener(source, at, max(at - _PARAMETERS_REACH, 1)) or 0
+        is_item = texts[at - 1] in (b"(", b",", b"{")
+        after_group = texts[group_end(source, at) + 1 :][:1] if is_item else []
+        is_parameter = is_item and (texts[opener - 1] in (b"func", b"function") or after_group in ([b"=>"], [b"="]))
+        declared = texts[at - 1] in (b"const", b"let", b"var") or b":=" in texts[at + 1 : at + 6 : 2]
+        if is_parameter or declared or texts[at + 1 : at + 2] == [b"=>"]:
+            return True
+    return False
+
+
+def _unlisted_modules(draft: Draft, path: str) -> Iterator[str]:
+    """Go finds a package only in a module that `go.mod` lists. A patch that changes that file says what to get."""
+    lists = (draft.read(str(folder / "go.mod")) for folder in PurePosixPath(path).parents)
+    if not (listed := next(filter(None, lists), None)) or any(c.path.endswith("go.mod") for c in draft.patch.files):
+        return
+    modules = b"|".join(map(re.escape, _GO_MODULE.findall(listed)))
+    own = {binding.module for binding in bindings_of(draft.original(path))}
+    for package in (binding.module for binding in bindings_of(draft.source(path)) if binding.module not in own):
+        if b"." in package.partition(b"/")[0] and not re.match(rb"(%b)(/(?!v\d+\b)|\Z)" % modules, package):
+            yield f"the ported code imports {shown(package)}, whose module is not in this tree's go.mod"
 
 
 def _is_taken(name: bytes, own: Source, merged: Source, before: Source, after: Source) -> bool:
@@ -51,41 +86,3 @@ def _times_defined(name: bytes, source: Source) -> int:
         and source.texts[found.name_at - 1] not in (b")", b"::")
         for found in definitions_of(name, source)
     )
-
-
-def _wrong_calls(own: Source, merged: Source, before: Source, after: Source) -> Iterator[str]:
-    """Upstream gives a function one number of arguments, and so did the tree, but the port would have two."""
-    touched = {merged.texts[index] for index in added_names(own, merged)} | _with_changed_arguments(before, after)
-    for name in sorted(touched & own.vocabulary):
-        if len(argument_counts(name, merged)) == 2:
-            counts = [argument_counts(name, source) for source in (own, before, after)]
-            if all(len(found) == 1 for found in counts) and not counts[0] == counts[1] == counts[2]:
-                yield f"{shown(name)} takes other arguments in this tree"
-
-
-def _broken_callers(draft: Draft, path: str) -> Iterator[str]:
-    """The port changes how many arguments a function takes, and another file still calls it in the old way."""
-    own, merged = draft.original(path), draft.source(path)
-    for name in sorted(_with_changed_arguments(own, merged) & own.vocabulary):
-        old, new = argument_counts(name, own), argument_counts(name, merged)
-        if not (len(old) == len(new) == 1 and old != new and _defines_for_others(name, path, merged)):
-            continue
-        for other, _ in holders(draft, name, path):
-            source = draft.source(other)
-            in_reach = source.language.preprocessed or posixpath.dirname(other) == posixpath.dirname(path)
-            calls = (at for at in source.occurrences(name) if not is_member(source, at))
-            if in_reach and any(arguments_at(source, at) in old for at in calls) and not definitions_of(name, source):
-                yield f"the patch changes the arguments of {shown(name)}, which {other} also calls"
-
-
-def _defines_for_others(name: bytes, path: str, source: Source) -> bool:
-    found = definitions_of(name, source)
-    shared = any(d.is_top_level(source) and source.texts[d.name_at - 1] != b")" for d in found)
-    variadic = any(b"..." in b"".join(outer_tokens(source, d.name_at + 2)) for d in found)
-    return shared and not variadic and not is_hidden(name, path, source)
-
-
-def _with_changed_arguments(old: Source, new: Source) -> set[bytes]:
-    starts = (change.b_start for change in changes_between(old, new))
-    openers = (enclosing_opener(new, start, max(start - _ARGUMENTS_REACH, 1)) for start in starts)
-    return {new.texts[at - 1] for at in openers if at and new.texts[at] == b"(" and is_name(new.texts[at - 1])}

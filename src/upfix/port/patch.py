@@ -8,6 +8,7 @@ from upfix.code.merge import with_markers
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.model import Patch
+from upfix.port.calls import call_misfits
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.extras import port_extras
 from upfix.port.files import port_code
@@ -77,7 +78,7 @@ def _check(draft: Draft) -> None:
         if not as_upstreams and _parses_worse(own, merged, before, after):
             raise RefusedError(f"{path} would parse worse than before")
         in_functions = () if as_upstreams else function_misfits(own, merged, before, after)
-        if change and (reason := next(chain(in_functions, name_misfits(draft, path)), "")):
+        if change and (reason := next(chain(in_functions, name_misfits(draft, path), call_misfits(draft, path)), "")):
             raise RefusedError(reason)
     status = judge_patch(draft.judge.after(draft.edits), draft.patch).status
     if not is_mended(status, [draft.patch]):

@@ -69,7 +69,7 @@ def pieces_for(draft: Draft, use: Use, paths: list[str]) -> list[Piece]:
     earlier = {path: archive.file_at(patch.upstream, patch.parents[0], path) for path in filter(in_sight, paths)}
     patched = {c.path: archive.content(c.new_blob) for c in judged_files(patch) if c.new_blob and in_sight(c.path)}
     patched.pop(home, None)
-    return _pieces_in(earlier, use) or [replace(piece, new=True) for piece in _pieces_in(patched, use)]
+    return _pieces_in(earlier, use, home) or [replace(piece, new=True) for piece in _pieces_in(patched, use, home)]
 
 
 def lack_of(draft: Draft, name: bytes, piece: Piece) -> str:
@@ -88,12 +88,17 @@ def lack_of(draft: Draft, name: bytes, piece: Piece) -> str:
     return f"{reason}; upstream added it in {versions[first].commit[:12]} ({versions[first].subject})"
 
 
-def _pieces_in(files: dict[str, bytes | None], use: Use) -> list[Piece]:
+def _pieces_in(files: dict[str, bytes | None], use: Use, home: str) -> list[Piece]:
     word = re.escape(use.name)
     defining = re.compile(rb"(define|class|def|func|struct)\s+%b\b|^\w.*\b%b\b" % (word, word), re.MULTILINE)
     spelled = re.compile(rb"\b%b\s*\(|define\s+%b\b" % (word, word) if use.arguments is not None else word)
     contents = {path: content for path, content in files.items() if content and spelled.search(content)}
-    likeliest = sorted(contents, key=lambda path: not defining.search(contents[path]))[:_MOST_FILES_READ]
+
+    def unlikeliness(path: str) -> tuple[bool, bool]:
+        beside = posixpath.dirname(path) == posixpath.dirname(home)
+        return not (defining.search(contents[path]) or (use.member and beside)), not beside
+
+    likeliest = sorted(contents, key=unlikeliness)[:_MOST_FILES_READ]
     pieces = (_piece(use, path, source_of(contents[path], language_of(path))) for path in likeliest)
     return [piece for piece in pieces if piece and not is_hidden(use.name, piece.path, piece.source)]
 

@@ -10,6 +10,7 @@ from upfix.code.languages import PLAIN, language_of
 from upfix.port.brackets import argument_counts
 from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft, RefusedError
+from upfix.port.movable import movable
 from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
 from upfix.port.providers import import_for
 from upfix.port.renames import Renames, learn
@@ -20,10 +21,6 @@ from upfix.scan.signature import unchanged
 from upfix.scan.source import Source
 
 _MOST_PIECES = 6
-_LONGEST_PIECE = 600
-"""Tokens. More is a feature, which its own commit should bring."""
-_SELF_CONTAINED = (Kind.MACRO, Kind.FUNCTION, Kind.CONSTANT)
-"""A field or variable is no use without the code that keeps its value right."""
 _DEPENDENCY = re.compile(r"(^|/)(vendor|node_modules)/")
 
 
@@ -41,7 +38,8 @@ def supply(draft: Draft) -> None:
     while uses := [use for use in _novel_uses(draft) if use not in settled]:
         settled.update(uses)
         for use in uses:
-            if not _is_ported(draft, use) and not definitions_of(use.name, draft.source(use.path)):
+            in_sight = language_of(use.path).preprocessed and _is_ported(draft, use)
+            if not in_sight and not definitions_of(use.name, draft.source(use.path)):
                 import_for(draft, use)
         doubtful = [use for use in uses if not _is_provided(draft, use)]
         paths = files_with(draft, {use.name for use in doubtful})
@@ -63,7 +61,11 @@ def _is_ported(draft: Draft, use: Use) -> bool:
     language = language_of(use.path)
     shared = use.member or language.preprocessed or language.name in ("Go", "Java") or not language.grammar
     sources = (draft.source(path) for path in draft.contents if shared or path == use.path)
-    return any(use.definitions_in(source) and (not use.fellows or answers(use, source)) for source in sources)
+    return any(_defines(use, source) for source in sources)
+
+
+def _defines(use: Use, source: Source) -> bool:
+    return bool(use.definitions_in(source)) and (not use.fellows or answers(use, source))
 
 
 def _is_provided(draft: Draft, use: Use) -> bool:
@@ -74,12 +76,14 @@ def _is_provided(draft: Draft, use: Use) -> bool:
     imported = bool(definitions_of(use.name, draft.source(use.path)))
     if change and not imported and use.definitions_in(before := draft.sides(change)[0]):
         if use.member:
-            return any(use.definitions_in(source) for _, source in holders(draft, use.name, use.path))
+            return any(_defines(use, source) for _, source in holders(draft, use.name, use.path))
         if _is_private(use.name, before):
             return False
     if imported and any(use.definitions_in(draft.source(path)) for path in draft.contents):
         return True
-    return bool(standard_header(use.name)) or tree_has(draft, use)
+    return bool(language_of(use.path).preprocessed and not use.member and standard_header(use.name)) or tree_has(
+        draft, use
+    )
 
 
 def _is_private(name: bytes, source: Source) -> bool:
@@ -122,20 +126,18 @@ def _bring(draft: Draft, use: Use, pieces: list[Piece]) -> None:
     for piece, target in targets:
         if target and not piece.new and (renames := _renamed(draft, name, piece.source, draft.original(target))):
             raise RenamedError(renames)
-    for piece, target in targets:
+    for _, target in targets:
         if target and use.definitions_in(draft.original(target)):
             raise RefusedError(f"it uses {shown(name)}, which this tree's {target} has in another form than upstream's")
-        movable = len(pieces) <= 2 and _is_movable(piece)
-        if not (target and movable and draft.carry_over(piece.rest_of_file(), piece.source, target)):
-            raise RefusedError(lack_of(draft, name, piece))
+    if not (whole := movable(draft, name, pieces)):
+        raise RefusedError(lack_of(draft, name, pieces[0]))
+    for piece in whole:
+        target = _counterpart(draft, piece.path)
+        if not (target and draft.carry_over(piece.rest_of_file(), piece.source, target)):
+            raise RefusedError(lack_of(draft, name, pieces[0]))
         kind = piece.definitions[0].kind
         draft.notes.append(f"brought the {kind} {shown(name)} into {target}, from upstream's {piece.path}")
     draft.reach(Rung.PREREQUISITES)
-
-
-def _is_movable(piece: Piece) -> bool:
-    small = sum(found.end - found.start for found in piece.definitions) <= _LONGEST_PIECE
-    return small and bool(piece.source.language.grammar) and all(d.kind in _SELF_CONTAINED for d in piece.definitions)
 
 
 def _counterpart(draft: Draft, upstream_path: str) -> str | None:

@@ -1,11 +1,13 @@
 """Lets a ported file see what the tree or the language already provides, by the imports that upstream's file has."""
 
+import os
+import posixpath
 import re
+from statistics import mode
 
-from upfix.code.headers import standard_header
-from upfix.code.languages import language_of
-from upfix.code.tokens import is_name
-from upfix.port.bindings import bindings_of
+from upfix.code.headers import library_header, standard_header
+from upfix.code.tokens import blanked
+from upfix.port.bindings import bindings_of, modules_of
 from upfix.port.definitions import shown
 from upfix.port.draft import Draft
 from upfix.port.imports import INCLUDE, import_line, with_import, without_import
@@ -17,10 +19,12 @@ from upfix.scan.source import Source
 
 def import_for(draft: Draft, use: Use) -> None:
     """Add the lines by which upstream's file gets a name, where the tree's file lacks them."""
-    if use.member or (change := draft.origins.get(use.path)) is None:
+    if (change := draft.origins.get(use.path)) is None:
         return
     after, merged = draft.sides(change)[1], draft.source(use.path)
-    if after.language.name == "C#":
+    if use.member:
+        lines = [_library_include(use.name, after, merged)]
+    elif after.language.name == "C#":
         lines = _system_usings(after, merged) if use.name[:1].isupper() and not use.called else []
     elif not after.language.preprocessed:
         lines = [import_line(use.name, after)]
@@ -35,22 +39,66 @@ def import_for(draft: Draft, use: Use) -> None:
 
 
 def settle_imports(draft: Draft) -> None:
-    """Give new imports the tree's own root, and drop those that Go would refuse as unused."""
+    """Spell new imports as the tree does, and drop those that the port leaves unused."""
     ported = {path: draft.sides(change) for path, change in draft.origins.items() if draft.contents[path]}
     roots = learn_roots([(before, draft.original(path)) for path, (before, _) in ported.items()])
     for path, (_, after) in ported.items():
+        own = draft.original(path)
         if roots:
-            draft.contents[path] = with_roots(draft.source(path), draft.original(path), after, roots)
-        if language_of(path).name == "Go":
-            for name in sorted(filter(is_name, draft.original(path).vocabulary - draft.source(path).vocabulary)):
-                if line := import_line(name, draft.source(path)):
-                    draft.contents[path] = without_import(draft.source(path), line)
+            draft.contents[path] = with_roots(draft.source(path), own, after, roots)
+        if after.language.preprocessed:
+            _respell_includes(draft, path)
+        for name in _used_imports(own) - _used_imports(draft.source(path)):
+            binding = next((found for found in bindings_of(draft.source(path)) if found.name == name), None)
+            # Go refuses an unused import. Elsewhere it may be there for other modules, unless upstream dropped it.
+            if binding and not binding.conditional and (after.language.name == "Go" or not modules_of(name, after)):
+                draft.contents[path] = without_import(draft.source(path), binding)
+
+
+def _used_imports(source: Source) -> set[bytes]:
+    """A name in a string or a comment may be a use too: of a type, or in `__all__`."""
+    bindings = bindings_of(source)
+    rest = blanked(source.source, [binding.statement.span() for binding in bindings])
+    if source.language.name == "Go":
+        return {binding.name for binding in bindings} & source.vocabulary
+    return {b.name for b in bindings if re.search(rb"%b\b" % re.escape(b.name), rest)}
+
+
+def _respell_includes(draft: Draft, path: str) -> None:
+    """A header may lie in another folder here, or be yet to come. What the code needs of one has been seen to."""
+    own = draft.original(path).source
+    for line, header in INCLUDE.findall(draft.read(path) or b""):
+        name = posixpath.basename(header)
+        if line in own or b'"' not in line or any(p.endswith(os.fsdecode(name)) for p in draft.contents):
+            continue
+        content = draft.read(path) or b""
+        if headers_named(draft, header):
+            files = draft.judge.tree.holding(name, draft.judge.files)
+            found = (other for _, text in files for _, other in INCLUDE.findall(text))
+            spellings = [other for other in found if posixpath.basename(other) == name]
+            beside = draft.read(posixpath.join(posixpath.dirname(path), os.fsdecode(header))) is not None
+            if spellings and header not in spellings and not beside:
+                draft.contents[path] = content.replace(line, line.replace(header, mode(spellings)))
+        elif _is_upstreams(draft, name):
+            draft.contents[path] = re.sub(rb"(?m)^[ \t]*%b.*\n" % re.escape(line), b"", content)
+            draft.notes.append(f"left out {shown(line)}, since this tree has no such file")
+
+
+def _is_upstreams(draft: Draft, file_name: bytes) -> bool:
+    """Else it is generated, or the system's."""
+    return any(posixpath.basename(path) == file_name for path in draft.judge.archive.paths(draft.patch.upstream))
 
 
 def _system_usings(after: Source, merged: Source) -> list[bytes]:
     """Nothing tells which of the framework's namespaces has a type, and one too many does no harm."""
     own = {binding.module for binding in bindings_of(merged)}
     return [b.statement[0] for b in bindings_of(after) if b.module.startswith(b"System") and b.module not in own]
+
+
+def _library_include(name: bytes, after: Source, merged: Source) -> bytes:
+    """Of the C++ header from which upstream's file gets `std::name`."""
+    line = b"#include <%b>" % library_header(name)
+    return line if b"std::" + name in merged.source and line in after.source and line not in merged.source else b""
 
 
 def _standard_include(draft: Draft, use: Use, header: bytes, after: Source) -> bytes:

@@ -96,6 +96,8 @@ def _split_gap(old: bytes, lead: bytes, trail: bytes, own: bytes, layout: Layout
         return lead, trail
     if b"\n" not in own:
         return layout.adapt(lead), layout.adapt(trail) if b"\n" in trail or trail != old else own
+    if lead == old != trail and b"\n" in old and not _comments(own + old):
+        return own, layout.adapt(trail)
     line_end = own.index(b"\n") - own.partition(b"\n")[0].endswith(b"\r")
     if _comments(old) and _comments(lead) == _comments(old):
         lead = lead[lead.rfind(b"\n") :] if b"\n" in lead else b" "

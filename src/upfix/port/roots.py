@@ -14,6 +14,7 @@ from upfix.scan.source import Source
 Roots = list[tuple[bytes, bytes]]
 """Upstream's start of a module's name, and the tree's. The surest comes first."""
 
+_GO_MAJOR = re.compile(rb"(.+)/v\d+/")
 _JAVA_PACKAGE = re.compile(rb"^package ([\w.]+);", re.MULTILINE)
 
 
@@ -73,6 +74,9 @@ def _has_root(modules: set[bytes], root: bytes) -> bool:
 
 
 def _go_root(theirs: bytes, own: bytes) -> dict[tuple[bytes, bytes], int]:
+    their_major, own_major = _GO_MAJOR.match(theirs), _GO_MAJOR.match(own)
+    if their_major and own_major and their_major[1] == own_major[1] and their_major[0] != own_major[0]:
+        return {(their_major[0], own_major[0]): 1}
     their_parts, own_parts = theirs.split(b"/"), own.split(b"/")
     shared = Postfix.similarity(their_parts[1:], own_parts[1:])
     if not shared or b"." not in their_parts[0] or their_parts[0] != own_parts[0]:

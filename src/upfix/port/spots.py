@@ -1,7 +1,9 @@
 """Finds the tokens of the tree that one change replaces, or the point where it inserts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from rapidfuzz.distance import Prefix
 
 from upfix.code.align import Change, similarity
 from upfix.code.tokens import NEWLINE, OPENERS, is_name
@@ -11,7 +13,8 @@ from upfix.scan.place import Alignment
 from upfix.scan.source import Source
 
 _ASSIGNS = frozenset((b"=", b":="))
-_LOGIC = frozenset((b"&&", b"||", b"!", b"and", b"or", b"not"))
+_JOINTS = frozenset((b"&&", b"||", b"and", b"or"))
+_LOGIC = _JOINTS | {b"!", b"not"}
 _SORTED_STATEMENTS = (b"import", b"from", b"using")
 _SAME_STATEMENT = 0.6
 _OLDER_FORM = 0.55
@@ -64,6 +67,8 @@ class Spots:
         forms = [(self._likeness(change, start, end), start, end) for start in starts for end in ends if start < end]
         likeness, start, end = max(forms, default=(0, 0, 0))
         if likeness >= _OLDER_FORM and self.was_upstreams(self.own.statements(start, end)):
+            if self._has_moved_part(change, start, end):
+                raise NoSpotError("the code that the patch removes also makes a check here that upstream has moved")
             return start, end
         raise NoSpotError("the tree has other code where the patch removes or replaces some")
 
@@ -78,6 +83,13 @@ class Spots:
         lead, trail = whole_statements(self.before, change.a_start, change.a_end)
         first, last = whole_statements(self.own, start, end)
         return max(similarity(old, own), similarity(self.before.texts[lead:trail], self.own.texts[first:last]) - 0.15)
+
+    def _has_moved_part(self, change: Change, start: int, end: int) -> bool:
+        """Does an older form test more than upstream's does, with a name that upstream still has nearby?"""
+        old, own = renamed(self.before.texts[change.a_start : change.a_end], self.renames), self.own.texts[start:end]
+        nearby = self.before.texts[self.alignment.start : self.alignment.end]
+        tested = set(filter(is_name, own)).difference(old, self._new(change)).intersection(nearby)
+        return self.in_function and bool(tested) and not _JOINTS.isdisjoint(own)
 
     def _in_context(self, change: Change, start: int, end: int) -> bool:
         """A few equal tokens prove little unless those around them are upstream's too."""
@@ -134,6 +146,8 @@ class Spots:
         previous, following = (renamed(statement(self.before, point, step), self.renames) for step in (-1, 1))
         toward_previous = self._cohesion(change, previous, following)
         scores = {}
+        if (spot := self._among_imports(previous, new, following)) is not None:
+            return spot
         for at in self._points(point, is_item=new[-1] == b","):
             own_previous, own_following = statement(self.own, at, -1), statement(self.own, at, 1)
             sides = similarity(previous, own_previous), similarity(following, own_following)
@@ -144,25 +158,49 @@ class Spots:
                 scores[at] = score
             if at in scores and _is_sorted(previous, new, following) and _is_sorted(own_previous, new, own_following):
                 scores[at] += 0.5
+        if not scores and left is not None and right == left + 1 and self.own.texts[left] in (b"{", b",", b";", b"}"):
+            return right  # the tree breaks its lines elsewhere
         if not scores:
             raise NoSpotError("neither statement that the patch adds code between is in the tree")
         return max(scores, key=scores.__getitem__)
 
-    def _points(self, point: int, *, is_item: bool) -> Iterator[int]:
+    def _among_imports(self, previous: list[bytes], new: list[bytes], following: list[bytes]) -> int | None:
+        """Where imports are in order and their order means nothing, as in Java, the alphabet is the best guide."""
+
+        def fits(left: list[bytes], right: list[bytes]) -> bool:
+            return right[:1] == [b"import"] and _is_sorted(left if left[:1] == [b"import"] else [], new, right)
+
+        def kinship(at: int) -> int:
+            return max(Prefix.similarity(new, statement(self.own, at, step)) for step in (-1, 1))
+
+        if self.own.language.name != "Java" or new[0] != b"import" or not fits(previous, following):
+            return None
+        starts = self.own.occurrences(b"import")
+        places = (at for at in starts if fits(statement(self.own, at, -1), statement(self.own, at, 1)))
+        return max(places, key=kinship, default=None)
+
+    def _points(self, point: int, *, is_item: bool) -> list[int]:
         """The starts of statements, at the right depth, between the nearest code on each side that the tree shares."""
         solid, alignment = self.alignment.solid, self.alignment
         lefts = [(b.a + (n := min(b.size - 2, point - b.a - 3)), b.b + n) for b in solid if b.a + 3 <= point]
         rights = [(b.a + (n := max(2, point - b.a + 3)), b.b + n) for b in solid if b.a + b.size - 3 >= point]
         first = lefts[-1][1] if lefts else alignment.tree_start
         last = rights[0][1] if rights else alignment.tree_end
-        anchors = [*lefts[-1:], *rights[:1]] if self.in_function else [(0, 0)]
-        wanted = [(at, depth_between(self.before, theirs, point)) for theirs, at in anchors]
-        for at in range(first, last + 1):
-            previous = self.own.texts[at - 1] if at else b""
-            fits = (previous == b"," or previous in OPENERS) if is_item else previous != b","
-            at_depth = (depth_between(self.own, anchor, at) == levels for anchor, levels in wanted)
-            if fits and starts_statement(self.own, at) and (not wanted or any(at_depth)):
-                yield at
+        starts = [at for at in range(first, last + 1) if self._takes(at, is_item=is_item)]
+
+        def level_with(anchors: list[tuple[int, int]]) -> list[int]:
+            wanted = [(at, depth_between(self.before, theirs, point)) for theirs, at in anchors]
+            return [at for at in starts if any(depth_between(self.own, own, at) == levels for own, levels in wanted)]
+
+        if not (neighbours := [*lefts[-1:], *rights[:1]]) and self.in_function:
+            return starts
+        return ([] if self.in_function else level_with([(0, 0)])) or level_with(neighbours)
+
+    def _takes(self, at: int, *, is_item: bool) -> bool:
+        """Could an item of a list, or else a statement, go before this token of the tree's?"""
+        previous = self.own.texts[at - 1] if at else b""
+        fits = (previous == b"," or previous in OPENERS) if is_item else previous != b","
+        return fits and starts_statement(self.own, at)
 
     def _set_later(self, new: list[bytes], at: int, point: int) -> bool:
         """Does the tree first set, after `at`, a name that the new code uses and that upstream has set by then?"""

@@ -1,11 +1,9 @@
 """Where statements start and how deep they lie, read from tokens and line breaks, in any language."""
 
-import re
-
-from upfix.code.tokens import CLOSERS, DEDENT, INDENT, LAYOUT, NEWLINE, OPENERS
+from upfix.code.tokens import CLOSERS, DEDENT, INDENT, LAYOUT, LINE_END, NEWLINE, OPENERS, STATEMENT_ENDS
 from upfix.scan.source import Source
 
-_STATEMENT_ENDS = frozenset((b";", b"{", b"}", b":", b",", *LAYOUT))
+_ITEM_ENDS = STATEMENT_ENDS | {b":", b","}
 _CONTINUES = frozenset(b". -> = + - / % & | && || ? < > == != <= >= << >> += => else".split())
 _LONGEST_STATEMENT = 60
 
@@ -25,7 +23,7 @@ def starts_statement(source: Source, index: int) -> bool:
     if (token == b"{" and previous not in (b",", b"{")) or token in _CONTINUES:
         return False
     by_line = source.language.statements_end_at == "line"
-    return previous in _STATEMENT_ENDS or (by_line and (previous not in _CONTINUES or previous == b">"))
+    return previous in _ITEM_ENDS or (by_line and (previous not in _CONTINUES or previous == b">"))
 
 
 def statement(source: Source, point: int, step: int) -> list[bytes]:
@@ -50,7 +48,7 @@ def whole_statements(source: Source, start: int, end: int) -> tuple[int, int]:
 def declaration_start(source: Source, index: int) -> int:
     """Unlike `starts_statement`, this reaches over the items of a list and the lines of a long head."""
     by_line = source.language.statements_end_at == "line" and not source.language.indented
-    while index and source.texts[index - 1] not in (b";", b"{", b"}", *LAYOUT):
+    while index and source.texts[index - 1] not in STATEMENT_ENDS:
         if b"\n" in source.gap(index):
             line = source.line(index - 1)
             if by_line or source.lines(line, line).lstrip().startswith(b"#") or source.texts[index - 1] == b":":
@@ -71,7 +69,7 @@ def declaration_end(source: Source, index: int) -> int:
 
 
 def directive_end(source: Source, index: int) -> int:
-    while index + 1 < len(source) and not re.search(rb"(?<![\\\r])\r?\n", source.gap(index + 1)):
+    while index + 1 < len(source) and not LINE_END.search(source.gap(index + 1)):
         index += 1
     return index + 1
 

@@ -75,13 +75,18 @@ class TokenMerge:
         return self._comparison.whole_file()
 
     @cached_property
-    def _file_renames(self) -> Renames:
+    def _scarce_names(self) -> set[bytes]:
+        """A name that the tree has kept is renamed at most within a function, which its own alignment shows."""
         before, _, own = self._sources
         names = {name for hunk in self._signature.hunks for name in self._names(hunk)}
-        # A name that the tree has kept is renamed at most within a function, which its own alignment shows.
-        names = {name for name in names if own.counts[name] < before.counts[name] / 2}
-        return self._go_paths() | (learn(before.texts, own.texts, self._whole_file, names) if names else {})
+        return {name for name in names if own.counts[name] < before.counts[name] / 2}
 
+    @cached_property
+    def _file_renames(self) -> Renames:
+        before, _, own = self._sources
+        return learn(before.texts, own.texts, self._whole_file, self._scarce_names)
+
+    @cached_property
     def _go_paths(self) -> Renames:
         """Go's imports are in the order of their paths, so a new one finds its place by the tree's spelling."""
         before, after, own = self._sources
@@ -107,7 +112,9 @@ class TokenMerge:
             )
             local = learn(before.texts, own.texts, spots.alignment, self._names(hunk)) if place else {}
             nearby = set(own.texts[spots.alignment.tree_start : spots.alignment.tree_end]) if place else set()
-            wider = {old: new for old, new in self._file_renames.items() if not nearby.issuperset(old)}
+            explained = nearby.union(*local)
+            far = self._file_renames if (self._scarce_names - explained) & self._changed_names(hunk) else {}
+            wider = {old: new for old, new in (self._go_paths | far).items() if not nearby.issuperset(old)}
             # To rename what the patch adds into what it removes would undo it.
             removed = [tuple(before.texts[change.a_start : change.a_end]) for change in hunk.changes]
             renames = {
@@ -128,6 +135,10 @@ class TokenMerge:
         before, after, _ = self._sources
         near = before.texts[max(hunk.start - 30, 0) : hunk.end + 30]
         return set(filter(is_name, {*near, *after.texts[hunk.new_start : hunk.new_end]}))
+
+    def _changed_names(self, hunk: Hunk) -> set[bytes]:
+        before, after, _ = self._sources
+        return {*before.texts[hunk.start : hunk.end], *after.texts[hunk.new_start : hunk.new_end]}
 
     def _adds(self, hunk: Hunk, phrase: tuple[bytes, ...]) -> bool:
         after = self._sources[1].texts

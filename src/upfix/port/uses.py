@@ -3,14 +3,15 @@
 import os
 import posixpath
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from upfix.code.languages import C, language_of
 from upfix.code.paths import is_ancillary
 from upfix.code.tokens import is_name
-from upfix.port.bindings import bindings_of
-from upfix.port.brackets import arguments_at, block_around
+from upfix.port.bindings import bindings_of, modules_of
+from upfix.port.brackets import arguments_at, block_around, outer_tokens
 from upfix.port.definitions import Definition, Kind, definitions_of
 from upfix.port.draft import Draft
 from upfix.port.imports import INCLUDE
@@ -29,7 +30,7 @@ class Use:
     arguments: int | None = None
     """Only where the language has no overloads or defaults."""
     fellows: frozenset[bytes] = frozenset()
-    """Of a field in C: others that the tree's code takes from the same object, which tell its struct."""
+    """Of a field in C or Go: others that the tree's code takes from the same object, which tell its struct."""
 
     def definitions_in(self, source: Source) -> list[Definition]:
         """Those that this use could mean, other than imports. A plain call in C never means a field."""
@@ -51,7 +52,7 @@ def novel_uses(path: str, old: Source, new: Source) -> Iterator[Use]:
         if function and not member and _is_own_name(name, new, function):
             continue
         arguments = arguments_at(new, index) if counts_arguments(new) and not member else None
-        is_field = new.language is C and member and not called
+        is_field = counts_arguments(new) and member and not called and not modules_of(new.texts[index - 2], new)
         fellows = _fellows(new, index, function) & old.vocabulary if function and is_field else set()
         yield Use(path, name, member, called, arguments, frozenset(fellows))
 
@@ -67,10 +68,22 @@ def answers(use: Use, source: Source) -> bool:
         fields = (found for found in definitions_of(name, source) if found.kind is Kind.VARIABLE)
         return any(use.fellows.intersection(block_around(source, field.name_at)) for field in fields)
     if use.arguments is not None:
-        return any(arguments_at(source, at) == use.arguments for at in source.occurrences(name))
+        alike = any(arguments_at(source, at) == use.arguments for at in source.occurrences(name))
+        return alike or any(use.arguments in counts for counts in accepted_arguments(name, source))
     if use.called:
         return any(_is_called(source, at) for at in source.occurrences(name)) or bool(definitions_of(name, source))
     return any(use.member or not is_member(source, at) for at in source.occurrences(name))
+
+
+def accepted_arguments(name: bytes, source: Source) -> Iterator[range]:
+    """How many each of a C file's definitions of a function or a macro takes."""
+    for found in definitions_of(name, source) if source.language is C else ():
+        count, parameters = arguments_at(source, found.name_at), b"".join(outer_tokens(source, found.name_at + 2))
+        is_alias = found.kind is Kind.MACRO and (count is None or source.gap(found.name_at + 1))
+        if is_alias or (found.kind is Kind.FUNCTION and not parameters):
+            yield range(sys.maxsize)
+        elif count is not None:
+            yield range(count - 1, sys.maxsize) if parameters.endswith(b"...") else range(count, count + 1)
 
 
 def tree_has(draft: Draft, use: Use) -> bool:
@@ -122,10 +135,11 @@ def _is_called(source: Source, index: int) -> bool:
     return source.texts[index + 1 : index + 2] == [b"("]
 
 
-def _role(source: Source, index: int) -> tuple[bytes, bool]:
-    """What a name follows, and whether it is called. In C, one field's name often serves several structs."""
-    owner = b"" if not is_member(source, index) else source.texts[index - 2] if source.language is C else b"."
-    return owner, _is_called(source, index)
+def _role(source: Source, index: int) -> tuple[bytes, bool, int | None]:
+    """What a name follows, and how it is called. In C and Go, one field's name often serves several structs."""
+    if is_member(source, index):
+        return source.texts[index - 2] if counts_arguments(source) else b".", _is_called(source, index), None
+    return b"", _is_called(source, index), arguments_at(source, index) if source.language is C else None
 
 
 def _is_own_name(name: bytes, source: Source, function: Span) -> bool:
