@@ -69,7 +69,7 @@ def test_a_fix_that_is_announced_in_the_words_of_an_earlier_one_is_not_that_one(
 
 def test_an_entry_that_got_its_cve_later_is_placed_with_the_work_that_wrote_it(upstream):
     def work():
-        start = upstream.mend("parse", "Start")
+        start = upstream.mend("parse", "Reject it")
         upstream.commit("Unrelated", {"lib/b.c": source("other")})
         return [start, upstream.mend("copy", "Finish", also={"NEWS": f"# 1.1\n- {ENTRY}\n"})]
 
@@ -81,12 +81,17 @@ def test_an_entry_that_got_its_cve_later_is_placed_with_the_work_that_wrote_it(u
 
 def test_a_note_from_after_the_release_gives_no_commit(upstream):
     release(upstream, "1.1", "Overflow")
-    upstream.mend("grow", "Sundry", also={"NEWS": f"# 1.1\n- Overflow ({A})\n"})
+    upstream.mend("grow", "Another overflow", also={"NEWS": f"# 1.1\n- Overflow ({A})\n"})
+    assert placed(upstream) == []
+
+
+def test_a_note_that_was_swept_into_other_work_gives_no_commit(upstream):
+    upstream.mend("grow", "Fixed a copy and paste error", also={"NEWS": f"- Fixed an overflow ({A})\n"})
     assert placed(upstream) == []
 
 
 def test_a_note_among_many_gives_no_commit(upstream):
-    upstream.mend("grow", "Sundry", also={"NEWS": f"- Overflow ({A})\n" + "- Some other change\n" * 20})
+    upstream.mend("grow", "Another overflow", also={"NEWS": f"- Overflow ({A})\n" + "- Some other change\n" * 20})
     assert placed(upstream) == []
 
 

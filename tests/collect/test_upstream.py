@@ -71,7 +71,7 @@ def test_a_changelog_ties_cves_to_pull_requests(upstream):
 def test_an_entry_with_no_pull_request_is_placed_by_what_came_with_it(upstream):
     words = "Fix a read past the end of the table when the index is negative"
     by_bug = upstream.mend("parse", "Guard parse\n\nTicket: 4711")
-    with_entry = upstream.mend("copy", also={"NEWS": f"* Fix a crash ({B})\n"})
+    with_entry = upstream.mend("copy", "Avoid a crash", also={"NEWS": f"* Fix a crash ({B})\n"})
     by_fragment = upstream.pull(
         3, lambda: (upstream.mend("grow"), upstream.commit("Note", {"changelog.d/a.txt": f"* {words}.\n"}))
     )[0]

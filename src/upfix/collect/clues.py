@@ -18,6 +18,7 @@ _SMALL_PULL = 10
 _FEWEST_WORDS = 4
 _ONE_ROUND_OF_RELEASES = 7 * DAY
 _CREDITS_AND_NUMBERS = re.compile(r"\[[^\]]*\]\W*$|#\d+")
+_TELLING_WORD = re.compile(r"\b(?!fix|add|this|that|with|when|from)(?:cve|\w{4,})")
 _FILLER = frozenset({"a", "an", "the", "in", "of", "for", "to", "and", "fix", "fixe", "fixed"})
 
 
@@ -44,8 +45,11 @@ class Clues:
         tags = [self._graph.tags[tag] for entry in entries if (tag := self._notes.tag(entry))]
         for note in dict.fromkeys(notes):
             # What was written once the fix was out did not come with it.
-            if not tags or any(self._graph.is_ancestor(note, tag) for tag in tags):
-                yield from self._if_sure(cve, self._work_with(note), f"it came with upstream's note of {cve}")
+            if tags and not any(self._graph.is_ancestor(note, tag) for tag in tags):
+                continue
+            work = self._work_with(note)
+            if not self._reader.changes_code(note) or self._speaks_of(entries, work):
+                yield from self._if_sure(cve, work, f"it came with upstream's note of {cve}")
 
     def by_subject(self, cve: str) -> Iterator[Claim]:
         """The one change of a release whose subject the entry repeats."""
@@ -76,6 +80,12 @@ class Clues:
         if len(pull) > _SMALL_PULL:  # it joins the work of many
             pull = [commit for commit in pull if commits[commit].author == commits[note].author]
         return [commit for commit in pull if commit != merge and files & self._reader.shipped_paths(commit)] or [note]
+
+    def _speaks_of(self, entries: list[Entry], commits: list[str]) -> bool:
+        """A note may be swept into a commit that does something else. Then their words have nothing in common."""
+        noted = set(_TELLING_WORD.findall(" ".join(entry.text for entry in entries).lower()))
+        said = set(_TELLING_WORD.findall(" ".join(self._graph.commits[commit].message for commit in commits).lower()))
+        return bool(said & {"cve", "ghsa", *noted})
 
     def _if_sure(self, cve: str, members: list[str], reason: str) -> list[Claim]:
         """Nothing where the commits are many, change no code, or are about a release or another CVE."""
