@@ -91,12 +91,14 @@ def test_a_lacking_field_names_the_commit_that_added_it(tmp_path):
     assert upstream.commits[1][:12] in port.refusals[0].reason
 
 
-def test_a_lacking_local_variable_is_refused(tmp_path):
-    newer = edit(
-        BUGGY, "    size_t length = frame->length;\n", "    size_t length = frame->length;\n    size_t spare = 2;\n"
-    )
+@pytest.mark.parametrize(("value", "comes"), [("frame->sequence_number", True), ("reserve(frame)", False)])
+def test_a_local_variable_comes_only_if_it_just_names_a_value(tmp_path, value, comes):
+    first = "    size_t length = frame->length;\n"
+    newer = edit(BUGGY, first, f"{first}    size_t spare = {value};\n")
     fixed = edit(newer, COPY, GUARD.replace("length", "length + spare") + COPY)
-    assert "spare" in Upstream(tmp_path, BUGGY, newer, fixed).port(BUGGY).refusals[0].reason
+    port = Upstream(tmp_path, BUGGY, newer, fixed).port(BUGGY)
+    assert [change.after.decode() for change in port.edits] == [fixed] * comes
+    assert ["spare" in refusal.reason for refusal in port.refusals] == [True] * (not comes)
 
 
 def test_the_trees_own_code_is_never_overwritten(tmp_path):

@@ -5,6 +5,7 @@ than give it fixed values, and each statement that does so comes with it.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from upfix.code.languages import language_of
@@ -13,7 +14,7 @@ from upfix.port.definitions import Definition, Kind, definitions_of
 from upfix.port.draft import Draft
 from upfix.port.pieces import Piece, files_with
 from upfix.port.statements import depth, starts_statement, whole_statements
-from upfix.port.variables import is_member
+from upfix.port.variables import added_names, is_local, is_member, plain_uses
 from upfix.scan.source import Source, source_of
 
 _LONGEST_PIECE = 600
@@ -43,6 +44,26 @@ def movable(draft: Draft, name: bytes, pieces: list[Piece]) -> list[Piece]:
             return []
         whole.append(replace(piece, definitions=[*piece.definitions, *settings]))
     return [piece for piece in whole if piece.definitions]
+
+
+def lacking_locals(draft: Draft, path: str) -> Iterator[tuple[bytes, Piece]]:
+    """Upstream's variables that the ported code reads, and that only name a value: set once, and by no call."""
+    own, merged, change = draft.original(path), draft.source(path), draft.origins[path]
+    before, after = draft.sides(change)
+    for name, at in {merged.texts[at]: at for at in added_names(own, merged) if not is_member(merged, at)}.items():
+        function = merged.function_at(at) if name in before.vocabulary else None
+        if function is None or is_local(name, merged, function) or definitions_of(name, merged):
+            continue
+        namesakes = [span for span in after.functions if span.name == function.name]
+        if len(namesakes) != 1 or not is_local(name, after, namesakes[0]):
+            continue
+        first, *others = plain_uses(name, after, namesakes[0])
+        found = Definition(Kind.VARIABLE, *whole_statements(after, first, first + 1), first)
+        tokens = after.texts[found.start : found.end]
+        is_plain = after.texts[first + 1] in (b"=", b":=") and {b"(", b",", b"{", b"[", b"++", b"--"}.isdisjoint(tokens)
+        changed = any(after.texts[i + 1] in _WRITES or after.texts[i - 1] in _TAKES_HOLD for i in others)
+        if is_plain and not changed and _has_own_lines(after, found):
+            yield name, Piece(change.path, after, [found])
 
 
 def _stands_alone(piece: Piece) -> bool:

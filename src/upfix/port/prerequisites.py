@@ -10,7 +10,7 @@ from upfix.code.languages import PLAIN, language_of
 from upfix.port.brackets import argument_counts
 from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.movable import movable
+from upfix.port.movable import lacking_locals, movable
 from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
 from upfix.port.providers import import_for
 from upfix.port.renames import Renames, learn
@@ -33,6 +33,11 @@ class RenamedError(Exception):
 
 def supply(draft: Draft) -> None:
     """Raises `RefusedError` where something is lacking that cannot be brought in."""
+    for path in [path for path in draft.origins if draft.contents[path]]:
+        for name, piece in lacking_locals(draft, path):
+            if draft.carry_over(piece.rest_of_file(), piece.source, path):
+                draft.notes.append(f"brought the variable {shown(name)} into {path}")
+                draft.reach(Rung.PREREQUISITES)
     settled: set[Use] = set()
     brought = 0
     while uses := [use for use in _novel_uses(draft) if use not in settled]:

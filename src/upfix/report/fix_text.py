@@ -95,7 +95,11 @@ def _print_conflict(out: Console, conflict: Conflict) -> None:
     print_wrapped(out, f"{place}: {conflict.reason}", 2, "bold")
     _print_lines(out, f"Upstream's hunk, from {conflict.commit[:10]}:", conflict.hunk, is_diff=True)
     _print_lines(out, "The tree there:", conflict.tree_text)
-    _print_lines(out, "Upstream commits that made them differ:", "\n".join(conflict.differing_commits))
+    _print_lines(
+        out,
+        "Upstream commits that made them differ (name one as an ID to port it first):",
+        "\n".join(conflict.differing_commits),
+    )
 
 
 def _print_lines(out: Console, title: str, text: str, *, is_diff: bool = False) -> None:
