@@ -37,9 +37,7 @@ def train_vqr(
     card, and the others None.
     """
     changed = {name: value for name, value in settings.items() if value is not None}
-    if "epochs" in changed:
-        changed.setdefault("piece_budget", 0)
-    chosen = replace(PRESETS[preset], **changed)
+    chosen = replace(PRESETS[preset], **changed, uncut=tuple(sorted(n for n in changed if n.endswith("epochs"))))
     tests = UnseenPairs(read_pairs(hold_out).pairs) if hold_out else None
 
     def read(path: Path) -> PairFile:

@@ -21,7 +21,6 @@ _HEADINGS = {
     "applies": "Applies",
     "parses": "Parses",
 }
-_TOPS = {"1": "Top line", "5": "Top five", "5_long": f"Top five, of {LONG_FUNCTION} lines or more"}
 _MOST_CWES = 15
 _CELL, _MARGIN, _LONGEST_LABEL = 14, 150, 20
 
@@ -54,9 +53,10 @@ def print_evaluation(out: Console, found: Evaluation) -> None:
     rows = [(heading, *(_number(column[key]) for column in columns)) for key, heading in _HEADINGS.items()]
     _table(out, ("%", "No location", "True location", "Nearest known fix"), rows)
     out.print("BLEU and METEOR compare the changed tokens. METEOR runs without stems or synonyms.")
+    long = f"Top five, in the {found.long_pairs:,} of {LONG_FUNCTION} lines or more"
     hits = (
         (heading, _number(locator[f"top_{key}"]), *(_number(longest[f"{kind}_{key}"]) for kind in ("top", "chance")))
-        for key, heading in _TOPS.items()
+        for key, heading in {"1": "Top line", "5": "Top five", "5_long": long}.items()
         if f"top_{key}" in locator
     )
     _table(out, ("Holds a changed line, %", "Locator", "Longest lines", "Chance"), hits)

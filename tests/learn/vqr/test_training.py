@@ -51,6 +51,8 @@ def test_a_stopped_run_resumes_to_the_very_model_of_one_that_ran_through(pairs, 
     with pytest.raises(KeyboardInterrupt):
         train_vqr(pairs, tmp_path / "stopped", progress=stop, **options)
     assert {path.suffix for path in (tmp_path / "stopped").rglob("*.*")} == {".json", ".safetensors"}
+    with pytest.raises(InputError, match="unfinished run"):
+        load_proposer(tmp_path / "stopped")
     with pytest.raises(InputError, match="add --resume"):
         train_vqr(pairs, tmp_path / "stopped", **options)
     with pytest.raises(InputError, match="other pairs, options"):
@@ -84,6 +86,11 @@ def test_pairs_like_held_out_ones_are_not_trained_on(pairs, tmp_path):
     assert evaluate_vqr(unseen, [tmp_path / "model"]).overlap.near_duplicates == 0
     with pytest.raises(InputError, match=r"leaves no pair of pairs\.jsonl"):
         train_vqr(pairs, tmp_path / "other", hold_out=pairs)
+
+
+def test_only_the_epochs_that_were_not_given_are_cut_to_the_data(pairs, tmp_path):
+    card = train_vqr(pairs, tmp_path / "model", epochs=2, max_target=24, epoch_pieces=100)
+    assert [(stage.name, len(stage.validation_losses)) for stage in card.stages] == [("locator", 1), ("repairer", 2)]
 
 
 def test_the_epoch_with_the_least_validation_loss_is_kept(pairs, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from upfix.learn.vqr.settings import Settings
 
 FORMAT = 1
 CARD, KNOWN, LOCATOR, REPAIRER = "card.json", "known.jsonl", "locator", "repairer"
+CHECKPOINTS = "checkpoints"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def write_card(folder: Path, card: Card) -> None:
 
 def read_card(folder: Path) -> Card:
     if not (folder / CARD).is_file():
+        if (folder / CHECKPOINTS).is_dir():
+            raise InputError(f"{folder} holds an unfinished run: repeat its `upfix train vqr` with --resume")
         raise InputError(f"{folder} is not a model made by `upfix train vqr`: it has no {CARD}")
     try:
         fields = msgspec.json.decode((folder / CARD).read_bytes(), type=dict)

@@ -12,7 +12,7 @@ from upfix.learn.vqr.examples import Example
 from upfix.learn.vqr.locating import ranked_lines
 from upfix.learn.vqr.metrics import WIDTHS, Answer, exact_share, locator_figures, repair_figures
 from upfix.learn.vqr.proposals import Inquiry
-from upfix.learn.vqr.results import AttentionMap, Evaluation, Figure, Overlap, Weakness
+from upfix.learn.vqr.results import LONG_FUNCTION, AttentionMap, Evaluation, Figure, Overlap, Weakness
 from upfix.learn.vqr.rewrites import Mark
 from upfix.learn.vqr.runtime import Runtime
 from upfix.learn.vqr.source import Source
@@ -62,6 +62,7 @@ def sum_up(
         models=[trial.model for trial in trials],
         pairs=len(examples),
         left_out=left_out,
+        long_pairs=sum(len(lines) >= LONG_FUNCTION for lines in by_length),
         overlap=overlap,
         unlocated=over_models(lambda trial: repair_figures(examples, [trial.unlocated[e] for e in examples])),
         located=over_models(lambda trial: repair_figures(examples, [trial.located[e] for e in examples])),

@@ -55,6 +55,8 @@ class Trainer:
         steps = per_epoch * epochs
         rate = settings.locator_learning_rate if isinstance(network, Locator) else settings.learning_rate
         saved = time.monotonic()
+        if not position.step:
+            self.log(f"{name}: {len(lessons):,} windows an epoch, {steps:,} steps in all")
 
         for epoch in range(position.step // per_epoch, epochs):
             model.train()

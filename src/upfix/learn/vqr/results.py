@@ -39,6 +39,8 @@ class Evaluation:
     pairs: int
     left_out: int
     """Pairs in which no code changes, and rows that could not be read as a pair."""
+    long_pairs: int
+    """Those of `pairs` that have `LONG_FUNCTION` lines of code or more."""
     overlap: Overlap
     unlocated: dict[str, Figure]
     located: dict[str, Figure]

@@ -25,8 +25,10 @@ class Settings:
     epochs: int = 75
     locator_epochs: int = 75
     pretrain_epochs: int = 75
-    piece_budget: int = 0
-    """If set, epochs are cut until the repairer's read about this many pieces, so that any data takes a like time."""
+    epoch_pieces: int = 0
+    """If set, data of more pieces than this gets fewer epochs, so that any data takes a like time."""
+    uncut: tuple[str, ...] = ()
+    """The numbers of epochs that the user gave, which hold whatever the data."""
     alpha: float = 1000.0
     beta: float = 0.1
     mask: MaskUse = "both"
@@ -80,6 +82,6 @@ PRESETS: dict[Preset, Settings] = {
         epochs=24,
         locator_epochs=6,
         pretrain_epochs=2,
-        piece_budget=1_400_000,
+        epoch_pieces=58_000,
     ),
 }

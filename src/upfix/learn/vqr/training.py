@@ -14,7 +14,7 @@ from accelerate.utils import gather_object  # type: ignore[import-untyped]
 
 from upfix.errors import InputError
 from upfix.learn.vqr import pretrained, scratch
-from upfix.learn.vqr.card import CARD, KNOWN, LOCATOR, REPAIRER, Card, Stage, read_card, write_card
+from upfix.learn.vqr.card import CARD, CHECKPOINTS, KNOWN, LOCATOR, REPAIRER, Card, Stage, read_card, write_card
 from upfix.learn.vqr.corpus import Corpus, Course
 from upfix.learn.vqr.export import save_locator, save_repairer
 from upfix.learn.vqr.fitting import Trainer
@@ -27,7 +27,7 @@ from upfix.learn.vqr.windows import Ids, Reading, Scores
 from upfix.model import Progress
 
 _POOLED_CHANNELS = 8
-_CHECKPOINTS, _PLAN = "checkpoints", "plan.json"
+_PLAN = "plan.json"
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def train(
 ) -> Card | None:
     """Train a model into `out`. Of several processes, the first writes it and returns its card."""
     settings, stages = _borrow_locator(locator_from, settings, corpus) if locator_from else (settings, [])
-    trainer = Trainer(settings, out / _CHECKPOINTS, progress, log)
+    trainer = Trainer(settings, out / CHECKPOINTS, progress, log)
     accelerator = trainer.accelerator
     torch.set_num_threads(settings.threads or torch.get_num_threads())
     plan = msgspec.json.encode([settings, corpus.data, accelerator.num_processes, stages])
@@ -69,17 +69,17 @@ def train(
     courses = [(course, _repairer_lessons(course, repairer.vocabulary)) for course in corpus.courses]
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
-        (out / _CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-        (out / _CHECKPOINTS / _PLAN).write_bytes(plan)
+        (out / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
+        (out / CHECKPOINTS / _PLAN).write_bytes(plan)
 
     for course in [] if locator_from else corpus.courses:
         lessons, validation = (locator_lessons(part, locator.vocabulary) for part in course.parts)
-        epochs = _epochs(settings, course, settings.locator_epochs, lessons)
+        epochs = _epochs(settings, course, "locator_epochs", lessons)
         stages.append(trainer.fit(course.stage(LOCATOR), locator, lessons, validation, epochs))
     for course, (lessons, validation) in courses:
         if settings.mask not in ("none", "perfect"):
             _locate(trainer, locator, [*lessons, *validation])
-        epochs = _epochs(settings, course, settings.epochs, lessons)
+        epochs = _epochs(settings, course, "epochs", lessons)
         stages.append(trainer.fit(course.stage(REPAIRER), repairer, lessons, validation, epochs))
 
     accelerator.wait_for_everyone()
@@ -92,16 +92,16 @@ def train(
     versions = {package: version(package) for package in ("upfix", "torch", "transformers", "onnxruntime")}
     card = Card(settings, corpus.data, stages, trainer.hardware, versions)
     write_card(out, card)
-    shutil.rmtree(out / _CHECKPOINTS)
+    shutil.rmtree(out / CHECKPOINTS)
     return card
 
 
 def _check_folder(out: Path, plan: bytes, *, resume: bool) -> None:
-    begun = out / _CHECKPOINTS / _PLAN
+    begun = out / CHECKPOINTS / _PLAN
     if (out / CARD).exists():
         raise InputError(f"{out} already holds a model: give another --out")
     if not begun.exists():
-        if out.exists() and any(path.name != _CHECKPOINTS or any(path.iterdir()) for path in out.iterdir()):
+        if out.exists() and any(path.name != CHECKPOINTS or any(path.iterdir()) for path in out.iterdir()):
             raise InputError(f"{out} is not empty: give another --out")
     elif begun.read_bytes() != plan:
         raise InputError(f"{out} holds an unfinished run with other pairs, options or number of processes")
@@ -152,12 +152,12 @@ def _repairer_lessons(course: Course, vocabulary: Vocabulary) -> list[list[Lesso
     return parts
 
 
-def _epochs(settings: Settings, course: Course, epochs: int, lessons: Sequence[Lesson]) -> int:
-    wanted = settings.pretrain_epochs if course.pretraining else epochs
-    if not settings.piece_budget:
+def _epochs(settings: Settings, course: Course, name: str, lessons: Sequence[Lesson]) -> int:
+    name = "pretrain_epochs" if course.pretraining else name
+    wanted: int = getattr(settings, name)
+    if not settings.epoch_pieces or name in settings.uncut:
         return wanted
-    pieces = sum(lesson.size for lesson in lessons)
-    return max(1, min(wanted, round(wanted * settings.piece_budget / (settings.epochs * pieces))))
+    return max(1, min(wanted, round(wanted * settings.epoch_pieces / sum(lesson.size for lesson in lessons))))
 
 
 @torch.no_grad()
