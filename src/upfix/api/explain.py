@@ -1,23 +1,22 @@
 """One explanation for each fix: read it, have a model write it, or compare prompts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
+from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset.describe import describe
 from upfix.dataset.prompts import PROMPTS, Material, Prompt
 from upfix.dataset.records import Contents
 from upfix.errors import InputError
 from upfix.llm import BadReplyError, Client, client_from_environment
 from upfix.model import Fix, Progress, no_progress
-from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import Explanation, get_explanation, put_explanation
-from upfix.store.fixes import fixes_named, ids_having
+from upfix.store.fixes import ids_having
 
-__all__ = ["Explained", "Explanation", "PromptScore", "chosen_fixes", "compare_prompts", "explain", "explanation_of"]
+__all__ = ["Explained", "Explanation", "PromptScore", "compare_prompts", "explain", "explanation_of"]
 
 DEFAULT_TOKENS = 256
 
@@ -109,21 +108,6 @@ def compare_prompts(
         PromptScore(client.model, prompt, counts["complete"], counts["partial"], counts["none"], counts["failed"])
         for prompt, counts in grades.items()
     ]
-
-
-def chosen_fixes(store: Store, ids: Sequence[str], progress: Progress = no_progress, task: str = "") -> Iterator[Fix]:
-    """The fixes with these ids or aliases, or with none, all that have patches. An unknown id fails at once."""
-    if unknown := [name for name in ids if not fixes_named(store, name)]:
-        raise InputError(f"the store holds no fix named {', '.join(unknown)}")
-    named = [fix.id for name in ids for fix in fixes_named(store, name)]
-    names = dict.fromkeys(named or ids_having(store, "state", "patched"))
-    for done, name in enumerate(names):
-        progress(task, done, len(names))
-        yield from fixes_named(store, name)
-
-
-def contents_of(store: Store) -> Contents:
-    return Contents(partial(get_content, store))
 
 
 def _client(store: Store, offline: bool) -> Client:

@@ -9,7 +9,8 @@ from os import fsencode
 from pathlib import Path
 from typing import BinaryIO
 
-from upfix.api.explain import chosen_fixes, contents_of, explanation_of
+from upfix.api.explain import explanation_of
+from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset import pack, writers
 from upfix.dataset.drafts import replacing
 from upfix.dataset.levels import LEVELS, Entry, Level, Rows

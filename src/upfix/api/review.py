@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from upfix.api.explain import chosen_fixes, contents_of, explanation_of
+from upfix.api.explain import explanation_of
+from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset.messages import MessageQuality, message_quality
 from upfix.dataset.prompts import Material
 from upfix.errors import InputError

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from upfix.api.explain import chosen_fixes, contents_of
+from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset.analyser import Detection, detect
 from upfix.dataset.statistics import CweRow, LanguageRow, Measures, by_cwe, by_language, by_size, measure
 from upfix.model import Progress, no_progress

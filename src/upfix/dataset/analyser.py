@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from upfix.dataset.statistics import TOTAL
 from upfix.errors import InputError, UpfixError
 from upfix.model import Fix
 from upfix.sandbox import Limits, Sandbox
+from upfix.scratch import scratch_folder
 
 _LIMITS = Limits(seconds=6 * 3600, memory_bytes=16 << 30, output_bytes=1 << 30, processes=4096)
 
@@ -64,7 +64,7 @@ def detect(fixes: Iterable[Fix], contents: Contents, command: str) -> Detection:
     command = _with_absolute_paths(command)
     places: dict[str, tuple[str, set[int]]] = {}  # by folder: the fix and its changed lines
     languages = {}
-    with tempfile.TemporaryDirectory(prefix="upfix-") as empty, Sandbox(Path(empty), [command]) as sandbox:
+    with scratch_folder() as empty, Sandbox(empty, [command]) as sandbox:
         for fix in fixes:
             for file in (file for file in contents.shipped(own_patches(fix)) if file.before):
                 # Upstream's folders are dropped: analysers skip those with names such as vendor or build.

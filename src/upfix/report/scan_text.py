@@ -60,9 +60,9 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None
             nearest = f", nearest to {release}" if (release := releases.get((upstream, root))) else ""
             heading = f"{report.tree / root}: a copy of {short(upstream)}{nearest}"
         print_wrapped(out, heading, style="bold")
-        rows = [finding for finding in findings if every or len(findings) <= _FEW or not finding.status.clean]
-        print_table(out, report, rows)
-        if unlisted := [finding for finding in findings if finding not in rows]:
+        whole = every or len(findings) <= _FEW
+        print_table(out, report, [finding for finding in findings if whole or not finding.status.clean])
+        if unlisted := [finding for finding in findings if not whole and finding.status.clean]:
             out.print(f"  {tally(report, unlisted)}; --all lists them", style="dim")
         out.print()
 
@@ -100,9 +100,9 @@ def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:
         lines.append(f"The store knows {count(len(others), which)} with no code in this tree.")
     for line in lines:
         print_wrapped(out, line)
-    for file in report.scan.unread[:_FEW]:
+    for file in report.unread[:_FEW]:
         print_wrapped(out, f"Not checked: {file.path}: {file.reason}", style="yellow")
-    if (more := len(report.scan.unread) - _FEW) > 0:
+    if (more := len(report.unread) - _FEW) > 0:
         out.print(f"Not checked: {more} more; --format json lists them.", style="yellow")
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from upfix.api.explain import chosen_fixes, contents_of
 from upfix.api.export import Exported, Selection, selected_ids
 from upfix.api.search import PAGE_SIZE, Search
 from upfix.api.show import branches_of, shown_of
 from upfix.api.stats import stats_of
+from upfix.api.stored import chosen_fixes, contents_of
 from upfix.collect.gaps import cause_of
 from upfix.errors import InputError
 from upfix.model import Fix, Progress, no_progress

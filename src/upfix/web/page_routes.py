@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import TypeAdapter
 
-from upfix.api.explain import contents_of
 from upfix.api.search import Search, search
 from upfix.api.show import shown_of
+from upfix.api.stored import contents_of
 from upfix.report.scan_text import tally
 from upfix.store.database import open_store
 from upfix.store.fixes import values_of

@@ -12,9 +12,8 @@ def demo(
     keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Build the example in DIR, and keep it.")] = None,
 ) -> None:
     """Run the whole job on a small example, offline. Your own store is left alone."""
-    import tempfile
-
     from upfix.api.demo import OVERFLOW, URL, build_example
+    from upfix.scratch import scratch_folder
 
     steps = (
         ("Three invented advisories each list one commit.", f"collect advisories --upstream {URL}=tinytlv", 0),
@@ -24,8 +23,8 @@ def demo(
         ("Only --write changes the tree.", "fix app --write", 0),
         ("Now nothing is lacking.", "scan app", 0),
     )
-    with tempfile.TemporaryDirectory(prefix="upfix-demo-") as scratch:
-        folder = (keep or Path(scratch)).resolve()
+    with scratch_folder() as scratch:
+        folder = (keep or scratch).resolve()
         build_example(folder)
         for remark, command, status in steps:
             _run(folder, remark, command, status)
