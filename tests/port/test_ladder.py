@@ -175,3 +175,12 @@ def test_a_row_is_added_to_a_table_whose_lines_break_elsewhere(tmp_path):
     more = [*names[:2], "long", *names[2:]]
     ported = Upstream(tmp_path, table(names, tall), table(more, tall)).ported(table(names, flat))
     assert ported.split() == table(more, flat).split()
+
+
+def test_new_arguments_are_not_given_to_a_call_that_the_tree_lacks(tmp_path):
+    def with_caller(text, call):
+        return edit(text, "void frame_reset", f"int frame_twice(struct frame *frame)\n{{\n{call}}}\n\nvoid frame_reset")
+
+    call = "    frame->sequence_number += 1;\n    return frame_verify(frame->payload%s);\n"
+    upstream = Upstream(tmp_path, BUGGY, with_caller(BUGGY, call % ""), with_caller(FIXED, call % ", frame->length"))
+    assert upstream.ported(BUGGY) == FIXED

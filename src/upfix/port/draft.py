@@ -8,7 +8,7 @@ from upfix.code.layout import indented_alike
 from upfix.code.merge import merge_lines
 from upfix.model import FileChange, Patch
 from upfix.port.renames import Renames
-from upfix.port.tokens import TokenMerge
+from upfix.port.token_merge import TokenMerge
 from upfix.results import FileEdit, PortedPatch, Rung
 from upfix.scan.judge import Judge, Judged
 from upfix.scan.signature import Signature, sign

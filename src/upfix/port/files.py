@@ -10,13 +10,15 @@ from upfix.code.merge import merge_lines
 from upfix.code.tokens import is_name
 from upfix.model import FileChange
 from upfix.port.bindings import garbles_imports, only_imports
+from upfix.port.brackets import enclosing_opener, group_end
 from upfix.port.draft import Draft, RefusedError, Stuck
 from upfix.port.imports import with_includes
-from upfix.port.tokens import TokenMerge
+from upfix.port.token_merge import TokenMerge
 from upfix.results import Rung, Status
 from upfix.scan.judge import Judged, judged_files
 from upfix.scan.signature import Hunk, Signature
 from upfix.scan.source import Source, source_of
+from upfix.scan.verdict import FAIR_FIT
 
 
 def port_code(draft: Draft, hunks: Sequence[Judged]) -> None:
@@ -78,6 +80,7 @@ def _merge_tokens(draft: Draft, change: FileChange, path: str, hunks: dict[Hunk,
     merged = source_of(result.content, after.language)
     garbled = garbles_imports(draft.source(path), merged, after)
     unfit = [hunk for hunk in imports if garbled or hunk in result.stuck]
+    unfit += [hunk for hunk in result.stuck if _adapts_absent_call(hunks[hunk], before, merged)]
     if idle := [hunk for hunk in todo if hunk in unfit or _is_idle(hunk, before, after, merged, result.stuck)]:
         todo = [hunk for hunk in todo if hunk not in idle]
         result = merger.merge(todo)
@@ -104,6 +107,18 @@ def _is_needed(judged: Judged) -> bool:
     if judged.reading and judged.reading.same_function:
         return any(change.b_start < change.b_end for change in changes)
     return not judged.hunk.function and all(change.a_start == change.a_end for change in changes)
+
+
+def _adapts_absent_call(judged: Judged, before: Source, own: Source) -> bool:
+    """Does a hunk only change the arguments of a function that the tree's file never calls, in one that it lacks?"""
+    hunk, reading = judged.hunk, judged.reading
+    if not (hunk and hunk.function) or (reading and (reading.same_function or reading.fit >= FAIR_FIT)):
+        return False
+    opener = enclosing_opener(before, hunk.start, hunk.function_start)
+    if opener is None or before.texts[opener] != b"(" or group_end(before, opener + 1) < hunk.end:
+        return False
+    callee, caller = before.texts[opener - 1], hunk.function.rpartition(":")[2].encode()
+    return is_name(callee) and own.vocabulary.isdisjoint((callee, caller))
 
 
 def _is_idle(hunk: Hunk, before: Source, after: Source, merged: Source, stuck: Collection[Hunk]) -> bool:

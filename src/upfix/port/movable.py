@@ -10,11 +10,12 @@ from dataclasses import replace
 
 from upfix.code.languages import language_of
 from upfix.code.tokens import LAYOUT, is_name
+from upfix.port.changes import added_names, changed_functions
 from upfix.port.definitions import Definition, Kind, definitions_of
 from upfix.port.draft import Draft
 from upfix.port.pieces import Piece, files_with
 from upfix.port.statements import depth, starts_statement, whole_statements
-from upfix.port.variables import added_names, is_local, is_member, plain_uses
+from upfix.port.variables import is_local, is_member, plain_uses
 from upfix.scan.source import Source, source_of
 
 _LONGEST_PIECE = 600
@@ -52,10 +53,10 @@ def lacking_locals(draft: Draft, path: str) -> Iterator[tuple[bytes, Piece]]:
     before, after = draft.sides(change)
     for name, at in {merged.texts[at]: at for at in added_names(own, merged) if not is_member(merged, at)}.items():
         function = merged.function_at(at) if name in before.vocabulary else None
-        if function is None or is_local(name, merged, function) or definitions_of(name, merged):
+        if function is None or is_local(name, merged, function):
             continue
-        namesakes = [span for span in after.functions if span.name == function.name]
-        if len(namesakes) != 1 or not is_local(name, after, namesakes[0]):
+        namesakes = [span for span in changed_functions(after, before) if span.name == function.name]
+        if len(namesakes) != 1 or not is_local(name, after, namesakes[0]) or definitions_of(name, merged):
             continue
         first, *others = plain_uses(name, after, namesakes[0])
         found = Definition(Kind.VARIABLE, *whole_statements(after, first, first + 1), first)

@@ -8,12 +8,13 @@ from upfix.code.merge import with_markers
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.model import Patch
-from upfix.port.calls import call_misfits
+from upfix.port.call_misfits import call_misfits
+from upfix.port.changes import changed_functions
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.extras import port_extras
 from upfix.port.files import port_code
-from upfix.port.functions import changed_functions, function_misfits
-from upfix.port.names import name_misfits
+from upfix.port.function_misfits import function_misfits
+from upfix.port.name_misfits import name_misfits
 from upfix.port.prerequisites import RenamedError, supply
 from upfix.port.providers import settle_imports
 from upfix.port.renames import Renames

@@ -1,4 +1,4 @@
-"""Lets a ported file see what the tree or the language already provides, by the imports that upstream's file has."""
+"""Gives a ported file the imports that it needs, as the tree spells them, and no others."""
 
 import os
 import posixpath
@@ -14,7 +14,7 @@ from upfix.port.imports import INCLUDE, import_line, with_import, without_import
 from upfix.port.roots import learn_roots, with_roots
 from upfix.port.uses import Use, headers_named, included_files
 from upfix.results import Rung
-from upfix.scan.source import Source
+from upfix.scan.source import Source, source_of
 
 
 def import_for(draft: Draft, use: Use) -> None:
@@ -48,7 +48,7 @@ def settle_imports(draft: Draft) -> None:
             draft.contents[path] = with_roots(draft.source(path), own, after, roots)
         if after.language.preprocessed:
             _respell_includes(draft, path)
-        for name in _used_imports(own) - _used_imports(draft.source(path)):
+        for name in sorted(_used_imports(own) - _used_imports(draft.source(path))):
             binding = next((found for found in bindings_of(draft.source(path)) if found.name == name), None)
             # Go refuses an unused import. Elsewhere it may be there for other modules, unless upstream dropped it.
             if binding and not binding.conditional and (after.language.name == "Go" or not modules_of(name, after)):
@@ -56,37 +56,36 @@ def settle_imports(draft: Draft) -> None:
 
 
 def _used_imports(source: Source) -> set[bytes]:
-    """A name in a string or a comment may be a use too: of a type, or in `__all__`."""
-    bindings = bindings_of(source)
+    """Outside Go, a name in a string or a comment may be a use too: of a type, or in `__all__`."""
+    bindings = [] if source.language.name == "C#" else bindings_of(source)  # a `using` binds no one name
     rest = blanked(source.source, [binding.statement.span() for binding in bindings])
-    if source.language.name == "Go":
-        return {binding.name for binding in bindings} & source.vocabulary
-    return {b.name for b in bindings if re.search(rb"%b\b" % re.escape(b.name), rest)}
+    words = (
+        source_of(rest, source.language).vocabulary if source.language.name == "Go" else re.findall(rb"[\w$]+", rest)
+    )
+    return {binding.name for binding in bindings}.intersection(words)
 
 
 def _respell_includes(draft: Draft, path: str) -> None:
     """A header may lie in another folder here, or be yet to come. What the code needs of one has been seen to."""
-    own = draft.original(path).source
-    for line, header in INCLUDE.findall(draft.read(path) or b""):
-        name = posixpath.basename(header)
-        if line in own or b'"' not in line or any(p.endswith(os.fsdecode(name)) for p in draft.contents):
+    own, content = draft.original(path).source, draft.source(path).source
+    for line, header in INCLUDE.findall(content):
+        name, beside = posixpath.basename(header), posixpath.join(posixpath.dirname(path), os.fsdecode(header))
+        ported = name in (os.fsencode(posixpath.basename(other)) for other in draft.contents)
+        if line in own or b'"' not in line or ported or draft.read(beside) is not None:
             continue
-        content = draft.read(path) or b""
-        if headers_named(draft, header):
-            files = draft.judge.tree.holding(name, draft.judge.files)
-            found = (other for _, text in files for _, other in INCLUDE.findall(text))
-            spellings = [other for other in found if posixpath.basename(other) == name]
-            beside = draft.read(posixpath.join(posixpath.dirname(path), os.fsdecode(header))) is not None
-            if spellings and header not in spellings and not beside:
-                draft.contents[path] = content.replace(line, line.replace(header, mode(spellings)))
-        elif _is_upstreams(draft, name):
-            draft.contents[path] = re.sub(rb"(?m)^[ \t]*%b.*\n" % re.escape(line), b"", content)
+        texts = (text for _, text in draft.judge.tree.holding(name, draft.judge.files))
+        spellings = [other for text in texts for _, other in INCLUDE.findall(text) if posixpath.basename(other) == name]
+        if spellings and header not in spellings and headers_named(draft, header):
+            content = content.replace(line, line.replace(header, mode(spellings)))
+        elif not (spellings or headers_named(draft, header)) and _is_upstreams(draft, header):
+            content = re.sub(rb"(?m)^[ \t]*%b.*\n" % re.escape(line), b"", content)
             draft.notes.append(f"left out {shown(line)}, since this tree has no such file")
+    draft.contents[path] = content
 
 
-def _is_upstreams(draft: Draft, file_name: bytes) -> bool:
+def _is_upstreams(draft: Draft, header: bytes) -> bool:
     """Else it is generated, or the system's."""
-    return any(posixpath.basename(path) == file_name for path in draft.judge.archive.paths(draft.patch.upstream))
+    return any((b"/" + path).endswith(b"/" + header) for path in draft.judge.archive.paths(draft.patch.upstream))
 
 
 def _system_usings(after: Source, merged: Source) -> list[bytes]:

@@ -8,7 +8,8 @@ from rapidfuzz.distance import Postfix
 
 from upfix.code.edits import Edit, apply_edits
 from upfix.port.bindings import bindings_of
-from upfix.port.variables import added_names, is_member
+from upfix.port.changes import added_names
+from upfix.port.variables import is_member
 from upfix.scan.source import Source
 
 Roots = list[tuple[bytes, bytes]]

@@ -12,10 +12,11 @@ from upfix.code.paths import is_ancillary
 from upfix.code.tokens import is_name
 from upfix.port.bindings import bindings_of, modules_of
 from upfix.port.brackets import arguments_at, block_around, outer_tokens
+from upfix.port.changes import added_names
 from upfix.port.definitions import Definition, Kind, definitions_of
 from upfix.port.draft import Draft
 from upfix.port.imports import INCLUDE
-from upfix.port.variables import added_names, is_local, is_member
+from upfix.port.variables import is_local, is_member
 from upfix.scan.source import Source, Span, source_of
 
 _COMPILED_ALONE = (".c", ".cc", ".cpp", ".cxx")

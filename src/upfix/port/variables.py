@@ -1,29 +1,16 @@
-"""The names in code: which an edit added, which are members, and which are a function's own variables."""
+"""Which names in code are members, and which are a function's own variables."""
 
-from collections.abc import Iterator
-
-from upfix.code.languages import C
 from upfix.code.tokens import NEWLINE, is_name
 from upfix.port.brackets import enclosing_opener
 from upfix.port.renames import CONNECTORS
 from upfix.port.statements import declaration_start
-from upfix.scan.source import Source, Span, changes_between
+from upfix.scan.source import Source, Span
 
 _DECLARING_WORDS = frozenset(
     b"""bool boolean byte char const double float int let long short signed unsigned var auto final
     * & > ] for as""".split()
 )
 _AFTER_DECLARED = frozenset(b"= ; , ) [ := : in of {".split())
-_FROM_STDBOOL = (b"bool", b"true", b"false")
-"""Keywords in other languages, and names from a header in C."""
-
-
-def added_names(old: Source, new: Source) -> Iterator[int]:
-    """The positions of the names in what an edit added."""
-    for change in changes_between(old, new):
-        for index in range(change.b_start, change.b_end):
-            if is_name(new.texts[index]) or (new.language is C and new.texts[index] in _FROM_STDBOOL):
-                yield index
 
 
 def is_member(source: Source, index: int) -> bool:

@@ -60,6 +60,8 @@ def departure(rendering: Rendering, available: Collection[bytes]) -> str:
     own = rendering.expected[added.start : added.stop]
     lost = Counter(rendering.expected[i] for c in differences for i in range(c.a_start, c.a_end) if i in added)
     names = set(filter(is_name, own)).intersection(available) if len(own) <= _TINY else set()
+    # An object is not missed where its member has another name here, as a macro for `parser->m_depth` gives it.
+    names -= {own[i] for i in range(len(own) - 2) if own[i + 1] in (b"->", b".") and own[i + 2] not in available}
     vital = [token for token in own if token in _LOGIC or token in names or _VALUE.fullmatch(token)]
     if set(filter(is_name, own)).isdisjoint(rendering.found):
         vital += filter(is_name, own)

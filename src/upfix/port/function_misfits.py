@@ -8,6 +8,7 @@ from upfix.code.align import similarity
 from upfix.code.languages import C
 from upfix.code.tokens import DEDENT, STATEMENT_ENDS, is_name
 from upfix.port.brackets import enclosing_opener, group_end, outer_tokens
+from upfix.port.changes import changed_functions
 from upfix.port.definitions import Kind, definitions_of, name_index, shown
 from upfix.port.statements import declaration_end, starts_statement
 from upfix.port.variables import declares, is_local, is_member, plain_uses
@@ -30,12 +31,6 @@ class _Function:
 
     def has_local(self, name: bytes) -> bool:
         return is_local(name, self.source, self.span)
-
-
-def changed_functions(source: Source, other: Source) -> list[Span]:
-    """The functions of one version of a file that differ from the other's."""
-    found = changes_between(source, other)
-    return [f for f in source.functions if any(f.start < c.a_end and c.a_start < f.end for c in found)]
 
 
 def function_misfits(own: Source, merged: Source, before: Source, after: Source) -> Iterator[str]:

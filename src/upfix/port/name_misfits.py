@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 from upfix.code.tokens import is_name
 from upfix.port.bindings import bindings_of, is_same_module, modules_of
 from upfix.port.brackets import enclosing_opener, group_end
+from upfix.port.changes import added_names
 from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft
-from upfix.port.variables import added_names, is_member
+from upfix.port.variables import is_member
 from upfix.scan.source import Source
 
 _PARAMETERS_REACH = 120

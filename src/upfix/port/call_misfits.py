@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from upfix.code.languages import CPP, C
 from upfix.code.tokens import is_name
 from upfix.port.brackets import argument_counts, arguments_at, enclosing_opener, outer_tokens
+from upfix.port.changes import added_names
 from upfix.port.definitions import definitions_of, shown
 from upfix.port.draft import Draft
 from upfix.port.uses import accepted_arguments, counts_arguments, holders, included_files, is_hidden, novel_uses
-from upfix.port.variables import added_names, is_member
+from upfix.port.variables import is_member
 from upfix.scan.source import Source, changes_between
 
 _ARGUMENTS_REACH = 120

@@ -127,9 +127,10 @@ class TokenMerge:
 
     def _top_level(self, hunk: Hunk) -> Alignment:
         """Declarations keep their order through a file, unless they have moved."""
-        place, whole = self._comparison.place(hunk), self._whole_file
-        around = hunk.start - 12, hunk.end + 12
-        return place.before if place and (place.before.share(*around) or 0) > (whole.share(*around) or 0) else whole
+        place, around = self._comparison.place(hunk), (hunk.start - 12, hunk.end + 12)
+        share = (place and place.before.share(*around)) or 0
+        is_surer = share == 1 or share > (self._whole_file.share(*around) or 0)
+        return place.before if place and is_surer else self._whole_file
 
     def _names(self, hunk: Hunk) -> set[bytes]:
         before, after, _ = self._sources
