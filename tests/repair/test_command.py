@@ -100,11 +100,11 @@ def test_all_steps_of_a_build_are_set_apart_from_a_test(tmp_path, build, test):
 def test_two_faults_are_mended_and_a_file_keeps_its_bytes(tmp_path):
     source = b"\xef\xbb\xbf/* caf\xe9 */\r\n" + LARGEST.replace("\n", "\r\n").encode()
     answers = {given: f"\ufeff{max(given.split())} is the largest\r\n" for given in ("2 1", "1 3", "4 4")}
-    tree = write_files(tmp_path, {"big.c": source, **cases(answers)})
+    tree = write_files(tmp_path / "marked", {"big.c": source, **cases(answers)})
     options = {"build": "gcc big.c -o big", "cases": tree / "cases", "compare": r"(\d) is the (\w+)", "seed": 3}
-    first = repair(tree, **options, jobs=1)
-    again = repair(tree, **options, jobs=1, write=True)
-    assert first.edits == again.edits and first.variants == again.variants
+    first = repair(tree, **options, jobs=1, write=True)
+    plain = repair(write_files(tmp_path / "plain", {"big.c": LARGEST}), **options, jobs=1)
+    assert (first.variants, first.method) == (plain.variants, plain.method)
     assert (tree / "big.c").read_bytes().replace(b">=", b">") == source.replace(b"largset", b"largest")
 
 

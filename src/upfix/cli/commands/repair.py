@@ -16,7 +16,7 @@ Guide = Annotated[
 
 
 def repair(
-    tree: Annotated[Path, typer.Argument(help="The folder of code to repair.")],
+    tree: Annotated[Path, typer.Argument(metavar="TREE", help="The folder of code to repair.")],
     build: Annotated[str, typer.Option(metavar="CMD", help="Builds the tree, from its top.")] = "",
     test: Annotated[str, typer.Option(metavar="CMD", help="Fails now, and exits with 0 once repaired.")] = "",
     cases: Annotated[Path | None, typer.Option(metavar="DIR", help="Tests as pairs of files, N.in and N.out.")] = None,
@@ -71,7 +71,7 @@ def repair(
 
 
 def eval_repair(
-    folder: Annotated[Path, typer.Argument(help="Holds a folder for each task; see docs/repair.md.")],
+    folder: Annotated[Path, typer.Argument(metavar="TASKS", help="Holds a folder for each task; see docs/repair.md.")],
     budget: Budget = 60,
     seed: Seed = 0,
     jobs: Jobs = 0,
@@ -91,7 +91,7 @@ def eval_repair(
 
 
 def train_naturalness(
-    corpus: Annotated[Path, typer.Argument(help="A folder of correct C, C++ or Python code.")],
+    corpus: Annotated[Path, typer.Argument(metavar="CORPUS", help="A folder of correct C, C++ or Python code.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, beside the store.")] = None,
     epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over the corpus.")] = 5,
     seed: Seed = 0,
@@ -111,7 +111,9 @@ def train_naturalness(
 
 
 def eval_naturalness(
-    corpus: Annotated[Path, typer.Argument(help="A folder of code that the model was not trained on.")],
+    corpus: Annotated[
+        Path, typer.Argument(metavar="CORPUS", help="A folder of code that the model was not trained on.")
+    ],
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, the one beside the store.")] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the similarities: .png, .svg or .pdf.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from upfix.code.edits import apply_edits
 from upfix.code.languages import language_of
+from upfix.code.tokens import BOM
 from upfix.repair.running import schemata, server
 from upfix.repair.running.methods import Method
 from upfix.repair.running.workshop import Workshop, reporting
@@ -53,8 +54,11 @@ class Worker:
             source = (_PYTHON_STUB % server.__file__).encode()
         woven = bool(kept) and language_of(path).preprocessed
         env = self._env | (self.workshop.compiler_flags("-w") if woven and not method.stands_in else {})
+        # tcc takes no byte order mark.
+        marked = {name: code for name, code in parent.start.items() if method.stands_in and code.startswith(BOM)}
         for _ in range(_REBUILDS):
-            self.workshop.put({**parent.changed, path: schemata.weave(source, path, kept) if woven else source})
+            files = {**marked, **parent.changed, path: schemata.weave(source, path, kept) if woven else source}
+            self.workshop.put(files | {name: files[name].removeprefix(BOM) for name in marked})
             build = self.workshop.build(env, method.build, self._seconds_left)
             if build.ok:
                 return list(kept)
