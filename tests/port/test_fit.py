@@ -282,3 +282,23 @@ def test_a_call_does_not_mix_two_functions_arguments(tmp_path):
     old = edit(BUGGY, "frame_release(frame->payload)", "frame_release(frame->payload, 0)")
     upstream = Upstream(tmp_path, old, old.replace("frame_release(", "secure_free("))
     assert "secure_free takes" in refusal(upstream, edit(old, "payload, 0)", "payload, 0, POOL)"))
+
+
+def test_a_field_must_be_a_pointer_here_too(tmp_path):
+    old = edit(BUGGY, "    frame_release(", "    frame->stats->resets++;\n    frame_release(")
+    fixed = edit(old, COPY, "    frame->stats->copies++;\n" + GUARD + COPY)
+    assert "stats has another type" in refusal(Upstream(tmp_path, old, fixed), old.replace("stats->", "stats."))
+
+
+def test_a_macro_is_not_taken_out_of_its_arm(tmp_path):
+    shim = "#ifdef _WIN32\n#define isatty _isatty\n#else\n#include <unistd.h>\n#include <termios.h>\n#endif\n"
+    newer = edit(BUGGY, '#include "frame.h"\n', shim + '#include "frame.h"\n')
+    own = edit(BUGGY, '#include "frame.h"\n', '#include <unistd.h>\n#include <termios.h>\n#include "frame.h"\n')
+    assert "macro isatty" in refusal(Upstream(tmp_path, own, newer, guarded(newer, "isatty(length)")), own)
+
+
+def test_a_lacking_namespace_is_named(tmp_path):
+    safe = {"safe.hpp": "namespace Safe {\ntemplate <class T> T add(T a, T b) { return a + b; }\n}\n"}
+    fixed = edit(guarded(BUGGY, "Safe::add(length, 1) > room"), '"frame.h"', '"frame.h"\n#include "safe.hpp"')
+    tree = {"frame.cc": BUGGY, "list.cc": "void List::add(int a, int b)\n{\n}\n"}
+    assert "Safe of safe.hpp" in refusal(Upstream(tmp_path, tree, safe, fixed, path="frame.cc"), tree)

@@ -132,7 +132,7 @@ def _declared_kind(source: Source, head: list[bytes], index: int, end: int) -> K
     following, last = (rest[0], rest[-1]) if rest else (b"", b"")
     if head[:1] == [b"#"] or b"=" in head or is_member(source, index) or head.count(b"(") > head.count(b")"):
         return None
-    if head and head[-1] in _TYPE_WORDS:
+    if head == [b"namespace"] or (head and head[-1] in _TYPE_WORDS):
         return Kind.TYPE if following in (b"{", b":", b"(") or head[-1] != b"struct" else None
     if following == b"(":
         is_prototype = head and not name.isupper() and last == b";" and b"{" not in rest

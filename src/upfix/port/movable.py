@@ -81,7 +81,8 @@ def _is_tied(source: Source, found: Definition) -> bool:
         return b"=" not in source.texts[found.start : found.end]
     if found.kind is Kind.TYPE and source.language.name == "Go":
         return re.search(rb"(?m)^func \(.*?\b%b\) " % re.escape(source.texts[found.name_at]), source.source) is not None
-    return found.end - found.start == 1 or b"iota" in source.texts[found.start : found.end]
+    tokens = source.texts[found.start : found.end]
+    return len(tokens) == 1 or b"iota" in tokens or tokens[0] == b"namespace"
 
 
 def _has_own_lines(source: Source, found: Definition) -> bool:

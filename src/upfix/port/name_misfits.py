@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from upfix.code.languages import C
 from upfix.code.tokens import is_name
 from upfix.port.bindings import bindings_of, is_same_module, modules_of
 from upfix.port.brackets import enclosing_opener, group_end
 from upfix.port.changes import added_names
 from upfix.port.definitions import Kind, definitions_of, shown
 from upfix.port.draft import Draft
+from upfix.port.renames import CONNECTORS
 from upfix.port.variables import is_member
 from upfix.scan.source import Source
 
@@ -29,8 +31,22 @@ def name_misfits(draft: Draft, path: str) -> Iterator[str]:
             if _is_taken(name, own, merged, before, after):
                 yield f"the patch brings {shown(name)}, and {path} has something else of that name"
         yield from _unbound_names(own, merged, before)
+    if merged.language is C:
+        yield from _other_connectors(own, merged, after)
     if merged.language.name == "Go":
         yield from _unlisted_modules(draft, path)
+
+
+def _other_connectors(own: Source, merged: Source, after: Source) -> Iterator[str]:
+    """A field that is a pointer upstream and a struct here, or the other way round."""
+
+    def connectors(name: bytes, source: Source) -> set[bytes]:
+        fields = (at for at in source.occurrences(name) if is_member(source, at))
+        return {token for at in fields for token in source.texts[at + 1 : at + 2]} & CONNECTORS
+
+    for name in sorted({merged.texts[at] for at in added_names(own, merged) if is_member(merged, at)}):
+        if len(connectors(name, merged)) == 2 and len(connectors(name, own)) == len(connectors(name, after)) == 1:
+            yield f"the field {shown(name)} has another type in this tree"
 
 
 def _unbound_names(own: Source, merged: Source, before: Source) -> Iterator[str]:

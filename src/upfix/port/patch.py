@@ -20,7 +20,7 @@ from upfix.port.providers import settle_imports
 from upfix.port.renames import Renames
 from upfix.results import Rung, Status
 from upfix.scan.judge import Judge, judged_files
-from upfix.scan.source import Source
+from upfix.scan.source import Source, changes_between
 from upfix.scan.tally import judge_patch
 
 Adapter = Callable[[Draft], None]
@@ -88,7 +88,7 @@ def _check(draft: Draft) -> None:
 
 def _parses_worse(own: Source, merged: Source, before: Source, after: Source) -> bool:
     """Macros make sound C parse badly, so the port may add as many errors as upstream's patch did."""
-    if _imbalance(merged) - _imbalance(own) != _imbalance(after) - _imbalance(before):
+    if _opened(own, merged) != _opened(before, after):
         return True
 
     def added_errors(old: Source, new: Source) -> int:
@@ -105,5 +105,11 @@ def _errors(source: Source, other: Source) -> int:
     return sum(count_errors(piece, CPP) > 0 for piece in pieces)
 
 
-def _imbalance(source: Source) -> int:
-    return sum(map(source.texts.count, OPENERS)) - sum(map(source.texts.count, CLOSERS))
+def _opened(old: Source, new: Source) -> int:
+    """How many more brackets an edit opens than it closes."""
+    sides = ((old.texts[c.a_start : c.a_end], new.texts[c.b_start : c.b_end]) for c in changes_between(old, new))
+    return sum(_balance(added) - _balance(removed) for removed, added in sides)
+
+
+def _balance(tokens: list[bytes]) -> int:
+    return sum(map(tokens.count, OPENERS)) - sum(map(tokens.count, CLOSERS))

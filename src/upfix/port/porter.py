@@ -1,6 +1,6 @@
 """Ports many fixes to a tree, in memory and in upstream's order: each fix whole, or not at all."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -32,6 +32,8 @@ class _Job:
     step: Step
     judge: Judge
     findings: list[Finding] = field(default_factory=list)
+    completes: list[Finding] = field(default_factory=list)
+    """Those of which it is the last of several patches."""
 
 
 class _Result(NamedTuple):
@@ -79,7 +81,7 @@ class Porter:
             refusals = lost | {refusal.finding: refusal for result in done for refusal in result.marked}
             mended = tuple(finding for finding in findings if finding not in refusals)
             port = Port(self.scan, tuple(patches), mended, tuple(refusals.values()))
-            if not (unmended := {f: refusal for f in mended if (refusal := self._unmended(f, port))}):
+            if not (unmended := {refusal.finding: refusal for refusal in self._unmended(mended, port.edits)}):
                 return port
             lost |= unmended
 
@@ -91,22 +93,27 @@ class Porter:
             job = jobs[len(done)]
             marked = {refusal.finding for result in done for refusal in result.marked}
             waiting = [finding for finding in job.findings if finding not in lost and finding not in marked]
-            judge = job.judge.after(edit for result in done if result.patch for edit in result.patch.edits)
-            outcome = self._outcome(judge, job.step) if waiting else None
-            if not isinstance(outcome, RefusedError):
-                done.append(_Result(job, outcome.ported if outcome and outcome.edits else None))
-                continue
-            patch = job.step.patch
-            conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
-            refusals = tuple(Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts) for finding in waiting)
-            if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch)).edits:
-                done.append(_Result(job, draft.ported, refusals))
-                continue
-            lost.update(zip(waiting, refusals, strict=True))
-            # The refused fixes' earlier patches must go, and so must all since, which may have built on them.
+            result, refusals = self._do(job, waiting, _edits(done)) if waiting else (_Result(job, None), [])
+            done.append(result)
+            # A fix's last patch may rewrite its first. Seen only at the end, that would have all others ported twice.
+            ending = [f for f in waiting if f in job.completes and not (refusals or result.marked)]
+            refusals += self._unmended(ending, _edits(done))
+            lost.update((refusal.finding, refusal) for refusal in refusals)
+            # The refused fixes' patches must go, and so must all since, which may have built on them.
             orphans = (at for at, r in enumerate(done) if r.patch and all(f in lost for f in r.job.findings))
             del done[next(orphans, len(done)) :]
         return done
+
+    def _do(self, job: _Job, findings: Sequence[Finding], earlier: Sequence[FileEdit]) -> tuple[_Result, list[Refusal]]:
+        judge, patch = job.judge.after(earlier), job.step.patch
+        outcome = self._outcome(judge, job.step)
+        if not isinstance(outcome, RefusedError):
+            return _Result(job, outcome.ported if outcome and outcome.edits else None), []
+        conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
+        refusals = [Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts) for finding in findings]
+        if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch)).edits:
+            return _Result(job, draft.ported, tuple(refusals)), []
+        return _Result(job, None), refusals
 
     def _outcome(self, judge: Judge, step: Step) -> Draft | RefusedError | None:
         """None where the tree has no need of the patch."""
@@ -138,11 +145,12 @@ class Porter:
                 raise RefusedError(f"{refusal}; with the model's help, {error}", refusal.stuck) from None
         raise refusal
 
-    def _unmended(self, finding: Finding, port: Port) -> Refusal | None:
-        fix = self._fixes[finding.id]
-        status = fix_status(judge_steps(self._judge(finding).after(port.edits), fix, finding.upstream))
-        mended = is_mended(status, (step.patch for step in fix.steps(finding.upstream)))
-        return None if mended else Refusal(finding, f"after the port, a scan would say {status}")
+    def _unmended(self, findings: Iterable[Finding], edits: Sequence[FileEdit]) -> Iterator[Refusal]:
+        for finding in findings:
+            fix = self._fixes[finding.id]
+            status = fix_status(judge_steps(self._judge(finding).after(edits), fix, finding.upstream))
+            if not is_mended(status, (step.patch for step in fix.steps(finding.upstream))):
+                yield Refusal(finding, f"after the port, a scan would say {status}")
 
     def _judge(self, finding: Finding) -> Judge:
         return next(judge for judge in self._scanner.judges[finding.upstream] if judge.root == finding.root)
@@ -158,7 +166,13 @@ class Porter:
                 needs.setdefault(key, set()).update((finding.root, parent) for parent in step.patch.parents)
             for earlier, later in pairwise(keys):
                 needs[later].add(earlier)
+            if len(keys) > 1:
+                jobs[keys[-1]].completes.append(finding)
         return [jobs[key] for key in _in_order(jobs, needs)]
+
+
+def _edits(done: Iterable[_Result]) -> list[FileEdit]:
+    return [edit for result in done if result.patch for edit in result.patch.edits]
 
 
 def _in_order(jobs: dict[_Key, _Job], needs: dict[_Key, set[_Key]]) -> list[_Key]:

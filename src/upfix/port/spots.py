@@ -8,7 +8,7 @@ from rapidfuzz.distance import Prefix
 from upfix.code.align import Change, similarity
 from upfix.code.tokens import NEWLINE, OPENERS, is_name
 from upfix.port.renames import Renames, renamed
-from upfix.port.statements import depth, depth_between, starts_statement, statement, whole_statements
+from upfix.port.statements import crosses_else, depth, depth_between, starts_statement, statement, whole_statements
 from upfix.scan.place import Alignment
 from upfix.scan.source import Source
 
@@ -170,8 +170,9 @@ class Spots:
         def fits(left: list[bytes], right: list[bytes]) -> bool:
             return right[:1] == [b"import"] and _is_sorted(left if left[:1] == [b"import"] else [], new, right)
 
-        def kinship(at: int) -> int:
-            return max(Prefix.similarity(new, statement(self.own, at, step)) for step in (-1, 1))
+        def kinship(at: int) -> tuple[bool, int]:
+            left, right = (statement(self.own, at, step) for step in (-1, 1))
+            return left == previous or right == following, max(Prefix.similarity(new, side) for side in (left, right))
 
         if self.own.language.name != "Java" or new[0] != b"import" or not fits(previous, following):
             return None
@@ -194,7 +195,10 @@ class Spots:
 
         if not (neighbours := [*lefts[-1:], *rights[:1]]) and self.in_function:
             return starts
-        return ([] if self.in_function else level_with([(0, 0)])) or level_with(neighbours)
+        if self.in_function:
+            return level_with(neighbours)
+        same_arm = [pair for pair in neighbours if not crosses_else(self.before, pair[0], point)]
+        return level_with([(0, 0)]) or level_with(same_arm)
 
     def _takes(self, at: int, *, is_item: bool) -> bool:
         """Could an item of a list, or else a statement, go before this token of the tree's?"""

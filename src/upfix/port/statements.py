@@ -1,5 +1,7 @@
 """Where statements start and how deep they lie, read from tokens and line breaks, in any language."""
 
+from itertools import pairwise
+
 from upfix.code.tokens import CLOSERS, DEDENT, INDENT, LAYOUT, LINE_END, NEWLINE, OPENERS, STATEMENT_ENDS
 from upfix.scan.source import Source
 
@@ -84,6 +86,12 @@ def depth(tokens: list[bytes]) -> tuple[int, int]:
 def depth_between(source: Source, start: int, end: int) -> tuple[int, int]:
     blocks, conditionals = depth(source.texts[min(start, end) : max(start, end)])
     return (blocks, conditionals) if start <= end else (-blocks, -conditionals)
+
+
+def crosses_else(source: Source, one: int, other: int) -> bool:
+    """Two tokens at one depth may still lie in different arms of an `#if`."""
+    between = source.texts[min(one, other) : max(one, other)]
+    return any(first == b"#" and second in (b"else", b"elif") for first, second in pairwise(between))
 
 
 def _ends_directive(source: Source, index: int) -> bool:

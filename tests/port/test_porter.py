@@ -1,0 +1,31 @@
+"""Several fixes of several patches: each whole or not at all."""
+
+import pytest
+from library import BUGGY, FIXED, HEADER, Upstream, edit
+from support import write_files
+
+from upfix.api.fix import fix
+
+RESET = "    frame->length = 0;\n"
+
+
+def wiping(text):
+    return edit(text, RESET, RESET + "    frame->payload = NULL;\n")
+
+
+@pytest.mark.parametrize("conflicts", [False, True])
+def test_a_refused_fix_takes_its_first_patch_back_and_spares_the_others(tmp_path, conflicts):
+    upstream = Upstream(tmp_path, BUGGY)
+    upstream.commit("Fix CVE-2099-0001: check the room", {"lib/frame.c": FIXED})
+    upstream.commit("Fix CVE-2099-0002: forget a freed payload", {"lib/frame.c": wiping(FIXED)})
+    upstream.commit("Fix CVE-2099-0001 in sums too", {"lib/frame.c": edit(wiping(FIXED), "% 65521", "% 65537")})
+    own = edit(BUGGY, "% 65521", "% 251")
+    write_files(upstream.tree, {"lib/frame.c": own, "lib/frame.h": HEADER})
+
+    port = fix(upstream.tree, upstreams=[str(upstream.path)], conflicts=conflicts).port
+
+    assert [finding.id for finding in port.mended] == ["CVE-2099-0002"]
+    assert [refusal.finding.id for refusal in port.refusals] == ["CVE-2099-0001"]
+    (ported,) = (change.after.decode() for change in port.edits)
+    assert len(port.patches) == (3 if conflicts else 1)
+    assert "<<<<<<<" in ported if conflicts else ported == wiping(own)
