@@ -7,7 +7,9 @@ from support import upfix, upfix_json
 from upstreams import CVE, Upstream, plan, relations, roles
 
 from upfix.api import corrections
+from upfix.api.collect import collect
 from upfix.api.show import show
+from upfix.errors import InputError
 from upfix.model import RelationType, Role
 
 
@@ -76,10 +78,11 @@ def test_a_correction_follows_an_advisory_to_its_cve(repo):
 
 def test_a_bad_correction_is_named_and_changes_nothing(repo):
     first, second = repo.fix(), repo.fix_elsewhere()
-    before = repo.collect(first)
+    note = repo.commit("Note it", {"README": "Words\n"})
+    before = repo.collect(first, note)
     for args, cause in [
         (["--add", second, "0123456789"], "no commit 0123456789"),
-        (["--add", first], "already a patch"),
+        (["--add", note], "already a patch"),
         (["--relation", "mirror", first, first], "two different patches"),
         (["--drop", ""], "does not name one patch"),
         (["--add", "--drop", first], "one of"),
@@ -130,3 +133,15 @@ def test_a_correction_that_is_killed_while_it_replaces_the_fix_changes_nothing(r
     killed = subprocess.run([sys.executable, "-c", KILLED_AT, "INSERT INTO fixes", CVE, second])
     assert (killed.returncode, show(CVE).fix, show(CVE).corrections) == (-signal.SIGKILL, before, 0)
     assert plan(corrections.add_patches(CVE, [second])) == [[first], [second]]
+
+
+def test_a_job_may_repeat_its_corrections_and_its_retry(repo):
+    first, second, other = repo.fix(), repo.mend("Allow one byte less"), repo.fix_elsewhere()
+    with pytest.raises(InputError, match="nothing to collect"):
+        collect()
+    repo.collect(first, other)
+    for _ in range(2):
+        corrections.add_patches(CVE, [second])
+        corrections.drop_patches(CVE, [other[:8]])
+        corrections.set_relation(CVE, RelationType.COLLABORATION, [first, second])
+        assert (plan(show(CVE).fix), show(CVE).corrections, collect().problems) == ([[first], [second]], 3, ())

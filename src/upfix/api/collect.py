@@ -16,7 +16,7 @@ from upfix.git.urls import is_url, upstream_name, without_credentials
 from upfix.model import Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store, open_store
-from upfix.store.fixes import ids_having
+from upfix.store.fixes import count_fixes, ids_having
 from upfix.store.records import connected_heads
 from upfix.store.upstreams import Clone
 
@@ -68,7 +68,7 @@ def collect(
                 collector.take_upstream(clone)
         if not sources and not upstreams:
             collector.intake.names.update(ids_having(store, "state", "incomplete"))
-            if not collector.intake.names:
+            if not count_fixes(store):
                 raise InputError("nothing to collect: give advisory files, ids or feeds, or an --upstream")
         return collector.complete(only_named=bool(upstreams) and not sources, jobs=jobs, cluster=cluster)
 

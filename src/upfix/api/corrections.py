@@ -1,7 +1,7 @@
 """A user's corrections to a fix, which outlast the next collection.
 
 Each function takes a fix's id or alias, and commits as the user may abbreviate them. It makes all of the
-corrections or none, and returns the corrected fix.
+corrections or none, and returns the corrected fix. Repeating a correction changes nothing.
 """
 
 from collections.abc import Iterable, Sequence
@@ -47,6 +47,11 @@ def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, hom
         for commit in commits:
             upstream, repository, found = _locate(store, fix, commit, offline)
             if known := next((patch for patch in fix.patches if patch.commit == found), None):
+                made = get_corrections(store, fix.advisory)
+                if known.role is Role.REQUIRED or any(
+                    isinstance(c, AddPatch) and c.patch.commit == found for c in made
+                ):
+                    continue
                 raise InputError(f"{found[:12]} is already a patch of {fix.id}, with the role {known.role}")
             reader = PatchReader(repository, upstream)
             patch = replace(reader.read(found), source="discovered", reason="the user added it")
@@ -62,8 +67,9 @@ def drop_patches(name: str, commits: Sequence[str], *, home: Path | None = None)
     """Drop patches, with the mirrors and merges that stood for them alone, or dismiss suggestions."""
     with open_store(home) as store, store.transaction():
         fix = one_fix(store, name)
-        suggested = [suggestion.commit for suggestion in fix.suggestions]
-        return _correct(store, fix, [DropPatch(_expand(fix, commit, suggested)) for commit in commits])
+        others = [suggestion.commit for suggestion in fix.suggestions]
+        others += [made.commit for made in get_corrections(store, fix.advisory) if isinstance(made, DropPatch)]
+        return _correct(store, fix, [DropPatch(_expand(fix, commit, others)) for commit in commits])
 
 
 def set_role(name: str, commits: Sequence[str], role: Role, *, home: Path | None = None) -> Fix:
@@ -123,10 +129,16 @@ def with_corrections(store: Store, fix: Fix) -> Fix:
 
 def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:
     for correction in made:
-        put_correction(store, fix.id, correction)
-        fix = _apply(fix, correction)
+        corrected = _apply(fix, correction)
+        if not (_is_same(corrected, fix) and correction in get_corrections(store, fix.advisory)):
+            put_correction(store, fix.id, correction)
+            fix = corrected
     put_fix(store, fix)
     return fix
+
+
+def _is_same(one: Fix, other: Fix) -> bool:
+    return one.patches == other.patches and set(one.relations) == set(other.relations)
 
 
 def _apply(fix: Fix, correction: Correction) -> Fix:

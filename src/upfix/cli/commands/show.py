@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from upfix.cli.options import Offline, TextOrJson, Upstreams
+from upfix.cli.options import Offline, TextOrJson, Upstreams, stored_ids
 from upfix.errors import InputError
 from upfix.model import RelationType, Role
 
 if TYPE_CHECKING:
     from upfix.api.show import Shown
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="An advisory's id or alias, or an upstream commit.")]
+Id = Annotated[
+    str,
+    typer.Argument(metavar="ID", help="An advisory's id or alias, or an upstream commit.", autocompletion=stored_ids),
+]
 
 
 def show(
