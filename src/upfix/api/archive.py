@@ -48,7 +48,7 @@ class StoredArchive:
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:
         known = {path: found for path in commits_by_path if (found := stored.get_history(self._store, upstream, path))}
         if clone := self._clone(upstream):
-            refs = git.refs_digest(clone)
+            refs = clone.state
             stale = {
                 path: frozenset(commits).union(known[path].commits if path in known else ())
                 for path, commits in commits_by_path.items()

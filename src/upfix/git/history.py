@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
-from hashlib import sha256
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -34,11 +33,6 @@ class _Row(NamedTuple):
     path: str
     blob: str | None
     parents: tuple[str, ...]
-
-
-def refs_digest(repository: Repository) -> str:
-    """Changes whenever a branch or a tag does."""
-    return sha256(repository.run("for-each-ref", "refs/heads", "refs/tags", "refs/remotes")).hexdigest()
 
 
 def paths_at(repository: Repository, commit: str) -> list[bytes]:
