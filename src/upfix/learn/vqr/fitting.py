@@ -19,6 +19,7 @@ from upfix.learn.vqr.settings import Settings
 from upfix.model import Progress, no_progress
 
 _WARM_UP = 0.1
+_HASTE = 20
 _SECONDS_BETWEEN_CHECKPOINTS = 300
 
 
@@ -45,7 +46,7 @@ class Trainer:
         accelerator, settings = self.accelerator, self.settings
         rank, processes = accelerator.process_index, accelerator.num_processes
         network.to(accelerator.device)
-        adam = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.999 if settings.repairer else 0.98), fused=True)
+        adam = _adam(network)
         checkpoint = Checkpoint(self.checkpoints / f"{name}.safetensors", network, adam)
         if checkpoint.path.exists():
             checkpoint.load()
@@ -67,7 +68,8 @@ class Trainer:
                 torch.manual_seed(rng.integers(1 << 62))
                 accelerator.backward(self._loss(model, batches[(index * processes + rank) % len(batches)], rng))
                 accelerator.clip_grad_norm_(network.parameters(), 1.0)
-                adam.param_groups[0]["lr"] = rate * _linear_schedule(position.step, steps)
+                for group in adam.param_groups:
+                    group["lr"] = rate * group["haste"] * _linear_schedule(position.step, steps)
                 optimizer.step()
                 optimizer.zero_grad()
                 position.step += 1
@@ -113,6 +115,19 @@ def computes_in_bf16() -> bool:
     if torch.cuda.is_available():
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
+
+
+def _adam(network: Network) -> torch.optim.AdamW:
+    """Adam's steps are of one size. A new T5's tables and norms are many times its matrices, and need larger ones."""
+    if network.vocabulary.pretrained:
+        return torch.optim.AdamW([{"params": [*network.parameters()], "haste": 1}], fused=True)
+    tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
+    large: list[nn.Parameter] = []
+    matrices: list[nn.Parameter] = []
+    for weight in network.parameters():
+        (large if id(weight) in tables or weight.ndim == 1 else matrices).append(weight)
+    groups = [{"params": matrices, "haste": 1}, {"params": large, "haste": _HASTE, "weight_decay": 0}]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
 
 def _linear_schedule(step: int, steps: int) -> float:
