@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -13,6 +14,7 @@ from trees import snapshot
 
 from upfix.api.repair import repair
 from upfix.errors import InputError, UpfixError
+from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.task import Case, Task
 from upfix.results import FileEdit
 
@@ -143,6 +145,18 @@ def test_a_program_that_loops_is_repaired(tmp_path):
     tree = write_files(tmp_path, {"down.py": script, **cases({"4": "tick\n" * 2, "3": "tick\n" * 2, "0": ""})})
     (edit,) = repair(tree, cases=tree / "cases", run=f"{PYTHON} down.py", timeout=1).edits
     assert edit.after.decode() == script.replace("!=", ">")
+
+
+def test_a_hanging_test_leaves_time_to_search(tmp_path, monkeypatch):
+    localise, clock = Diagnosis.localise, time.monotonic
+
+    def after_an_hour(diagnosis):
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)
+        return localise(diagnosis)
+
+    monkeypatch.setattr(Diagnosis, "localise", after_an_hour)
+    tree = write_files(tmp_path, {"stats.py": MEDIAN, "test_stats.py": CHECK_MEDIAN})
+    assert repair(tree, test=f"{PYTHON} test_stats.py", jobs=1).edits
 
 
 def test_the_search_starts_from_given_edits_and_keeps_what_is_accepted(tmp_path):

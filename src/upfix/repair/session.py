@@ -67,7 +67,8 @@ def search_for_repair(task: Task, settings: Settings) -> Repair:
             )
         settings.progress("Locating the fault", 0, 0)
         methods = diagnosis.localise()
-        end = began + diagnosis.build_seconds + budget
+        # A test that hangs can use up the budget before the search begins.
+        end = max(began + diagnosis.build_seconds + budget, time.monotonic() + budget / 2)
         last_check = baseline.build_seconds + baseline.rounds * min(baseline.test_seconds, task.timeout)
         deadline = end - min(3 * last_check, budget / 4) - budget / 30
         probes = make_probes(task, settings.seed)
