@@ -74,7 +74,8 @@ def by_lines(before: bytes, after: bytes, own: bytes) -> Verdict:
 
 
 def weight(hunk: Hunk, status: Status, tree: Reading | None) -> Weight:
-    if status is Status.UNKNOWN and tree and tree.departure and tree.fit >= _UNCHANGED and tree.equipped:
+    departs = status is Status.UNKNOWN and not hunk.imports
+    if departs and tree and tree.departure and tree.fit >= _UNCHANGED and tree.equipped:
         return Weight.FIRM  # nothing here called for adapting the fix
     if hunk.supporting:
         return Weight.SUPPORT
