@@ -31,6 +31,13 @@ def test_without_a_model_the_text_states_the_weakness_and_the_edit(tmp_path):
     assert "UPFIX_LLM_URL" in upfix("explain", status=2).stderr
 
 
+def test_a_fix_whose_only_commit_is_a_test_is_not_said_to_be_mended_there(tmp_path):
+    project = reader_project(tmp_path)
+    project.fix("CVE-2099-0002", {"tests/check.c": "int a;\n"}, {"tests/check.c": "int a, b;\n"})
+    project.collect()
+    assert "No patch of its code is known" in upfix_json("show", "CVE-2099-0002")["explanation"]
+
+
 def test_a_model_explains_all_patches_at_once_and_only_when_asked(tmp_path, monkeypatch):
     pytest.importorskip("openai")
     project = reader_project(tmp_path)

@@ -8,7 +8,7 @@ from upfix.code.languages import Language
 from upfix.code.tokens import Tokens, is_name
 from upfix.dataset.records import ChangedFile, Contents, code_files, own_patches
 from upfix.dataset.weaknesses import CWE_NAMES
-from upfix.model import Fix
+from upfix.model import Fix, Role
 
 _MOST_NAMES = 3
 _MOST_FILES_READ = 20
@@ -18,12 +18,12 @@ _BEFORE_DECLARED_NAMES = _TYPES | {b"def", b"func", b"function", b"class", b"def
 
 
 def describe(fix: Fix, contents: Contents) -> str:
-    patches = own_patches(fix) or fix.patches
+    patches = own_patches(fix) or [patch for patch in fix.patches if patch.role is not Role.ANCILLARY]
     weaknesses = [f"{CWE_NAMES[cwe]} ({cwe})" if cwe in CWE_NAMES else cwe for cwe in fix.advisory.cwes]
     weakness = _listed(weaknesses) or "a flaw"
     opening = weakness[0].upper() + weakness[1:]
     if not patches:
-        return f"{opening}. No patch is known."
+        return f"{opening}. No patch of its code is known."
     changes = [change for patch in patches for change in code_files(patch) or patch.files]
     paths = list(dict.fromkeys(change.path for change in changes))
     names = _listed(path.rpartition("/")[2] if len(paths) > 1 else path for path in paths)
