@@ -5,8 +5,9 @@ from rich.text import Text
 
 from upfix.api.fix import FixReport
 from upfix.report.diff import coloured
-from upfix.report.plain import one_line, printable
-from upfix.report.scan_text import count, print_summary, print_table, print_wrapped, short
+from upfix.report.plain import count, one_line, printable, short
+from upfix.report.prose import print_wrapped
+from upfix.report.scan_text import print_summary, print_table
 from upfix.results import Conflict, PortedPatch, Refusal, Rung, Status
 
 RUNGS = {

@@ -1,4 +1,4 @@
-"""Untrusted text, made safe for a terminal."""
+"""Words for any face, with untrusted text made safe for a terminal."""
 
 import re
 
@@ -13,3 +13,12 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number} {one if number == 1 else many or one + 's'}"
+
+
+def short(name: str) -> str:
+    """An id, or an upstream, as people write it."""
+    return one_line(name[:12] if len(name) >= 40 and name.isalnum() else name.removeprefix("https://"))

@@ -1,7 +1,5 @@
 """A scan for the terminal: a table for each copy, the gravest first, and then what to do next."""
 
-import shlex
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
@@ -10,7 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from upfix.api.scan import ScanReport
-from upfix.report.plain import one_line, printable
+from upfix.report.plain import count, one_line, short
+from upfix.report.prose import print_wrapped
 from upfix.results import Finding, Status
 from upfix.store.fixes import severity_of
 
@@ -29,23 +28,6 @@ _FEW = 10
 """Up to this many findings, a table lists the clean ones too."""
 _WIDE = 120
 """Below this many columns, a file goes by its name alone, unless another in the table has that name."""
-
-
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number} {one if number == 1 else many or one + 's'}"
-
-
-def short(name: str) -> str:
-    """An id, or an upstream, as people write it."""
-    return one_line(name[:12] if len(name) >= 40 and name.isalnum() else name.removeprefix("https://"))
-
-
-def print_wrapped(out: Console, text: str, indent: int = 0, style: str = "") -> None:
-    """One untrusted paragraph. In a pipe it stays one line."""
-    lines = [one_line(text)]
-    if out.is_terminal:
-        lines = textwrap.wrap(lines[0], max(20, out.width - indent), break_long_words=False, break_on_hyphens=False)
-    out.print(Text("\n".join(" " * indent + line for line in lines), style), soft_wrap=True)
 
 
 def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None:
@@ -104,10 +86,6 @@ def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:
         print_wrapped(out, f"Not checked: {file.path}: {file.reason}", style="yellow")
     if (more := len(report.unread) - _FEW) > 0:
         out.print(f"Not checked: {more} more; --format json lists them.", style="yellow")
-
-
-def print_next(out: Console, command: Iterable[object]) -> None:
-    out.print(Text.assemble("Next: ", (printable(shlex.join(map(str, command))), "bold")), soft_wrap=True)
 
 
 def status_word(report: ScanReport, finding: Finding) -> str:

@@ -11,8 +11,8 @@ from upfix.api.relate import Evaluation
 from upfix.api.show import Shown, branches_of
 from upfix.model import Fix, Patch, Role
 from upfix.report.graph import Edge, edges, separate
-from upfix.report.plain import one_line
-from upfix.report.scan_text import count, print_next, print_wrapped, short
+from upfix.report.plain import count, one_line, short
+from upfix.report.prose import print_next, print_wrapped
 from upfix.store.fixes import severity_of
 
 _ROLE_STYLES = {Role.REQUIRED: "bold green", Role.OPTIONAL: "cyan", Role.UNMERGED: "yellow", Role.REVERTED: "red"}

@@ -11,8 +11,7 @@ from upfix.advisories.links import commit_page
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.git.urls import FORGES
 from upfix.model import RelationType, Role
-from upfix.report.plain import printable
-from upfix.report.scan_text import short
+from upfix.report.plain import printable, short
 from upfix.store.fixes import severity_of
 from upfix.web import listings
 from upfix.web.links import web_address

@@ -45,7 +45,8 @@ def scan(
     from pkgutil import resolve_name
 
     from upfix.report.console import console, print_json, progress_bar
-    from upfix.report.scan_text import print_next, print_scan, print_summary
+    from upfix.report.prose import print_next
+    from upfix.report.scan_text import print_scan, print_summary
     from upfix.results import Status
 
     # The HTML report shows the proposed port too.
@@ -104,8 +105,8 @@ def fix(
     from upfix.report.console import console, print_json, progress_bar
     from upfix.report.diff import print_diff
     from upfix.report.fix_text import print_fix, print_fix_summary
+    from upfix.report.prose import print_next
     from upfix.report.scan_json import fix_json
-    from upfix.report.scan_text import print_next
 
     with progress_bar() as progress:
         report = api.fix(

@@ -82,7 +82,7 @@ def evaluate(
     """Measure relations against labels: from git and, with UPFIX_LLM_URL set, from the model and its ablations."""
     from upfix.api.relate import evaluate_relations
     from upfix.report.console import console, print_json, progress_bar
-    from upfix.report.scan_text import print_wrapped
+    from upfix.report.prose import print_wrapped
     from upfix.report.show import print_evaluation
 
     with progress_bar() as progress:
