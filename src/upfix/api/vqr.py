@@ -37,6 +37,8 @@ def train_vqr(
     card, and the others None.
     """
     changed = {name: value for name, value in settings.items() if value is not None}
+    if locator_from and any("locator" in name for name in changed):
+        raise InputError("--locator-from takes a locator as it is: leave out the other options for the locator")
     chosen = replace(PRESETS[preset], **changed, uncut=tuple(sorted(n for n in changed if n.endswith("epochs"))))
     tests = UnseenPairs(read_pairs(hold_out).pairs) if hold_out else None
 
@@ -81,6 +83,8 @@ def evaluate_vqr(
     if not (repairs := [example for example in examples if example.is_repair]):
         raise InputError(f"no pair of {file.name} changes any code")
     runtimes = [Runtime(model) for model in models]
+    if bare := [model for model in models if not (model / KNOWN).exists()]:
+        raise InputError(f"{bare[0]} has no {KNOWN}, without which a test set cannot be checked for leaks")
     known = [*map(Example, dict.fromkeys(pair for model in models for pair in read_pairs(model / KNOWN).pairs))]
     overlap = UnseenPairs([e.pair for e in repairs]).overlap([e.pair for e in known], allow=allow_overlap)
 

@@ -126,6 +126,8 @@ def test_a_long_function_goes_through_in_windows_and_given_lines_bound_the_edits
     long = SUM.replace(loop, filler + loop + filler + loop + filler).encode()
     propose = load_proposer(model)
     assert propose(long, C)[0] == long.replace(b"<=", b"<")
+    commented = long.replace(b"\tfor", b"\t/* all of it */\n\tfor", 1)
+    assert propose(commented, C, [155])[0] == commented.replace(b"<=", b"<", 1)
     located = propose(long, C, [155])
     assert located[0] == long.replace(b"<=", b"<", 1)
     assert all(candidate.splitlines()[:153] == long.splitlines()[:153] for candidate in located)

@@ -19,6 +19,12 @@ def test_exact_match_ignores_spacing_and_counts_each_width_on_its_own():
     assert {name: figures[name] for name in expected} == expected
 
 
+def test_the_right_fix_of_one_token_has_full_bleu():
+    after = BEFORE.replace("g()", "h()")
+    figures = repair_figures([Example(Pair(1, "c", BEFORE, after))], [dict.fromkeys((1, 3, 5), (after.encode(),))])
+    assert figures["bleu"] == pytest.approx(100)
+
+
 def test_bleu_and_meteor_give_no_credit_for_what_is_left_as_it_was():
     for candidate, score in ((AFTER, 100), (BEFORE.replace("g()", "h()"), 0)):
         figures = repair_figures([EXAMPLE], [dict.fromkeys((1, 3, 5), (candidate.encode(),))])

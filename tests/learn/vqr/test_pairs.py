@@ -48,6 +48,7 @@ def test_vulrepair_rows_become_whole_functions_without_markers(tmp_path, delimit
         "<S2SV_ModStart> a = 0 + 1",
         "<S2SV_ModStart> <S2SV_null> <S2SV_null> <S2SV_null> k <S2SV_ModEnd> ( ) { <S2SV_ModStart> ) ; } ;",
         "<S2SV_ModStart> is not there x",
+        "<S2SV_ModStart> a = 0 + ( 1",
     ]
     rows = [["CVE_ID", "Source", "Target"], *(["CVE-2099-1", f'"{SOURCE}"', f'"{target}"'] for target in targets)]
     found = read(tmp_path, "\r\n".join(map(delimiter.join, rows)))
@@ -56,7 +57,7 @@ def test_vulrepair_rows_become_whole_functions_without_markers(tmp_path, delimit
         (before, before.replace("0 ;\nh", "0 + 1 ;\nh")),
         (before, "k" + before[1:] + ";\n"),
     ]
-    assert (found.unusable, found.pairs[0].cwes, found.pairs[0].vulnerability) == (1, ("CWE-787",), "CVE-2099-1")
+    assert (found.unusable, found.pairs[0].cwes, found.pairs[0].vulnerability) == (2, ("CWE-787",), "CVE-2099-1")
 
 
 def test_validation_takes_whole_vulnerabilities_and_no_pair_without_a_change():

@@ -16,7 +16,9 @@ from upfix.code.languages import C
 from upfix.errors import InputError
 from upfix.learn.vqr import fitting, pretrained
 from upfix.learn.vqr.model import Locator, Repairer
+from upfix.learn.vqr.proposals import Inquiry
 from upfix.learn.vqr.proposer import load_proposer
+from upfix.learn.vqr.runtime import Runtime
 from upfix.learn.vqr.settings import PRESETS
 from upfix.learn.vqr.source import Source
 from upfix.learn.vqr.windows import NOTHING, Reading, Window
@@ -111,11 +113,13 @@ def test_the_epoch_with_the_least_validation_loss_is_kept(pairs, tmp_path, monke
 def test_ablations_share_a_locator_and_are_measured_together(pairs, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     train_vqr(pairs, first, mask="perfect", **BRIEF)
-    train_vqr(pairs, second, mask="none", random_queries=True, locator_from=first, seed=1, **BRIEF)
+    train_vqr(pairs, second, mask="none", random_queries=True, locator_from=first, seed=1, epochs=2, max_target=24)
     assert weights(first, "locator") == weights(second, "locator")
     assert weights(first) != weights(second)
     others = write_pairs(tmp_path / "test.jsonl", planted_pairs(3, 2, easy=True))
     assert len(evaluate_vqr(others, [first, second]).unlocated["bleu"].values) == 2
+    with pytest.raises(InputError, match="leave out the other options"):
+        train_vqr(pairs, tmp_path / "third", locator_from=first, locator_epochs=3)
     with pytest.raises(InputError, match="has seen pairs that this run is not given"):
         train_vqr(others, tmp_path / "third", locator_from=first)
 
@@ -187,9 +191,37 @@ def test_the_paper_preset_trains_in_bf16_from_folders_with_different_tokenizers(
     assert card.hardware.endswith("bf16")
     assert (card.settings.window, card.settings.learning_rate, card.settings.batch_size) == (512, 1e-4, 8)
     long = b"int f(void) {\n" + b"    counter += 1;\n" * 300 + b"}"
-    assert long not in load_proposer(tmp_path / "model")(long, C)
+    runtime = Runtime(tmp_path / "model")
+    inquiry = Inquiry(runtime, Source(long, C))
+    window, _, memory = inquiry.sites[0]
+    stock = transformers.T5ForConditionalGeneration.from_pretrained(tmp_path / "model/repairer")
+    given = (torch.from_numpy(array)[None] for array in (window.rows, window.by_row(inquiry.scores)))
+    states = Repairer(stock, runtime.vocabulary, card.settings).eval().encode(*given)[0]
+    values = stock.decoder.block[0].layer[1].EncDecAttention.v(states).reshape(-1, 2, 8).transpose(0, 1)
+    torch.testing.assert_close(torch.from_numpy(memory["memory1"]), values, atol=0.2, rtol=0)
     with pytest.raises(InputError, match="must be a T5"):
         train_vqr(pairs, tmp_path / "other", preset="tiny", repairer=folders["locator"])
+
+
+def test_a_t5_keeps_an_output_layer_of_its_own_and_damaged_files_are_named(tmp_path):
+    config = transformers.T5Config(d_model=16, d_kv=8, d_ff=16, num_heads=2, num_layers=1)
+    stock = transformers.T5ForConditionalGeneration(config)
+    stock.lm_head.weight = torch.nn.Parameter(torch.randn_like(stock.shared.weight))
+    stock.save_pretrained(tmp_path)
+    shutil.copy(f"{downloaded(T5)}/tokenizer.json", tmp_path)
+
+    def load():
+        return pretrained.load_repairer(str(tmp_path), pretrained.load_vocabulary(str(tmp_path), PRESETS["small"], []))
+
+    loaded = load()
+    assert torch.equal(loaded.lm_head.weight[:32000], stock.lm_head.weight[:32000])
+    assert torch.equal(loaded.shared.weight[:32000], stock.shared.weight[:32000])
+    assert loaded.lm_head.weight.shape == loaded.shared.weight.shape
+    for name in ("model.safetensors", "tokenizer.json"):
+        (tmp_path / name).unlink()
+        (tmp_path / name).write_text("a pointer to a large file\n")
+        with pytest.raises(InputError, match="cannot load the model"):
+            load()
 
 
 def test_a_model_that_cannot_be_had_is_named_and_leaves_no_folder(pairs, tmp_path):

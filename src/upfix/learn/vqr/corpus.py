@@ -38,6 +38,8 @@ class Corpus:
         examples = self._add("training", pairs)
         parts = (examples, self._add("validation", validation)) if validation else _split(examples, pairs)
         self.courses.append(Course(*parts, False))
+        trained, validated = ({example.pair.vulnerability for example in part} for part in parts)
+        self.ids_on_both_sides = len(trained & validated)
 
     def _add(self, use: str, file: PairFile) -> list[Example]:
         examples = [example for example in map(Example, file.pairs) if example.is_repair]

@@ -1,7 +1,7 @@
 """Saving the networks: their weights as safetensors, and int8 graphs for ONNX Runtime."""
 
 import logging
-import tempfile
+import shutil
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from upfix.learn.vqr.model import Locator, Network, Repairer
 from upfix.learn.vqr.windows import COLUMNS
+from upfix.scratch import scratch_folder
 
 
 def save_locator(locator: Locator, folder: Path) -> None:
@@ -100,6 +101,7 @@ class _Graph(nn.Module):
 def _save_weights(network: Network, folder: Path) -> None:
     network.cpu().eval().requires_grad_(False)
     network.stock.save_pretrained(folder)
+    shutil.copymode(folder / "config.json", folder / "model.safetensors")  # it is made for its owner alone
     network.vocabulary.save(folder)
     network.stock.set_attn_implementation("eager")
 
@@ -110,7 +112,7 @@ def _export(
     """`inputs` gives a sample of each argument, and the axes on which its size varies."""
     axes: Any = {name: {axis: f"{name}_{axis}" for axis in varying} for name, (_, varying) in inputs.items()}
     samples = tuple(sample for sample, _ in inputs.values())
-    with tempfile.TemporaryDirectory(dir=to.parent) as scratch, warnings.catch_warnings(action="ignore"):
+    with scratch_folder() as scratch, warnings.catch_warnings(action="ignore"):
         exact = Path(scratch, to.name)
         # Tracing takes a tenth of the time that torch's newer exporter needs.
         graph = _Graph(network, function).eval()

@@ -28,7 +28,10 @@ def repair_figures(examples: Sequence[Example], answers: Sequence[Answer]) -> di
     bests = [(example, next(iter(answer[WIDTHS[-1]]), None)) for example, answer in cases]
     truths = [_patch(example.before, example.after) for example in examples]
     patches = [_patch(example.before, Source(best, example.language)) if best else [] for example, best in bests]
-    bleu = BLEU(tokenize="none", force=True).corpus_score([*map(" ".join, patches)], [[*map(" ".join, truths)]])
+    # A fix of one operator has no 4-grams, and would score 0 without the effective order.
+    bleu = BLEU(tokenize="none", force=True, effective_order=True).corpus_score(
+        [*map(" ".join, patches)], [[*map(" ".join, truths)]]
+    )
     return figures | {
         "bleu": bleu.score,
         "meteor": 100 * fmean(map(_meteor, truths, patches)),

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from tokenizers import ByteLevelBPETokenizer, Tokenizer
+from torch.nn import functional
 from transformers import AutoConfig, AutoModelForTokenClassification, T5ForConditionalGeneration
 from transformers.utils.hub import cached_file
 
@@ -53,11 +54,21 @@ def _load(kind: Any, name: str, vocabulary: Vocabulary, **options: Any) -> Any:
     options |= {"use_safetensors": True, "trust_remote_code": False, "local_files_only": is_offline()}
     with _loading(name):
         model = kind.from_pretrained(name, dtype=torch.float32, **options)
-    model.resize_token_embeddings(vocabulary.size, mean_resizing=False)
+    _resize(model, vocabulary.size)
     layers = (model.get_input_embeddings(), model.get_output_embeddings())
     for table in dict.fromkeys(layer.weight for layer in layers if layer is not None):
         _start_added_rows(table, vocabulary)
     return model
+
+
+@torch.no_grad()
+def _resize(model: Any, size: int) -> None:
+    """transformers would tie the output layer of a T5 v1.1 or Flan-T5 to its input, and lose it."""
+    head = model.get_output_embeddings()
+    own = None if head is None or head.weight is model.get_input_embeddings().weight else head.weight[:size].clone()
+    model.resize_token_embeddings(size, mean_resizing=False)
+    if own is not None:
+        model.get_output_embeddings().weight = torch.nn.Parameter(functional.pad(own, (0, 0, 0, size - len(own))))
 
 
 @torch.no_grad()
@@ -88,7 +99,7 @@ def _tokenizer(name: str) -> Tokenizer:
 def _loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except Exception as error:  # tokenizers has no narrower type for a damaged file
         offline = is_offline() and not Path(name).is_dir()
         cause = "it is not downloaded, and upfix is offline" if offline else str(error).strip().partition("\n")[0]
         raise InputError(f"cannot load the model {name}: {cause}") from error

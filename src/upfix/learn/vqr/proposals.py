@@ -33,6 +33,7 @@ class Inquiry:
     def __init__(self, runtime: Runtime, source: Source, lines: Collection[int] = ()) -> None:
         self.source = source
         self._runtime = runtime
+        lines = {source.code_line_from(line) for line in lines}
         given = source.words_on(lines)
         self.scores = true_scores(source, lines) if given else runtime.locate(source)
         starts = {index + after for index in given for after in (0, 1)} or set(range(len(source)))

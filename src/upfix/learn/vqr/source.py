@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property, lru_cache
@@ -68,6 +69,10 @@ class Source:
         if breaks := self.breaks(index):
             return self.line_end * breaks + self.indentation(index)
         return b" " if self.gap(index) else b""
+
+    def code_line_from(self, line: int) -> int:
+        """That line or, for a comment or an empty one, the next that holds code."""
+        return self.lines[min(bisect_left(self.lines, line), len(self) - 1)]
 
     def words_on(self, lines: Collection[int]) -> list[int]:
         return [index for index, line in enumerate(self.lines) if line in lines]

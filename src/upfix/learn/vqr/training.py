@@ -61,6 +61,8 @@ def train(
     torch.set_num_threads(settings.threads or torch.get_num_threads())
     plan = msgspec.json.encode([settings, corpus.data, accelerator.num_processes, stages])
     _check_folder(out, plan, resume=resume)
+    if shared := corpus.ids_on_both_sides:
+        trainer.log(f"{shared:,} ids of the validation pairs are trained on too, so their loss will flatter the model")
 
     torch.manual_seed(settings.seed)
     locator = _saved_locator(locator_from, settings) if locator_from else _new_locator(settings, corpus)

@@ -77,7 +77,13 @@ def _patched(tokens: list[str], marked: set[int], target: str) -> list[str] | No
             return None
         result += tokens[done:start] + new
         done = end
-    return result + tokens[done:] if result else None
+    patched = result + tokens[done:]
+    # Where context fits in a wrong place first, what comes out is no fix, and its brackets mostly show it.
+    return patched if result and _open_brackets(patched) == _open_brackets(tokens) else None
+
+
+def _open_brackets(tokens: list[str]) -> list[int]:
+    return [tokens.count(pair[0]) - tokens.count(pair[1]) for pair in ("()", "[]", "{}")]
 
 
 def _places(tokens: list[str], context: list[str], start: int) -> Iterator[int]:
