@@ -78,6 +78,8 @@ class Scan:
     unread: tuple[Unread, ...] = ()
     other_upstreams: tuple[str, ...] = ()
     """Upstreams that were looked for, were not named, and have no code in the tree."""
+    unsought_upstreams: tuple[str, ...] = ()
+    """Those that were not named and could not be looked for, as no patch of theirs has been collected."""
 
 
 @dataclass(frozen=True, slots=True)

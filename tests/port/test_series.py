@@ -130,6 +130,14 @@ def test_a_patch_that_would_not_fit_after_an_unapplied_one_is_refused(tmp_path, 
             series_edits(tmp_path, port)
 
 
+@pytest.mark.parametrize(("path", "name"), [("a.c", "a.c"), ("lib/a.c", "lib/a.c"), ("é.c", '"b/\\303\\251.c"')])
+def test_an_unapplied_patch_is_seen_however_it_names_the_file(tmp_path, path, name):
+    diff = unified_diff([FileEdit("a.c", changed(), changed(12))]).replace(b"+++ b/a.c", f"+++ {name}".encode())
+    write_files(tmp_path, {"series": "own.diff\n", "own.diff": diff})
+    with pytest.raises(InputError, match=r"own\.diff is not applied"):
+        series_edits(tmp_path, [ported(FileEdit(path, changed(), changed(10)))])
+
+
 @given(st.lists(st.sampled_from(["+++ b/a.c", "@@ -1,2 +1 @@", "@@ -0,0 +1,999999999 @@", "-one", "+", "\\", "", " "])))
 def test_any_earlier_patch_gives_new_files_or_one_line(tmp_path_factory, lines):
     folder = write_files(tmp_path_factory.mktemp("series"), {"series": "own", "own": "\n".join(lines)})

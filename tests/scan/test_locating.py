@@ -97,10 +97,10 @@ def test_a_tarball_beside_its_patches_is_never_clean(tmp_path, kind):
         folder = write_files(tmp_path / "packing" / str(len(files)), files)
         return Path(shutil.make_archive(folder, kind, folder))
 
-    library, other = packed({"frame-1.0/lib/frame.c": BUGGY}), packed({"gui/frame.c": FILLER, "a": "b"})
+    library, other = packed({"frame-1.0/lib/old_name.c": BUGGY}), packed({"gui/frame.c": FILLER, "a": "b"})
     suffix = "".join(library.suffixes)
     files = {
-        f"frame-1.0{suffix}": library.read_bytes(),
+        f"history-1.0{suffix}": library.read_bytes(),
         f"tests/data{suffix}": library.read_bytes(),
         f"artwork{suffix}": other.read_bytes(),
         f"cut{suffix}": other.read_bytes()[:60],
@@ -108,5 +108,5 @@ def test_a_tarball_beside_its_patches_is_never_clean(tmp_path, kind):
     report = Upstream(tmp_path, BUGGY, FIXED).scan(files)
     assert [(file.path, file.reason.partition(":")[0]) for file in report.unread] == [
         (f"cut{suffix}", "is an archive that upfix cannot open"),
-        (f"frame-1.0{suffix}", "is an archive with a copy of lib/frame.c"),
+        (f"history-1.0{suffix}", "is an archive with a copy of lib/frame.c"),
     ]

@@ -64,7 +64,7 @@ class Job:
 
 
 def export(
-    output: Path | BinaryIO,
+    output: Path | str | BinaryIO,
     ids: Sequence[str] = (),
     *,
     format: str = "reef",
@@ -81,6 +81,7 @@ def export(
     """
     if format not in FORMATS:
         raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
+    output = Path(output) if isinstance(output, str) else output
     selection, result = selection or Selection(), Exported()
     with open_store(home) as store:
         chosen = _for_scanning(store, ids) if format == "pack" else selected_ids(store, ids, selection, result.left_out)

@@ -58,7 +58,7 @@ def fix(
     upstreams: Sequence[str] = (),
     write: bool = False,
     commit: bool = False,
-    series: Path | None = None,
+    series: Path | str | None = None,
     check: str | None = None,
     check_seconds: float = 1800,
     repair: bool = False,
@@ -77,7 +77,7 @@ def fix(
     a search of `budget` seconds looks for an edit that makes a failing port pass. With `conflicts`, a fix that does
     not fit is ported with conflict markers.
     """
-    tree = Path(tree)
+    tree, series = Path(tree), Path(series) if series else None
     config = settings(tree, min_cvss, use_config)
     output = _output(write, commit, series, check, conflicts)
     if repair and not check:

@@ -57,7 +57,13 @@ class ScanReport:
         lapses = (f"{', '.join(rule.ids)} was ignored until {rule.expires}, and counts again." for rule in expired)
         used = (rule for rule in self.config.unread if any(map(rule.covers, self.scan.unread)))
         excuses = (f"upfix.toml excuses what was not checked in {rule.path}: {rule.reason}" for rule in used)
-        return [notice for notice in (self.recovered, *lapses, *excuses) if notice]
+        return [notice for notice in (self.recovered, *lapses, *excuses, self._unsought_notice) if notice]
+
+    @property
+    def _unsought_notice(self) -> str:
+        if not (unsought := self.scan.unsought_upstreams):
+            return ""
+        return f"Upstreams that were not looked for, as no patch of theirs has been collected: {len(unsought):,}."
 
     def ignore(self, finding: Finding) -> Ignore | None:
         """The rule by which the tree's owner has set this finding aside."""
@@ -107,8 +113,12 @@ def fixes_to_judge(
 ) -> tuple[tuple[Fix, ...], tuple[str, ...]]:
     """The fixes, of which there is at least one, and the upstreams that were named."""
     chosen = select_fixes(store, ids, upstreams, listed=config.upstreams, offline=offline, progress=progress)
-    if chosen.fixes:
+    has_patches = any(fix.steps(upstream) for fix in chosen.fixes for upstream in fix.upstreams)
+    if has_patches or (chosen.fixes and (ids or chosen.named_upstreams)):
         return chosen.fixes, chosen.named_upstreams
+    if chosen.fixes:
+        why = next((f" ({fix.id}: {gap.reason})" for fix in chosen.fixes for gap in fix.gaps), "")
+        raise InputError(f"nothing to scan against: no fix in the store has a patch{why}; give --upstream URL=PATH")
     if chosen.named_upstreams:
         names = ", ".join(chosen.named_upstreams)
         raise InputError(f"nothing to scan against: no fix of {names} is known; name a commit, or collect advisories")

@@ -1,5 +1,6 @@
 """Which files of a project are not its shipped code."""
 
+import posixpath
 import re
 
 from upfix.code.languages import PLAIN, language_of
@@ -54,3 +55,8 @@ def is_ancillary(path: str) -> bool:
         return False
     is_document = language_of(path) is PLAIN and _DOCUMENT.search(path) and not _TEMPLATE.search(path)
     return bool(is_document or _TEST_FOLDER.search(path) or _TOP_FOLDER.match(path) or _TEST_FILE.search(path))
+
+
+def in_ancillary_folder(path: str) -> bool:
+    """Whatever the file's own name says."""
+    return is_ancillary(f"{posixpath.dirname(path)}/file".lstrip("/"))

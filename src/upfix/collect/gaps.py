@@ -1,8 +1,12 @@
 """Why a part of a fix could not be collected. A run's summary counts by these."""
 
+import re
 from enum import StrEnum
 
 from upfix.model import Gap
+
+_LOCAL_FOLDERS = re.compile(r"(?<![^\s'\"(])/(?:[^/:'\"\n]+/)+")
+"""A gap's reason goes into reports and packs, which others read."""
 
 
 class Cause(StrEnum):
@@ -17,7 +21,7 @@ class Cause(StrEnum):
     TOO_LARGE = "a commit is too large to be a fix"
 
     def gap(self, upstream: str, detail: str, releases: tuple[str, ...] = ()) -> Gap:
-        return Gap(upstream, f"{self}: {detail}", releases)
+        return Gap(upstream, f"{self}: {_LOCAL_FOLDERS.sub('', detail)}", releases)
 
 
 def cause_of(gap: Gap) -> str:

@@ -25,6 +25,7 @@ from upfix.dataset.records import (
 from upfix.dataset.rows import CommitRow, Detail, FileRow, FunctionRow, HunkRow, LineRow, PairRow, Row
 from upfix.dataset.selection import date_of, fix_score, language_of_fix
 from upfix.dataset.splits import Split
+from upfix.git.urls import public_name
 from upfix.model import Fix, Patch, Role
 from upfix.store.explanations import Explanation
 
@@ -46,7 +47,7 @@ class Entry:
         advisory = self.fix.advisory
         return {
             "cve_id": advisory.id,
-            "project": _text(patch.upstream),
+            "project": _text(public_name(patch.upstream)),
             "commit": patch.commit,
             "role": patch.role.value,
             "language": language,

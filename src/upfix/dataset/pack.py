@@ -73,6 +73,8 @@ def write_pack(stream: BinaryIO, entries: Iterable[Entry]) -> None:
     stream.write(b"%b%d\n" % (MAGIC, _FORMAT))
     with zstandard.ZstdCompressor(compression_params=_PARAMETERS).stream_writer(stream, closefd=False) as writer:
         for entry in entries:
+            if isinstance(entry, Fix):
+                _check_for_export(entry)
             put(_Fix(json.dumps(msgspec.to_builtins(entry))) if isinstance(entry, Fix) else entry)
         put(_End())
 
@@ -115,6 +117,13 @@ def _checked(entry: Entry) -> Entry:
     if isinstance(entry, Fix):
         _check_fix(entry)
     return entry
+
+
+def _check_for_export(fix: Fix) -> None:
+    try:
+        _check_fix(fix)
+    except InputError as error:
+        raise InputError(f"no upfix would import {fix.id}, so name the fixes to pack without it: {error}") from error
 
 
 def _check_fix(fix: Fix) -> None:

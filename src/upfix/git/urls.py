@@ -30,6 +30,11 @@ def upstream_name(address: str) -> str:
     return f"https://{host}/{path.lower() if host in FORGES else path}"
 
 
+def public_name(upstream: str) -> str:
+    """For what others read. An upstream with no address is named by its path, of which only the last part is told."""
+    return upstream.rpartition("/")[2] if upstream.startswith("/") else upstream
+
+
 def without_credentials(text: str) -> str:
     """`text` without the user names, passwords and tokens of the http URLs in it."""
     return re.sub(r"(?i)(https?://)[^/\s]*@", r"\1", text)

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from upfix.api.scan import ScanReport
+from upfix.git.urls import public_name
 from upfix.model import Advisory
 from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
@@ -87,7 +88,7 @@ def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
         ],
         "partialFingerprints": {"upfix/v1": identity, **for_github},
         "suppressions": [{"kind": "external", "status": "accepted", "justification": rule.reason}] if rule else [],
-        "properties": {"status": finding.status, "upstream": finding.upstream, "lacking": finding.lacking},
+        "properties": {"status": finding.status, "upstream": public_name(finding.upstream), "lacking": finding.lacking},
     }
 
 

@@ -20,6 +20,7 @@ def scan_json(report: ScanReport) -> Json:
         "unread": report.scan.unread,
         "below_min_cvss": sorted({finding.id for finding in report.below_min_cvss}),
         "other_upstreams": report.scan.other_upstreams,
+        "unsought_upstreams": report.scan.unsought_upstreams,
         "notices": report.notices,
     }
 

@@ -4,13 +4,13 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, filterfalse, starmap
+from itertools import chain, starmap
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
 from upfix.code.languages import PLAIN, language_of
-from upfix.code.paths import is_ancillary
+from upfix.code.paths import in_ancillary_folder
 from upfix.model import Progress
 from upfix.results import Unread
 from upfix.scan.marks import Marks, OwnFile, own_file, shared_marks
@@ -92,7 +92,7 @@ class Sightings:
                     holders.append(own.path)
             for file, match in self._matches(own, owners.values()):
                 self.matches[file].append(match)
-        for path in filterfalse(is_ancillary, tree.archives):
+        for path in (path for path in tree.archives if not in_ancillary_folder(path)):
             progress("Looking into archives", 0, 0)
             if reason := self._hides_code(tree.top / path):
                 tree.unread.append(Unread(path, f"{reason}: unpack it, apply its patches, and scan that"))
@@ -110,8 +110,11 @@ class Sightings:
     def _hides_code(self, archive: Path) -> str:
         """Why an archive may hold a copy, or nothing."""
         names = {posixpath.basename(file.path) for file in self._marks}
+        files = packed_files(
+            archive, lambda path: language_of(path) is not PLAIN or posixpath.basename(path) in names, LARGEST_FILE
+        )
         try:
-            for own, owners in shared_marks(starmap(own_file, packed_files(archive, names, LARGEST_FILE)), self._marks):
+            for own, owners in shared_marks(starmap(own_file, files), self._marks):
                 for file, match in self._matches(own, owners.values()):
                     if _is_copy(match, _shared_tail(own.path, file.path), named=False):
                         return f"is an archive with a copy of {file.path}"

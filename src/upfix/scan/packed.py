@@ -1,14 +1,13 @@
 """Looks into a tree's source archives, in memory, since code that is packed up there has not been judged."""
 
-import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 LARGEST_ARCHIVE = 1 << 30
 """Unpacked."""
 
-_ZIPS = (".zip", ".whl", ".egg")
-_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst", ".crate")
+_ZIPS = (".zip", ".whl", ".egg", "-sources.jar")
+_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz", ".tbz2", ".tar.xz", ".txz", ".tar.zst", ".crate")
 
 
 class UnopenedError(Exception):
@@ -19,20 +18,21 @@ def is_archive(path: str) -> bool:
     return path.lower().endswith(_ZIPS + _TARS)
 
 
-def packed_files(archive: Path, names: Collection[str], largest: int) -> Iterator[tuple[str, bytes]]:
-    """The path and content of each member whose own name is one of `names`, up to `largest` bytes."""
+def packed_files(archive: Path, is_wanted: Callable[[str], bool], largest: int) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each member that is wanted by its path, up to `largest` bytes."""
     import lzma
     import tarfile
     import zipfile
     import zlib
 
+    damaged = tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError
     unpacked = 0
 
     def wanted(member: str, size: int) -> bool:
         nonlocal unpacked
         if (unpacked := unpacked + tarfile.BLOCKSIZE + size) > LARGEST_ARCHIVE:
             raise UnopenedError(f"is an archive of more than {LARGEST_ARCHIVE >> 30} GB")
-        return posixpath.basename(member) in names and size <= largest
+        return is_wanted(member) and size <= largest
 
     try:
         if archive.name.lower().endswith(_ZIPS):
@@ -44,5 +44,5 @@ def packed_files(archive: Path, names: Collection[str], largest: int) -> Iterato
                 for member in tarred:
                     if wanted(member.name, member.size) and member.isfile() and (file := tarred.extractfile(member)):
                         yield member.name, file.read()
-    except (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, RuntimeError, ValueError, *damaged) as error:
         raise UnopenedError("is an archive that upfix cannot open") from error

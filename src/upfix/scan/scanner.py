@@ -48,8 +48,12 @@ class Scanner:
             for upstream, dated in copies.items()
             for judge, releases in dated
         )
-        others = sorted({upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges))
-        return Scan(tuple(findings), tuple(listed), tuple(self.tree.unread), tuple(others))
+        rest = {upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges)
+        others = {
+            upstream for fix in self.fixes for upstream in rest.intersection(fix.upstreams) if fix.steps(upstream)
+        }
+        unread = tuple(self.tree.unread)
+        return Scan(tuple(findings), tuple(listed), unread, tuple(sorted(others)), tuple(sorted(rest - others)))
 
 
 def _dated(judge: Judge, upstream: str) -> tuple[Judge, list[str]]:

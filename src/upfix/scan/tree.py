@@ -102,8 +102,16 @@ class Tree:
         return None
 
     def _check_link(self, path: str) -> None:
-        """A link within the tree leads to what is read anyway. Code behind any other has not been checked."""
-        target = Path(os.path.realpath(self.top / path))
-        holds_code = os.path.isdir(target) or (os.path.isfile(target) and language_of(path) is not PLAIN)  # noqa: PTH112, PTH113
-        if holds_code and not target.is_relative_to(os.path.realpath(self.top)):
+        """Most links within the tree lead to what is read anyway. Code behind any other has not been checked."""
+        top, target = (Path(os.path.realpath(place)) for place in (self.top, self.top / path))
+        is_code = os.path.isfile(target) and (language_of(path) is not PLAIN or is_archive(path))  # noqa: PTH113
+        if not (is_code or os.path.isdir(target)):  # noqa: PTH112
+            return
+        if not target.is_relative_to(top):
             self.unread.append(Unread(path, "is a link that leaves the tree"))
+        elif is_code and not (self.is_inside(target.relative_to(top).as_posix()) and _read_alike(path, target.name)):
+            self.unread.append(Unread(path, "is a link to a file that is not read as code"))
+
+
+def _read_alike(one: str, other: str) -> bool:
+    return language_of(one).comments == language_of(other).comments and is_archive(one) == is_archive(other)

@@ -54,9 +54,9 @@ class Store:
 
 
 @contextmanager
-def open_store(home: Path | None = None) -> Iterator[Store]:
+def open_store(home: Path | str | None = None) -> Iterator[Store]:
     """The store in `home` (by default `UPFIX_HOME`, else the user's data folder), made or upgraded as needed."""
-    home = home or default_home()
+    home = Path(home or default_home())
     path = home / "store.sqlite"
     try:
         home.mkdir(parents=True, exist_ok=True)

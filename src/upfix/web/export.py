@@ -13,12 +13,13 @@ from upfix.api.stats import stats_of
 from upfix.api.stored import chosen_fixes, contents_of
 from upfix.collect.gaps import cause_of
 from upfix.errors import InputError
+from upfix.git.urls import public_name
 from upfix.model import Fix, Progress, no_progress
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import Facet, Page, facets_of, ids_having, words_of
 from upfix.web.links import FileLinks
 from upfix.web.pages import CHOICES, Pages
-from upfix.web.rendering import STATIC, project_name
+from upfix.web.rendering import STATIC
 
 _MARK = "upfix-site.json"
 _OWN = (_MARK, "index.html", "dataset.html", "fixes", "pages", "static")
@@ -105,7 +106,7 @@ def _choices(fixes: list[Fix]) -> dict[Facet, list[str]]:
 
 def _without_paths(fix: Fix) -> Fix:
     """This machine's paths are not for publishing. They name upstreams with no address, in links and gaps too."""
-    names = {upstream: project_name(upstream) if upstream.startswith("/") else upstream for upstream in fix.upstreams}
+    names = {upstream: public_name(upstream) for upstream in fix.upstreams}
     links = tuple(link for link in fix.advisory.links if not link.url.startswith("/"))
     return replace(
         fix,

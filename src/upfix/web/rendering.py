@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from upfix.advisories.links import commit_page
 from upfix.dataset.weaknesses import CWE_NAMES
-from upfix.git.urls import FORGES
+from upfix.git.urls import FORGES, public_name
 from upfix.model import RelationType, Role
 from upfix.report.plain import printable, short
 from upfix.store.fixes import severity_of
@@ -26,10 +26,9 @@ def render(template: str, **values: object) -> str:
 
 
 def project_name(upstream: str) -> str:
-    if upstream.startswith("/"):
-        return upstream.rpartition("/")[2]
-    host, _, path = upstream.removeprefix("https://").partition("/")
-    return path if host in FORGES else upstream.removeprefix("https://")
+    name = public_name(upstream).removeprefix("https://")
+    host, _, path = name.partition("/")
+    return path if host in FORGES else name
 
 
 def _prose(text: str) -> Markup:
