@@ -6,6 +6,7 @@ the few tokens before them are enough, and much quicker. The same rules serve bo
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from upfix.code.blocks import DIRECTIVE, Braces, Span, Wanted, margin_windows, match_braces
@@ -71,6 +72,7 @@ def _definitions(source: bytes, window: Span, braces: Braces, wanted: Wanted) ->
             lead = opener + 1
 
 
+@lru_cache(maxsize=1 << 14)  # the versions of a file share nearly all of their heads
 def _head(lead: bytes) -> tuple[bytes, int] | None:
     """The name and start of the function whose body follows `lead`, if one does."""
     if b")" not in lead or lead.rstrip().endswith((b",", b"=")):

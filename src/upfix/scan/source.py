@@ -1,9 +1,10 @@
 """One file of a tree, with what has been worked out about it."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from upfix.code.align import Change, changes
@@ -79,7 +80,8 @@ class Source(Tokens):
 
     def function_at(self, index: int) -> Span | None:
         """The innermost function that holds a token."""
-        return next((span for span in reversed(self.functions) if span.start <= index < span.end), None)
+        begun = bisect_right(self.functions, index, key=attrgetter("start"))
+        return next((span for span in reversed(self.functions[:begun]) if index < span.end), None)
 
 
 @lru_cache(maxsize=24)
