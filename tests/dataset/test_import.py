@@ -17,7 +17,7 @@ from upfix.dataset.reef import undo
 from upfix.errors import InputError
 from upfix.model import FileChange
 from upfix.store.database import open_store
-from upfix.store.fixes import iter_fixes
+from upfix.store.fixes import iter_fixes, put_fix
 
 PATCH = ChangedFile(FileChange("a", "a", "", ""), READER.encode(), MENDED.encode()).patch().decode()
 
@@ -123,6 +123,17 @@ def test_a_pack_keeps_the_advisories_that_have_no_patch(tmp_path):
     assert [finding.status for finding in findings] == ["unknown", "fixed"]
     with pytest.raises(InputError, match="no filter"):
         export(tmp_path / "fixes.pack", format="pack", selection=Selection(min_cvss=9))
+
+
+def test_no_pack_is_written_that_an_import_would_refuse(tmp_path):
+    reader_project(tmp_path)
+    (fix,) = fixes()
+    climbing = replace(fix.patches[0], files=(FileChange("../a.c", "../a.c", None, None),))
+    with open_store() as store, store.transaction():
+        put_fix(store, replace(fix, patches=(climbing,)))
+    with pytest.raises(InputError, match="no upfix would import CVE-2099-0001"):
+        export(tmp_path / "fixes.pack", format="pack")
+    assert not (tmp_path / "fixes.pack").exists()
 
 
 def test_a_damaged_or_unsafe_pack_changes_nothing(tmp_path):

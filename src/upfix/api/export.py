@@ -158,6 +158,7 @@ def _pack_entries(job: Job) -> Iterator[pack.Entry]:
     commits: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     blobs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for fix in job.fixes("Packing fixes"):
+        pack.require_importable(fix)
         yield fix
         if (
             (explanation := get_explanation(store, fix))

@@ -73,8 +73,6 @@ def write_pack(stream: BinaryIO, entries: Iterable[Entry]) -> None:
     stream.write(b"%b%d\n" % (MAGIC, _FORMAT))
     with zstandard.ZstdCompressor(compression_params=_PARAMETERS).stream_writer(stream, closefd=False) as writer:
         for entry in entries:
-            if isinstance(entry, Fix):
-                _check_for_export(entry)
             put(_Fix(json.dumps(msgspec.to_builtins(entry))) if isinstance(entry, Fix) else entry)
         put(_End())
 
@@ -119,7 +117,7 @@ def _checked(entry: Entry) -> Entry:
     return entry
 
 
-def _check_for_export(fix: Fix) -> None:
+def require_importable(fix: Fix) -> None:
     try:
         _check_fix(fix)
     except InputError as error:
