@@ -7,7 +7,7 @@ from pathlib import Path
 
 from upfix.api.naturalness import load_naturalness
 from upfix.code.languages import CPP, PYTHON, C, language_of
-from upfix.errors import InputError, MissingExtraError, UpfixError
+from upfix.errors import InputError, UpfixError
 from upfix.llm import client_from_environment
 from upfix.model import FileChange, Progress, Role, no_progress
 from upfix.repair.editable import read_sources
@@ -96,12 +96,9 @@ def _written(tree: Path, result: Repair) -> Repair:
 
 
 def _model(folder: Path, locations: Sequence[Location]) -> Source:
-    try:
-        from upfix.learn.vqr.proposer import load_proposer
+    from upfix.learn.vqr.proposer import load_proposer
 
-        return model_source(load_proposer(folder), locations)
-    except ImportError as error:
-        raise MissingExtraError("learn") from error
+    return model_source(load_proposer(folder), locations)
 
 
 def _precedents(store: Store) -> Iterator[Precedent]:

@@ -12,12 +12,11 @@ from os import fsencode
 from typing import BinaryIO
 
 import msgspec
-import pygit2
 import zstandard
 
 from upfix.advisories.record import make_record
 from upfix.errors import InputError
-from upfix.history import FileHistory
+from upfix.history import FileHistory, blob_id
 from upfix.model import Fix
 from upfix.store.histories import Indexed, Outline
 
@@ -93,10 +92,6 @@ def read_pack(stream: BinaryIO) -> Iterator[Entry]:
             yield _checked(msgspec.convert(json.loads(entry.text), Fix) if isinstance(entry, _Fix) else entry)
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"the pack is damaged or cut short: {error}") from error
-
-
-def blob_id(content: bytes) -> str:
-    return str(pygit2.hash(content))
 
 
 def check_path(path: str) -> str:

@@ -14,10 +14,11 @@ from upfix.advisories.record import Score, make_record
 from upfix.code.changed import changed_functions
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
-from upfix.dataset.pack import blob_id, check_path
+from upfix.dataset.pack import check_path
 from upfix.dataset.records import ChangedFile, change_digest
 from upfix.errors import InputError
 from upfix.git.urls import upstream_name
+from upfix.history import blob_id
 from upfix.model import Advisory, FileChange, Link, Patch, Role
 
 Shape = TypeVar("Shape")
