@@ -97,7 +97,7 @@ def _take(collector: Collector, source: str) -> bool:
         elif is_feed and collector.run.offline:
             raise InputError(f"{without_credentials(source)} cannot be read offline")
         elif is_feed:
-            from upfix.collect.online import take_feed
+            from upfix.collect.feeds.catalogue import take_feed
 
             take_feed(collector.intake, source)
         elif is_commit_id(source):
@@ -115,7 +115,7 @@ def _take_ids(collector: Collector, wanted: list[str]) -> None:
     intake = collector.intake
     asked = [*wanted, *(name for name in intake.pointers if name not in intake.names)]
     if asked and not collector.run.offline:
-        from upfix.collect.online import take_ids
+        from upfix.collect.feeds.catalogue import take_ids
 
         collector.problems += take_ids(intake, asked)
     for name in wanted:

@@ -97,7 +97,7 @@ class Collector:
                 if any(len(link.ref) >= 7 and repository.find(link.ref) for link in fix.advisory.links):
                     self.intake.names.add(fix.id)
         elif not self.run.offline:
-            from upfix.collect.online import take_repository
+            from upfix.collect.feeds.catalogue import take_repository
 
             self.progress(f"Asking OSV about {clone.upstream}", 0, 0)
             self.problems += take_repository(self.intake, clone.upstream, miner_of(self.run, clone).repository)

@@ -89,7 +89,7 @@ def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offli
         else:
             collector.take_upstream(clone)
     if not offline and (unknown := [name for name in ids if not any(fix.patches for fix in fixes_named(store, name))]):
-        from upfix.collect.online import take_ids
+        from upfix.collect.feeds.catalogue import take_ids
 
         take_ids(collector.intake, unknown)  # one that stays unknown is an error further on
     collector.complete(only_named=True)

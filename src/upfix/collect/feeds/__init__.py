@@ -1,0 +1,1 @@
+"""Online sources of advisories: one interface, and a file for each service."""
