@@ -20,6 +20,7 @@ from upfix.port.patch import Adapter
 from upfix.port.porter import Porter
 from upfix.port.rescue import rescued
 from upfix.results import FileEdit, Finding, Port, Rung, Status
+from upfix.sandbox import Confinement, choose_confinement, require_confinement
 from upfix.store.database import open_store
 from upfix.worktree.files import locate
 from upfix.worktree.writer import recover, writing
@@ -36,6 +37,8 @@ class FixReport:
     check: str = ""
     """The command that passed with these patches."""
     series: Path | None = None
+    sandbox: Confinement | None = None
+    """What confined the check. None where it never ran."""
 
     @property
     def diff(self) -> bytes:
@@ -63,6 +66,7 @@ def fix(
     check_seconds: float = 1800,
     repair: bool = False,
     budget: float = 60,
+    sandbox: str | None = None,
     conflicts: bool = False,
     min_cvss: float = 0,
     use_config: bool = True,
@@ -75,7 +79,8 @@ def fix(
     The tree changes only with `write`, or with `commit`, which makes a commit a patch. `series` is a folder to add
     patch files to. `check` is a shell command that must pass in a scratch copy, before and after. With `repair`,
     a search of `budget` seconds looks for an edit that makes a failing port pass. With `conflicts`, a fix that does
-    not fit is ported with conflict markers.
+    not fit is ported with conflict markers. `sandbox` names what confines the check; where nothing can, `repair`
+    needs it to be "none".
     """
     tree, series = Path(tree), Path(series) if series else None
     config = settings(tree, min_cvss, use_config)
@@ -86,6 +91,10 @@ def fix(
         raise InputError("--check-timeout and --budget must be more than 0")
     if series:
         _require_series_folder(tree, series)
+    checker = None
+    if check:
+        confinement = require_confinement(sandbox) if repair else choose_confinement(sandbox)
+        checker = Check(tree, check, check_seconds, confinement, progress)
     with ExitStack() as stack:
         writer = stack.enter_context(writing(tree, progress)) if write or commit else None
         recovered = writer.recovered if writer else recover(tree, progress)
@@ -98,7 +107,6 @@ def fix(
         porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, adapter=adapter, progress=progress)
         report = ScanReport(tree, porter.scan, config, min_cvss, recovered)
         lacking = [finding for finding in report.to_do if finding.status is not Status.UNKNOWN]
-        checker = Check(tree, check, check_seconds, progress) if check else None
         port = port_without_fault(porter.port, lacking, partial(_fault, tree, checker))
         if repair and checker:
             search = partial(_search, tree, checker, budget, offline, home, progress)
@@ -108,7 +116,8 @@ def fix(
             writer.write(port.edits, [as_commit(ported) for ported in port.patches if commit and ported.edits])
     if series and port.edits:
         _add_to_series(series, port)
-    return FixReport(report, port, output, check if check and port.edits else "", series)
+    confined_by = checker.confinement if checker and checker.has_run else None
+    return FixReport(report, port, output, check if check and port.edits else "", series, confined_by)
 
 
 def _output(write: bool, commit: bool, series: Path | None, check: str | None, marks: bool) -> Output:
@@ -138,7 +147,8 @@ def _fault(tree: Path, check: Check | None, edits: tuple[FileEdit, ...]) -> str:
     if not (check and edits):
         return ""
     if not (untouched := check.run(())).ok:
-        raise InputError(f"on the untouched tree, `{check.command}` {untouched.ending}: {untouched.tail(3)}")
+        failure = f"on the untouched tree, `{check.command}` {untouched.ending}: {untouched.tail(3)}"
+        raise InputError(check.confinement.explain(failure))
     return check.fault(edits)
 
 
@@ -158,7 +168,7 @@ def _search(
         locate(tree, edit.path)
     timeout = max(5, 3 * check.longest_pass)
     search = partial(repair, tree, test=check.command, budget=budget, timeout=timeout, start=start, accept=accept)
-    return search(offline=offline, home=home, progress=progress).edits
+    return search(sandbox=check.confinement, offline=offline, home=home, progress=progress).edits
 
 
 def _require_series_folder(tree: Path, folder: Path) -> None:

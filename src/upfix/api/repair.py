@@ -20,6 +20,7 @@ from upfix.repair.session import Settings, search_for_repair
 from upfix.repair.task import make_task
 from upfix.repair.untested import list_untested
 from upfix.results import FileEdit
+from upfix.sandbox import require_confinement
 from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import iter_fixes
@@ -42,6 +43,7 @@ def repair(
     model: Path | None = None,
     naturalness: Path | None = None,
     write: bool = False,
+    sandbox: str | None = None,
     start: Sequence[FileEdit] = (),
     accept: Callable[[Sequence[FileEdit]], bool] | None = None,
     offline: bool = False,
@@ -52,15 +54,19 @@ def repair(
 
     The arguments are the options of `upfix repair`. With no build or tests, this lists what `model` or the LLM
     proposes for the places `at`. The search begins after the edits `start`, and keeps only what `accept` allows;
-    that function, like the result, gets the repair's own edits.
+    that function, like the result, gets the repair's own edits. Where nothing can confine the programs that it runs,
+    this raises an `UpfixError`, unless `sandbox` is "none".
     """
     if not tree.is_dir():
         raise InputError(f"{tree} is not a folder")
     tested = bool(build or test or cases or run)
     if write and (start or not tested):
         raise InputError("--write needs tests: an untested candidate is never written")
-    task = make_task(tree, build, test, cases, run, compare, timeout, budget) if tested else None
+    confinement = require_confinement(sandbox) if tested else None
+    task = make_task(tree, build, test, cases, run, compare, timeout, budget, confinement) if confinement else None
     notes = [recover(tree)]
+    if task and confinement:
+        notes += [*task.notes, confinement.caveat]
     files = read_sources(tree) if at else {}
     locations = [read_location(spec, files) for spec in at]
     with open_store(home) as store:
@@ -81,7 +87,7 @@ def repair(
         if not (task or result.candidates):
             raise UpfixError(llm.failure)
         notes.append(f"the search went on without the LLM, because {llm.failure}")
-    result = replace(result, notes=(*filter(None, notes), *result.notes))
+    result = replace(result, notes=(*filter(None, notes), *result.notes), sandbox=confinement)
     return _written(tree, result) if write and result.edits else result
 
 

@@ -14,8 +14,9 @@ from upfix.repair import trial
 from upfix.repair.result import Repair
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.session import Settings, search_for_repair
-from upfix.repair.task import Case, Task, make_task, read_cases
+from upfix.repair.task import Case, Task, make_task
 from upfix.results import FileEdit
+from upfix.sandbox import Confinement, require_confinement
 
 
 class _Description(msgspec.Struct, forbid_unknown_fields=True):
@@ -48,6 +49,8 @@ class Evaluation:
     tasks: tuple[TaskResult, ...]
     plausible: int
     correct: int
+    sandbox: Confinement
+    notes: tuple[str, ...] = ()
 
 
 def evaluate_repair(
@@ -57,17 +60,22 @@ def evaluate_repair(
     seed: int = 0,
     jobs: int = 0,
     naturalness: Path | None = None,
+    sandbox: str | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Run the search on each `NAME/task.json` of `folder`. It uses neither the store nor a model that writes code."""
     homes = sorted(file.parent for file in folder.glob("*/task.json"))
     if not homes:
         raise InputError(f"{folder} holds no tasks: each is a folder with a task.json and a tree/")
-    tasks = {home: _read_task(home, budget) for home in homes}
+    confinement = require_confinement(sandbox)
+    tasks = {home: _read_task(home, budget, confinement) for home in homes}
     settings = Settings(budget, seed, jobs, guide=load_naturalness(naturalness) if naturalness else None)
     rows = []
+    notes = [confinement.caveat] if confinement.caveat else []
     for done, (home, (task, held_back)) in enumerate(tasks.items()):
         progress(home.name, done, len(tasks))
+        unused_files = dict.fromkeys([*task.notes, *(held_back.notes if held_back else ())])
+        notes += [f"{home.name}: {note}" for note in unused_files]
         try:
             found = search_for_repair(task, settings)
         except InputError as error:
@@ -78,19 +86,22 @@ def evaluate_repair(
         rows.append(
             TaskResult(home.name, found.status, correct, found.variants, found.variants_to_first, found.seconds, diff)
         )
-    return Evaluation(tuple(rows), sum(bool(row.diff) for row in rows), sum(bool(row.correct) for row in rows))
+    plausible = sum(bool(row.diff) for row in rows)
+    return Evaluation(tuple(rows), plausible, sum(bool(row.correct) for row in rows), confinement, tuple(notes))
 
 
-def _read_task(home: Path, budget: float) -> tuple[Task, Task | None]:
+def _read_task(home: Path, budget: float, confinement: Confinement) -> tuple[Task, Task | None]:
     """The task as the search sees it, and with its held-back tests."""
     try:
         told = msgspec.json.decode((home / "task.json").read_text("utf-8-sig"), type=_Description)
         cases = None if told.test else home / "cases"
-        task = make_task(home / "tree", told.build, told.test, cases, told.run, told.compare, told.timeout, budget)
+        task = make_task(
+            home / "tree", told.build, told.test, cases, told.run, told.compare, told.timeout, budget, confinement
+        )
         if told.held_back_test:
             return task, replace(task, command=told.held_back_test, cases=(Case(told.held_back_test),))
         if cases and (home / "held-back").exists():
-            return task, replace(task, cases=read_cases(home / "held-back"))
+            return task, task.with_cases(home / "held-back")
         return task, None
     except (ValueError, InputError) as error:
         raise InputError(f"{home / 'task.json'}: {error}") from error

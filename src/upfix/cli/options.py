@@ -31,4 +31,8 @@ Upstreams = Annotated[
     typer.Option("--upstream", metavar="URL|PATH|URL=PATH", help="An upstream repository. May be repeated."),
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Use no network (also UPFIX_OFFLINE=1).")]
+SandboxKind = Annotated[
+    Literal["auto", "bubblewrap", "landlock", "none"] | None,
+    typer.Option("--sandbox", help="What confines builds and tests; none runs them with your rights (UPFIX_SANDBOX)."),
+]
 TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="How to print the result.")]

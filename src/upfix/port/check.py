@@ -8,7 +8,7 @@ from pathlib import Path
 
 from upfix.model import Progress
 from upfix.results import FileEdit, Finding, Port, Refusal
-from upfix.sandbox import Limits, Run, Sandbox
+from upfix.sandbox import Confinement, Limits, Run, Sandbox
 
 Fault = Callable[[tuple[FileEdit, ...]], str]
 """What is wrong with the tree after these edits; empty where nothing is."""
@@ -17,8 +17,9 @@ Fault = Callable[[tuple[FileEdit, ...]], str]
 class Check:
     """The user's command. Each run is in a fresh copy of the tree, so that none sees another's build."""
 
-    def __init__(self, tree: Path, command: str, seconds: float, progress: Progress) -> None:
+    def __init__(self, tree: Path, command: str, seconds: float, confinement: Confinement, progress: Progress) -> None:
         self.command = command
+        self.confinement = confinement
         self.longest_pass = 0.0
         """In seconds."""
         self._tree = tree
@@ -29,12 +30,16 @@ class Check:
     def run(self, edits: tuple[FileEdit, ...]) -> Run:
         if (key := frozenset(edits)) not in self._runs:
             self._progress(f"Check {len(self._runs) + 1}: {self.command}", 0, 0)
-            with Sandbox(self._tree, [self.command]) as sandbox:
+            with Sandbox(self._tree, [self.command], self.confinement) as sandbox:
                 sandbox.apply(edits)
                 began = time.monotonic()
                 self._runs[key] = sandbox.run(self.command, limits=self._limits)
                 self.longest_pass = max(self.longest_pass, (time.monotonic() - began) * self._runs[key].ok)
         return self._runs[key]
+
+    @property
+    def has_run(self) -> bool:
+        return bool(self._runs)
 
     def fault(self, edits: tuple[FileEdit, ...]) -> str:
         run = self.run(edits)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from upfix.results import FileEdit
+from upfix.sandbox import Confinement
 
 
 class RepairStatus(StrEnum):
@@ -36,6 +37,8 @@ class Repair:
     variants_to_first: int | None = None
     seconds: float = 0
     written: bool = False
+    sandbox: Confinement | None = None
+    """What confined the builds and tests. None where there were none."""
 
     @property
     def edits(self) -> tuple[FileEdit, ...]:

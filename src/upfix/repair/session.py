@@ -25,7 +25,6 @@ from upfix.repair.search import Search
 from upfix.repair.task import Task
 from upfix.repair.trial import BuildError
 from upfix.results import FileEdit
-from upfix.sandbox import isolated
 
 _SUSPECTS_NAMED = 5
 _AUDITED = "a stricter build shows no new undefined behaviour"
@@ -126,8 +125,6 @@ def _notes(referee: Referee) -> tuple[str, ...]:
         notes.append(flaky)
     if diagnosis.baseline.outcome.timed_out:
         notes.append(f"a test ran for more than {diagnosis.task.timeout:g} s, which counts as failing; see --timeout")
-    if not isolated():
-        notes.append("bubblewrap is not available, so candidates could reach the network and other files")
     return tuple(notes)
 
 

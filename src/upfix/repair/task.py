@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upfix.code.align import similarity
-from upfix.code.tokens import BOM
 from upfix.errors import InputError
+from upfix.repair.case_files import read_case_files
 from upfix.repair.symptoms import crashed
-from upfix.sandbox import Run
+from upfix.sandbox import Confinement, Run
 
-_LARGEST_CASE_BYTES = 16 << 20
 _COMPARED_BYTES = 2000
 _FAILURE_LINE = re.compile(rb"(?im)^.*\b(?:fail(?:ed|ure)?|not ok)\b")
 _COMPILER = r"(?:cc|gcc|clang|tcc|[cg]\+\+|clang\+\+)\s"
@@ -43,6 +42,10 @@ class Task:
     compare: re.Pattern[bytes] | None = None
     timeout: float = 10
     """Seconds for one case."""
+    confinement: Confinement | None = None
+    """None for the default, which is refused where nothing can confine a program."""
+    notes: tuple[str, ...] = ()
+    """On files among the cases that are not run."""
 
     @property
     def judged_by_output(self) -> bool:
@@ -65,6 +68,12 @@ class Task:
         both = None if self.build or self.judged_by_output else _BUILD_THEN_TEST.fullmatch(self.command)
         return replace(self, build=both[1], command=both[2]) if both else None
 
+    def with_cases(self, folder: Path) -> "Task":
+        """The same task, with the cases in `folder` as its tests."""
+        files, note = read_case_files(folder)
+        cases = tuple(Case(case.name, case.stdin, case.expected) for case in files)
+        return replace(self, cases=cases, notes=(note,) if note else ())
+
     def answer(self, output: bytes) -> list[bytes]:
         """The parts of an output that are compared: the pattern's matches, or else its lines."""
         output = output.replace(b"\r\n", b"\n")
@@ -85,7 +94,15 @@ class Task:
 
 
 def make_task(
-    tree: Path, build: str, test: str, cases: Path | None, run: str, compare: str, timeout: float | None, budget: float
+    tree: Path,
+    build: str,
+    test: str,
+    cases: Path | None,
+    run: str,
+    compare: str,
+    timeout: float | None,
+    budget: float,
+    confinement: Confinement,
 ) -> Task:
     """A task from the options of `upfix repair`, which are checked here."""
     if not tree.is_dir():
@@ -97,36 +114,17 @@ def make_task(
     if cases is None:
         if run or compare:
             raise InputError("--run and --compare go with --cases, not with --test")
-        return Task(tree, build, test, (Case(test),), timeout=timeout or max(budget / 6, 5))
+        return Task(tree, build, test, (Case(test),), timeout=timeout or max(budget / 6, 5), confinement=confinement)
     try:
         pattern = re.compile(compare.encode()) if compare else None
     except re.error as error:
         raise InputError(f"--compare is not a regular expression: {error}") from error
     folder = cases if cases.exists() else tree / cases
-    task = Task(tree, build, run or _built_program(build), read_cases(folder), pattern, timeout or max(budget / 30, 1))
+    command = run or _built_program(build)
+    task = Task(tree, build, command, (), pattern, timeout or max(budget / 30, 1), confinement).with_cases(folder)
     if pattern and not any(task.answer(case.expected or b"") for case in task.cases):
         raise InputError(f"--compare matches nothing in the .out files of {folder}")
     return task
-
-
-def read_cases(folder: Path) -> tuple[Case, ...]:
-    """Each `N.in` with its `N.out`, in the order of their numbers."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder of cases")
-    files = {(file.stem, file.suffix.lower()): file for file in folder.iterdir() if not file.name.startswith(".")}
-    names = sorted({name for name, suffix in files if suffix in (".in", ".out")}, key=lambda name: (len(name), name))
-    names = [name for name in names if name != "a" or (name, ".in") in files]  # a.out is a compiler's
-    if not names:
-        raise InputError(f"{folder} holds no cases: each is a pair of files, N.in and N.out")
-
-    def read(name: str, suffix: str) -> bytes:
-        if (file := files.get((name, suffix))) is None:
-            raise InputError(f"case {name} in {folder} has no {name}{suffix}")
-        if file.stat().st_size > _LARGEST_CASE_BYTES:
-            raise InputError(f"{file} is larger than {_LARGEST_CASE_BYTES >> 20} MiB")
-        return file.read_bytes()
-
-    return tuple(Case(name, read(name, ".in"), read(name, ".out").removeprefix(BOM)) for name in names)
 
 
 def _built_program(build: str) -> str:

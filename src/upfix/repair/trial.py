@@ -41,7 +41,8 @@ def measure(workshop: Workshop) -> Baseline:
     """Build and test the tree as it is, several times where that is cheap."""
     task, start = workshop.task, time.monotonic()
     if not (build := workshop.build()).ok:
-        raise BuildError(f"the tree does not build: `{task.build}` {build.ending}: {cause(build)}")
+        failure = f"the tree does not build: `{task.build}` {build.ending}: {cause(build)}"
+        raise BuildError(workshop.box.confinement.explain(failure))
     built = time.monotonic()
     outcome = run_cases(workshop, range(len(task.cases)))
     seconds = time.monotonic() - built

@@ -55,6 +55,8 @@ def print_fix_summary(out: Console, report: FixReport) -> None:
         out.print("Nothing could be ported." if port.refusals else "Nothing to port.", style="bold")
     if report.check:
         print_wrapped(out, f"`{report.check}` passes with them.")
+    if report.sandbox and report.sandbox.caveat:
+        print_wrapped(out, f"Note: {report.sandbox.caveat}.", style="yellow")
     print_summary(out, report.now, lead="The tree has ")
 
 

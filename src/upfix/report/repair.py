@@ -28,7 +28,8 @@ def repair_json(result: Repair) -> dict[str, object]:
     ]
     fields = ("clean", "written", "checks", "notes", "suspects", "method", "variants", "variants_to_first", "seconds")
     diff = unified_diff(result.edits).decode(errors="replace")
-    return {"status": result.status, "diff": diff, "candidates": candidates} | {n: getattr(result, n) for n in fields}
+    head = {"status": result.status, "diff": diff, "candidates": candidates, "sandbox": result.sandbox}
+    return head | {name: getattr(result, name) for name in fields}
 
 
 def print_repair(result: Repair) -> None:
@@ -37,8 +38,14 @@ def print_repair(result: Repair) -> None:
         if result.status is RepairStatus.UNTESTED:
             print(one_line(f"# Candidate {number}, untested ({', '.join(candidate.kinds)})"), flush=True)
         print_diff(unified_diff(candidate.edits))
-    for line in [*_summary(result), *(f"Note: {note.removesuffix('.')}." for note in result.notes)]:
+    for line in _summary(result):
         console(stderr=True).print(one_line(line), soft_wrap=True)
+    _print_notes(result.notes)
+
+
+def _print_notes(notes: tuple[str, ...]) -> None:
+    for note in notes:
+        console(stderr=True).print(one_line(f"Note: {note.removesuffix('.')}."), soft_wrap=True)
 
 
 def _summary(result: Repair) -> list[str]:
@@ -73,6 +80,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     total += f"{evaluation.correct} of them correct by the held-back tests."
     firsts = [task.variants_to_first for task in evaluation.tasks if task.variants_to_first and task.diff]
     console().print(total + (f" Median variants to the first repair: {median(firsts):g}." if firsts else ""))
+    _print_notes(evaluation.notes)
 
 
 def print_naturalness(measured: "Measured") -> None:

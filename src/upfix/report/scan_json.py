@@ -35,6 +35,7 @@ def fix_json(report: "FixReport") -> Json:
         "findings": [_finding(report.now, f) | {"port": ports.get(_key(f))} for f in report.now.findings],
         "output": report.output,
         "check": report.check or None,
+        "sandbox": report.sandbox,
         "patches": [_patch(ported) for ported in report.port.patches],
         "diff": report.diff.decode(errors="replace"),
     }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from upfix.cli.options import Offline, TextOrJson
+from upfix.cli.options import Offline, SandboxKind, TextOrJson
 
 Budget = Annotated[float, typer.Option(metavar="SECONDS", min=0.1, help="The time for one search.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="The same seed gives the same choices.")]
@@ -36,6 +36,7 @@ def repair(
     ] = None,
     naturalness: Guide = None,
     write: Annotated[bool, typer.Option("--write", help="Apply the patch to the tree.")] = False,
+    sandbox: SandboxKind = None,
     offline: Offline = False,
     format: TextOrJson = "text",
 ) -> None:
@@ -63,6 +64,7 @@ def repair(
             model=model,
             naturalness=naturalness,
             write=write,
+            sandbox=sandbox,
             offline=offline,
             progress=progress,
         )
@@ -76,6 +78,7 @@ def eval_repair(
     seed: Seed = 0,
     jobs: Jobs = 0,
     naturalness: Guide = None,
+    sandbox: SandboxKind = None,
     format: TextOrJson = "text",
 ) -> None:
     """Run the search on a folder of tasks, and judge its patches by held-back tests."""
@@ -85,7 +88,7 @@ def eval_repair(
 
     with progress_bar() as progress:
         result = evaluate_repair(
-            folder, budget=budget, seed=seed, jobs=jobs, naturalness=naturalness, progress=progress
+            folder, budget=budget, seed=seed, jobs=jobs, naturalness=naturalness, sandbox=sandbox, progress=progress
         )
     print_json(result) if format == "json" else print_evaluation(result)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from upfix.cli.options import Ids, Offline, TextOrJson, Upstreams
+from upfix.cli.options import Ids, Offline, SandboxKind, TextOrJson, Upstreams
 
 if TYPE_CHECKING:
     from upfix.api.fix import FixReport
@@ -91,6 +91,7 @@ def fix(
     check_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one run of CMD.")] = 1800,
     repair: Annotated[bool, typer.Option("--repair", help="Where a port fails CMD, search for a repair.")] = False,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for each such search.")] = 60,
+    sandbox: SandboxKind = None,
     conflicts: Annotated[bool, typer.Option("--conflicts", help="Where a fix does not fit, leave markers.")] = False,
     output_format: TextOrJson = "text",
     min_cvss: MinCvss = 0,
@@ -120,6 +121,7 @@ def fix(
             check_seconds=check_timeout,
             repair=repair,
             budget=budget,
+            sandbox=sandbox,
             conflicts=conflicts,
             min_cvss=min_cvss,
             use_config=not no_config,
@@ -136,6 +138,8 @@ def fix(
         print_fix(console(), report)
     print_fix_summary(summary, report)
     again = _fix_command(tree, ids, min_cvss, no_config) + ["--check", check or ""] * bool(check)
+    if sandbox:
+        again += ["--sandbox", sandbox]
     if command := _after_fix(report, again + ["--repair"] * repair + ["--conflicts"] * conflicts):
         print_next(summary, command)
     raise typer.Exit(0 if report.clean else 1)

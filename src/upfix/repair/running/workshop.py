@@ -9,7 +9,7 @@ from upfix.code.languages import language_of
 from upfix.repair.editable import source_files
 from upfix.repair.task import Case, Task
 from upfix.results import FileEdit
-from upfix.sandbox import DEFAULT_LIMITS, Limits, Run, Sandbox
+from upfix.sandbox import DEFAULT_LIMITS, Limits, Run, Sandbox, require_confinement
 
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 _WRAPPER = """#!/bin/sh
@@ -22,7 +22,7 @@ _TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
 class Workshop:
     def __init__(self, task: Task, start: Sequence[FileEdit] = ()) -> None:
         self.task = task
-        self.box = Sandbox(task.tree, (task.build, task.command))
+        self.box = Sandbox(task.tree, (task.build, task.command), task.confinement or require_confinement())
         self.box.apply(start)
         self._replaced: dict[str, bytes] = {}
         self._holds: dict[str, bytes] = {}

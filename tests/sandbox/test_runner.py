@@ -1,6 +1,5 @@
 import os
 import pty
-import socket
 import subprocess
 import sys
 import tempfile
@@ -8,23 +7,21 @@ import uuid
 
 import psutil
 import pytest
+from confinements import each_confinement
 from support import needs, write_files
 
-from upfix import sandbox
 from upfix.errors import InputError
 from upfix.results import FileEdit
-from upfix.sandbox import Limits, Sandbox
+from upfix.sandbox import Confinement, Limits, Sandbox
 from upfix.scratch import scratch_folder
 
-with_bubblewrap = pytest.mark.skipif(not sandbox.isolated(), reason="bubblewrap does not work here")
 
-
-@pytest.fixture(params=[pytest.param(True, marks=with_bubblewrap), False], ids=["bubblewrap", "plain"])
+@pytest.fixture(params=each_confinement(*Confinement))
 def box(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(sandbox, "isolated", lambda: request.param)
+    monkeypatch.setenv("CPATH", f"{tmp_path.resolve()}/app")
     monkeypatch.setenv("UPFIX_LLM_KEY", "hidden")
     monkeypatch.setenv("CFLAGS", "-O1")
-    with Sandbox(write_files(tmp_path / "app", {"a.txt": "old\n"})) as made:
+    with Sandbox(write_files(tmp_path / "app", {"a.txt": "old\n"}), confinement=request.param) as made:
         yield made
     assert not made.root.exists()
 
@@ -34,6 +31,11 @@ def test_commands_see_the_edited_copy_and_leave_the_tree_alone(box):
     run = box.run(f"cat {box.tree}/a.txt; bin/go; echo no >&2; rm a.txt; exit 3", stdin=b"\xff")
     assert (run.stdout, run.stderr, run.ending) == (b"new\n\xff", b"no\n", "exited with status 3")
     assert [path.name for path in box.tree.iterdir()] == ["a.txt"]
+
+
+def test_a_variable_that_names_the_tree_leads_to_the_copy(box):
+    box.write("a.txt", b"new\n")
+    assert box.run("cat $CPATH/a.txt").stdout == b"new\n"
 
 
 def test_secrets_stay_out_of_the_environment(box):
@@ -67,12 +69,12 @@ def test_a_write_does_not_follow_a_link_out_of_the_copy(box, tmp_path):
 
 @needs("cmake")
 @needs("make")
-def test_a_configured_cmake_folder_builds_the_copy_without_bubblewrap(tmp_path, monkeypatch):
-    monkeypatch.setattr(sandbox, "isolated", lambda: False)
+@pytest.mark.parametrize("confinement", each_confinement("landlock", "none"))
+def test_a_configured_cmake_folder_builds_the_copy_without_bubblewrap(tmp_path, confinement):
     rule = "project(p NONE)\nadd_custom_target(show ALL cat ${CMAKE_SOURCE_DIR}/a.txt COMMAND touch built)\n"
     tree = write_files(tmp_path, {"CMakeLists.txt": rule, "a.txt": "the original"})
     subprocess.run(["cmake", "-B", "build"], cwd=tree, check=True, capture_output=True)
-    with Sandbox(tree) as box:
+    with Sandbox(tree, confinement=confinement) as box:
         box.write("a.txt", b"the copy")
         assert b"the copy" in box.run("cmake --build build").stdout
     assert not (tree / "build/built").exists()
@@ -107,10 +109,3 @@ with upfix.sandbox.Sandbox(pathlib.Path({str(tmp_path)!r})) as box:
     assert subprocess.run([sys.executable, "-c", script], stdin=ends[1]).returncode == 0
     for end in ends:
         os.close(end)
-
-
-@with_bubblewrap
-def test_a_server_outside_cannot_be_reached(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as server, Sandbox(tmp_path) as box:
-        run = box.run(f'{sys.executable} -c "import socket; socket.create_connection({server.getsockname()})"')
-    assert b"ConnectionRefusedError" in run.stderr

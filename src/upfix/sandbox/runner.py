@@ -1,6 +1,7 @@
 """The one runner for other people's code: shell commands in a scratch copy of a tree, under limits.
 
-Where bubblewrap works, the copy stands at the tree's own path, all else is read-only, and there is no network.
+Under bubblewrap, the copy stands at the tree's own path, all else is read-only, and there is no network.
+Otherwise the copy is elsewhere, and its path replaces the tree's in commands, variables and CMake's build folders.
 """
 
 import json
@@ -13,16 +14,14 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Self
 
 from upfix.errors import InputError, UpfixError
 from upfix.results import FileEdit
+from upfix.sandbox.confinement import LAUNCHERS, Confinement, choose_confinement, python_script
 from upfix.scratch import scratch_folder
 
-_KEEPER = Path(__file__).with_name("sandbox_keeper.py")
-_ISOLATION = "bwrap --unshare-all --as-pid-1 --cap-drop ALL --ro-bind / / --dev /dev --proc /proc"
 # A secret can have any name, so only what toolchains are known to read is passed on.
 _PASSED_ON = re.compile(
     r"HOME|USER|LOGNAME|SHELL|TZ|LANG|LC_\w+|CC|CXX|CPP|AR|AS|LD|LIBS|LDLIBS|MAKE|\w*FLAGS|\w*PATH|\w+SAN_OPTIONS"
@@ -77,13 +76,15 @@ class Run:
 class Sandbox:
     """A scratch copy of `tree`, removed on leaving the `with` block. It runs one command at a time.
 
-    It has a /tmp of its own. Give the `commands` that it will run, so that what they name in /tmp is there too.
+    Give the `commands` that it will run: under bubblewrap, its own /tmp then holds what they name there.
+    Without a `confinement`, it has the one that `choose_confinement` gives.
     """
 
-    def __init__(self, tree: Path, commands: Iterable[str] = ()) -> None:
+    def __init__(self, tree: Path, commands: Iterable[str] = (), confinement: Confinement | None = None) -> None:
         self.tree = tree.resolve()
         if not self.tree.is_dir():
             raise InputError(f"{tree} is not a folder")
+        self.confinement = confinement or choose_confinement()
         self._held = ExitStack()
         scratch = self._held.enter_context(scratch_folder())
         self.root = scratch / "tree" / self.tree.name
@@ -95,11 +96,15 @@ class Sandbox:
             folder.mkdir()
         shutil.copytree(self.tree, self.root, symlinks=True, ignore=self._not_copied)
         environment = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        command = [sys.executable, "-I", str(_KEEPER), str(scratch)]
-        if isolated():
-            command = [*self._bubblewrap(scratch, [*commands, *environment.values(), *command, *sys.path]), *command]
+        command = [*python_script("keeper.py"), str(scratch)]
+        if self.confinement is Confinement.BUBBLEWRAP:
+            mounts = self._mounts(scratch, [*commands, *environment.values(), *command, *sys.path])
+            command = [*LAUNCHERS[self.confinement], *mounts, "--", *command]
         else:
             self.replace_cached_paths(self._moved)
+            environment = {name: _with_paths(value, self._moved) for name, value in environment.items()}
+        if self.confinement is Confinement.LANDLOCK:
+            command = [*LAUNCHERS[self.confinement], str(scratch), "--", *command]
         private = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME"), str(scratch / "tmp"))
         environment |= private | {"PYTHONDONTWRITEBYTECODE": "1"}
         pipe = subprocess.PIPE
@@ -165,7 +170,7 @@ class Sandbox:
         self, command: str, *, stdin: bytes = b"", env: Mapping[str, str] = {}, limits: Limits = DEFAULT_LIMITS
     ) -> Run:
         """Run a shell command at the top of the copy. No process that it starts outlives it."""
-        if not isolated():
+        if self.confinement is not Confinement.BUBBLEWRAP:
             command = _with_paths(command, self._moved)
         request = {"command": command, "stdin": stdin.decode("latin-1"), "env": dict(env), **asdict(limits)}
         assert self._keeper.stdin and self._keeper.stdout
@@ -186,9 +191,10 @@ class Sandbox:
 
         return [name for name in names if not wanted(Path(folder, name))]
 
-    def _bubblewrap(self, scratch: Path, texts: list[str]) -> list[str]:
+    def _mounts(self, scratch: Path, texts: list[str]) -> list[str]:
+        """As options of bubblewrap."""
         # /run holds the sockets of local services, which a read-only mount does not close.
-        arguments = [*_ISOLATION.split(), "--tmpfs", "/run", "--bind", str(scratch / "tmp"), "/tmp"]
+        arguments = ["--tmpfs", "/run", "--bind", str(scratch / "tmp"), "/tmp"]
         named = {Path(path) for text in (*texts, str(self.tree)) for path in re.findall(r"/tmp/[\w+@-][\w.+@-]*", text)}
         for path in sorted(named):
             if path.is_file():
@@ -204,10 +210,3 @@ def _with_paths(text: str, paths: Mapping[str, str]) -> str:
     for old, new in paths.items():
         text = new.join(re.split(rf"(?:(?<![\w./-])|(?<=-[BILS])){re.escape(old)}(?![\w.+-])", text))
     return text
-
-
-@cache
-def isolated() -> bool:
-    """Is bubblewrap installed, and allowed to make namespaces?"""
-    probe = [*_ISOLATION.split(), "true"]
-    return shutil.which("bwrap") is not None and subprocess.run(probe, capture_output=True).returncode == 0
