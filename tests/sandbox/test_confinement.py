@@ -23,6 +23,7 @@ landlockpy._syscall.abi_version = lambda: min(newest, {abi})
 runpy.run_path({script!r}, run_name="__main__")
 """
 KERNELS = {"linux-5.15": 1, "linux-6.1": 2, "linux-6.8": 4}
+FIRST_ABI_WITH_SIGNALS = 6
 CONFINED = each_confinement("bubblewrap", "landlock") + [
     pytest.param(name, marks=needs_confinement("landlock")) for name in KERNELS
 ]
@@ -141,3 +142,11 @@ def test_an_older_kernel_refuses_a_signal_to_all_processes(box):
 def test_a_process_outside_does_not_give_away_its_environment(box):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as outside:
         assert not box.run(f"cat /proc/{outside.pid}/environ").ok
+
+
+@pytest.mark.parametrize("box", each_confinement("landlock"), indirect=True)
+def test_landlock_stops_a_signal_to_a_process_outside_where_the_kernel_can(box):
+    import landlockpy
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as outside:
+        assert box.run(f"kill -0 {outside.pid}").ok == (landlockpy.abi_version() < FIRST_ABI_WITH_SIGNALS)
