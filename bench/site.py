@@ -13,7 +13,7 @@ from statistics import median, quantiles
 from subprocess import DEVNULL, Popen
 from tempfile import TemporaryDirectory
 
-import httpx
+import httpx2
 import pygit2
 from timing import UPFIX, environment, serving
 
@@ -86,7 +86,7 @@ def addresses(rng: random.Random, advisories: int) -> dict[str, Callable[[], str
     return {"search": lambda: f"?{rng.choice(searches)()}", "fix": lambda: f"fixes/{name(rng.randrange(advisories))}"}
 
 
-def report(label: str, client: httpx.Client, advisories: int, going: Callable[[int], bool]) -> None:
+def report(label: str, client: httpx2.Client, advisories: int, going: Callable[[int], bool]) -> None:
     pages = addresses(random.Random(label), advisories)
     times: dict[str, list[float]] = {page: [] for page in pages}
     while going(len(times["fix"])):
@@ -104,7 +104,7 @@ def measure(folder: Path, advisories: int, requests: int) -> None:
     rng = random.Random(2)
     records = ({"id": name(advisories + n), "modified": "2024-01-01", "details": words(rng, 50)} for n in range(10_000))
     (feed := folder / "new.json").write_text(json.dumps(list(records)))
-    with serving(home=folder) as (address, _), httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+    with serving(home=folder) as (address, _), httpx2.Client(base_url=address, trust_env=False, timeout=60) as client:
         report("at rest", client, advisories, lambda done: done < requests)
         with Popen([*UPFIX, "collect", feed], env=environment(folder), stdout=DEVNULL, stderr=DEVNULL) as run:
             report("during collect", client, advisories, lambda _: run.poll() is None)

@@ -79,7 +79,7 @@ def snapshot(home=None):
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """Yields a loopback server's URL and requests. `answer(request)` gives a body, or `(status, headers, body)`."""
     requests = []
 
@@ -107,9 +107,11 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", requests
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}", requests
         finally:
             server.shutdown()
 

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -40,8 +40,8 @@ def llama_server(folder):
 
 def _is_ready(port):
     try:
-        return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
-    except httpx.TransportError:
+        return httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+    except httpx2.TransportError:
         return False
 
 

@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 from html.parser import HTMLParser
 
-import httpx
+import httpx2
 import pygit2
 
 from upfix.model import FileChange, Patch
@@ -26,7 +26,7 @@ def serving(home, *options):
             line = server.stderr.readline()
             address = re.search(r"http://\S+/", line)
             assert address, line
-            with httpx.Client(base_url=address[0], trust_env=False, timeout=60, follow_redirects=True) as client:
+            with httpx2.Client(base_url=address[0], trust_env=False, timeout=60, follow_redirects=True) as client:
                 yield client
         finally:
             server.send_signal(signal.SIGINT)

@@ -127,10 +127,12 @@ class Client:
             import openai
         except ImportError as error:
             raise MissingExtraError("llm") from error
+        from upfix.http_client import new_client
+
         # A redirect or a proxy would carry the user's code away from a local endpoint.
-        http = openai.DefaultHttpxClient(
+        http = new_client(
             follow_redirects=False,
-            trust_env=not is_loopback(self._endpoint.url),
+            use_proxy=not is_loopback(self._endpoint.url),
             event_hooks={"request": [self._own_headers]},
         )
         return openai.OpenAI(
@@ -163,9 +165,15 @@ class Client:
         connection = self._connection
         import openai
 
+        from upfix.http_client import CONNECTION_ERRORS, failure_reason
+
         try:
             body = connection.chat.completions.with_raw_response.create(**self._sendable(request)).content
             return msgspec.json.decode(body, type=_Completion).choices[0]
+        except (openai.APIConnectionError, *CONNECTION_ERRORS) as error:
+            # The library's own message is only "Connection error."
+            reason = self._without_key(failure_reason(error.__cause__ or error))
+            raise LlmError(f"cannot reach the model endpoint: {reason}") from None
         except openai.OpenAIError as error:
             said = self._without_key(str(error))
             if isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError):

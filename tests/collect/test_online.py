@@ -15,10 +15,10 @@ import stamina
 from collect_support import Upstream, git_backend, osv, required, save, serving, snapshot, stored
 from support import upfix
 
-from upfix.advisories.nvd_feed import windows
 from upfix.api.collect import collect
 from upfix.api.scan import scan
 from upfix.api.upstreams import select_fixes
+from upfix.collect.feeds.nvd import windows
 from upfix.errors import UpfixError
 from upfix.git import cache
 from upfix.store.database import open_store

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeVar
 
-import httpx
+import httpx2
 import msgspec
 import stamina
 
 from upfix.errors import UpfixError
 from upfix.git.urls import without_credentials
+from upfix.http_client import CONNECTION_ERRORS, failure_reason, new_client
 
 _ATTEMPTS = 5
 _LONGEST_WAIT_S = 300
@@ -42,11 +43,11 @@ class Service:
 
     def __init__(self, url: str, *, headers: Mapping[str, str] | None = None, pause: float = 0) -> None:
         self._base = url.rstrip("/")
-        self.url = without_credentials(self._base).partition("?")[0]
+        self.url = shown_url(self._base)
         """As it may be shown or stored."""
         self._headers, self._pause = dict(headers or {}), pause
         self._next_request, self._answered = 0.0, False
-        self._client = httpx.Client(timeout=httpx.Timeout(120, connect=20), follow_redirects=not headers)
+        self._client = new_client(timeout=httpx2.Timeout(120, connect=20), follow_redirects=not headers)
 
     def __enter__(self) -> "Service":
         return self
@@ -94,14 +95,17 @@ class Service:
                 for piece in answer.iter_bytes():
                     if file.write(piece) and file.tell() > _LARGEST_DOWNLOAD:
                         raise FeedError(f"{shown} is larger than {_LARGEST_DOWNLOAD >> 30} GiB")
-        except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError) as error:
-            # A service that never answered is more likely out of reach than busy.
-            no_way = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._answered
-            raise (FeedError if no_way else _BusyError)(f"cannot reach {shown}: {str(error) or 'timed out'}") from error
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise FeedError(f"cannot read {shown}: {self._without_secrets(str(error))}") from None
+        except CONNECTION_ERRORS as error:
+            failure = _BusyError if self._is_worth_retrying(error) else FeedError
+            raise failure(f"cannot reach {shown}: {self._without_secrets(failure_reason(error))}") from None
 
-    def _check(self, answer: httpx.Response, shown: str) -> None:
+    def _is_worth_retrying(self, error: Exception) -> bool:
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            # A service that never answered is more likely out of reach than busy.
+            return self._answered
+        return isinstance(error, httpx2.TimeoutException | httpx2.NetworkError | httpx2.RemoteProtocolError)
+
+    def _check(self, answer: httpx2.Response, shown: str) -> None:
         self._answered = True
         if answer.is_success:
             return
@@ -122,6 +126,11 @@ class Service:
         for secret in self._headers.values():
             text = text.replace(secret, "***")
         return without_credentials(text)
+
+
+def shown_url(url: str) -> str:
+    """Without credentials or a query, which may hold a token."""
+    return without_credentials(url).partition("?")[0]
 
 
 def _wait(error: BaseException) -> bool | float:

@@ -12,15 +12,13 @@ from upfix.collect.clones import named_clones
 from upfix.collect.commits import bug_fix_records
 from upfix.collect.jobs import miner_of
 from upfix.errors import GitError, InputError, UpfixError
-from upfix.git.urls import is_url, upstream_name, without_credentials
+from upfix.git.urls import is_url, upstream_name
 from upfix.model import Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import count_fixes, ids_having
 from upfix.store.records import connected_heads
 from upfix.store.upstreams import Clone
-
-_FEEDS = ("osv", "nvd", "http", "https")
 
 
 def collect(
@@ -90,22 +88,17 @@ def _named_clones(
 
 def _take(collector: Collector, source: str) -> bool:
     """Take up a source's records. Returns False for an id, which is looked up once the others are in."""
-    is_feed = source.partition(":")[0].lower() in _FEEDS
     try:
         if os.path.exists(source):  # noqa: PTH110, since Path.exists raises on a long URL
             collector.intake.take_documents(documents(Path(source)), source)
-        elif is_feed and collector.run.offline:
-            raise InputError(f"{without_credentials(source)} cannot be read offline")
-        elif is_feed:
-            from upfix.collect.feeds.catalogue import take_feed
-
-            take_feed(collector.intake, source)
         elif is_commit_id(source):
             collector.add_commit(source)
         elif is_published_id(source) or connected_heads(collector.store, [source]):
             return False
         else:
-            raise InputError(f"no such file or folder: {source!r} (nor is it an advisory id or a feed)")
+            from upfix.collect.feeds.catalogue import take_source
+
+            take_source(collector.intake, source, offline=collector.run.offline)
     except UpfixError as error:
         collector.problems.append(str(error))
     return True
@@ -114,17 +107,18 @@ def _take(collector: Collector, source: str) -> bool:
 def _take_ids(collector: Collector, wanted: list[str]) -> None:
     intake = collector.intake
     asked = [*wanted, *(name for name in intake.pointers if name not in intake.names)]
+    failures = []
     if asked and not collector.run.offline:
         from upfix.collect.feeds.catalogue import take_ids
 
-        collector.problems += take_ids(intake, asked)
+        failures = take_ids(intake, asked)
+        collector.problems += failures
     for name in wanted:
         if connected_heads(collector.store, [name]):
             intake.names.add(name)
+        elif collector.run.offline:
+            collector.problems.append(f"{name} is not in the store or the upstreams' histories, and upfix is offline")
+        elif failures:
+            collector.problems.append(f"{name} could not be looked up, as a feed failed")
         else:
-            where = (
-                "the store or the upstreams' histories, and upfix is offline"
-                if collector.run.offline
-                else "any feed that answered"
-            )
-            collector.problems.append(f"{name} is not in {where}")
+            collector.problems.append(f"{name} is not in any feed that answered")

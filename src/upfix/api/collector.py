@@ -100,7 +100,7 @@ class Collector:
             from upfix.collect.feeds.catalogue import take_repository
 
             self.progress(f"Asking OSV about {clone.upstream}", 0, 0)
-            self.problems += take_repository(self.intake, clone.upstream, miner_of(self.run, clone).repository)
+            self.problems += take_repository(self.intake, clone, miner_of(self.run, clone).repository)
 
     def complete(self, *, only_named: bool, jobs: int | None = None, cluster: str | None = None) -> Collected:
         """Merge the records that were taken up into advisories, and collect the patches that are due."""

@@ -88,11 +88,15 @@ def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offli
             collector.take_history(clone, only=wanted)
         else:
             collector.take_upstream(clone)
+    failures = []
     if not offline and (unknown := [name for name in ids if not any(fix.patches for fix in fixes_named(store, name))]):
         from upfix.collect.feeds.catalogue import take_ids
 
-        take_ids(collector.intake, unknown)  # one that stays unknown is an error further on
+        failures = take_ids(collector.intake, unknown)
     collector.complete(only_named=True)
+    for name in ids:
+        if failures and not any(fix.upstreams for fix in fixes_named(store, name)):
+            raise UpfixError(f"{name} could not be looked up: {'; '.join(failures)}")
     if collector.problems:  # a scan would pass over the advisories that it never heard of
         raise UpfixError(f"{collector.problems[0]}; with --offline, upfix goes by the upstream's history alone")
 

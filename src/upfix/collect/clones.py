@@ -62,7 +62,7 @@ def _local_clone(url: str, location: str) -> Clone:
         raise InputError(f"the upstream {without_credentials(location)!r} is neither a folder nor a git URL")
     origin = Repository(path).origin
     name = url or (origin if is_url(origin) else str(path).encode(errors="replace").decode())
-    return Clone(upstream_name(name), path)
+    return Clone(upstream_name(name), path, given_url=without_credentials(url))
 
 
 def _remote_clone(store: Store, remote: Remote, *, offline: bool, progress: Progress) -> Clone:

@@ -1,7 +1,7 @@
 """Where each upstream's clone is."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from upfix.git.cache import CachedClone, Remote
@@ -17,6 +17,8 @@ class Clone:
     upstream: str
     path: Path
     remote: Remote | None = None
+    given_url: str = field(default="", compare=False)
+    """The URL of `URL=PATH`, in the user's letter case. It is not stored."""
 
     def open(self, *, offline: bool) -> Repository:
         return Repository(self.path) if offline or self.remote is None else CachedClone(self.path, self.remote)
