@@ -99,6 +99,7 @@ class _Container(msgspec.Struct, rename="camel"):
     provider_metadata: _Provider = msgspec.field(default_factory=_Provider)
     descriptions: list[Text] = []
     rejected_reasons: list[Text] = []
+    replaced_by: list[str] = []
     problem_types: list[_ProblemType] = []
     metrics: list[dict[str, Any]] = []
     references: list[Reference] = []
@@ -144,10 +145,13 @@ def read(document: object) -> Record:
     # CISA fills in the product's own versions. Other publishers list products of theirs that ship it.
     own = [cna, *(adp for adp in cve.containers.adp if adp.provider_metadata.short_name == "CISA-ADP")]
     ends = ([end for product in c.affected for end in product.fixed_versions()] for c in own)
+    description = english(cna.descriptions or cna.rejected_reasons)
+    if cna.replaced_by:
+        description += f"\n\nReplaced by {', '.join(cna.replaced_by)}."
     return make_record(
         "cve5",
         metadata.cve_id,
-        description=english(cna.descriptions or cna.rejected_reasons),
+        description=description,
         scores=scores_in(metrics),
         cwes=[problem.cwe_id or problem.description for problem in problems],
         links=[*links, *(link for c in containers for product in c.affected for link in product.links())],

@@ -1,5 +1,6 @@
 """Records that are aliases of one another become one advisory. Two CVEs never do."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -66,11 +67,26 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
     )
 
 
+def outlives(advisory: Advisory, rejection: Advisory) -> bool:
+    """Does `advisory` stand although its CVE was rejected?
+
+    A CVE that is rejected as a duplicate named a real flaw. An advisory that has a name of its own, such as a GHSA,
+    then stands, unless it already counts under the CVE that takes the place of the rejected one.
+    """
+    names = {advisory.id, *advisory.aliases}
+    successors = set(re.findall(r"CVE-\d{4}-\d{4,}", rejection.description.upper())) - {rejection.id}
+    is_duplicate = rejection.withdrawn and bool(successors or "duplicat" in rejection.description.lower())
+    has_own_name = not all(map(is_cve, names))
+    return is_duplicate and has_own_name and not advisory.withdrawn and names.isdisjoint(successors)
+
+
 def _is_withdrawn(name: str, newest_first: Sequence[Record]) -> bool:
     """Only the CVE list and NVD withdraw a vulnerability. OSV withdraws one entry, often just as a duplicate."""
     entries = [record for record in newest_first if record.source == "osv"]
-    if verdict := next((record for record in newest_first if record.source in _CVE_AUTHORITIES), None):
-        return verdict.advisory.withdrawn
+    if verdicts := [record.advisory for record in newest_first if record.source in _CVE_AUTHORITIES]:
+        # OSV's entry of the CVE itself only repeats the CVE list.
+        others = [record.advisory for record in newest_first if (record.source, record.advisory.id) != ("osv", name)]
+        return verdicts[0].withdrawn and not any(outlives(other, verdict) for other in others for verdict in verdicts)
     # History and users' lists know nothing of withdrawals, so they yield to an entry of the id itself.
     deciding = entries if any(entry.advisory.id == name for entry in entries) else newest_first
     return all(record.advisory.withdrawn for record in deciding)

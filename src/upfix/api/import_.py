@@ -6,6 +6,7 @@ from io import BufferedReader
 from os import fsdecode
 from pathlib import Path
 
+from upfix.advisories.merging import outlives
 from upfix.collect.gaps import Cause
 from upfix.collect.parts import joined, part_of, with_part
 from upfix.dataset import pack, reef
@@ -149,4 +150,7 @@ def _updated(stored: Fix, packed: Fix, keep: Sequence[str]) -> Fix:
         if is_newer or name in keep or name not in parts or not parts[name].patches
     }
     advisory = stored.advisory if is_newer else packed.advisory
+    for one, other in ((stored.advisory, packed.advisory), (packed.advisory, stored.advisory)):
+        if outlives(one, other) and not set(one.aliases) <= set(other.aliases):
+            advisory = one  # the side that holds the rejection has not seen this advisory
     return joined(advisory, parts | kept) if kept else replace(packed, advisory=advisory)

@@ -51,6 +51,10 @@ class Planner:
         store = self._store
         groups = self._groups(names)
         stamps = records.get_stamps(store, "", groups)
+        # What withdraws an advisory depends on upfix's rules as well as on the records.
+        for name in groups.keys() & ids_having(store, "state", "withdrawn"):
+            if not merge(name, records.get_records(store, groups[name])).withdrawn:
+                stamps.pop(name, None)
         linked = set(ids_having(store, "upstream"))
         self._plan.ids = sorted(groups)
         digests = ((name, _digest(sorted(head.digest for head in groups[name]))) for name in self._plan.ids)
