@@ -205,8 +205,8 @@ def test_no_link_of_a_row_is_lost(header):
 
 def test_an_open_quote_does_not_give_later_rows_to_its_own():
     reading = read_document(f'id,link\n{GHSA},{LINK}\n{CVE},"{LINK}\n{OTHER},{URL}/pull/2\n'.encode(), "file")
-    assert [record.advisory.id for record in reading.records] == [GHSA]
-    assert f"the row after '{GHSA}' has a stray quote" in reading.faults[0]
+    assert [record.advisory.id for record in reading.records] == [GHSA, OTHER]
+    assert [fault[:28] for fault in reading.faults] == ["line 3: it has a stray quote"]
 
 
 def test_a_cve_range_may_give_its_fixes_as_changes():

@@ -13,11 +13,26 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from upfix.advisories import spreadsheets
 from upfix.errors import InputError
 
 LARGEST_DOCUMENT = 1 << 30
 _SMALL_DOCUMENT = 32 << 20
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".gz", ".zip")
+_SUFFIXES = (
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".yaml",
+    ".yml",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".gz",
+    ".zip",
+    *spreadsheets.SUFFIXES,
+)
+_HIDDEN = (".", "~$")
+"""Office keeps a file `~$NAME` beside one that is open."""
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 _DEEPEST_ZIP = 2
 _DEEPEST_FOLDER = 100
@@ -30,10 +45,13 @@ class Document:
     stamp: str
     """Changes when the content does. It is empty for a file that the user named, which is always read."""
     open: Callable[[], AbstractContextManager[IO[bytes]]]
+    wanted: bool = True
+    """False for a file in a folder or a zip whose suffix is that of no advisory format."""
 
     def read(self) -> bytes:
         try:
             with self.open() as file:
+                file.seek(0)
                 data = _read_limited(file)
             return _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data))) if data.startswith(_GZIP) else data
         except _DAMAGE as error:
@@ -69,7 +87,7 @@ def _folder(path: str, depth: int = 0) -> Iterator[Document]:
         yield _broken(path, error)
         return
     for entry in entries:
-        if entry.name.startswith("."):
+        if entry.name.startswith(_HIDDEN):
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _folder(entry.path, depth + 1)
@@ -77,6 +95,10 @@ def _folder(path: str, depth: int = 0) -> Iterator[Document]:
             status = entry.stat()
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             yield from _unpacked(Document(entry.path, stamp, partial(io.FileIO, entry.path)), _DEEPEST_ZIP)
+        elif entry.name.lower().endswith(_SUFFIXES) or entry.is_dir():
+            yield _broken(entry.path, OSError("it is no plain file; a link to a folder is read only when it is named"))
+        else:
+            yield Document(entry.path, "", io.BytesIO, wanted=False)
 
 
 def _unpacked(document: Document, depth: int) -> Iterator[Document]:
@@ -86,16 +108,23 @@ def _unpacked(document: Document, depth: int) -> Iterator[Document]:
 def _members(archive: Document, depth: int) -> Iterator[Document]:
     try:
         with archive.open() as file, zipfile.ZipFile(file) as opened:
-            # In the order of their bytes, since a zip inside a zip is slow to seek backwards in.
-            for member in sorted(opened.infolist(), key=lambda member: member.header_offset):
-                name = member.filename
-                if name.lower().endswith(_SUFFIXES) and "/." not in f"/{name}".replace("/./", "/"):
-                    stamp = f"{member.file_size} {member.CRC} {member.date_time}"
-                    yield from _unpacked(
-                        Document(f"{archive.address}/{name}", stamp, partial(opened.open, member)), depth - 1
-                    )
+            if not spreadsheets.is_workbook(opened.namelist()):
+                yield from _listed(opened, archive.address, depth)
+                return
+        yield archive
     except _DAMAGE as error:
         yield _broken(archive.address, error)
+
+
+def _listed(archive: zipfile.ZipFile, address: str, depth: int) -> Iterator[Document]:
+    # In the order of their bytes, since a zip inside a zip is slow to seek backwards in.
+    for member in sorted(archive.infolist(), key=lambda member: member.header_offset):
+        name = member.filename
+        if name.endswith("/") or any(part.startswith(_HIDDEN) for part in name.split("/") if part != "."):
+            continue
+        stamp = f"{member.file_size} {member.CRC} {member.date_time}"
+        wanted = name.lower().endswith(_SUFFIXES)
+        yield from _unpacked(Document(f"{address}/{name}", stamp, partial(archive.open, member), wanted), depth - 1)
 
 
 def _broken(address: str, error: Exception) -> Document:

@@ -170,7 +170,7 @@ class Collector:
             "it is withdrawn": len(withdrawn),
             "it links no code": len(unlinked),
         }
-        skipped = Counter(counts)
+        skipped = Counter(counts) + self.intake.passed_over
         for name in sorted(ids.intersection(ids_having(self.store, "state", "incomplete")) - withdrawn):
             gaps = fix.gaps if (fix := get_fix(self.store, name)) else ()
             skipped.update({cause_of(gap) for gap in gaps})

@@ -1,7 +1,9 @@
 """Takes records from files and feeds into the store."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import PurePath
 
 from upfix.advisories.files import Document
 from upfix.advisories.reading import Reading, read_document
@@ -12,6 +14,8 @@ from upfix.store import records
 from upfix.store.database import Store
 
 _BATCH = 2000
+_READER_VERSION = 2
+"""Part of each file's stamp, so that a file is read again by a reader that finds more in it."""
 
 
 class Intake:
@@ -23,6 +27,8 @@ class Intake:
         self.pointers: list[str] = []
         """Ids that the sources list as changed, without their records."""
         self.faults: list[str] = []
+        self.passed_over: Counter[str] = Counter()
+        """Files in folders and zips that gave no record, by reason."""
 
     def take_documents(self, found: Iterator[Document], label: str) -> None:
         """A document that is no advisory, such as a folder's settings, is passed over where others are."""
@@ -35,9 +41,7 @@ class Intake:
             count, recognised = count + len(batch), recognised or any(batch)
             self.progress(f"Reading {label}", count, 0)
         if not recognised:
-            raise InputError(
-                f"{label} holds no advisory in a format that upfix reads; a table needs an id and a link column"
-            )
+            raise InputError(f"{label} holds no advisory in a format that upfix reads; a list needs ids and links")
 
     def take_reading(self, reading: Reading, address: str) -> None:
         self.faults += [f"{address}: {fault}" for fault in reading.faults]
@@ -50,7 +54,13 @@ class Intake:
                 self.names.update(records.put_record(self.store, record))
 
     def _take_document(self, document: Document) -> bool:
-        if document.stamp and (ids := records.ids_in_document(self.store, document.address, document.stamp)):
+        stamp = f"{_READER_VERSION} {document.stamp}"
+        if not document.wanted:
+            suffix = PurePath(document.address).suffix.lower()
+            kind = f"ends in {suffix}" if suffix else "has no suffix"
+            self.passed_over[f"it is a file that {kind}, and is read only when it is named"] += 1
+            return False
+        if document.stamp and (ids := records.ids_in_document(self.store, document.address, stamp)):
             self.names.update(ids)
             return True
         try:
@@ -61,5 +71,8 @@ class Intake:
             reading = Reading(faults=["it does not fit in memory: divide it"])
         self.take_reading(reading, document.address)
         if document.stamp and reading.records and not reading.faults:
-            records.put_document(self.store, document.address, document.stamp, (r.advisory.id for r in reading.records))
-        return reading.recognised or bool(reading.faults)
+            records.put_document(self.store, document.address, stamp, (r.advisory.id for r in reading.records))
+        if reading.recognised or reading.faults:
+            return True
+        self.passed_over[f"it is a file with no advisory in it: {PurePath(document.address).name}"] += 1
+        return False
