@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench accuracy
 
 demo: .venv/core
 	$(BIN)/upfix demo
@@ -17,6 +17,9 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python bench/everything.py $(BENCH_OPTIONS)
+
+accuracy: .venv/core
+	$(BIN)/python -m accuracy --clones "$(or $(CLONES),$(error give CLONES=DIR, a folder of OWNER+NAME clones))" $(ACCURACY_OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
