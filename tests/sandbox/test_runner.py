@@ -97,7 +97,9 @@ with upfix.scratch.scratch_folder() as folder:
     assert not list(tmp_path.iterdir())
 
 
-def test_a_command_has_no_terminal(tmp_path):
+@pytest.mark.parametrize("confinement", each_confinement(*Confinement))
+def test_a_command_has_no_terminal(tmp_path, monkeypatch, confinement):
+    monkeypatch.setenv("UPFIX_SANDBOX", confinement)
     script = f"""
 import os, pathlib, sys, upfix.sandbox
 os.login_tty(0)

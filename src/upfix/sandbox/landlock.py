@@ -12,6 +12,7 @@ import os
 import socket
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import landlockpy
 import pyseccomp  # type: ignore[import-untyped]
@@ -40,6 +41,9 @@ def confine(writable: Sequence[str]) -> None:
             ruleset.allow_path(folder, changing)
         for device in filter(os.path.exists, _WRITABLE_DEVICES):
             ruleset.allow_path(device, AccessFS.WRITE_FILE | AccessFS.IOCTL_DEV)
+        if Path("/dev/tty").exists():
+            # The keeper gives up the user's terminal by an ioctl, after which no command can open this.
+            ruleset.allow_path("/dev/tty", AccessFS.IOCTL_DEV)
         ruleset.restrict()
     refusals = [*_socket_refusals()]
     if AccessFS.TRUNCATE not in changing:
