@@ -16,11 +16,13 @@ def own_store(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
 
-@pytest.fixture(autouse=True)
-def repairs_run_on_any_machine(monkeypatch):
+@pytest.fixture(autouse=True, scope="session")
+def repairs_run_on_any_machine():
     """The programs that tests mutate are harmless, so they may run where nothing can confine them."""
-    if choose_confinement() is Confinement.NONE:
-        monkeypatch.setenv("UPFIX_SANDBOX", "none")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if choose_confinement() is Confinement.NONE:
+            monkeypatch.setenv("UPFIX_SANDBOX", "none")
+        yield
 
 
 def pytest_addoption(parser):
