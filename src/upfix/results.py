@@ -68,7 +68,10 @@ class Unread:
     """A file or folder that could not be checked."""
 
     path: str
+    """For a named upstream with no known fix, its name."""
     reason: str
+    upstream: str = ""
+    """The one whose code it may hold, where that is known."""
 
 
 @dataclass(frozen=True, slots=True)

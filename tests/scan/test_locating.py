@@ -1,12 +1,12 @@
 import json
-import shutil
-from pathlib import Path
+import re
 
 import pytest
-from library import BUGGY, FIXED, HEADER, Upstream, edit
-from support import write_files
+from library import BUGGY, FIXED, GUARD, HEADER, Upstream, edit
+from support import upfix_json, write_files
 
 from upfix.api.collect import collect
+from upfix.api.fix import fix
 from upfix.api.scan import scan
 
 FILLER = "".join(f"int unrelated_{n}(int value) {{ return value * {n} + offset_{n}; }}\n" for n in range(200))
@@ -36,7 +36,7 @@ def test_copies_of_two_layouts_in_one_folder_have_different_roots(tmp_path):
     report = upstream.scan({"deps/lib/frame.c": BUGGY, "deps/core/lib/frame.c": FIXED})
     assert {finding.root: finding.status for finding in report.findings} == {
         "deps/lib/frame.c": "missing",
-        "deps/core/lib/frame.c": "fixed",
+        "deps": "fixed",
     }
 
 
@@ -91,22 +91,97 @@ def test_an_advisorys_introduced_commit_clears_older_code(tmp_path):
         assert [finding.status for finding in scan(upstream.tree).findings] == [status]
 
 
-@pytest.mark.parametrize("kind", ["gztar", "xztar", "zip"])
-def test_a_tarball_beside_its_patches_is_never_clean(tmp_path, kind):
-    def packed(files):
-        folder = write_files(tmp_path / "packing" / str(len(files)), files)
-        return Path(shutil.make_archive(folder, kind, folder))
-
-    library, other = packed({"frame-1.0/lib/old_name.c": BUGGY}), packed({"gui/frame.c": FILLER, "a": "b"})
-    suffix = "".join(library.suffixes)
+def test_every_file_of_one_folder_that_holds_the_code_is_judged_and_mended(tmp_path):
+    upstream = Upstream(tmp_path, BUGGY, FIXED)
     files = {
-        f"history-1.0{suffix}": library.read_bytes(),
-        f"tests/data{suffix}": library.read_bytes(),
-        f"artwork{suffix}": other.read_bytes(),
-        f"cut{suffix}": other.read_bytes()[:60],
+        "lib/frame.c": BUGGY,
+        "lib/frame_old.c": BUGGY,
+        "lib/all.c": FILLER + BUGGY,
+        "lib/all_debug.c": BUGGY + FILLER,
+        "lib/frame.c.src": BUGGY,
     }
-    report = Upstream(tmp_path, BUGGY, FIXED).scan(files)
-    assert [(file.path, file.reason.partition(":")[0]) for file in report.unread] == [
-        (f"cut{suffix}", "is an archive that upfix cannot open"),
-        (f"history-1.0{suffix}", "is an archive with a copy of lib/frame.c"),
-    ]
+    roots = {path: "." if path == "lib/frame.c" else path for path in files}
+    assert found(upstream.scan(files | {"lib/frame.h": HEADER})) == {
+        (root, "missing", path) for path, root in roots.items()
+    }
+    assert fix(upstream.tree, upstream.commits[1:], write=True).clean
+    assert {path: (upstream.tree / path).read_text() for path in files} == {
+        path: text.replace(BUGGY, FIXED) for path, text in files.items()
+    }
+
+
+def test_a_twin_has_no_finding_for_a_file_of_the_copy_beside_it(tmp_path):
+    sums = edit(FILLER, "value * 7 +", "(long)value * 7 +")
+    upstream = Upstream(tmp_path, {"frame.c": BUGGY, "sums.c": FILLER}, {"frame.c": FIXED}, {"sums.c": sums})
+    write_files(upstream.tree, {"frame.c": FIXED, "twin.c": BUGGY, "sums.c": FILLER})
+    findings = scan(upstream.tree, upstream.commits[1:], upstreams=[str(upstream.path)]).findings
+    assert {(upstream.commits.index(finding.id), finding.root): finding.status for finding in findings} == {
+        (1, "."): "fixed",
+        (1, "twin.c"): "missing",
+        (2, "."): "missing",
+        (2, "twin.c"): "absent",
+    }
+
+
+@pytest.mark.parametrize("bundle", ["dist/frame.c", "dist/everything.c", "one_file/everything.c"])
+def test_a_bundle_that_upstream_keeps_too_is_a_copy(tmp_path, bundle):
+    source = BUGGY + FILLER[: FILLER.index("int unrelated_10(")]
+    files = {"lib/frame.c": source, bundle: source + FILLER}
+    fixed = {"lib/frame.c": source.replace(BUGGY, FIXED)}
+    assert found(Upstream(tmp_path, files, fixed).scan(files | fixed)) == {
+        (".", "fixed", "lib/frame.c"),
+        (bundle.partition("/")[0], "missing", bundle),
+    }
+
+
+@pytest.mark.parametrize("name", ["frame.c.src", "frame.txt", "frame", "codec.pc"])
+def test_a_suffix_that_no_table_lists_is_judged_by_content(tmp_path, name):
+    wrapped = BUGGY.replace(", ", ",\n        ")
+    assert found(Upstream(tmp_path, BUGGY, FIXED).scan({name: wrapped})) == {(".", "missing", name)}
+
+
+def test_what_only_quotes_the_code_is_no_copy(tmp_path):
+    patch = "--- a/frame.c\n+++ b/frame.c\n@@ -1,40 +1,42 @@\n" + FIXED.replace(GUARD, "+" + GUARD)
+    files = {"lib/frame.c": FIXED, "lib/frame.c.orig": BUGGY, "patches/bound": patch, "README.md": BUGGY}
+    assert found(Upstream(tmp_path, BUGGY, FIXED).scan(files)) == {(".", "fixed", "lib/frame.c")}
+
+
+def test_what_else_the_store_holds_changes_nothing(tmp_path):
+    upstream = Upstream(tmp_path, BUGGY)
+    upstream.commit("Fix CVE-2099-1000", upstream.files(FIXED))
+    collect([], upstreams=[str(upstream.path)])
+    renamed = re.sub(r"\b(frame|FRAME|total|length|out)", r"app_\1", BUGGY)
+    tree = write_files(upstream.tree, {"wire.c": renamed, "quoted.py": BUGGY})
+    alone = scan(tree)
+    assert found(alone) == {(".", "missing", "wire.c")}
+
+    parts = {f"part{n}.c": f"int part{n}(int seed) {{ return seed + {n}; }}\n" for n in range(400)}
+    parts["a.py"] = "a + 1\n"
+    other = Upstream(tmp_path / "other", parts)
+    other.commit("Fix CVE-2099-2000", {path: text.replace("+", "-") for path, text in parts.items()})
+    collect([], upstreams=[str(other.path)])
+    assert scan(tree).findings == alone.findings
+
+
+def test_the_whole_job_gives_one_result_for_every_hash_seed_and_number_of_jobs(tmp_path):
+    upstream = Upstream(tmp_path, {"frame.c": BUGGY, "sums.c": FILLER})
+    sums = FILLER
+    for number in range(10):  # more fixes than one job takes
+        sums = edit(sums, f"value * {number * 9} +", f"checked_product(value, {number * 9}) +")
+        upstream.commit(f"Fix CVE-2099-20{number:02}", {"sums.c": sums})
+    salted = edit(BUGGY, "65521", "65519")
+    upstream.commit("Fix CVE-2099-1001", {"frame.c": salted})
+    upstream.commit("Move the sources", {"frame.c": None, "src/lib/frame.c": salted})
+    upstream.commit("Fix CVE-2099-1002", {"src/lib/frame.c": edit(FIXED, "65521", "65519")})
+    tree = write_files(upstream.tree, {"deps/frame.c": salted, "deps/all.c": BUGGY + FILLER, "deps/sums.c": FILLER})
+    results = []
+    for seed, jobs in enumerate((1, 2, 3)):
+        env = {"PYTHONHASHSEED": str(seed), "UPFIX_HOME": str(tmp_path / f"home{seed}")}
+        upfix_json("collect", "--upstream", upstream.path, "--jobs", jobs, env=env, status=0)
+        results.append([upfix_json(job, tree, env=env, status=1) for job in ("scan", "fix")])
+    assert results[1:] == results[:-1]
+    scanned, fixed = results[0]
+    statuses = {(finding["id"], finding["root"]): finding["status"] for finding in scanned["findings"]}
+    assert len(statuses) == 24
+    assert [key for key in statuses if statuses[key] != "missing"] == [("CVE-2099-1001", "deps")]
+    assert fixed["diff"].count("FRAME_TOO_LONG") == 2

@@ -12,7 +12,7 @@ from upfix.git import history as git
 from upfix.git.repository import Repository
 from upfix.history import FileHistory
 from upfix.model import FileChange, Progress, no_progress
-from upfix.scan.marks import MARKS_FORMAT, Marks, marks_of
+from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerprint_of
 from upfix.scan.signature import SIGNATURE_FORMAT, Signature, sign
 from upfix.store import histories as stored
 from upfix.store.contents import ContentWriter, get_content, has_content
@@ -38,11 +38,11 @@ class StoredArchive:
     def signature(self, change: FileChange) -> Signature | None:
         return self._signature(change.old_blob, change.new_blob, change.path)
 
-    def marks(self, path: str, blobs: Collection[str]) -> Marks:
+    def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         language, kept = language_of(path), sorted(blob for blob in blobs if has_content(self._store, blob))
-        key = f"marks {MARKS_FORMAT} {language.name} {sha256(' '.join(kept).encode()).hexdigest()}"
+        key = f"fingerprint {FINGERPRINT_FORMAT} {language.name} {sha256(' '.join(kept).encode()).hexdigest()}"
         return stored.derived(
-            self._store, key, Marks, lambda: marks_of(filter(None, map(self.content, kept)), language)
+            self._store, key, FileFingerprint, lambda: fingerprint_of(filter(None, map(self.content, kept)), language)
         )
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:

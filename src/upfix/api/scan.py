@@ -1,13 +1,14 @@
 """Which fixes does a tree lack?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upfix.api.archive import StoredArchive
 from upfix.api.upstreams import select_fixes
 from upfix.config import Config, Ignore, read_config
 from upfix.errors import InputError
+from upfix.git.urls import public_name
 from upfix.model import Fix, Progress, no_progress
 from upfix.results import Finding, Scan, Status, Unread
 from upfix.scan.scanner import scan_tree
@@ -29,7 +30,8 @@ class ScanReport:
     @property
     def findings(self) -> list[Finding]:
         """All but those below `min_cvss`: the worst status first, then the highest score."""
-        shown = (finding for finding in self.scan.findings if not self._too_low(finding))
+        hiding_places = {file.upstream: file.path for file in self.unread if file.upstream}
+        shown = (_in_doubt(finding, hiding_places) for finding in self.scan.findings if not self._too_low(finding))
         return sorted(shown, key=lambda f: (f.status.clean, -(f.advisory.cvss or 0), [*Status].index(f.status), f.id))
 
     @property
@@ -74,6 +76,14 @@ class ScanReport:
         return finding.advisory.cvss is not None and finding.advisory.cvss < self.min_cvss
 
 
+def _in_doubt(finding: Finding, hiding_places: dict[str, str]) -> Finding:
+    """That the tree has no copy is not known while something that may hold one was not checked."""
+    place = hiding_places.get(public_name(finding.upstream))
+    if place and finding.root is None and finding.status is Status.ABSENT:
+        return replace(finding, status=Status.UNKNOWN, reason=f"{place} may hold the code, and was not checked")
+    return finding
+
+
 def scan(
     tree: Path | str,
     ids: Sequence[str] = (),
@@ -115,7 +125,8 @@ def fixes_to_judge(
     chosen = select_fixes(store, ids, upstreams, listed=config.upstreams, offline=offline, progress=progress)
     has_patches = any(fix.steps(upstream) for fix in chosen.fixes for upstream in fix.upstreams)
     if has_patches or (chosen.fixes and (ids or chosen.named_upstreams)):
-        return chosen.fixes, chosen.named_upstreams
+        concerned = {upstream for fix in chosen.fixes for upstream in fix.upstreams}
+        return chosen.fixes, tuple(name for name in chosen.named_upstreams if not ids or name in concerned)
     if chosen.fixes:
         why = next((f" ({fix.id}: {gap.reason})" for fix in chosen.fixes for gap in fix.gaps), "")
         raise InputError(f"nothing to scan against: no fix in the store has a patch{why}; give --upstream URL=PATH")

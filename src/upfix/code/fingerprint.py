@@ -27,10 +27,14 @@ def version_fingerprinter(language: Language) -> Callable[[bytes], set[bytes]]:
 
 def statements_of(source: bytes, language: Language) -> list[bytes]:
     """Without spacing or comments. A comment mark in a string is taken for one, in every version alike."""
-    code = _comments(language).sub(b"", source)
+    code = without_comments(source, language)
     if language.statements_end_at == "line":
         return code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";")
     return code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";")
+
+
+def without_comments(source: bytes, language: Language) -> bytes:
+    return _comments(language).sub(b"", source)
 
 
 def telling(statements: set[bytes]) -> set[bytes]:

@@ -17,6 +17,7 @@ _TOP_FOLDER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _SOURCE_FOLDER = re.compile(r"(^|/)src/main/|^(com|org|net|io)/")
+_OUTPUT_FOLDER = re.compile(r"(^|/)(dist|bundles?|single[-_]?(include|header)|amalgamat(ed|ion))/")
 _TEST_FILE = re.compile(
     r"(^|/)(tests?(_[^/]*|\.\w+)|Test[A-Z]\w*\.java|conftest\.py)$"
     r"|(_(unit)?test\.\w+|_spec\.rb|\.(test|spec)\.[cm]?[jt]sx?|Tests?\.(java|cs|kt|php))$"
@@ -47,6 +48,11 @@ def is_build_file(path: str) -> bool:
     """Does this say how to build the code? A copy often has its own."""
     is_code = language_of(path).name not in ("Text", "Settings", "Shell", "Groovy") and not path.endswith("setup.py")
     return not is_code and _BUILD.search(path) is not None
+
+
+def is_build_output(path: str) -> bool:
+    """Is this where a project keeps what it makes from its sources, such as a bundle?"""
+    return _OUTPUT_FOLDER.search(path) is not None
 
 
 def is_ancillary(path: str) -> bool:

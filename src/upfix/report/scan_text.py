@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from upfix.api.scan import ScanReport
+from upfix.git.urls import public_name
 from upfix.report.plain import count, one_line, short
 from upfix.report.prose import print_wrapped
 from upfix.results import Finding, Status
@@ -38,6 +39,9 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None
     for (upstream, root), findings in by_copy.items():
         if root is None:
             heading = f"{report.tree} holds no copy of {short(upstream)}"
+            if any(file.upstream == public_name(upstream) for file in report.unread):
+                print_wrapped(out, f"{heading} that can be checked: {tally(report, findings)}", style="bold")
+                continue
         else:
             nearest = f", nearest to {release}" if (release := releases.get((upstream, root))) else ""
             heading = f"{report.tree / root}: a copy of {short(upstream)}{nearest}"

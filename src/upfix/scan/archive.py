@@ -5,7 +5,7 @@ from typing import Protocol
 
 from upfix.history import FileHistory
 from upfix.model import FileChange
-from upfix.scan.marks import Marks
+from upfix.scan.fingerprints import FileFingerprint
 from upfix.scan.signature import Signature
 
 
@@ -16,7 +16,7 @@ class Archive(Protocol):
     def signature(self, change: FileChange) -> Signature | None:
         """None where a side of the change is lacking, or is not text."""
 
-    def marks(self, path: str, blobs: Collection[str]) -> Marks:
+    def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         """Of those of these versions of a file that can be had."""
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> Mapping[str, FileHistory]:

@@ -14,7 +14,8 @@ from upfix.model import FileChange, Patch
 from upfix.results import FileEdit, Status
 from upfix.scan.archive import Archive
 from upfix.scan.descent import inherited_share, later_forms, statement_hashes
-from upfix.scan.locate import Located, Sightings
+from upfix.scan.index import TreeIndex
+from upfix.scan.locate import Located
 from upfix.scan.place import Comparison
 from upfix.scan.reading import Reading, read, read_exact, read_leftover
 from upfix.scan.signature import Hunk, Signature
@@ -74,7 +75,7 @@ class Judge:
     copy: Located
     archive: Archive
     versions: Versions
-    sightings: Sightings
+    sightings: TreeIndex
 
     @property
     def root(self) -> str:

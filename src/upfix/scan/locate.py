@@ -1,42 +1,23 @@
-"""Finds the copies of upstream's files in a tree by their content, in one pass however many files are looked for."""
+"""Sorts the files that match an upstream's into copies, so that each file that holds the code is in one.
+
+Files that keep upstream's names and lie alike belong together. A file under another name, which may be a twin, an
+amalgamation or a bundle, stands alone with all that it holds. Neighbours that hold different files are then joined.
+"""
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import chain, starmap
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-from zlib import crc32
 
 from upfix.code.languages import PLAIN, language_of
-from upfix.code.paths import in_ancillary_folder
-from upfix.model import Progress
-from upfix.results import Unread
-from upfix.scan.marks import Marks, OwnFile, own_file, shared_marks
-from upfix.scan.packed import UnopenedError, packed_files
-from upfix.scan.tree import LARGEST_FILE, Tree
+from upfix.code.paths import is_ancillary, is_build_output
+from upfix.scan.index import HALF, MANY, MOST, PART, Match, TreeIndex, shared_tail
 
-_MOST_HOLDERS = 200
-_TWIN = 0.7
-
-
-class Wanted(NamedTuple):
-    upstream: str
-    path: str
-
-
-class Match(NamedTuple):
-    """A file of the tree that shares statements with an upstream file."""
-
-    path: str
-    shared: int
-    of_upstream: float
-    of_own: float
-
-    @property
-    def likeness(self) -> float:
-        return max(self.of_upstream, self.of_own)
+_MOST_NAMESAKES = 4
+"""A name that more files of a tree have, such as `util.c`, does not tell where a copy is."""
+_ENOUGH_NAMES = 10
+"""So many files named and placed as upstream's show a copy, however large upstream is."""
 
 
 @dataclass
@@ -49,15 +30,21 @@ class Located:
     strip: str = ""
     """The upstream folder that `root` stands for."""
     label: str = ""
-    """Where another copy has the same root: its own file or folder."""
+    """Where it lies among the files of another copy: its own file or folder."""
     others: tuple["Located", ...] = ()
     """The tree's other copies of this upstream."""
 
     def expected(self, path: str) -> str | None:
-        """Where the copy would keep an upstream file: beside its neighbours, or else by the copy's layout."""
+        """Where the copy would keep an upstream file, unless that one belongs to another copy."""
+        own = self._by_layout(path)
+        is_taken = own not in self.files.values() and any(own in other.files.values() for other in self.others)
+        return None if is_taken else own
+
+    def _by_layout(self, path: str) -> str | None:
+        """Beside its neighbours, or else as upstream has it."""
         folder = posixpath.dirname(path)
         for upstream_path, own in self.files.items():
-            if posixpath.dirname(upstream_path) == folder and _shared_tail(upstream_path, own):
+            if posixpath.dirname(upstream_path) == folder and shared_tail(upstream_path, own):
                 return posixpath.join(posixpath.dirname(own), posixpath.basename(path))
         if self.strip and not path.startswith(self.strip + "/"):
             return None
@@ -69,186 +56,156 @@ class Located:
 
     def may_own(self, path: str) -> bool:
         """Could the tree have moved some of this copy's code to that file?"""
+        if path in self.files.values():
+            return True
         depth = len(self.root) if self.holds(path) else -1
-        return not any(path in c.files.values() or (c.holds(path) and len(c.root) > depth) for c in self.others)
+        is_nearer = (not other.label and other.holds(path) and len(other.root) > depth for other in self.others)
+        return not (any(is_nearer) or any(path in other.files.values() for other in self.others))
 
     def holds(self, path: str) -> bool:
         return not self.root or path.startswith(self.root + "/")
 
 
-class Sightings:
-    """Which files of a tree hold statements of which wanted files."""
+class _Placed(NamedTuple):
+    """A tree's file as a copy of the wanted file, whose name `name` it shares the last `tail` parts with."""
 
-    def __init__(self, tree: Tree, wanted: Mapping[Wanted, Marks], progress: Progress) -> None:
-        self._marks = wanted
-        self._holders: defaultdict[int, list[str]] = defaultdict(list)
-        self.own_sizes: dict[str, int] = {}
-        self.matches: defaultdict[Wanted, list[Match]] = defaultdict(list)
-        self.by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for own, owners in shared_marks(self._read(tree, progress), wanted):
-            self.own_sizes[own.path] = len(own.hashes)
-            for statement in owners:
-                if len(holders := self._holders[statement]) < _MOST_HOLDERS:
-                    holders.append(own.path)
-            for file, match in self._matches(own, owners.values()):
-                self.matches[file].append(match)
-        for path in (path for path in tree.archives if not in_ancillary_folder(path)):
-            progress("Looking into archives", 0, 0)
-            if reason := self._hides_code(tree.top / path):
-                tree.unread.append(Unread(path, f"{reason}: unpack it, apply its patches, and scan that"))
+    wanted: str
+    name: str
+    tail: int
+    match: Match
 
-    def _read(self, tree: Tree, progress: Progress) -> Iterator[OwnFile]:
-        """The files that are cut into statements as some wanted file is. This fills `by_name`."""
-        cuts = {language_of(file.path).statements_end_at for file in self._marks}
-        for done, (path, content) in enumerate(tree.texts()):
-            if done % 256 == 0:
-                progress("Reading the tree", done, 0)
-            self.by_name[posixpath.basename(path)].append(path)
-            if language_of(path).statements_end_at in cuts:
-                yield own_file(path, content)
-
-    def _hides_code(self, archive: Path) -> str:
-        """Why an archive may hold a copy, or nothing."""
-        names = {posixpath.basename(file.path) for file in self._marks}
-        files = packed_files(
-            archive, lambda path: language_of(path) is not PLAIN or posixpath.basename(path) in names, LARGEST_FILE
-        )
-        try:
-            for own, owners in shared_marks(starmap(own_file, files), self._marks):
-                for file, match in self._matches(own, owners.values()):
-                    if _is_copy(match, _shared_tail(own.path, file.path), named=False):
-                        return f"is an archive with a copy of {file.path}"
-        except UnopenedError as error:
-            return str(error)
-        return ""
-
-    def _matches(self, own: OwnFile, owners: Iterable[list[Wanted]]) -> Iterator[tuple[Wanted, Match]]:
-        for file, shared in Counter(chain.from_iterable(owners)).items():
-            match = Match(own.path, shared, min(shared / self._marks[file].size, 1), min(shared / own.size, 1))
-            if shared >= 3 or match.likeness >= 0.25:
-                yield file, match
-
-    def holders(self, statements: Iterable[bytes]) -> list[str]:
-        """The files that hold some of these statements of a wanted file, those with the most and rarest first."""
-        scores: defaultdict[str, float] = defaultdict(float)
-        for holders in filter(None, map(self._holders.get, map(crc32, statements))):
-            for path in holders:
-                scores[path] += len(holders) ** -0.5
-        return sorted((path for path in scores if scores[path] > 1), key=lambda path: (-scores[path], path))
-
-    def add_by_shape(self, file: Wanted, paths: Iterable[str]) -> None:
-        self.matches[file] += [Match(path, max(self._marks[file].size, 5), 1, 1) for path in paths]
-
-    def drop_faint_strangers(self, file: Wanted) -> None:
-        """A small file that a fix adds is often modelled on an older one, which is no copy of it."""
-        self.matches[file] = [m for m in self.matches[file] if m.shared >= 10 or _shared_tail(m.path, file.path)]
-
-    def may_hold(self, file: Wanted) -> bool:
-        """Is it worth reading upstream's history to find out?"""
-        return any(_is_copy(match, _shared_tail(match.path, file.path), named=False) for match in self.matches[file])
-
-    def copies(
-        self, upstream: str, names: Mapping[str, Collection[str]], upstream_paths: Collection[str], *, named: bool
-    ) -> list[Located]:
-        """`names` has all the names that each wanted file has had. Upstream's other paths tell look-alikes apart."""
-        others: defaultdict[str, list[str]] = defaultdict(list)
-        for path in upstream_paths:
-            others[posixpath.basename(path)].append(path)
-        groups: defaultdict[tuple[str, str], dict[str, Match]] = defaultdict(dict)
-        twins: dict[str, Located] = {}
-        for wanted, known_as in names.items():
-            for match in self._candidates(Wanted(upstream, wanted), known_as, named=named):
-                name = max(known_as, key=lambda name: _shared_tail(match.path, name))
-                tail = _shared_tail(match.path, name)
-                rivals = (_claim(match.path, path) for path in others[posixpath.basename(match.path)])
-                outclaimed = any(rival > _claim(match.path, name) for rival in rivals)
-                if not outclaimed and ((match.path == name and named) or _is_copy(match, tail, named=named)):
-                    roots = (_cut(match.path, tail or 1), _cut(name, tail or 1))
-                    beside = groups[roots].setdefault(wanted, match)
-                    lesser, groups[roots][wanted] = sorted((beside, match), key=lambda m: _rank(m, known_as))
-                    if beside is not match and min(lesser.of_upstream, lesser.of_own) >= _TWIN:
-                        twins.setdefault(lesser.path, Located(roots[0], {}, roots[1], lesser.path)).files[wanted] = (
-                            lesser.path
-                        )
-        copies = _join(groups)
-        for copy in copies:
-            for wanted in names.keys() - copy.files.keys():
-                expected = filter(None, map(copy.expected, names[wanted]))
-                if found := [path for path in expected if path in self.by_name[posixpath.basename(path)]]:
-                    copy.files[wanted] = found[0]
-        _tell_apart(copies)
-        taken = {path for copy in copies for path in copy.files.values()}
-        return copies + [twin for path, twin in twins.items() if path not in taken]
-
-    def root_by_layout(self, upstream_paths: Collection[str]) -> Located | None:
-        """For a copy that has none of the wanted files: the folder whose file names are most like upstream's."""
-        votes: Counter[tuple[str, str]] = Counter()
-        for name in upstream_paths:
-            if language_of(name) is not PLAIN and len(paths := self.by_name.get(posixpath.basename(name), ())) <= 4:
-                tails = ((path, _shared_tail(path, name)) for path in paths)
-                votes.update((_cut(path, tail), _cut(name, tail)) for path, tail in tails)
-        for (root, strip), count in votes.most_common(1):
-            if count >= min(len(upstream_paths) / 4, 10):
-                return Located(root, strip=strip)
-        return None
-
-    def _candidates(self, file: Wanted, known_as: Collection[str], *, named: bool) -> list[Match]:
-        matches = self.matches[file]
-        if named:
-            seen = {match.path for match in matches}
-            namesakes = (path for name in known_as for path in self.by_name[posixpath.basename(name)])
-            matches = matches + [Match(path, 0, 0, 0) for path in dict.fromkeys(namesakes) if path not in seen]
-        return matches
+    @property
+    def roots(self) -> tuple[str, str]:
+        """The tree's folder, and the one of upstream's that it stands for."""
+        return _cut(self.match.path, self.tail or 1), _cut(self.name, self.tail or 1)
 
 
-def _is_copy(match: Match, tail: int, *, named: bool) -> bool:
-    """The more of its path a file shares with upstream's, the less of its content needs to."""
-    if tail and named and (tail >= 3 or match.likeness >= 0.25):
-        return True
-    if tail and match.shared >= 3:
-        return match.likeness >= (0.1 if match.shared >= 20 or tail > 1 else 0.25)
-    if match.shared >= (2 if named else 5):
-        return match.of_upstream >= 0.5 or (match.of_own >= 0.6 and match.shared >= 5)
-    return bool(tail) and min(match.of_upstream, match.of_own) >= 0.6
+def find_copies(
+    index: TreeIndex,
+    matches: Mapping[str, list[Match]],
+    names: Mapping[str, Sequence[str]],
+    upstream_paths: Collection[str],
+    *,
+    named: bool,
+) -> list[Located]:
+    """`matches` and `names` are by wanted file. Upstream's other paths tell its look-alikes from copies."""
+    namesakes: defaultdict[str, list[str]] = defaultdict(list)
+    for path in upstream_paths:
+        namesakes[posixpath.basename(path)].append(path)
+    candidates = [one for wanted in names for one in _candidates(index, wanted, names[wanted], matches[wanted])]
+    bundles = {one.match.path for one in candidates if _is_bundle(one.match)}
+    placed = []
+    for one in candidates:
+        if one.match.path in bundles:  # it needs less to show that it holds one more file
+            is_copy = one.match.is_copy(one.tail, named=True) or one.match.shared >= MANY
+        else:
+            is_copy = one.match.is_copy(one.tail, named=named) or (named and one.match.path == one.name)
+            is_copy = is_copy and not _is_another_upstream_file(one, namesakes)
+        if is_copy:
+            placed.append(one)
+    copies = _join(_groups(_without_look_alikes(placed, names)))
+    _label(copies)
+    # `others` shares each copy's `files`, so that a file that one takes below is taken for all.
+    copies = [replace(copy, others=tuple(other for other in copies if other is not copy)) for copy in copies]
+    for copy in copies:
+        for wanted in (wanted for wanted in names if wanted not in copy.files):
+            expected = filter(None, map(copy.expected, names[wanted]))
+            if found := [path for path in expected if path in index.by_name.get(posixpath.basename(path), ())]:
+                copy.files[wanted] = found[0]
+    return sorted(copies, key=lambda copy: (copy.root, copy.label))
+
+
+def copy_by_layout(index: TreeIndex, upstream_paths: Collection[str]) -> Located | None:
+    """For a copy that has none of the wanted files: the folder whose file names are most like upstream's."""
+    votes: Counter[tuple[str, str]] = Counter()
+    for name in upstream_paths:
+        paths = index.by_name.get(posixpath.basename(name), ())
+        if language_of(name) is not PLAIN and len(paths) <= _MOST_NAMESAKES:
+            tails = ((path, shared_tail(path, name)) for path in paths)
+            votes.update((_cut(path, tail), _cut(name, tail)) for path, tail in tails)
+    for (root, strip), count in votes.most_common(1):
+        if count >= min(PART * len(upstream_paths), _ENOUGH_NAMES):
+            return Located(root, strip=strip)
+    return None
+
+
+def _candidates(index: TreeIndex, wanted: str, names: Sequence[str], matches: list[Match]) -> Iterator[_Placed]:
+    """The files that share statements or a name with a wanted file."""
+    namesakes = (path for name in names for path in index.by_name.get(posixpath.basename(name), ()))
+    best = {path: Match(path, 0, 0, 0) for path in namesakes} | {match.path: match for match in sorted(matches)}
+    for path, match in best.items():
+        name = max(names, key=lambda name: _claim(path, name))
+        yield _Placed(wanted, name, shared_tail(path, name), match)
+
+
+def _is_bundle(match: Match) -> bool:
+    """Does the file hold an upstream file among much else? Outside a folder for bundles, it must be plain to see."""
+    if is_build_output(match.path):
+        return match.of_upstream >= HALF and match.of_own < HALF
+    return match.shared >= MANY and match.of_upstream >= MOST and match.of_own < PART and not is_ancillary(match.path)
+
+
+def _is_another_upstream_file(placed: _Placed, namesakes: Mapping[str, list[str]]) -> bool:
+    """Does its path say so? What upstream builds from its sources is a copy all the same."""
+    path = placed.match.path
+    rivals = (rival for rival in namesakes.get(posixpath.basename(path), ()) if not is_build_output(rival))
+    return any(_claim(path, rival) > _claim(path, placed.name) for rival in rivals)
+
+
+def _without_look_alikes(placed: list[_Placed], names: Mapping[str, Sequence[str]]) -> Iterator[_Placed]:
+    """Where the same statements of a renamed file match two upstream files, it is a copy of the nearer one."""
+    nearest = {one.match.path: one for one in sorted(placed, key=lambda one: one.match.shared)}
+    for one in placed:
+        other = nearest[one.match.path]
+        overlaps = other.match.shared > one.match.shared and other.match.of_own + one.match.of_own > 1
+        if one.tail or not overlaps or other.wanted in names[one.wanted]:
+            yield one
+
+
+def _groups(placed: Iterable[_Placed]) -> list[list[_Placed]]:
+    """Those with upstream's names first, and then the heaviest."""
+    groups: defaultdict[tuple[str, str] | str, dict[str, _Placed]] = defaultdict(dict)
+    for one in sorted(placed, key=lambda one: (-one.match.shared, -one.tail, one.match.path, one.wanted)):
+        if one.tail and one.wanted not in groups[one.roots]:
+            groups[one.roots][one.wanted] = one
+        elif not one.tail or one.match.is_copy(0, named=False):
+            groups[one.match.path][one.wanted] = one
+    found = [list(group.values()) for group in groups.values()]
+    return sorted(found, key=lambda group: (not group[0].tail, -sum(one.match.shared for one in group)))
+
+
+def _join(groups: Iterable[list[_Placed]]) -> list[Located]:
+    """Neighbours that hold different files of one upstream are one copy, laid out in its own way."""
+    copies: list[Located] = []
+    for group in groups:
+        root, strip = group[0].roots
+        files = {one.wanted: one.match.path for one in group}
+        if free := [copy for copy in copies if copy.files.keys().isdisjoint(files) and _adjoin(copy.root, root)]:
+            max(free, key=lambda copy: len(posixpath.commonpath([copy.root, root]))).files.update(files)
+        else:
+            copies.append(Located(root, files, strip))
+    return copies
+
+
+def _label(copies: list[Located]) -> None:
+    """A copy that starts in a folder of an earlier one is known by the folder, or the file, that it alone fills."""
+    taken: set[str] = set()
+    for copy in copies:
+        paths = sorted(copy.files.values())
+        if copy.root in taken:
+            copy.label = next((path for path in (posixpath.commonpath(paths), *paths) if path not in taken), paths[0])
+        taken.update([copy.root, copy.label or copy.root, *map(posixpath.dirname, paths)])
 
 
 def _claim(path: str, upstream_path: str) -> tuple[int, bool]:
     """How well its path says that a file is this one of upstream's."""
-    return (tail := _shared_tail(path, upstream_path)), tail == upstream_path.count("/") + 1
-
-
-def _rank(match: Match, known_as: Collection[str]) -> tuple[int, int]:
-    return max(_shared_tail(match.path, name) for name in known_as), match.shared
-
-
-def _join(groups: Mapping[tuple[str, str], dict[str, Match]]) -> list[Located]:
-    """Folders that hold different files of one upstream are one copy, laid out in its own way."""
-    copies: list[Located] = []
-    for (root, strip), files in sorted(groups.items(), key=lambda item: -sum(m.shared for m in item[1].values())):
-        free = [copy for copy in copies if copy.files.keys().isdisjoint(files) and _adjoin(copy.root, root)]
-        if not free:
-            copies.append(Located(root, strip=strip))
-        chosen = max(free or copies[-1:], key=lambda copy: len(posixpath.commonpath([copy.root, root])))
-        chosen.files |= {wanted: match.path for wanted, match in files.items()}
-    return copies
-
-
-def _tell_apart(copies: list[Located]) -> None:
-    """Copies of two layouts can start in one folder. Each is then known by the folder, or file, that it alone fills."""
-    roots = Counter(copy.root for copy in copies)
-    for copy in copies:
-        if roots[copy.root] > 1:
-            copy.label = posixpath.commonpath(list(copy.files.values()))
+    tail = shared_tail(path, upstream_path)
+    return tail, tail == upstream_path.count("/") + 1
 
 
 def _adjoin(one: str, other: str) -> bool:
     """Is one folder in the other, or beside it?"""
     return posixpath.commonpath([one, other]) in (one, other) or posixpath.dirname(one) == posixpath.dirname(other)
-
-
-def _shared_tail(one: str, other: str) -> int:
-    """How many last parts two paths share."""
-    return len(posixpath.commonprefix([one.split("/")[::-1], other.split("/")[::-1]]))
 
 
 def _cut(path: str, parts: int) -> str:

@@ -1,58 +1,91 @@
-"""Finds a copy whose every name was changed, its file's too, by what is left: keywords, operators and brackets."""
+"""Finds a copy whose every name was changed, its file's too, by what is left: keywords, operators and brackets.
 
-from collections import defaultdict
+Comparing two files' tokens is slow, and a store may know thousands of files. So each has an outline, which the store
+keeps, and tokens are compared only where outlines agree.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
-from itertools import cycle
+from functools import cache
+from heapq import nlargest
+from itertools import chain, cycle
 from sys import maxunicode
+from typing import NamedTuple
+from zlib import crc32
 
 from upfix.code.align import similarity
-from upfix.code.fingerprint import fingerprint
-from upfix.code.languages import PLAIN, Language, language_of
+from upfix.code.fingerprint import fingerprint, without_comments
+from upfix.code.languages import Language, language_of
 from upfix.code.tokens import Tokens, is_name
 from upfix.scan.tree import Tree
 
-_FEWEST_TOKENS = 35
-_SIZE_RATIO = 0.8
 _SAME_SHAPE = 0.88
-_PUNCTUATION = (b"(", b",", b"=")
+"""The share of tokens in common. The rest allows for a fix and a few edits."""
+_FEWEST_TOKENS = 35
+"""Shorter files are alike by chance."""
+_FEWEST_KINDS = 20
+"""Of keywords, operators and literals, where nobody named the upstream. With fewer, it is anybody's boilerplate."""
+_SIZE_STEP = 0.8
+"""The least ratio of two sizes at which files can still be that alike."""
+_BLOCKS = 9
+"""In an outline. A third must be unchanged."""
+_BLOCK_ENDS = bytes.maketrans(b"{}:", b"   ")
+_NOT_PUNCTUATION = bytes(set(range(256)).difference(b"{}:()[],=<>!&|+-*"))
+
+
+class Outline(NamedTuple):
+    statements: int
+    blocks: tuple[int, ...]
+    """Hashes of the punctuation of the file's longest blocks."""
+
+
+def outline_of(content: bytes, language: Language) -> Outline:
+    return Outline(len(fingerprint(content, language)), _longest_blocks(content, language, _BLOCKS))
 
 
 class Shapes:
-    """The files of a tree, each read and cut into tokens once at most, however many files it is compared with."""
+    """The files of a tree. Each is read only if its size fits an outline, and then once for all outlines."""
 
     def __init__(self, tree: Tree, sizes: Mapping[str, int]) -> None:
-        """`sizes` has the number of statements of each file of the tree."""
-        self._sizes = sizes
+        """`sizes` has the number of statements of each file."""
+        self._tree, self._sizes = tree, sizes
+        self._unread: defaultdict[str, defaultdict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for path, size in sizes.items():
+            self._unread[language_of(path).name][size].append(path)
+        self._by_block: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
         alphabet: defaultdict[bytes, str] = defaultdict(map(chr, cycle(range(maxunicode))).__next__)
         self._character = cache(lambda token: alphabet[b"" if is_name(token) else token])
-        self._own_counts = cache(lambda path: _counts(tree.read(path) or b""))
         self._own_shape = cache(lambda path: self._shape(tree.read(path) or b"", language_of(path)))
+        self._index_size = cache(self._index_files_near)
 
-    def like(self, upstream_path: str, content: bytes) -> Iterator[str]:
-        """The files that are shaped like `content`."""
-        if (language := language_of(upstream_path)) is PLAIN:
-            return
-        size, counts = len(fingerprint(content, language)), _counts(content)
-        sized = (path for path in self._by_language[language] if _alike(size, self._sizes[path]))
-        paths = [path for path in sized if all(map(_alike, counts, self._own_counts(path)))]
-        if paths and len(shape := self._shape(content, language)) >= _FEWEST_TOKENS:
+    def with_outline(self, outline: Outline, language: Language) -> list[str]:
+        self._index_size(language.name, outline.statements)
+        votes = Counter(chain.from_iterable(self._by_block.get((language.name, block), ()) for block in outline.blocks))
+        agreeing = (path for path, count in votes.items() if 3 * count >= len(outline.blocks))
+        return sorted(path for path in agreeing if _is_near(self._sizes[path], outline.statements))
+
+    def shaped_like(self, content: bytes, language: Language, paths: list[str], *, named: bool) -> Iterator[str]:
+        shape = self._shape(content, language)
+        if len(shape) >= _FEWEST_TOKENS and (named or len(set(shape)) >= _FEWEST_KINDS):
             yield from (path for path in paths if similarity(shape, self._own_shape(path), least=_SAME_SHAPE))
 
-    @cached_property
-    def _by_language(self) -> defaultdict[Language, list[str]]:
-        paths = defaultdict(list)
-        for path in self._sizes:
-            paths[language_of(path)].append(path)
-        return paths
+    def _index_files_near(self, language: str, size: int) -> None:
+        unread = self._unread[language]
+        for near in [other for other in unread if _is_near(other, size)]:
+            for path in unread.pop(near):
+                # Twice as many as an outline has, since edits reorder them.
+                for block in _longest_blocks(self._tree.read(path) or b"", language_of(path), 2 * _BLOCKS):
+                    self._by_block[language, block].append(path)
 
     def _shape(self, content: bytes, language: Language) -> str:
         return "".join(map(self._character, Tokens(content, language).texts))
 
 
-def _counts(content: bytes) -> list[int]:
-    return list(map(content.count, _PUNCTUATION))
+def _longest_blocks(content: bytes, language: Language, count: int) -> tuple[int, ...]:
+    blocks = set(without_comments(content, language).translate(_BLOCK_ENDS, _NOT_PUNCTUATION).split())
+    return tuple(map(crc32, nlargest(count, sorted(blocks), key=len)))
 
 
-def _alike(one: int, other: int) -> bool:
-    return min(one, other) + 2 >= _SIZE_RATIO * max(one, other)
+def _is_near(one: int, other: int) -> bool:
+    """A fix may add two statements to the smallest file."""
+    return min(one, other) + 2 >= _SIZE_STEP * max(one, other)

@@ -1,88 +1,108 @@
-"""Finds each copy of each upstream in a tree, and gives it a judge."""
+"""Finds each copy of each upstream in a tree, and gives it a judge.
+
+What is found of one upstream depends on the tree and on that upstream's fixes alone, never on what else is sought.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from os import fsdecode
 
+from upfix.code.languages import language_of
 from upfix.history import FileHistory
 from upfix.model import FileChange, Fix, Patch, Progress
 from upfix.scan.archive import Archive
+from upfix.scan.fingerprints import FileFingerprint
+from upfix.scan.index import FEW, SEVERAL, Match, TreeIndex, Wanted, shared_tail
 from upfix.scan.judge import Judge, judged_files
-from upfix.scan.locate import Located, Sightings, Wanted
-from upfix.scan.marks import Marks
+from upfix.scan.locate import Located, copy_by_layout, find_copies
 from upfix.scan.shapes import Shapes
 from upfix.scan.tree import Tree
+from upfix.scan.unchecked import Unchecked
 from upfix.scan.versions import Versions
 
-_Files = Mapping[str, list[tuple[Patch, FileChange]]]
-_MOST_SHAPES = 300
-"""Files of upstreams that were not named are sought by shape only while the store has no more than this."""
+_Changes = list[tuple[Patch, FileChange]]
+_MODELLED = 10
+"""A file that a fix adds is often modelled on an older one, which shares up to so many statements and is no copy."""
 
 
 def survey(
     tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Collection[str], progress: Progress
 ) -> dict[str, list[Judge]]:
-    """The copies of each upstream that is named, or whose code is in the tree."""
-    wanted: defaultdict[str, defaultdict[str, list[tuple[Patch, FileChange]]]] = defaultdict(lambda: defaultdict(list))
-    for patch in _patches(fixes):
-        for change in judged_files(patch):
-            wanted[patch.upstream][change.path].append((patch, change))
-    marks: dict[Wanted, Marks] = {}
-    for done, (upstream, files) in enumerate(wanted.items()):
-        progress("Reading the fixes", done, len(wanted))
-        marks |= {Wanted(upstream, path): archive.marks(path, _blobs(changes)) for path, changes in files.items()}
-    sightings = Sightings(tree, marks, progress)
-    shapes = Shapes(tree, sightings.own_sizes)
-    judges: dict[str, list[Judge]] = {upstream: [] for upstream in named}
-    few = len(marks) <= _MOST_SHAPES
-    for upstream, files in wanted.items():
-        if (few or upstream in named) and not _may_hold(sightings, upstream, files):
-            for path, changes in files.items():
-                content = archive.content(min(_blobs(changes))) or b""
-                sightings.add_by_shape(Wanted(upstream, path), shapes.like(path, content))
-        if upstream in named or _may_hold(sightings, upstream, files):
-            histories = archive.histories(
-                upstream, {path: {p.commit for p, _ in found} for path, found in files.items()}
-            )
-            copies = _copies(sightings, archive, upstream, files, histories, named=upstream in named)
-            versions = Versions(histories)
-            for copy in copies:
-                own = replace(copy, others=tuple(other for other in copies if other is not copy))
-                judges.setdefault(upstream, []).append(Judge(tree, own, archive, versions, sightings))
+    """The copies of each upstream that is named or may have code in the tree. This fills `tree.unread`."""
+    changed = _changed_files(fixes)
+    wanted: dict[Wanted, FileFingerprint] = {}
+    for done, (upstream, files) in enumerate(changed.items()):
+        progress("Reading the fixes", done, len(changed))
+        wanted |= {Wanted(upstream, path): archive.fingerprint(path, _blobs(files[path])) for path in files}
+
+    def content(file: Wanted) -> bytes:
+        return archive.content(min(_blobs(changed[file.upstream][file.path]))) or b""
+
+    index = TreeIndex(tree, wanted, progress)
+    shapes = Shapes(tree, index.sizes)
+
+    def by_shape(file: Wanted) -> list[Match]:
+        outline, language = wanted[file].outline, language_of(file.path)
+        paths = shapes.with_outline(outline, language) if outline else []
+        alike = shapes.shaped_like(content(file), language, paths, named=file.upstream in named) if paths else ()
+        return [Match(path, max(wanted[file].size, SEVERAL), 1, 1) for path in alike]
+
+    upstreams = {upstream for fix in fixes for upstream in fix.upstreams}
+    unchecked = Unchecked(tree, index, content).find(upstreams, named, progress)
+    tree.unread += [file for file, _ in unchecked]
+    judges: dict[str, list[Judge]] = {name: [] for name in (*named, *(name for _, name in unchecked)) if name}
+    for upstream, files in changed.items():
+        matches = {path: index.matches[Wanted(upstream, path)] for path in files}
+        if not _has_copy(matches):
+            matches = {path: matches[path] + by_shape(Wanted(upstream, path)) for path in files}
+        if upstream in named or _has_copy(matches):
+            histories = archive.histories(upstream, {path: {p.commit for p, _ in files[path]} for path in files})
+            paths = sorted(map(fsdecode, archive.paths(upstream)))
+            own_index, versions = index.restricted_to(Wanted(upstream, path) for path in files), Versions(histories)
+            for copy in _copies(index, files, matches, histories, paths, named=upstream in named):
+                judges.setdefault(upstream, []).append(Judge(tree, copy, archive, versions, own_index))
     return judges
 
 
-def _may_hold(sightings: Sightings, upstream: str, files: _Files) -> bool:
-    return any(sightings.may_hold(Wanted(upstream, path)) for path in files)
+def _has_copy(matches: Mapping[str, list[Match]]) -> bool:
+    """Is it worth reading upstream's history?"""
+    return any(match.is_copy(shared_tail(match.path, path), named=False) for path in matches for match in matches[path])
 
 
 def _copies(
-    sightings: Sightings,
-    archive: Archive,
-    upstream: str,
-    files: _Files,
+    index: TreeIndex,
+    files: Mapping[str, _Changes],
+    matches: dict[str, list[Match]],
     histories: Mapping[str, FileHistory],
+    upstream_paths: Sequence[str],
     *,
     named: bool,
 ) -> list[Located]:
-    names = {path: {path, *(change.old_path for _, change in changes)} for path, changes in files.items()}
-    for path, history in histories.items():
-        names[path].update(map(fsdecode, history.paths))
+    names = {}
     for path, changes in files.items():
+        earlier = {change.old_path for _, change in changes}
+        earlier.update(map(fsdecode, histories[path].paths if path in histories else ()))
+        names[path] = [path, *sorted(earlier - {path})]
         if all(change.old_blob is None for _, change in changes):
-            sightings.drop_faint_strangers(Wanted(upstream, path))
-    paths = [fsdecode(path) for path in archive.paths(upstream)]
-    if (copies := sightings.copies(upstream, names, paths, named=named)) or not named:
-        return sorted(copies, key=lambda copy: (copy.root, copy.label))
-    if root := sightings.root_by_layout(paths):
-        return [root]
+            matches[path] = [m for m in matches[path] if m.shared >= _MODELLED or shared_tail(m.path, path)]
+    if (copies := find_copies(index, matches, names, upstream_paths, named=named)) or not named:
+        return copies
+    if copy := copy_by_layout(index, upstream_paths):
+        return [copy]
     # Single functions may have been pasted into the tree's own files.
-    pasted = any(match.shared >= 3 for path in files for match in sightings.matches[Wanted(upstream, path)])
-    return [Located("")] if pasted else []
+    return [Located("")] if any(match.shared >= FEW for found in matches.values() for match in found) else []
 
 
-def _blobs(changes: list[tuple[Patch, FileChange]]) -> set[str]:
+def _changed_files(fixes: Sequence[Fix]) -> dict[str, dict[str, _Changes]]:
+    """By upstream and path."""
+    changed: defaultdict[str, dict[str, _Changes]] = defaultdict(dict)
+    for patch in _patches(fixes):
+        for change in judged_files(patch):
+            changed[patch.upstream].setdefault(change.path, []).append((patch, change))
+    return changed
+
+
+def _blobs(changes: _Changes) -> set[str]:
     return {change.old_blob or change.new_blob or "" for _, change in changes}
 
 

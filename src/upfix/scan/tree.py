@@ -11,12 +11,12 @@ from pathlib import Path
 from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.errors import InputError
 from upfix.results import FileEdit, Unread
-from upfix.scan.packed import is_archive
+from upfix.scan.packed import HEAD, LARGEST_FILE, archive_kind, has_archive_suffix
 
-LARGEST_FILE = 32 << 20
-"""Three times the largest amalgamations in use."""
-
+COMPILED = (".class", ".pyc")
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _NOT_THE_TREE = frozenset((".git", ".hg", ".svn", ".pc"))
+_HAS_NUL = "has NUL bytes, as UTF-16 text does, which upfix does not read"
 
 
 class Tree:
@@ -26,7 +26,8 @@ class Tree:
         self.top = top
         self.edited: dict[str, bytes | None] = {}
         self.unread: list[Unread] = []
-        self.archives: list[str] = []
+        self.set_aside: list[str] = []
+        """Files that can be read but not judged: archives, compiled code, Git LFS pointers, text with CR line ends."""
         self._on_disk = lru_cache(maxsize=256)(self._read_from_disk)
 
     def after(self, edits: Iterable[FileEdit]) -> "Tree":
@@ -41,9 +42,10 @@ class Tree:
     def _read_from_disk(self, path: str) -> bytes | None:
         try:
             plain = self.is_inside(path) and stat.S_ISREG((status := (self.top / path).lstat()).st_mode)
-            return (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None
+            content = (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None
         except OSError:
             return None
+        return None if content and _is_set_aside(content) else content
 
     def holding(self, text: bytes, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Of `paths`, which `texts` gave, and of the edited files, those that have `text` in them."""
@@ -63,8 +65,11 @@ class Tree:
     def has_folder(self, path: str) -> bool:
         return not path or (self.is_inside(path) and (self.top / path).is_dir())
 
+    def has_files(self, folder: str) -> bool:
+        return any(entry.name not in _NOT_THE_TREE for entry in (self.top / folder).glob("*"))
+
     def texts(self) -> Iterator[tuple[str, bytes]]:
-        """Each text file on disk. This fills `archives`, and `unread` with what should be read and cannot."""
+        """Each text file on disk. This fills `set_aside`, and `unread` with what should be read and cannot."""
         folders = [""]
         while folders:
             folder = folders.pop()
@@ -78,33 +83,34 @@ class Tree:
                 if entry.is_symlink():
                     self._check_link(path)
                 elif entry.is_dir():
-                    folders += [path + "/"] * (entry.name not in _NOT_THE_TREE)
+                    if entry.name not in _NOT_THE_TREE:
+                        folders.append(path + "/")
                 elif entry.is_file() and (content := self._text(entry, path)):
                     yield path, content
 
     def _text(self, entry: os.DirEntry[str], path: str) -> bytes | None:
-        is_code = language_of(path) is not PLAIN
         try:
             with open(entry, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of a small file)
-                head = file.read(8192)
-                if is_binary(head):
-                    self.archives += [path] * is_archive(path)
-                    is_video = path.endswith(".ts") and head[:1] == b"G"
-                    reason = "" if is_video else "has NUL bytes, as UTF-16 text does, which upfix does not read"
-                elif len(head) == 8192 and entry.stat().st_size > LARGEST_FILE:
-                    reason = f"is larger than {LARGEST_FILE >> 20} MB"
-                else:
-                    return head + file.readall()
+                head = file.read(HEAD)
+                is_text = not is_binary(head)
+                is_small = len(head) < HEAD or entry.stat().st_size <= LARGEST_FILE
+                content = head + file.readall() if is_text and is_small else b""
         except OSError as error:
-            reason, is_code = error.strerror or "cannot be read", True
-        if reason and is_code:
-            self.unread.append(Unread(path, reason))
-        return None
+            self.unread.append(Unread(path, error.strerror or "cannot be read"))
+            return None
+        if archive_kind(path, head) or path.endswith(COMPILED) or _is_set_aside(content):
+            self.set_aside.append(path)
+            return None
+        is_video = path.endswith(".ts") and head.startswith(b"G")
+        if not (is_text and is_small) and language_of(path) is not PLAIN and not is_video:
+            self.unread.append(Unread(path, f"is larger than {LARGEST_FILE >> 20} MB" if is_text else _HAS_NUL))
+        return content
 
     def _check_link(self, path: str) -> None:
         """Most links within the tree lead to what is read anyway. Code behind any other has not been checked."""
         top, target = (Path(os.path.realpath(place)) for place in (self.top, self.top / path))
-        is_code = os.path.isfile(target) and (language_of(path) is not PLAIN or is_archive(path))  # noqa: PTH113
+        has_code_name = language_of(path) is not PLAIN or has_archive_suffix(path)
+        is_code = has_code_name and os.path.isfile(target)  # noqa: PTH113
         if not (is_code or os.path.isdir(target)):  # noqa: PTH112
             return
         if not target.is_relative_to(top):
@@ -113,5 +119,15 @@ class Tree:
             self.unread.append(Unread(path, "is a link to a file that is not read as code"))
 
 
-def _read_alike(one: str, other: str) -> bool:
-    return language_of(one).comments == language_of(other).comments and is_archive(one) == is_archive(other)
+def has_cr_line_ends(content: bytes) -> bool:
+    """Do most lines end in CR alone? To the lexer, a line comment would then run on over the code."""
+    return b"\r" in content and content.count(b"\r") > 2 * content.count(b"\n") and not is_binary(content)
+
+
+def _is_set_aside(content: bytes) -> bool:
+    return content.startswith(LFS_POINTER) or has_cr_line_ends(content)
+
+
+def _read_alike(link: str, target: str) -> bool:
+    """An archive is known by its content, under any name."""
+    return has_archive_suffix(link) or language_of(link).comments == language_of(target).comments

@@ -1,0 +1,161 @@
+"""What may hold a copy of a sought upstream, and cannot be judged. A scan is not clean while there is any.
+
+Where there is content, as in an archive or a minified file, that says whether it may. For a submodule or a Git LFS
+file that is not there, only a name does. What cannot be seen into counts unless it is among tests or documents.
+"""
+
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain
+
+from upfix.code.fingerprint import without_comments
+from upfix.code.languages import PLAIN, is_binary, language_of
+from upfix.code.paths import in_ancillary_folder
+from upfix.git.urls import public_name
+from upfix.model import Progress
+from upfix.results import Unread
+from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
+from upfix.scan.index import FEW, HALF, MOST, PART, TreeIndex, Wanted, minified_lines, shared_tail
+from upfix.scan.packed import LARGEST_FILE, Member, Unpacker, has_archive_suffix
+from upfix.scan.tree import COMPILED, LFS_POINTER, Tree, has_cr_line_ends
+
+_SURE_PHRASES = 60
+"""So many in common show a part of a large script, as a bundler leaves it. Unrelated libraries share fewer."""
+_BANNER = 300
+"""A minified library gives its name within so many bytes."""
+_SUBMODULE_SETTING = re.compile(r'^[ \t]*(path|url)[ \t]*=[ \t]*"?(.*?)"?\s*$', re.MULTILINE)
+
+
+class Unchecked:
+    def __init__(self, tree: Tree, index: TreeIndex, content: Callable[[Wanted], bytes]) -> None:
+        self._tree, self._index, self._content = tree, index, content
+        self._reasons: dict[tuple[str, str], str] = {}
+        """By path and upstream. That is empty where it may be any."""
+        self._by_stem: defaultdict[str, list[Wanted]] = defaultdict(list)
+        self._with_tiny_script: set[str] = set()
+        for file, fingerprint in index.wanted.items():
+            self._by_stem[_stem(file.path)].append(file)
+            if fingerprint.phrase_count < FEW and language_of(file.path).name in SCRIPTS:
+                self._with_tiny_script.add(file.upstream)
+
+    def find(self, upstreams: Collection[str], named: Collection[str], progress: Progress) -> list[tuple[Unread, str]]:
+        """Each with the upstream that it may hold. `upstreams` are those that have fixes."""
+        for upstream in set(named).difference(upstreams):
+            self._add(public_name(upstream), "", "no fix of this upstream is known: collect its advisories")
+        for path, url in self._absent_submodules():
+            names = posixpath.basename(path), posixpath.basename(url.rstrip("/"))
+            holders = [upstream for upstream in upstreams if _is_named_for(upstream, *names)]
+            for upstream in holders or ([] if named or in_ancillary_folder(f"{path}/") else [""]):
+                self._add(path, upstream, "is a submodule that is not there: run git submodule update --init")
+        if self._tree.set_aside or self._index.minified:
+            sought = {file: known.statements + known.phrases for file, known in self._index.wanted.items()}
+            for own, owners in shared_hashes(self._texts(progress), sought):
+                self._match(own, owners)
+        found = sorted(self._reasons.items())
+        return [(Unread(path, reason, public_name(upstream)), upstream) for (path, upstream), reason in found]
+
+    def _add(self, path: str, upstream: str, reason: str) -> None:
+        self._reasons[path, upstream] = min(reason, self._reasons.get((path, upstream), reason))
+
+    def _absent_submodules(self) -> Iterator[tuple[str, str]]:
+        """The path and URL of each."""
+        for listing in self._index.by_name.get(".gitmodules", ()):
+            for section in os.fsdecode(self._tree.read(listing) or b"").split("[submodule"):
+                settings = dict(_SUBMODULE_SETTING.findall(section))
+                path = posixpath.normpath(posixpath.join(posixpath.dirname(listing), settings.get("path", "..")))
+                if "path" in settings and self._tree.is_inside(path) and not self._tree.has_files(path):
+                    yield path, settings.get("url", "")
+
+    def _texts(self, progress: Progress) -> Iterator[TreeFile]:
+        """The text to compare, of all that was set aside. What has none is decided on the way."""
+        paths = [*self._tree.set_aside, *self._index.minified]
+        for done, path in enumerate(paths):
+            progress("Looking into archives and minified files", done, len(paths))
+            for member in Unpacker().members(path, (self._tree.top / path).open("rb")):
+                yield from (own._replace(within=path) for own in self._texts_of(path, member))
+
+    def _texts_of(self, path: str, member: Member) -> Iterator[TreeFile]:
+        content = member.content
+        if member.failure or (len(content) > LARGEST_FILE and language_of(member.path) is not PLAIN):
+            if not in_ancillary_folder(member.path):
+                self._add(path, "", member.failure or f"is an archive with a file of over {LARGEST_FILE >> 20} MB")
+        elif content.startswith(LFS_POINTER):
+            for upstream in self._upstreams_behind_pointer(member.path):
+                self._add(path, upstream, "stands for a file in Git LFS: run git lfs pull")
+        elif member.path.endswith(COMPILED):
+            for file in self._sources_of(member, is_packed=member.path != path):
+                self._add(path, file.upstream, f"has {file.path} compiled: scan its source")
+        elif not is_binary(content):
+            is_cr = has_cr_line_ends(content)
+            if is_cr or member.path != path:
+                yield from tree_files(
+                    member.path, content.replace(b"\r", b"\n") if is_cr else content, self._index.cuts
+                )
+            if self._index.seeks_scripts and (lines := minified_lines(member.path, content)):
+                yield TreeFile(member.path, list(phrases_of(b"".join(lines))), size=0)
+                banner = content[:_BANNER].decode("latin-1")
+                for upstream in self._with_tiny_script:  # too small to know by its words
+                    if _is_named_for(upstream, posixpath.basename(member.path), banner) and b"){" in lines[-1]:
+                        self._add_minified(path, upstream)
+
+    def _match(self, own: TreeFile, owners: dict[int, list[Wanted]]) -> None:
+        if not own.size:
+            for file, shared in Counter(chain.from_iterable(owners.values())).items():
+                if shared >= max(FEW, min(PART * self._index.wanted[file].phrase_count, _SURE_PHRASES)):
+                    self._add_minified(own.within, file.upstream)
+            return
+        for file, match in self._index.matches_of(own, owners):
+            if match.is_copy(shared_tail(own.path, file.path), named=False):
+                if own.path == own.within:
+                    reason = f"is a copy of {file.path} whose lines end in CR alone: convert them to LF"
+                else:
+                    reason = f"is an archive with a copy of {file.path}: unpack it, apply its patches, and scan that"
+                self._add(own.within, file.upstream, reason)
+
+    def _add_minified(self, path: str, upstream: str) -> None:
+        """Where the minifier kept the names, the file is judged like any other."""
+        matches = (match for file, found in self._index.matches.items() if file.upstream == upstream for match in found)
+        if not any(match.path == path and match.of_upstream >= MOST and match.shared >= FEW for match in matches):
+            self._add(path, upstream, f"has minified code of {posixpath.basename(upstream)}: scan its source")
+
+    def _upstreams_behind_pointer(self, path: str) -> set[str]:
+        """Those with a file of that name or, outside tests and documents, in that language. An archive may hold any."""
+        found = {file.upstream for file in self._by_stem.get(_stem(path), ()) if shared_tail(path, file.path)}
+        if in_ancillary_folder(path):
+            return found
+        if (language := language_of(path)) is not PLAIN:
+            return {
+                file.upstream for file in self._index.wanted if language_of(file.path).comments == language.comments
+            }
+        return found or ({""} if has_archive_suffix(path) else set())
+
+    def _sources_of(self, member: Member, *, is_packed: bool) -> Iterator[Wanted]:
+        """The wanted files that a compiled one is named for, and shares a package or most words with."""
+        for file in self._by_stem.get(_stem(member.path), ()):
+            language = language_of(file.path)
+            if language is PLAIN or (language.name == "Python") != member.path.endswith(".pyc"):
+                continue
+            if not is_packed and posixpath.basename(file.path) in self._index.by_name:
+                continue  # the tree builds it from a source that is judged
+            words = set(kept_words(without_comments(self._content(file), language)))
+            same_package = shared_tail(posixpath.dirname(member.path), posixpath.dirname(file.path)) > 1
+            if same_package or sum(word in member.content for word in words) >= max(FEW, HALF * len(words)):
+                yield file
+
+
+def _stem(path: str) -> str:
+    """`Parser` for `Parser.java`, `Parser$1.class` and `Parser.cpython-311.pyc`."""
+    return posixpath.basename(path).partition(".")[0].partition("$")[0]
+
+
+def _is_named_for(upstream: str, *texts: str) -> bool:
+    """Does one of them have the project's name in it, as the name of a fork or a mirror does?"""
+    project = _words(posixpath.basename(upstream).removesuffix(".js"))
+    return any(project in _words(text) for text in texts)
+
+
+def _words(text: str) -> str:
+    return "".join(f" {word.removeprefix('lib')} " for word in re.findall("[a-z]+", text.lower())) or text

@@ -1,0 +1,223 @@
+"""What may hold a copy and cannot be judged is listed. What plainly holds none leaves a tree clean."""
+
+import bz2
+import gzip
+import io
+import lzma
+import py_compile
+import random
+import tarfile
+import zipfile
+
+import pytest
+import zstandard
+from library import BUGGY, FIXED, Upstream, edit
+from support import upfix, upfix_json, write_files
+
+from upfix.api.collect import collect
+from upfix.api.scan import scan
+from upfix.scan import packed
+
+URL = "https://git.example.org/acme/libframes"
+OTHER = "".join(f"int unrelated_{n}(int value) {{ return value * {n}; }}\n" for n in range(20))
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 12345\n"
+SCRIPT = """\
+export function render(template, context) {
+  const pieces = template.source.split(context.delimiter);
+  const output = pieces.map(function (piece) {
+    return piece.startsWith('raw') ? piece.slice(3) : context.values[piece.trim()];
+  });
+  context.listeners.forEach(function (listener) {
+    listener.notify('rendered', template.title);
+  });
+  return output.join(context.separator);
+}
+"""
+MINIFIED = (
+    "function n(t,e){const r=t.source.split(e.delimiter).map(function(t){return t.startsWith(`raw`)?t.slice(3):"
+    'e.values[t.trim()]});return e.listeners.forEach(function(e){e.notify("rendered",t.title)}),r.join(e.separator)}'
+)
+OTHER_MINIFIED = "function n(t,e){return t.values.map(function(t){return t.trim().split(e.source)}).join(e.title)}" * 4
+JAVA = """\
+package org.frames;
+class Unpacker {
+    File extract(String name, byte[] data) {
+        File target = destination.resolve(name).toFile();
+        target.getParentFile().mkdirs();
+        Files.write(target.toPath(), data);
+        return target;
+    }
+}
+"""
+CLASS = b"\xca\xfe\xba\xbe\0\0\0\x3d"
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in files.items():
+            archive.writestr(path, content)
+    return buffer.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        for path, content in files.items():
+            entry, data = tarfile.TarInfo(path), content.encode() if isinstance(content, str) else content
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+PACKERS = {
+    "zip": zipped,
+    "tar": tarred,
+    "gzip": lambda files: gzip.compress(tarred(files)),
+    "bzip2": lambda files: bz2.compress(tarred(files)),
+    "xz": lambda files: lzma.compress(tarred(files)),
+    "lzma": lambda files: lzma.compress(tarred(files), lzma.FORMAT_ALONE),
+    "zstd": lambda files: zstandard.compress(tarred(files)),
+    "executable": lambda files: b"#!/bin/sh\nexec java -jar $0\n" + zipped(files),
+    "nested": lambda files: zipped({"a.tgz": gzip.compress(tarred({"lib/b.jar": zipped(files)}))}),
+}
+
+
+def not_checked(upstream, files):
+    return {file.path: file.reason.partition(":")[0] for file in upstream.scan(files).unread}
+
+
+@pytest.fixture
+def frames(tmp_path):
+    """An upstream with one fix in the store, and a tree that has the fix."""
+    upstream = Upstream(tmp_path, BUGGY)
+    upstream.commit("Fix CVE-2099-1000", upstream.files(FIXED))
+    upstream.option = f"{URL}={upstream.path}"
+    collect([], upstreams=[upstream.option])
+    write_files(upstream.tree, upstream.files(FIXED))
+    return upstream
+
+
+def test_an_archive_of_any_kind_and_name_is_listed_if_it_holds_a_copy(tmp_path):
+    files = {"frame.c.gz": gzip.compress(BUGGY.encode()), "manual.1.gz": gzip.compress(b".TH FRAMES 1\n")}
+    for kind, pack in PACKERS.items():
+        files[f"{kind}.bin"] = pack({"frames-1.0/lib/old_name.c": BUGGY})
+        files[f"other_{kind}.bin"] = files[f"tests/{kind}.bin"] = pack({"gui/frame.c": OTHER, "a": "b"})
+    listed = ["frame.c.gz", *(f"{kind}.bin" for kind in PACKERS)]
+    reason = "is an archive with a copy of lib/frame.c"
+    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files) == dict.fromkeys(listed, reason)
+
+
+def test_an_archive_that_cannot_be_opened_is_listed_unless_a_test_uses_it(tmp_path):
+    cut = PACKERS["gzip"]({"a.c": OTHER})[:60]
+    closed = {"cut.tgz": cut, "a.7z": b"7z\xbc\xaf\x27\x1c\0\4", "in.zip": zipped({"a.tgz": cut}), "b.iso": bytes(99)}
+    fixtures = {f"tests/{name}": content for name, content in closed.items()} | {"c.zip": zipped({"tests/a.gz": cut})}
+    reason = "is an archive that upfix cannot open"
+    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), closed | fixtures) == dict.fromkeys(closed, reason)
+
+
+def test_an_archive_past_a_limit_is_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr(packed, "LARGEST_ARCHIVE", 1 << 20)
+    deep = b"text"
+    for _ in range(packed.DEEPEST_ARCHIVE + 1):
+        deep = gzip.compress(deep)
+    files = {"deep.gz": deep, "less.gz": gzip.decompress(deep), "large.zip": zipped({"a": bytes(2 << 20)})}
+    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files) == {
+        "deep.gz": "has archives more than 16 deep",
+        "large.zip": "is an archive of more than 1 MB",
+    }
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_a_damaged_archive_raises_nothing(kind):
+    whole, seeded = PACKERS[kind]({"frame.c": BUGGY}), random.Random(1)
+    for _ in range(60):
+        at = seeded.randrange(min(len(whole), 1500))
+        damaged = whole[:at] + seeded.choice([b"", seeded.randbytes(2) + whole[at + 2 :]])
+        members = list(packed.Unpacker().members("a.bin", io.BytesIO(damaged)))
+        assert all(member.path.startswith("a") for member in members)
+
+
+def test_a_minified_copy_is_listed_and_another_library_is_not(tmp_path):
+    fixed = edit(SCRIPT, "context.values[piece.trim()]", "escape(context.values[piece.trim()])")
+    files = {
+        "render.js": fixed,
+        "static/app.js": OTHER_MINIFIED + MINIFIED,
+        "index.html": f"<html>\n<script>{MINIFIED}</script>\n",
+        "app.war": zipped({"a.min.js": MINIFIED}),
+        "static/other.min.js": OTHER_MINIFIED,
+        "static/app.js.map": f'{{"version":3,"sourcesContent":[{fixed!r}]}}',
+    }
+    listed = dict.fromkeys(("static/app.js", "index.html", "app.war"), "has minified code of upstream")
+    assert not_checked(Upstream(tmp_path, SCRIPT, fixed, path="render.js"), files) == listed
+
+
+def test_a_script_too_small_to_know_by_its_words_is_known_by_the_projects_name(tmp_path):
+    tiny = "export default function (table, field) {\n  return table && table[field];\n}\n"
+    upstream = Upstream(tmp_path, tiny, edit(tiny, "table &&", "owns(table, field) &&"), path="lookup.js")
+    files = {"a.js": f"/*! Upstream v1.0 */\n{OTHER_MINIFIED}", "b.js": f"/*! Other v1.0 */\n{OTHER_MINIFIED}"}
+    assert not_checked(upstream, files) == {"a.js": "has minified code of upstream"}
+
+
+def test_compiled_classes_are_known_by_name_and_words(tmp_path):
+    path = "src/main/java/org/frames/Unpacker.java"
+    upstream = Upstream(tmp_path, JAVA, edit(JAVA, "resolve(name)", "resolve(checked(name))"), path=path)
+    compiled = CLASS + b"\1\0\7resolve\1\0\6toFile\1\0\15getParentFile\1\0\6mkdirs\1\0\5write\1\0\6toPath"
+    files = {
+        "plain.jar": zipped({"org/frames/Unpacker.class": CLASS}),
+        "shaded.war": zipped({"WEB-INF/lib/a.jar": zipped({"app/x/Unpacker.class": compiled})}),
+        "classes/Unpacker.class": compiled,
+        "namesake.jar": zipped({"com/acme/Unpacker.class": CLASS + b"\1\0\5write", "com/acme/Other.class": compiled}),
+    }
+    assert not_checked(upstream, files) == dict.fromkeys(list(files)[:3], f"has {path} compiled")
+
+
+def test_compiled_python_counts_only_without_its_source(tmp_path):
+    source = "def load(root, name):\n    return root.joinpath(name).resolve().read_text().strip()\n"
+    upstream = Upstream(tmp_path, source, edit(source, "(name)", "(safe(name))"), path="store.py")
+    py_compile.compile(upstream.path / "store.py", upstream.tree / "store.pyc")
+    assert not_checked(upstream, {}) == {"store.pyc": "has store.py compiled"}
+    assert not_checked(upstream, source) == {}
+
+
+def test_a_copy_with_cr_line_ends_is_listed(tmp_path):
+    files = {"lib/frame.c": "// Frames\n" + BUGGY, "other.c": OTHER}
+    listed = not_checked(Upstream(tmp_path, BUGGY, FIXED), {name: files[name].replace("\n", "\r") for name in files})
+    assert listed == {"lib/frame.c": "is a copy of lib/frame.c whose lines end in CR alone"}
+
+
+def test_a_git_lfs_pointer_is_listed_if_it_may_stand_for_the_code(tmp_path):
+    listed = ["lib/frame.c", "amalgamation.c", "deps/sources.tar.gz"]
+    others = ["frame.png", "model.onnx", "tool.py", "tests/data.zip"]
+    found = not_checked(Upstream(tmp_path, BUGGY, FIXED), dict.fromkeys(listed + others, POINTER))
+    assert found == dict.fromkeys(listed, "stands for a file in Git LFS")
+
+
+def test_a_submodule_that_is_not_there_is_listed_if_it_may_be_a_sought_upstream(frames):
+    urls = {
+        "deps/net": f"{URL}.git",
+        "deps/fork": "../frames-patched.git",
+        "deps/json": "https://git.example.org/libframes/json",
+        "deps/here": URL,
+        "docs/theme": "https://git.example.org/theme",
+    }
+    listing = "".join(f'[submodule "{path}"]\r\n\tpath = {path}\r\n\turl = {url}\r\n' for path, url in urls.items())
+    write_files(frames.tree, {".gitmodules": listing, "deps/here/README": "Frames", "deps/net/.git": "gitdir: x"})
+    assert [file.path for file in scan(frames.tree).unread] == ["deps/fork", "deps/json", "deps/net"]
+    assert [file.path for file in scan(frames.tree, ["CVE-2099-1000"]).unread] == ["deps/fork", "deps/net"]
+
+
+def test_a_copy_that_was_not_checked_is_unknown_until_it_is_excused(frames, tmp_path):
+    tree = write_files(tmp_path / "app", {"frames.zip": zipped({"frame.c": BUGGY})})
+    (finding,) = upfix_json("scan", tree, status=1)["findings"]
+    assert (finding["status"], finding["reason"]) == ("unknown", "frames.zip may hold the code, and was not checked")
+    assert "that can be checked: 1 unknown" in " ".join(upfix("scan", tree, status=1).stdout.split())
+    assert '"status": "under_investigation"' in upfix("scan", tree, "--format", "openvex", status=1).stdout
+    write_files(tree, {"upfix.toml": '[[unread]]\npath = "frames.zip"\nreason = "It is not built."\n'})
+    assert [finding["status"] for finding in upfix_json("scan", tree, status=0)["findings"]] == ["absent"]
+
+
+def test_a_named_upstream_with_no_known_fix_is_listed(frames, tmp_path):
+    other_url = "https://git.example.org/acme/sums"
+    upstreams = [frames.option, f"{other_url}={Upstream(tmp_path / 'other', OTHER).path}"]
+    report = scan(frames.tree, upstreams=upstreams)
+    assert ([file.path for file in report.unread], report.clean) == ([other_url], False)
+    assert scan(frames.tree, ["CVE-2099-1000"], upstreams=upstreams).clean
