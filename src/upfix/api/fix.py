@@ -19,6 +19,7 @@ from upfix.port.commits import as_commit
 from upfix.port.patch import Adapter
 from upfix.port.porter import Porter
 from upfix.port.rescue import rescued
+from upfix.posix import require_posix
 from upfix.results import FileEdit, Finding, Port, Rung, Status
 from upfix.sandbox import Confinement, choose_confinement, require_confinement
 from upfix.store.database import open_store
@@ -89,6 +90,8 @@ def fix(
         raise InputError("--repair needs --check CMD")
     if not (check_seconds > 0 and budget > 0):
         raise InputError("--check-timeout and --budget must be more than 0")
+    if series or check:
+        require_posix("--series" if series else "--check")
     if series:
         _require_series_folder(tree, series)
     checker = None

@@ -10,6 +10,7 @@ from upfix.code.languages import CPP, PYTHON, C, language_of
 from upfix.errors import InputError, UpfixError
 from upfix.llm import client_from_environment
 from upfix.model import FileChange, Progress, Role, no_progress
+from upfix.posix import require_posix
 from upfix.repair.editable import read_sources
 from upfix.repair.locate import Location, read_location
 from upfix.repair.place import Source
@@ -62,6 +63,8 @@ def repair(
     tested = bool(build or test or cases or run)
     if write and (start or not tested):
         raise InputError("--write needs tests: an untested candidate is never written")
+    if tested:
+        require_posix("testing repairs")
     confinement = require_confinement(sandbox) if tested else None
     task = make_task(tree, build, test, cases, run, compare, timeout, budget, confinement) if confinement else None
     notes = [recover(tree)]

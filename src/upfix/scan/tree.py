@@ -60,7 +60,7 @@ class Tree:
         parts = path.split("/")
         if not _NOT_THE_TREE.union(("", ".", "..")).isdisjoint(part.lower() for part in parts):
             return False
-        return os.path.realpath(self.top / path) == os.path.join(os.path.realpath(self.top), path)  # noqa: PTH118
+        return os.path.realpath(self.top / path) == os.path.join(os.path.realpath(self.top), *parts)  # noqa: PTH118
 
     def has_folder(self, path: str) -> bool:
         return not path or (self.is_inside(path) and (self.top / path).is_dir())

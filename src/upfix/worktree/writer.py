@@ -1,6 +1,5 @@
 """One writer at a time in a tree, and a journal around each write."""
 
-import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from upfix.errors import GitError, InputError
 from upfix.git.checkout import Checkout, NewCommit
 from upfix.model import Progress, no_progress
+from upfix.posix import locked_folder, require_posix
 from upfix.results import FileEdit
 from upfix.worktree import files, journal
 from upfix.worktree.recovery import reverse, settle
@@ -67,13 +67,10 @@ class Writer:
 @contextmanager
 def writing(tree: Path, progress: Progress = no_progress) -> Iterator[Writer]:
     """Wait for other runs, settle what a killed one left, and hold the tree. Read the tree inside this block."""
-    lock = os.open(tree, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        progress("Waiting for other runs in this tree", 0, 0)
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    require_posix("changing files")
+    progress("Waiting for other runs in this tree", 0, 0)
+    with locked_folder(tree) as lock:
         yield Writer(tree, lock)
-    finally:
-        os.close(lock)
 
 
 def recover(tree: Path, progress: Progress = no_progress) -> str:
