@@ -3,7 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import Repo
+from support import Repo, write_files
 
 from upfix.api.scan import ScanReport
 from upfix.config import Config, Excuse, Ignore
@@ -44,7 +44,7 @@ def test_sarif_has_a_result_for_all_that_is_not_clean():
     assert rules[0]["fullDescription"]["text"] == "[a] (b) {{0}}"
     first, _, unknown = (result["locations"][0]["physicalLocation"] for result in run["results"])
     assert (first["artifactLocation"]["uri"], first["region"]) == ("lib/a%20b%23.c", {"startLine": 7})
-    assert unknown["artifactLocation"]["uri"] == "lib"
+    assert (unknown["artifactLocation"]["uri"], unknown["region"]) == ("lib", {"startLine": 1})
 
 
 def test_openvex_has_a_statement_for_each_status():
@@ -85,13 +85,19 @@ def test_an_ignored_finding_is_not_affected_only_with_a_justification():
 def test_an_unread_file_is_no_all_clear_in_any_format():
     unsure = report(finding("A", Status.FIXED), unread=UNREAD)
     assert not scan_json(unsure)["clean"]
-    assert not sarif(unsure)["runs"][0]["invocations"][0]["executionSuccessful"]
+    (run,) = sarif(unsure)["runs"]
+    (rule,), (result,) = run["tool"]["driver"]["rules"], run["results"]
+    assert (rule["id"], result["ruleId"]) == ("not-checked", "not-checked")
+    assert result["message"]["text"] == "Not checked: Permission denied"
+    assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": 1}
+    assert run["invocations"][0]["executionSuccessful"] is True
     assert vex_statuses(unsure) == {"A": ("under_investigation", None)}
 
 
 def test_an_excused_file_is_still_named_in_every_format():
     excused = replace(report(finding("A", Status.FIXED), unread=UNREAD), config=Config(unread=(Excuse("lib", "Ours"),)))
     assert (scan_json(excused)["clean"], "Ours" in scan_json(excused)["notices"][0]) == (True, True)
+    assert sarif(excused)["runs"][0]["results"] == []
     (invocation,) = sarif(excused)["runs"][0]["invocations"]
     assert (invocation["executionSuccessful"], invocation["toolExecutionNotifications"][0]["level"]) == (True, "note")
     (statement,) = openvex(excused)["statements"]
@@ -138,8 +144,9 @@ def test_a_sarif_message_links_the_other_places_and_says_what_is_ignored():
     assert [(place["id"], place["message"]["text"]) for place in result["relatedLocations"]] == [(1, "missing")]
 
 
-def test_github_gets_a_fingerprint_where_its_uploader_makes_none():
-    results = sarif_results(finding("A", Status.MISSING), finding("B", Status.UNKNOWN))
+def test_github_gets_a_fingerprint_where_its_uploader_makes_none(tmp_path):
+    write_files(tmp_path, {"lib/a b#.c": ""})
+    results = sarif_results(finding("A", Status.MISSING), finding("B", Status.UNKNOWN), tree=tmp_path)
     assert ["primaryLocationLineHash" in result["partialFingerprints"] for result in results] == [False, True]
 
 

@@ -1,4 +1,4 @@
-"""A scan as SARIF 2.1.0: a rule for each fix, and a result for each copy that is not known to have it."""
+"""A scan as SARIF 2.1.0: a rule for each fix, and a result for each copy that may lack it and each file not checked."""
 
 import hashlib
 import os
@@ -12,10 +12,11 @@ from upfix.git.urls import public_name
 from upfix.model import Advisory
 from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
-from upfix.results import Evidence, Finding, Status
+from upfix.results import Evidence, Finding, Status, Unread
 from upfix.store.fixes import severity_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_NOT_CHECKED = "not-checked"
 _MOST_RELATED = 20
 # GitHub's limits.
 _MOST_TAGS = 10
@@ -25,22 +26,28 @@ _LONGEST_DESCRIPTION = 1024
 def sarif(report: ScanReport) -> Json:
     findings = [finding for finding in report.findings if not finding.status.clean]
     advisories = {finding.id: finding.advisory for finding in findings}
+    rules = [_rule(advisory) for advisory in advisories.values()]
+    if report.unread:
+        rules.append(_not_checked_rule())
     folder = _folder_in_checkout(report.tree.resolve())
+    results = [_result(report, finding, folder) for finding in findings]
+    results += [_not_checked_result(report, file, folder) for file in report.unread]
     unexcused = set(report.unread)
     unread = [
         {
-            "level": "error" if file in unexcused else "note",
+            "level": "warning" if file in unexcused else "note",
             "message": _text(f"Not checked: {file.reason}"),
             "locations": [_place(folder / file.path)],
         }
         for file in report.scan.unread
     ]
     run = {
-        "tool": {"driver": {"name": "upfix", "version": version("upfix"), "rules": [*map(_rule, advisories.values())]}},
-        "invocations": [{"executionSuccessful": not unexcused, "toolExecutionNotifications": unread}],
+        "tool": {"driver": {"name": "upfix", "version": version("upfix"), "rules": rules}},
+        # GitHub drops every result of an unsuccessful run, so what was not checked is a result instead.
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": unread}],
         "originalUriBaseIds": {"SRCROOT": {"description": _text("The top of the checkout, or the scanned folder.")}},
         "columnKind": "unicodeCodePoints",
-        "results": [_result(report, finding, folder) for finding in findings],
+        "results": results,
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -65,6 +72,26 @@ def _rule(advisory: Advisory) -> Json:
     }
 
 
+def _not_checked_rule() -> Json:
+    return {
+        "id": _NOT_CHECKED,
+        "shortDescription": _text("A file or folder was not checked"),
+        "fullDescription": _text("upfix could not examine it, so it may hold code that lacks a security fix."),
+        "help": _text("Make it readable, or excuse it with an `unread` rule in upfix.toml."),
+        "properties": {"tags": ["security"]},
+    }
+
+
+def _not_checked_result(report: ScanReport, file: Unread, folder: Path) -> Json:
+    return {
+        "ruleId": _NOT_CHECKED,
+        "level": "warning",
+        "message": _text(f"Not checked: {file.reason}"),
+        "locations": [_place(folder / file.path)],
+        "partialFingerprints": _fingerprints(_NOT_CHECKED, folder / file.path, report.tree / file.path),
+    }
+
+
 def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
     places: dict[tuple[str, int], Evidence] = {}
     for place in finding.evidence:
@@ -73,10 +100,6 @@ def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
     others = [*places.values()][1 : _MOST_RELATED + 1]
     rule = report.ignore(finding)
     mild = finding.status is Status.UNKNOWN or severity_of(finding.advisory.cvss) in ("low", "medium")
-    # No line number goes in, so that an alert keeps its identity while the file is edited.
-    identity = hashlib.sha256(os.fsencode(f"{finding.id}\0{folder / path}")).hexdigest()
-    # GitHub reads only this key. Its uploader works it out where there is a line, and warns if it is already set.
-    for_github = {} if line else {"primaryLocationLineHash": identity}
     return {
         "ruleId": finding.id,
         "level": "note" if rule else "warning" if mild else "error",
@@ -86,10 +109,19 @@ def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
             {"id": number, **_place(folder / place.path, place.line), "message": _text(place.note or place.status)}
             for number, place in enumerate(others, 1)
         ],
-        "partialFingerprints": {"upfix/v1": identity, **for_github},
+        "partialFingerprints": _fingerprints(finding.id, folder / path, report.tree / path),
         "suppressions": [{"kind": "external", "status": "accepted", "justification": rule.reason}] if rule else [],
         "properties": {"status": finding.status, "upstream": public_name(finding.upstream), "lacking": finding.lacking},
     }
+
+
+def _fingerprints(rule_id: str, path: Path, on_disk: Path) -> Json:
+    # No line number goes in, so that an alert keeps its identity while the file is edited.
+    identity = hashlib.sha256(os.fsencode(f"{rule_id}\0{path.as_posix()}")).hexdigest()
+    # GitHub reads only this key. Its uploader works it out for a file, and warns if it is already set.
+    is_file = os.path.isfile(on_disk)  # noqa: PTH113, since Path.is_file raises below an unreadable folder
+    for_github = {} if is_file else {"primaryLocationLineHash": identity}
+    return {"upfix/v1": identity, **for_github}
 
 
 def _message(finding: Finding, others: list[Evidence], ignored: str) -> Json:
@@ -103,8 +135,9 @@ def _message(finding: Finding, others: list[Evidence], ignored: str) -> Json:
 
 
 def _place(path: Path, line: int = 0) -> Json:
+    """GitHub requires a region, so a whole file or folder is given as its first line."""
     file = {"uri": quote(os.fsencode(path.as_posix())), "uriBaseId": "SRCROOT"}
-    return {"physicalLocation": {"artifactLocation": file, **({"region": {"startLine": line}} if line else {})}}
+    return {"physicalLocation": {"artifactLocation": file, "region": {"startLine": line or 1}}}
 
 
 def _text(text: str) -> Json:
