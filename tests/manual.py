@@ -20,5 +20,5 @@ def indented(page):
 def commands(text):
     """Each call of upfix as its settings and its arguments, less a comment, a redirection or an optional part."""
     text = text.replace("\\\n", " ").replace(" && upfix ", "\nupfix ")
-    found = re.findall(r"^(?:\$ |- run: )?((?:[A-Z_]+=\S+ )*)upfix (.*)", text, re.MULTILINE)
+    found = re.findall(r"^(?:\$ )?((?:[A-Z_]+=\S+ )*)upfix (.*)", text, re.MULTILINE)
     return [(settings, re.split(r" +[#>|\[]", line)[0]) for settings, line in found]

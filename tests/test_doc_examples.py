@@ -111,9 +111,9 @@ def test_the_maintainers_series_goes_on_top_of_a_packages_own(demo):
 
 
 def test_the_maintainers_ci_job_fails_until_a_fix_is_ported_and_another_is_accepted(demo, tmp_path):
-    (job,) = fenced("maintainers.md", "yaml")
-    steps = ["bash", "-ec", "\n".join(re.findall(r"- run: (upfix .*)", job))]
-    env = os.environ | {"RUNNER_TEMP": str(tmp_path)}
+    (job,) = fenced("maintainers.md", "sh")
+    steps = ["bash", "-ec", job]
+    env = os.environ | {"REPORTS": str(tmp_path)}
     write_files("app", {"upfix.toml": f'upstreams = ["{URL}"]\n'})
     assert subprocess.run(steps, cwd="app", env=env).returncode == 1
     assert len(json.loads(Path("upfix.sarif").read_text())["runs"][0]["results"]) == 2

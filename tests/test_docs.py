@@ -30,7 +30,7 @@ OPTIONS = options_by_command()
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_use_commands_and_options_that_exist(page):
-    for _, line in commands("\n".join(indented(page) + fenced(page, "yaml"))):
+    for _, line in commands("\n".join(indented(page) + fenced(page, "sh"))):
         (command,) = (name for name in OPTIONS if f"{line} ".startswith(f"{name} "))
         used = {word.partition("=")[0] for word in shlex.split(line) if word.startswith("-")}
         assert used <= {name for names in OPTIONS[command] for name in names}, line
