@@ -88,10 +88,16 @@ def test_an_unread_file_is_no_all_clear_in_any_format():
     (run,) = sarif(unsure)["runs"]
     (rule,), (result,) = run["tool"]["driver"]["rules"], run["results"]
     assert (rule["id"], result["ruleId"]) == ("not-checked", "not-checked")
-    assert result["message"]["text"] == "Not checked: Permission denied"
+    assert result["message"]["text"] == "Not checked: lib/locked.c: Permission denied"
     assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": 1}
     assert run["invocations"][0]["executionSuccessful"] is True
     assert vex_statuses(unsure) == {"A": ("under_investigation", None)}
+
+
+def test_sarif_places_an_upstream_with_no_known_fix_at_the_top():
+    (result,) = sarif_results(unread=(Unread("https://forge.example.org/a/b", "no fix is known"),))
+    assert result["message"]["text"] == "Not checked: https://forge.example.org/a/b: no fix is known"
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "."
 
 
 def test_an_excused_file_is_still_named_in_every_format():

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from upfix.api.scan import ScanReport
-from upfix.git.urls import public_name
+from upfix.git.urls import is_url, public_name
 from upfix.model import Advisory
 from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
@@ -34,11 +34,7 @@ def sarif(report: ScanReport) -> Json:
     results += [_not_checked_result(report, file, folder) for file in report.unread]
     unexcused = set(report.unread)
     unread = [
-        {
-            "level": "warning" if file in unexcused else "note",
-            "message": _text(f"Not checked: {file.reason}"),
-            "locations": [_place(folder / file.path)],
-        }
+        {"level": "warning" if file in unexcused else "note", **_not_checked(file, folder)}
         for file in report.scan.unread
     ]
     run = {
@@ -82,12 +78,17 @@ def _not_checked_rule() -> Json:
     }
 
 
+def _not_checked(file: Unread, folder: Path) -> Json:
+    """An upstream with no known fix stands in place of a path, and concerns the whole tree."""
+    place = folder if is_url(file.path) else folder / file.path
+    return {"message": _text(f"Not checked: {file.path}: {file.reason}"), "locations": [_place(place)]}
+
+
 def _not_checked_result(report: ScanReport, file: Unread, folder: Path) -> Json:
     return {
         "ruleId": _NOT_CHECKED,
         "level": "warning",
-        "message": _text(f"Not checked: {file.reason}"),
-        "locations": [_place(folder / file.path)],
+        **_not_checked(file, folder),
         "partialFingerprints": _fingerprints(_NOT_CHECKED, folder / file.path, report.tree / file.path),
     }
 
