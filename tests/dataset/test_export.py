@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import msgspec
 import pytest
 from datasets_support import MENDED, READER, URL, Project, reader_project, rows, unlike_any_other
 from support import upfix, write_files
@@ -139,10 +140,12 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
 
 def test_a_side_that_cannot_be_written_leaves_the_whole_old_split(tmp_path):
     reader_project(tmp_path)
-    folder = write_files(tmp_path / "split", {"validation.jsonl": "old", "test.jsonl": "old"})
+    (row,) = rows()
+    old = {f"{side}.jsonl": msgspec.json.encode(row | {"split": side}) + b"\n" for side in ("validation", "test")}
+    folder = write_files(tmp_path / "split", old)
     (folder / "train.jsonl").symlink_to("/dev/full")
-    upfix("export", "--split", "random", "-o", folder, status=2)
-    assert [(folder / f"{side}.jsonl").read_text() for side in ("validation", "test")] == ["old", "old"]
+    assert "No space left" in upfix("export", "--split", "random", "-o", folder, status=2).stderr
+    assert {name: (folder / name).read_bytes() for name in old} == old
 
 
 def test_the_next_export_removes_a_killed_ones_draft_and_keeps_the_files_mode(tmp_path):
@@ -183,6 +186,23 @@ def test_splits_are_70_10_20_and_seeded(twenty):
         and len({row["split"] for row in rows(split="random", level="function") if row["function"] == "read_record"})
         == 1
     )
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_a_split_replaces_only_an_earlier_split(twenty, tmp_path, format):
+    folder = write_files(tmp_path / "out", {"README.md": "mine"})
+    test = folder / f"test.{format}"
+    export(folder, format=format, split="time", level="function")
+    export(folder, format=format, split="random", level="pair")
+    for mine in (b"mine\n", (folder / f"train.{format}").read_bytes(), test.read_bytes() + b'{"label": 1}\n'):
+        test.write_bytes(mine)
+        before = {path: path.read_bytes() for path in folder.iterdir()}
+        with pytest.raises(InputError, match=rf"test\.{format} exists, and upfix did not write it"):
+            export(folder, format=format, split="project")
+        assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    test.unlink()
+    export(folder, format=format, split="project")
+    assert {path.name for path in folder.iterdir()} == {"README.md", f"train.{format}"}
 
 
 def test_a_forks_near_duplicate_stays_on_one_side(twenty, tmp_path):

@@ -25,7 +25,7 @@ def example(tmp_path_factory):
         huge, contents = patch_of("c", "table.c", b"", b"".join(b"int row_%d;\n" % n for n in range(10_000)))
         put_fix(store, Fix(Advisory("CVE-2098-0001", ("GHSA-both",)), (huge,)), contents)
         local, contents = patch_of("d", "a.py", b"a = 1\n", b"a = 2\n", upstream="/srv/private/widget")
-        gap = Gap(local.upstream, "the clone cannot be read: /srv/private/clones/widget")
+        gap = Gap(local.upstream, "the clone cannot be read: /srv/private/widget/.git")
         put_fix(store, Fix(Advisory("CVE-2098-0002", ("GHSA-both",)), (local,), gaps=(gap,)), contents)
         for number in range(60):
             put_fix(store, Fix(Advisory(f"CVE-2097-{1000 + number}", description="Filler", published="2097-01-01")))

@@ -1,7 +1,12 @@
+import json
+
+import pytest
 from sites import Parsed
-from support import Repo, upfix, write_files
+from support import upfix, write_files
 
 from upfix.api.demo import OVERFLOW, OVERREAD
+from upfix.errors import InputError
+from upfix.web.export import export_site
 
 
 def test_a_copy_has_every_page_that_it_links_to_and_no_local_path(example, tmp_path):
@@ -28,12 +33,46 @@ def test_a_later_copy_replaces_only_an_earlier_one(demo_home, tmp_path):
     assert "takes a folder" in upfix("export", "--format", "site", status=2).stderr
 
 
-def test_an_upstream_known_only_by_its_path_is_not_published(tmp_path):
-    upstream = Repo(tmp_path / "private" / "lib")
-    upstream.commit("Start", {"a.c": "int f(int n) { return table[n]; }\n"})
-    upstream.commit("Fix an overflow (CVE-2099-0100)", {"a.c": "int f(int n) { return table[n % 8]; }\n"})
-    upfix("collect", "--upstream", upstream.path, status=0)
-    upfix("export", "--format", "site", tmp_path / "site", status=0)
-    published = b"".join(path.read_bytes() for path in (tmp_path / "site").rglob("*") if path.is_file())
-    assert b"CVE-2099-0100" in published
-    assert b"private/lib" not in published
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("manifest", [None, '{"format": 1}'])
+def test_the_users_files_stay_among_those_of_a_site(demo_home, tmp_path, manifest):
+    mine = dict.fromkeys(("static/logo.png", f"fixes/{OVERREAD}/notes.txt", "fixes/ours/index.html"), b"mine")
+    export_site(folder := tmp_path / "out")
+    write_files(folder, mine | ({"upfix-site.json": manifest} if manifest else {}))
+    export_site(folder, [OVERFLOW])
+    export_site(tmp_path / "fresh", [OVERFLOW])
+    assert contents(folder) == contents(tmp_path / "fresh") | mine
+
+
+def test_an_edited_file_or_a_link_stops_the_export_before_any_change(demo_home, tmp_path):
+    export_site(folder := tmp_path / "out", [OVERFLOW])
+    before = contents(write_files(folder, {"static/site.css": "mine"}))
+    with pytest.raises(InputError, match=r"site\.css exists, and upfix did not write it as it is"):
+        export_site(folder)
+    assert contents(folder) == before
+    (folder / "static").rename(tmp_path / "theme")
+    (folder / "static").symlink_to(tmp_path / "theme")
+    with pytest.raises(InputError, match="static exists"):
+        export_site(folder)
+
+
+def test_a_manifest_cannot_name_a_file_outside_the_folder(demo_home, tmp_path):
+    export_site(folder := tmp_path / "out")
+    outside = write_files(tmp_path, {"kept.html": (folder / "index.html").read_bytes()}) / "kept.html"
+    manifest = json.loads((folder / "upfix-site.json").read_text())
+    manifest["files"] |= dict.fromkeys(("../kept.html", str(outside)), manifest["files"]["index.html"])
+    export_site(write_files(folder, {"upfix-site.json": json.dumps(manifest)}))
+    assert outside.exists()
+
+
+def test_an_export_that_was_stopped_half_way_is_finished_by_the_next(demo_home, tmp_path, monkeypatch):
+    export_site(folder := tmp_path / "out")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("upfix.web.site_folder._remove", lambda *_: 1 / 0)
+        export_site(folder, [OVERFLOW])
+    export_site(folder, [OVERREAD])
+    export_site(tmp_path / "fresh", [OVERREAD])
+    assert contents(folder) == contents(tmp_path / "fresh")

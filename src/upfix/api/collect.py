@@ -47,7 +47,7 @@ def collect(
     sources, upstreams, offline = list(sources), list(upstreams), is_offline(offline)
     if bug_fixes and not upstreams:
         raise InputError("--bug-fixes needs an --upstream to take them from")
-    with open_store(home) as store:
+    with open_store(home, write=True) as store:
         named, failures = _named_clones(store, upstreams, offline=offline, progress=progress, go_on=bool(sources))
         collector = Collector(store, named, discover=not listed_only, offline=offline, progress=progress)
         collector.problems += failures.values()

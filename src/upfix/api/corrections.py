@@ -42,7 +42,7 @@ _SHORTEST_ABBREVIATION = 4
 
 def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, home: Path | None = None) -> Fix:
     """Add upstream commits, such as suggestions. Each is related to the other patches, and its role follows."""
-    with open_store(home) as store, store.transaction():
+    with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         for commit in commits:
             upstream, repository, found = _locate(store, fix, commit, offline)
@@ -65,7 +65,7 @@ def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, hom
 
 def drop_patches(name: str, commits: Sequence[str], *, home: Path | None = None) -> Fix:
     """Drop patches, with the mirrors and merges that stood for them alone, or dismiss suggestions."""
-    with open_store(home) as store, store.transaction():
+    with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         others = [suggestion.commit for suggestion in fix.suggestions]
         others += [made.commit for made in get_corrections(store, fix.advisory) if isinstance(made, DropPatch)]
@@ -74,7 +74,7 @@ def drop_patches(name: str, commits: Sequence[str], *, home: Path | None = None)
 
 def set_role(name: str, commits: Sequence[str], role: Role, *, home: Path | None = None) -> Fix:
     """Give patches a role. Only `required` ones are scanned for and ported."""
-    with open_store(home) as store, store.transaction():
+    with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         named = [_expand(fix, commit) for commit in commits]
         fix = _correct(store, fix, [SetRole(commit, role) for commit in named])
@@ -85,7 +85,7 @@ def set_role(name: str, commits: Sequence[str], role: Role, *, home: Path | None
 
 def set_relation(name: str, kind: RelationType, commits: Sequence[str], *, home: Path | None = None) -> Fix:
     """Relate patches, in place of what related them before. The first is the subject, but for a separation."""
-    with open_store(home) as store, store.transaction():
+    with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         named = tuple(dict.fromkeys(_expand(fix, commit) for commit in commits))
         apart = kind is RelationType.SEPARATION
@@ -106,7 +106,7 @@ def reset(name: str, *, home: Path | None = None) -> Fix:
     """Forget a fix's corrections, and collect it again from the clones at hand."""
     from upfix.api.collect import collect
 
-    with open_store(home) as store, store.transaction():
+    with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         if absent := [patch.upstream for patch in fix.patches if not open_clone(store, patch.upstream)]:
             raise InputError(f"{fix.id} cannot be collected again: no clone of {absent[0]} is at hand")

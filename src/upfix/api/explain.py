@@ -59,7 +59,7 @@ def explain(
     """Have the endpoint's model explain these fixes, or all. A reply that names code from no patch is not kept."""
     written = kept = 0
     failed = {}
-    with open_store(home) as store:
+    with open_store(home, write=True) as store:
         client = _client(store, offline)
         author = f"model {client.model} ({prompt})"
         for fix in chosen_fixes(store, ids, progress, "Explaining"):

@@ -12,13 +12,14 @@ from typing import BinaryIO
 from upfix.api.explain import explanation_of
 from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset import pack, writers
-from upfix.dataset.drafts import replacing
+from upfix.dataset.drafts import not_ours, replacing
 from upfix.dataset.levels import LEVELS, Entry, Level, Rows
 from upfix.dataset.rows import FunctionRow, Row
 from upfix.dataset.selection import Selection
 from upfix.dataset.splits import SHARES, Split, SplitBy
 from upfix.errors import InputError
 from upfix.model import Fix, Patch, Progress, no_progress
+from upfix.publishing import packed, packed_name
 from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import get_explanation
@@ -122,6 +123,9 @@ def _write_rows(
     row_type, make = LEVELS[job.level or level]
     folder = job.output if job.split and isinstance(job.output, Path) else None
     files = {side: folder / f"{side}{suffix}" for side in SHARES} if folder else {}
+    for name, path in files.items():
+        if path.is_file() and not writers.is_exported_side(path, name):
+            raise not_ours(path)
     with ExitStack() as stack:
         if files:
             streams = zip(files, stack.enter_context(replacing([*files.values()])), strict=True)
@@ -139,7 +143,7 @@ def _write_rows(
                 job.result.rows[side or "all"] += 1
     job.result.unread_files = len(contents.lacking)
     for side, path in files.items():
-        if not job.result.rows[side]:
+        if not job.result.rows[side] and path.is_file():
             path.unlink()  # Hugging Face's loader refuses an empty set
 
 
@@ -159,7 +163,7 @@ def _pack_entries(job: Job) -> Iterator[pack.Entry]:
     blobs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for fix in job.fixes("Packing fixes"):
         pack.require_importable(fix)
-        yield fix
+        yield packed(fix)
         if (
             (explanation := get_explanation(store, fix))
             and explanation.state != "rejected"
@@ -176,8 +180,8 @@ def _pack_entries(job: Job) -> Iterator[pack.Entry]:
         for path, history in archive.histories(upstream, by_path).items():
             blobs[upstream, path][:0] = history.positions
             if indexed := get_history(store, upstream, path):
-                yield pack.History(upstream, fsencode(path), indexed)
-        yield pack.Upstream(upstream, get_outline(store, upstream))
+                yield pack.History(packed_name(upstream), fsencode(path), indexed)
+        yield pack.Upstream(packed_name(upstream), get_outline(store, upstream))
     wanted = dict.fromkeys(blob for versions in blobs.values() for blob in versions)
     for done, blob in enumerate(wanted):
         job.progress("Packing contents", done, len(wanted))

@@ -1,6 +1,6 @@
 """Packs and REEF's datasets into the store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BufferedReader
 from os import fsdecode
@@ -12,11 +12,12 @@ from upfix.collect.parts import joined, part_of, with_part
 from upfix.dataset import pack, reef
 from upfix.errors import InputError
 from upfix.model import Fix, Progress, Relation, RelationType, Role, no_progress
+from upfix.publishing import packed_name, renamed
 from upfix.store import histories
 from upfix.store.contents import ContentWriter
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import Explanation, get_explanation, put_explanation
-from upfix.store.fixes import get_fix, put_fix
+from upfix.store.fixes import count_by, get_fix, put_fix
 from upfix.store.upstreams import get_clone
 
 _LARGEST_REEF_FILE = 4 << 30
@@ -34,7 +35,7 @@ def import_files(
     paths: Sequence[Path | str], *, home: Path | None = None, progress: Progress = no_progress
 ) -> Imported:
     """Read packs and REEF files, which are told apart by content. If one is damaged, the store stays as it was."""
-    with open_store(home) as store, store.transaction(), ContentWriter(store) as contents:
+    with open_store(home, write=True) as store, store.transaction(), ContentWriter(store) as contents:
         importer = _Importer(store, contents, progress)
         for path in map(Path, paths):
             with path.open("rb") as stream:
@@ -57,9 +58,10 @@ class _Importer:
 
     def read(self, stream: BufferedReader, path: Path) -> None:
         if stream.peek().startswith(pack.MAGIC):
+            local = {packed_name(name): name for name in count_by(self.store, "upstream")}
             for done, entry in enumerate(pack.read_pack(stream)):
                 self.progress(f"Reading {path.name}", done, 0)
-                self._take_entry(entry)
+                self._take_entry(_with_local_names(entry, local))
         elif path.stat().st_size > _LARGEST_REEF_FILE:
             raise InputError("it is over 4 GiB: divide it")
         else:
@@ -137,6 +139,18 @@ class _Importer:
         old = get_explanation(self.store, fix)
         if text and (old is None or (old.author, old.state) == ("imported", "unreviewed")):
             put_explanation(self.store, fix, Explanation(text, "imported"))
+
+
+def _with_local_names(entry: pack.Entry, local: Mapping[str, str]) -> pack.Entry:
+    """An upstream that this store knows by its path is the same one in a pack, which does not tell the path."""
+    match entry:
+        case Fix():
+            return renamed(entry, {name: local.get(name, name) for name in entry.upstreams})
+        case pack.History():
+            entry.upstream = local.get(entry.upstream, entry.upstream)
+        case pack.Upstream():
+            entry.name = local.get(entry.name, entry.name)
+    return entry
 
 
 def _updated(stored: Fix, packed: Fix, keep: Sequence[str]) -> Fix:

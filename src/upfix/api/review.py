@@ -57,7 +57,7 @@ def review(
     if text is not None and not 0 < len(text := text.replace("\r\n", "\n").strip()) <= _LONGEST_TEXT:
         raise InputError(f"an explanation has between 1 and {_LONGEST_TEXT:,} characters")
     reviewed = {}
-    with open_store(home) as store, store.transaction():
+    with open_store(home, write=True) as store, store.transaction():
         for fix in chosen_fixes(store, ids):
             old = explanation_of(store, fix)
             reviewed[fix.id] = Explanation(

@@ -35,6 +35,11 @@ def replacing(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
             draft.unlink(missing_ok=True)
 
 
+def not_ours(path: Path) -> InputError:
+    """For a file in an output folder that stands where upfix would write."""
+    return InputError(f"{path} exists, and upfix did not write it as it is: move it away, or name another folder")
+
+
 def _draft_of(path: Path) -> Path:
     """This process's draft. Those that killed runs have left are removed."""
     from psutil import pid_exists

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from upfix.api.scan import ScanReport
 from upfix.errors import InputError
+from upfix.publishing import published
 from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
 from upfix.results import Finding, Status
@@ -18,6 +19,7 @@ _WORST_FIRST = ("affected", "under_investigation", "fixed", "not_affected")
 
 
 def openvex(report: ScanReport) -> Json:
+    report = published(report, tree=report.tree)
     product = report.config.product or f"pkg:generic/{quote(os.fsencode(report.tree.resolve().name), safe='')}"
     if not re.fullmatch(r'[a-zA-Z][a-zA-Z\d+.-]*:[^\s<>"{}|\\^`]+', product):
         raise InputError(f"product in upfix.toml must be a package URL, such as pkg:generic/app@1.0, not {product}")
@@ -54,9 +56,7 @@ def _statement(report: ScanReport, findings: list[Finding], product: str) -> Jso
 
 
 def _note(finding: Finding) -> str:
-    """The document is for publishing, and the details of why a fix was not collected may hold local paths."""
-    reason = finding.reason.partition(": ")[0] if finding.status is Status.UNKNOWN else finding.reason
-    return ": ".join(filter(None, (finding.root, finding.status, reason)))
+    return ": ".join(filter(None, (finding.root, finding.status, finding.reason)))
 
 
 def _verdict(report: ScanReport, finding: Finding) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from upfix.api.scan import ScanReport
+from upfix.publishing import public_tree, published
 from upfix.results import Finding, PortedPatch
 
 if TYPE_CHECKING:
@@ -12,8 +13,12 @@ Json = dict[str, object]
 
 
 def scan_json(report: ScanReport) -> Json:
+    return _scan(published(report, tree=report.tree))
+
+
+def _scan(report: ScanReport) -> Json:
     return {
-        "tree": str(report.tree),
+        "tree": str(public_tree(report.tree)),
         "clean": report.clean,
         "findings": [_finding(report, finding) for finding in report.findings],
         "copies": report.scan.copies,
@@ -26,11 +31,12 @@ def scan_json(report: ScanReport) -> Json:
 
 
 def fix_json(report: "FixReport") -> Json:
+    report = published(report, tree=report.now.tree)
     ports: dict[tuple[str, str, str | None], Json] = {_key(f): {"outcome": "ported"} for f in report.port.mended}
     for refusal in report.port.refusals:
         outcome = "conflicts" if report.has_markers(refusal.finding) else "refused"
         ports[_key(refusal.finding)] = {"outcome": outcome, "reason": refusal.reason, "conflicts": refusal.conflicts}
-    return scan_json(report.now) | {
+    return _scan(report.now) | {
         "clean": report.clean,
         "findings": [_finding(report.now, f) | {"port": ports.get(_key(f))} for f in report.now.findings],
         "output": report.output,

@@ -10,6 +10,7 @@ from rich.tree import Tree
 from upfix.api.relate import Evaluation
 from upfix.api.show import Shown, branches_of
 from upfix.model import Fix, Patch, Role
+from upfix.publishing import published
 from upfix.report.graph import Edge, edges, separate
 from upfix.report.plain import count, one_line, short
 from upfix.report.prose import print_next, print_wrapped
@@ -21,6 +22,7 @@ _SUGGESTIONS = 5
 
 
 def show_json(shown: Shown) -> dict[str, object]:
+    shown = published(shown)
     fix, explanation = shown.fix, shown.explanation
     return {
         **asdict(fix.advisory),

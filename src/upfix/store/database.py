@@ -3,15 +3,19 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 import zstandard
 
 from upfix.errors import StoreError
+
+if TYPE_CHECKING:
+    from upfix.store.read_only import CopyOnWrite
 
 FORMAT_VERSION = 1
 """The SQL files in `migrations/NNNN` bring a store from version N - 1 to N. A released one never changes."""
@@ -24,9 +28,13 @@ def default_home() -> Path:
 
 
 class Store:
-    def __init__(self, home: Path, connection: sqlite3.Connection) -> None:
-        self.home = home
+    def __init__(self, path: Path, connection: "sqlite3.Connection | CopyOnWrite", home: Path) -> None:
+        self.path = path
         self.sql = connection
+        self.home = home
+        """Where clones and a model's replies are kept: the store's folder or, if that is read-only, a scratch one."""
+        self.read_only = home != path.parent
+        """What is written then lasts only as long as this process."""
         self.unpacked = lru_cache(maxsize=8)(self._unpack)
 
     def _unpack(self, pack: int) -> bytes:
@@ -36,7 +44,7 @@ class Store:
         try:
             return zstandard.decompress(data)
         except zstandard.ZstdError as error:
-            raise StoreError(f"the store in {self.home} is damaged: {error}") from error
+            raise StoreError(f"the store in {self.path.parent} is damaged: {error}") from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -46,16 +54,20 @@ class Store:
             return
         self.sql.execute("BEGIN IMMEDIATE")
         try:
-            with self.sql:
-                yield
+            yield
+            self.sql.commit()
         except BaseException:
+            self.sql.rollback()
             self.unpacked.cache_clear()  # the number of a pack that is rolled back will be used again
             raise
 
 
 @contextmanager
-def open_store(home: Path | str | None = None) -> Iterator[Store]:
-    """The store in `home` (by default `UPFIX_HOME`, else the user's data folder), made or upgraded as needed."""
+def open_store(home: Path | str | None = None, *, write: bool = False) -> Iterator[Store]:
+    """The store in `home` (by default `UPFIX_HOME`, else the user's data folder), made or upgraded as needed.
+
+    A read-only store works like any other, but keeps no change. Give `write` where a change is the point.
+    """
     home = Path(home or default_home())
     path = home / "store.sqlite"
     try:
@@ -63,11 +75,11 @@ def open_store(home: Path | str | None = None) -> Iterator[Store]:
     except OSError as error:
         raise StoreError(f"cannot make the store's folder {home}: {error.strerror}") from error
     try:
-        with closing(sqlite3.connect(path, timeout=_WAIT_FOR_WRITER_S, isolation_level=None)) as connection:
-            store = Store(home, connection)
+        with ExitStack() as stack:
             try:
+                store = _store_at(path, write=write)
+                stack.callback(store.sql.close)
                 _migrate(store, path)
-                connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
             except UnicodeDecodeError as error:  # SQLite's message quotes the damaged schema
                 raise StoreError(f"the store {path} is damaged") from error
             try:
@@ -76,6 +88,24 @@ def open_store(home: Path | str | None = None) -> Iterator[Store]:
                 store.unpacked.cache_clear()
     except sqlite3.Error as error:
         raise StoreError(f"cannot use the store {path}: {error}") from error
+
+
+def _store_at(path: Path, *, write: bool) -> Store:
+    if all(os.access(place, os.W_OK) for place in (path.parent, path) if place.exists()):
+        return Store(path, _connect(path.absolute().as_uri()), path.parent)
+    if write:
+        raise StoreError(
+            f"the store {path} is read-only, and this command changes it: set UPFIX_HOME to your own folder"
+        )
+    from upfix.store.read_only import CopyOnWrite, private_home
+
+    return Store(path, CopyOnWrite(path, _connect), private_home(path.absolute().parent))
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(uri, uri=True, timeout=_WAIT_FOR_WRITER_S, isolation_level=None)
+    connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+    return connection
 
 
 def _version(store: Store) -> int:
@@ -90,8 +120,8 @@ def _migrate(store: Store, path: Path) -> None:
     from filelock import FileLock
 
     # SQLite does not wait for another process when it switches to WAL, so first runs take turns.
-    with FileLock(path.with_suffix(".lock")):
-        store.sql.execute("PRAGMA journal_mode = WAL")
+    with FileLock(store.home / "store.lock"):
+        store.sql.executescript("PRAGMA journal_mode = WAL")
         for number in range(_version(store) + 1, FORMAT_VERSION + 1):
             scripts = sorted((files("upfix.store") / "migrations" / f"{number:04}").iterdir(), key=lambda f: f.name)
             statements = "\n".join(script.read_text("utf-8") for script in scripts)

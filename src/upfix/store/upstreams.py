@@ -36,6 +36,10 @@ def get_clone(store: Store, upstream: str) -> Clone | None:
     row = store.sql.execute("SELECT path, url, named FROM upstreams WHERE name = ?", (upstream,)).fetchone()
     if row is None or not (path := Path(os.fsdecode(row[0]))).is_dir():
         return None
+    if store.read_only and row[1]:
+        from upfix.store.read_only import private_clone
+
+        path = private_clone(path, store.home)
     return Clone(upstream, path, Remote(row[1], bool(row[2])) if row[1] else None)
 
 

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from upfix.errors import InputError, UpfixError
+from upfix.publishing import published
 from upfix.web import json_routes, page_routes
 from upfix.web.guard import HEADERS
 from upfix.web.lookup import UnknownFixError
@@ -57,7 +58,7 @@ def _failure(site: Site, request: Request, error: Exception) -> Response:
             field = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "request")
             status, message = 400, f"{field}: {fault['msg']}"
         case _:
-            status, message = 400 if isinstance(error, InputError) else 503, str(error)
+            status, message = 400 if isinstance(error, InputError) else 503, published(str(error))
     if request.scope["path"].startswith("/api/"):
         return json_routes.Json(Problem(message), status)
     unknown = error if isinstance(error, UnknownFixError) else None

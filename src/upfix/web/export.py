@@ -2,28 +2,23 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from upfix.api.export import Exported, Selection, selected_ids
 from upfix.api.search import PAGE_SIZE, Search
 from upfix.api.show import branches_of, shown_of
 from upfix.api.stats import stats_of
 from upfix.api.stored import chosen_fixes, contents_of
-from upfix.collect.gaps import cause_of
 from upfix.errors import InputError
-from upfix.git.urls import public_name
 from upfix.model import Fix, Progress, no_progress
+from upfix.publishing import published
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import Facet, Page, facets_of, ids_having, words_of
 from upfix.web.links import FileLinks
 from upfix.web.pages import CHOICES, Pages
 from upfix.web.rendering import STATIC
+from upfix.web.site_folder import write_site
 
-_MARK = "upfix-site.json"
-_OWN = (_MARK, "index.html", "dataset.html", "fixes", "pages", "static")
-"""What a copy consists of. Anything else in its folder is left alone."""
 _PATHS = FileLinks("")
 
 
@@ -36,10 +31,6 @@ def export_site(
     progress: Progress = no_progress,
 ) -> Exported:
     """Write the whole store, or the fixes `ids` that pass `selection`, in place of an earlier copy in `folder`."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    if not (folder / _MARK).exists() and (taken := [name for name in _OWN if (folder / name).exists()]):
-        raise InputError(f"{folder / taken[0]} exists, and upfix did not write it: name another folder")
     selection, result = selection or Selection(), Exported()
     whole = not ids and selection == Selection()
     with open_store(home) as store:
@@ -47,28 +38,14 @@ def export_site(
         if not (names or whole):
             raise InputError("nothing to export: no fix passes the filters")
         result.fixes = len(names)
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".upfix-") as scratch:
-            fixes = [_without_paths(fix) for fix in chosen_fixes(store, names)]
-            for path, text in _files(store, fixes, whole, progress):
-                (file := Path(scratch, path)).parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(text, "utf-8")
-            _move_in(Path(scratch), folder)
+        fixes = [published(fix) for fix in chosen_fixes(store, names)]
+        write_site(folder, _files(store, fixes, whole, progress))
     return result
-
-
-def _move_in(scratch: Path, folder: Path) -> None:
-    for name in _OWN:
-        if (folder / name).exists():
-            (folder / name).rename(scratch / f"old-{name}")
-        if (scratch / name).exists():
-            (scratch / name).rename(folder / name)
 
 
 def _files(store: Store, fixes: list[Fix], whole: bool, progress: Progress) -> Iterator[tuple[str, str]]:
     """The charts are of the whole store, so a copy of a part has none."""
     top, listed, deep = (Pages(FileLinks("../" * depth), static=True, has_dataset=whole) for depth in range(3))
-    yield _MARK, json.dumps({"format": 1})
     yield from ((f"static/{file.name}", file.read_text("utf-8")) for file in STATIC.iterdir())
     if whole:
         yield _PATHS.page("dataset"), top.dataset(stats_of(store, progress))
@@ -102,15 +79,3 @@ def _entry(pages: Pages, fix: Fix) -> dict[str, object]:
 def _choices(fixes: list[Fix]) -> dict[Facet, list[str]]:
     pairs = sorted({pair for fix in fixes for pair in facets_of(fix)})
     return {facet: [value for name, value in pairs if name == facet][:most] for facet, most in CHOICES.items()}
-
-
-def _without_paths(fix: Fix) -> Fix:
-    """This machine's paths are not for publishing. They name upstreams with no address, in links and gaps too."""
-    names = {upstream: public_name(upstream) for upstream in fix.upstreams}
-    links = tuple(link for link in fix.advisory.links if not link.url.startswith("/"))
-    return replace(
-        fix,
-        advisory=replace(fix.advisory, links=links),
-        patches=tuple(replace(patch, upstream=names[patch.upstream]) for patch in fix.patches),
-        gaps=tuple(replace(gap, upstream=names[gap.upstream], reason=cause_of(gap)) for gap in fix.gaps),
-    )

@@ -29,9 +29,14 @@ class Access:
     read_only: bool = False
 
     @property
+    def is_private(self) -> bool:
+        """Can only this machine reach the site?"""
+        return self.loopback and not self.names
+
+    @property
     def editable(self) -> bool:
         """The site has no accounts, so nothing may change once others can reach it."""
-        return self.loopback and not (self.names or self.read_only)
+        return self.is_private and not self.read_only
 
     def check(self, method: str, headers: Headers) -> None:
         host = headers.get("host", "").lower()

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from upfix.api import search as searching
 from upfix.api.show import shown_of
 from upfix.model import Fix
+from upfix.publishing import published
 from upfix.report.scan_json import fix_json
 from upfix.report.show import show_json
 from upfix.store.database import open_store
@@ -32,7 +33,7 @@ class Json(JSONResponse):
 @router.get("/fixes", response_model=schemas.Matches)
 def search(site: ThisSite, query: Annotated[searching.Search, Depends()]) -> Json:
     """The fixes that match all of the given words and filters, a page at a time."""
-    found = searching.search(query, home=site.home)
+    found = published(searching.search(query, home=site.home))
     return Json(schemas.Matches(found.total, query.page, searching.PAGE_SIZE, [_match(fix) for fix in found.fixes]))
 
 
@@ -61,9 +62,7 @@ def scans(site: ThisSite) -> Json:
     """The trees that were named with `--tree`. `clean` is null until a scan has ended well."""
     return Json(
         [
-            schemas.ListedTree(
-                number, str(tree.path), tree.scanned.isoformat(), tree.report.clean if tree.report else None
-            )
+            schemas.ListedTree(number, tree.name, tree.scanned.isoformat(), tree.report.clean if tree.report else None)
             for number, tree in enumerate(site.trees, 1)
         ]
     )

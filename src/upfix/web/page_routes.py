@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from upfix.api.search import Search, search
 from upfix.api.show import shown_of
 from upfix.api.stored import contents_of
+from upfix.publishing import published
 from upfix.report.scan_text import tally
 from upfix.store.database import open_store
 from upfix.store.fixes import values_of
@@ -55,8 +56,8 @@ def patch_page(site: ThisSite, name: str, commit: str) -> str:
 @router.get("/fixes/{name:path}")
 def fix_page(site: ThisSite, name: str, branch: str = "") -> str:
     with open_store(site.home) as store:
-        contents = contents_of(store)
-        return site.pages.fix(shown_of(store, stored_fix(store, name.rstrip("/")), branch, contents), contents)
+        fix, contents = published(stored_fix(store, name.rstrip("/"))), contents_of(store)
+        return site.pages.fix(shown_of(store, fix, branch, contents), contents)
 
 
 @router.post("/fixes/{name:path}")
@@ -74,7 +75,7 @@ def dataset_page(site: ThisSite) -> str:
 def scans_page(site: ThisSite) -> str:
     if len(site.trees) == 1:
         return scan_page(site, 1)
-    return site.pages.render("scans.html", trees=site.trees, tally=tally)
+    return site.pages.render("scans.html", private=site.access.is_private, trees=site.trees, tally=tally)
 
 
 @router.get("/scans/{number}")
@@ -82,7 +83,8 @@ def scan_page(site: ThisSite, number: int) -> str:
     tree = site.tree(number)
     ended = tree.scanning.ends_within(PATIENCE_S)
     if ended and (report := tree.report):
-        return site.pages.render("scan.html", number=number, **report_values(report, tree.scanned))
+        values = report_values(report, tree.scanned, private=site.access.is_private)
+        return site.pages.render("scan.html", number=number, **values)
     return site.pages.render("scanning.html", number=number, tree=tree, ended=ended)
 
 

@@ -8,6 +8,7 @@ from hashlib import sha256
 from markupsafe import Markup
 
 from upfix.api.fix import FixReport
+from upfix.publishing import public_tree, published
 from upfix.report.fix_text import RUNGS
 from upfix.report.scan_text import status_word, tally
 from upfix.web.rendering import STATIC, render
@@ -25,14 +26,19 @@ def scan_html(report: FixReport, command: Sequence[str] = ()) -> str:
     return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def report_values(report: FixReport, scanned: datetime, command: Sequence[str] = ()) -> dict[str, object]:
-    """What the template `report.html` takes."""
+def report_values(
+    report: FixReport, scanned: datetime, command: Sequence[str] = (), *, private: bool = False
+) -> dict[str, object]:
+    """What the template `report.html` takes. Only on a `private` page do commands have the tree's whole path."""
+    given = report.now.tree
+    tree = str(given if private else public_tree(given))
+    report = published(report, tree=given)
     return {
         "report": report.now,
         "port": report.port,
-        "tree": str(report.now.tree),
+        "tree": tree,
         "name": report.now.tree.resolve().name,
-        "fix_command": command or ["upfix", "fix", str(report.now.tree)],
+        "fix_command": [tree if word == str(given) else word for word in command] or ["upfix", "fix", tree],
         "scanned": scanned,
         "mended": set(report.port.mended),
         "refusals": {refusal.finding: refusal for refusal in report.port.refusals},

@@ -1,6 +1,7 @@
 """What a running server holds: its store's folder, its trees' reports, and the slow work that no page waits out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock, Thread
@@ -12,6 +13,7 @@ from upfix.api.fix import FixReport, fix
 from upfix.api.scan import settings
 from upfix.api.stats import Stats, count_changes, counted_stats
 from upfix.errors import UpfixError
+from upfix.publishing import published
 from upfix.store.database import open_store
 from upfix.store.measures import unmeasured_ids
 from upfix.web.guard import Access
@@ -64,10 +66,18 @@ class NamedTree:
         """None while a scan runs and after one has failed, so that an old report never passes for a new one."""
         self._upstreams, self._offline, self._home = upstreams, offline, home
 
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def failure(self) -> str:
+        return published(self.scanning.failure, tree=self.path)
+
     def finished_report(self) -> FixReport:
         self.scanning.ends_within(None)
         if not (report := self.report):
-            raise HTTPException(503, self.scanning.failure or "the scan did not finish")
+            raise HTTPException(503, self.failure or "the scan did not finish")
         return report
 
     def _scan(self) -> None:
@@ -83,10 +93,10 @@ class NamedTree:
 class Site:
     def __init__(self, access: Access, trees: Sequence[NamedTree] = (), home: Path | None = None) -> None:
         with open_store(home) as store:  # one that cannot be used fails now, and not on each page
-            self.home = store.home
-        self.access = access
+            self.home = store.path.parent
+        self.access = replace(access, read_only=True) if store.read_only else access
         self.trees = trees
-        self.pages = Pages(Links(), access.editable)
+        self.pages = Pages(Links(), self.access.editable)
         self._counting = Background(self._count)
 
     def tree(self, number: int) -> NamedTree:

@@ -1,6 +1,5 @@
 """A whole run: the locator, then the repairer on its masks, each first on bug fixes and then on the pairs."""
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -94,8 +93,16 @@ def train(
     versions = {package: version(package) for package in ("upfix", "torch", "transformers", "onnxruntime")}
     card = Card(settings, corpus.data, stages, trainer.hardware, versions)
     write_card(out, card)
-    shutil.rmtree(out / CHECKPOINTS)
+    _remove_checkpoints(out / CHECKPOINTS, stages)
     return card
+
+
+def _remove_checkpoints(folder: Path, stages: list[Stage]) -> None:
+    """Whatever else has been put beside them stays."""
+    for name in (_PLAN, *(f"{stage.name}{suffix}" for stage in stages for suffix in (".safetensors", ".draft"))):
+        (folder / name).unlink(missing_ok=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def _check_folder(out: Path, plan: bytes, *, resume: bool) -> None:
