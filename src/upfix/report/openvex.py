@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from upfix.api.scan import ScanReport
 from upfix.errors import InputError
-from upfix.publishing import published
 from upfix.report.plain import one_line
 from upfix.report.scan_json import Json
 from upfix.results import Finding, Status
@@ -19,7 +18,6 @@ _WORST_FIRST = ("affected", "under_investigation", "fixed", "not_affected")
 
 
 def openvex(report: ScanReport) -> Json:
-    report = published(report, tree=report.tree)
     product = report.config.product or f"pkg:generic/{quote(os.fsencode(report.tree.resolve().name), safe='')}"
     if not re.fullmatch(r'[a-zA-Z][a-zA-Z\d+.-]*:[^\s<>"{}|\\^`]+', product):
         raise InputError(f"product in upfix.toml must be a package URL, such as pkg:generic/app@1.0, not {product}")

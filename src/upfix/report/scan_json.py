@@ -13,10 +13,6 @@ Json = dict[str, object]
 
 
 def scan_json(report: ScanReport) -> Json:
-    return _scan(published(report, tree=report.tree))
-
-
-def _scan(report: ScanReport) -> Json:
     return {
         "tree": str(public_tree(report.tree)),
         "clean": report.clean,
@@ -36,7 +32,7 @@ def fix_json(report: "FixReport") -> Json:
     for refusal in report.port.refusals:
         outcome = "conflicts" if report.has_markers(refusal.finding) else "refused"
         ports[_key(refusal.finding)] = {"outcome": outcome, "reason": refusal.reason, "conflicts": refusal.conflicts}
-    return _scan(report.now) | {
+    return scan_json(report.now) | {
         "clean": report.clean,
         "findings": [_finding(report.now, f) | {"port": ports.get(_key(f))} for f in report.now.findings],
         "output": report.output,

@@ -69,7 +69,9 @@ def scan(
         print(scan_html(report, _fix_command(tree, ids, min_cvss, no_config)))
         report = report.now
     else:
-        print_json(resolve_name(_JSON_FORMATS[output_format])(report))
+        from upfix.publishing import published
+
+        print_json(resolve_name(_JSON_FORMATS[output_format])(published(report, tree=tree)))
     print_summary(summary := console(stderr=True), report)
     if any(finding.status is not Status.UNKNOWN for finding in report.to_do):
         print_next(summary, _fix_command(tree, ids, min_cvss, no_config))
