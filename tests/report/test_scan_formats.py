@@ -9,6 +9,7 @@ from upfix.api.scan import ScanReport
 from upfix.config import Config, Excuse, Ignore
 from upfix.errors import InputError
 from upfix.model import Advisory
+from upfix.publishing import published
 from upfix.report.openvex import openvex
 from upfix.report.sarif import sarif
 from upfix.report.scan_json import scan_json
@@ -158,7 +159,7 @@ def test_github_gets_a_fingerprint_where_its_uploader_makes_none(tmp_path):
 
 def test_openvex_is_utf_8_and_holds_no_local_path():
     gap = replace(finding("A", Status.UNKNOWN, root=None), upstream="/srv/lib", reason="no clone: /srv/lib is gone")
-    document = openvex(report(gap, finding("B", Status.FIXED, root="caf\udce9")))
+    document = openvex(published(report(gap, finding("B", Status.FIXED, root="caf\udce9"))))
     assert b"/srv" not in json.dumps(document, ensure_ascii=False).encode()
     assert document["author"] == "Unknown Author"
 

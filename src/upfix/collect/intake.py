@@ -14,6 +14,8 @@ from upfix.store import records
 from upfix.store.database import Store
 
 _BATCH = 2000
+_MOST_FILES_NAMED = 20
+"""Each takes a line of the summary."""
 _READER_VERSION = 2
 """Part of each file's stamp, so that a file is read again by a reader that finds more in it."""
 
@@ -74,5 +76,6 @@ class Intake:
             records.put_document(self.store, document.address, stamp, (r.advisory.id for r in reading.records))
         if reading.recognised or reading.faults:
             return True
-        self.passed_over[f"it is a file with no advisory in it: {PurePath(document.address).name}"] += 1
+        name = PurePath(document.address).name if len(self.passed_over) < _MOST_FILES_NAMED else "others"
+        self.passed_over[f"it is a file with no advisory in it: {name}"] += 1
         return False
