@@ -1,5 +1,10 @@
 """Failures that a user can act on. The command prints one as a single line and exits with status 2."""
 
+import re
+from pathlib import Path
+
+_FOLDERS = re.compile(r"(?<![^\s'\"(])/(?:[^/:'\"\n]+/)+")
+
 
 class UpfixError(Exception):
     """Work that could not be done. The message names the cause."""
@@ -10,7 +15,20 @@ class InputError(UpfixError):
 
 
 class GitError(UpfixError):
-    """A repository cannot be read or lacks an object."""
+    """A repository cannot be read or fetched, or lacks an object.
+
+    The message is for the user, and starts with the path of the `clone`. `reason` is for reports and packs, which
+    others read. It has no path, nor the folders of any file that git names in what `git_says`.
+    """
+
+    def __init__(self, reason: str, clone: Path | None = None, *, git_says: str = "") -> None:
+        super().__init__(": ".join(str(part) for part in (clone, reason, git_says) if part))
+        self.clone = clone
+        self.reason = f"{reason}: {_FOLDERS.sub('', git_says)}" if git_says else reason
+
+
+class MissingContentError(GitError):
+    """A clone lacks the content of a file, and cannot fetch it."""
 
 
 class StoreError(UpfixError):

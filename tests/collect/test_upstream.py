@@ -8,10 +8,11 @@ from collect_support import URL, Upstream, osv, required, save, snapshot, source
 
 from upfix.api.collect import collect
 from upfix.api.corrections import add_patches
-from upfix.api.upstreams import open_clone, select_fixes
+from upfix.api.upstreams import select_fixes
 from upfix.errors import UpfixError
 from upfix.store.database import open_store
 from upfix.store.fixes import put_fix
+from upfix.store.upstreams import open_clone
 
 A, B, C = "CVE-2030-1001", "CVE-2030-1002", "CVE-2030-1003"
 VERSION = '#define TINY_VERSION "1.{}.0"\n'
@@ -189,7 +190,7 @@ def test_patches_outlast_their_clone_and_an_import_outlasts_new_records(tmp_path
     collect([save(tmp_path / "newer", osv(A, fix, "f" * 40))])
     assert (required(A), len(stored(A).gaps)) == ([fix], 1)
     with open_store() as store:
-        assert open_clone(store, URL) is None
+        assert open_clone(store, URL, offline=True) is None
 
 
 def test_a_patch_that_the_user_added_outlasts_a_newer_record(tmp_path, upstream, listed):

@@ -12,7 +12,6 @@ from support import upfix, upfix_json, write_files
 from upfix.api.collect import collect
 from upfix.api.export import export
 from upfix.api.scan import scan
-from upfix.collect.gaps import Cause
 
 
 def test_fixes_with_no_patch_are_nothing_to_scan_against_and_never_count_as_sought(tmp_path):
@@ -67,8 +66,3 @@ def test_an_upstream_with_no_address_is_published_without_its_folders(tmp_path):
     assert json.loads(sarif)["runs"][0]["results"][0]["properties"]["upstream"] == "upstream"
     export(str(tmp_path / "rows.jsonl"))
     assert str(tmp_path) not in (tmp_path / "rows.jsonl").read_text()
-
-
-def test_a_gap_names_no_local_folder():
-    detail = "/home/a user/clones/x lacks https://example.org/a/b: cannot open '/srv/git/y.git'"
-    assert Cause.UNREADABLE.gap(URL, detail).reason.endswith(": x lacks https://example.org/a/b: cannot open 'y.git'")

@@ -1,36 +1,52 @@
 """Answers the scanner's and the porter's questions about upstream from the store, which a clone fills on first need."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 
-from upfix.api.upstreams import open_clone
+from upfix.api.histories import HistoryIndex
 from upfix.code.languages import is_binary, language_of
-from upfix.errors import GitError
+from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
-from upfix.git.repository import Repository
 from upfix.history import FileHistory
-from upfix.model import FileChange, Progress, no_progress
+from upfix.model import FileChange, Fix, Progress, no_progress
+from upfix.results import Finding, Scan, Status
 from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerprint_of
 from upfix.scan.signature import SIGNATURE_FORMAT, Signature, sign
 from upfix.store import histories as stored
-from upfix.store.contents import ContentWriter, get_content, has_content
+from upfix.store.contents import get_content, has_content
 from upfix.store.database import Store
-
-_OUTLINE_SAMPLES = 12
+from upfix.store.upstreams import open_clone
 
 
 class StoredArchive:
-    """An `upfix.scan.archive.Archive`."""
+    """An `upfix.scan.archive.Archive`. Unless `offline`, a clone of upfix's own fetches the blobs that it lacks."""
 
-    def __init__(self, store: Store, progress: Progress = no_progress) -> None:
+    def __init__(self, store: Store, progress: Progress = no_progress, *, offline: bool = False) -> None:
         self._store = store
-        self._progress = progress
-        self._clone = cache(lambda upstream: open_clone(store, upstream))
-        self._outline = cache(lambda upstream: stored.get_outline(store, upstream))
+        self._clone = cache(partial(open_clone, store, offline=offline))
+        self._index = HistoryIndex(store, progress)
+        self._gaps: dict[tuple[str, str], str] = {}
+        """By upstream and commit: why something that was asked for it could not be read."""
         self._content = lru_cache(maxsize=64)(lambda blob: get_content(store, blob))
         self._signature = lru_cache(maxsize=512)(self._sign)
+
+    def with_gaps(self, scan: Scan, fixes: Iterable[Fix]) -> Scan:
+        """`scan` with `unknown` for each clean finding that was judged without some of upstream's files."""
+        reasons = {
+            (fix.id, patch.upstream): self._gaps[patch.upstream, patch.commit]
+            for fix in fixes
+            for patch in fix.patches
+            if (patch.upstream, patch.commit) in self._gaps
+        }
+
+        def checked(finding: Finding) -> Finding:
+            if finding.status.clean and (reason := reasons.get((finding.id, finding.upstream))):
+                return replace(finding, status=Status.UNKNOWN, reason=f"upstream's history is incomplete: {reason}")
+            return finding
+
+        return replace(scan, findings=tuple(map(checked, scan.findings)))
 
     def content(self, blob: str) -> bytes | None:
         return self._content(blob)
@@ -46,38 +62,37 @@ class StoredArchive:
         )
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:
-        known = {path: found for path in commits_by_path if (found := stored.get_history(self._store, upstream, path))}
-        if clone := self._clone(upstream):
-            refs = clone.state
-            stale = {
-                path: frozenset(commits).union(known[path].commits if path in known else ())
-                for path, commits in commits_by_path.items()
-                if path not in known or known[path].refs != refs or not known[path].commits.issuperset(commits)
-            }
-            if stale:
-                known |= self._index(upstream, clone, refs, stale, known)
-        return {path: indexed.history for path, indexed in known.items()}
+        found = self._index.histories(upstream, self._clone(upstream), commits_by_path)
+        for path, indexed in found.items():
+            for commit in commits_by_path[path] if indexed.gap else ():
+                self._gaps.setdefault((upstream, commit), indexed.gap)
+        return {path: indexed.history for path, indexed in found.items() if not indexed.gap}
 
     def paths(self, upstream: str) -> Collection[bytes]:
-        return self._outline(upstream).paths
+        return self._index.outline(upstream).paths
 
     def releases(self, upstream: str) -> tuple[str, ...]:
-        return self._outline(upstream).releases
+        return self._index.outline(upstream).releases
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         if (clone := self._clone(upstream)) is None:
             return None
         try:
-            if (blob := git.blob_at(clone, commit, path)) is None:
-                return b""
-            clone.prefetch([blob])
-            return clone.blob(blob)
+            blob = git.blob_at(clone, clone.default_branch if commit == "HEAD" else commit, path)
+            return b"" if blob is None else clone.read_blob(blob, path)
+        except MissingContentError as error:
+            self._gaps.setdefault((upstream, commit), error.reason)
+            return None
         except GitError:
             return None
 
     def search(self, upstream: str, commit: str, words: Collection[bytes]) -> list[str] | None:
-        clone = self._clone(upstream)
-        return git.files_with_words(clone, commit, words) if clone else None
+        if (clone := self._clone(upstream)) is None:
+            return None
+        try:
+            return git.files_with_words(clone, commit, words)
+        except GitError:
+            return None
 
     def _sign(self, old_blob: str | None, new_blob: str | None, path: str) -> Signature | None:
         def make() -> Signature:
@@ -92,33 +107,6 @@ class StoredArchive:
             return stored.derived(self._store, key, Signature, make)
         except _NotTextError:
             return None
-
-    def _index(
-        self,
-        upstream: str,
-        clone: Repository,
-        refs: str,
-        stale: Mapping[str, frozenset[str]],
-        known: Mapping[str, stored.Indexed],
-    ) -> dict[str, stored.Indexed]:
-        self._progress("Reading upstream's history", 0, 0)
-        commits = sorted(commit for commit in frozenset[str]().union(*stale.values()) if commit in clone.objects)
-        reader = git.HistoryReader(clone, stale, commits)
-        samples = commits[:_OUTLINE_SAMPLES]
-        paths = self._outline(upstream).paths.union(*(git.paths_at(clone, commit) for commit in samples))
-        stored.put_outline(self._store, upstream, stored.Outline(paths, tuple(reader.releases)))
-        self._outline.cache_clear()
-        fresh = {}
-        for done, path in enumerate(stale):
-            self._progress("Indexing the history of the files concerned", done, len(stale))
-            with self._store.transaction(), ContentWriter(self._store) as writer:
-                if path in known and list(known[path].history.positions) == reader.blobs(path):
-                    history = replace(known[path].history, releases=reader.released(path))
-                else:
-                    history = reader.history(path, writer.add)
-                fresh[path] = stored.Indexed(history, refs, stale[path])
-                stored.put_history(self._store, upstream, path, fresh[path])
-        return fresh
 
 
 class _NotTextError(Exception):

@@ -8,11 +8,11 @@ from upfix.advisories.files import documents
 from upfix.advisories.merging import group
 from upfix.advisories.record import is_commit_id, is_published_id, spelled
 from upfix.api.collector import Collected, Collector
-from upfix.collect.clones import named_clones
+from upfix.collect.clones import named_clones, parse_upstream
 from upfix.collect.commits import bug_fix_records
 from upfix.collect.jobs import miner_of
 from upfix.errors import GitError, InputError, UpfixError
-from upfix.git.urls import is_url, upstream_name
+from upfix.git.urls import upstream_name
 from upfix.model import Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store, open_store
@@ -50,7 +50,7 @@ def collect(
     with open_store(home, write=True) as store:
         named, failures = _named_clones(store, upstreams, offline=offline, progress=progress, go_on=bool(sources))
         collector = Collector(store, named, discover=not listed_only, offline=offline, progress=progress)
-        collector.problems += failures.values()
+        collector.problems += map(str, failures.values())
         collector.unreachable = failures
         wanted = [spelled(source) for source in map(str, sources) if not _take(collector, source)]
         if sources and named and (wanted or not listed_only):
@@ -73,16 +73,17 @@ def collect(
 
 def _named_clones(
     store: Store, upstreams: list[str], *, offline: bool, progress: Progress, go_on: bool
-) -> tuple[list[Clone], dict[str, str]]:
+) -> tuple[list[Clone], dict[str, GitError]]:
     """The clones, and the failure of each URL that could not be fetched, by upstream."""
     clones, failures = [], {}
     for argument in upstreams:
         try:
             clones += named_clones(store, [argument], offline=offline, progress=progress)
         except GitError as error:
-            if not is_url(argument) or "=" in argument or not (go_on or len(upstreams) > 1):
+            _, url, path = parse_upstream(argument)
+            if path is not None or not (go_on or len(upstreams) > 1):
                 raise
-            failures[upstream_name(argument)] = str(error)
+            failures[upstream_name(url)] = error
     return clones, failures
 
 

@@ -19,8 +19,8 @@ from upfix.collect.named import store_commit
 from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
 from upfix.collect.workers import JOBS_A_WORKER, core_count
-from upfix.errors import InputError
-from upfix.git.cache import Remote
+from upfix.errors import GitError, InputError
+from upfix.git.remote import Remote
 from upfix.git.urls import is_url, upstream_name
 from upfix.llm import client_from_environment
 from upfix.model import Fix, Progress
@@ -57,7 +57,7 @@ class Collector:
         store.sql.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         self.intake = Intake(store, progress)
         self.problems: list[str] = []
-        self.unreachable: dict[str, str] = {}
+        self.unreachable: dict[str, GitError] = {}
         """The named upstreams that could not be fetched, with the reason. They are not tried again in this run."""
         self._commits: dict[str, bool] = {}
         """The commits that were named, and whether each was new."""
@@ -110,7 +110,7 @@ class Collector:
             planner = Planner(self.store, self.run, named, only_named=only_named, finish=correct)
             plan = planner.plan(self.intake.names, self.progress)
             for upstream, failure in self.unreachable.items():
-                self._write(upstream, plan.tasks.pop(upstream, []), Harvest(failure=failure), plan)
+                self._write(upstream, plan.tasks.pop(upstream, []), Harvest(failure=failure.reason), plan)
             workers = jobs or core_count()
             due = list(self._jobs(plan, workers, split=not cluster))
             done, total = 0, sum(len(job.tasks) for job in due)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from upfix.api.relate import with_model
 from upfix.api.show import one_fix
-from upfix.api.upstreams import open_clone
 from upfix.collect.gaps import Cause, cause_of
 from upfix.collect.parts import part_of
 from upfix.collect.patches import MOST_FILES, PatchReader
@@ -35,7 +34,7 @@ from upfix.store.corrections import (
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import put_fix
 from upfix.store.records import put_stamp
-from upfix.store.upstreams import all_clones
+from upfix.store.upstreams import all_clones, open_clone
 
 _SHORTEST_ABBREVIATION = 4
 
@@ -108,7 +107,7 @@ def reset(name: str, *, home: Path | None = None) -> Fix:
 
     with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
-        if absent := [patch.upstream for patch in fix.patches if not open_clone(store, patch.upstream)]:
+        if absent := [patch.upstream for patch in fix.patches if not open_clone(store, patch.upstream, offline=True)]:
             raise InputError(f"{fix.id} cannot be collected again: no clone of {absent[0]} is at hand")
         delete_corrections(store, fix.advisory)
         for upstream in fix.upstreams:

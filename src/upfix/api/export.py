@@ -177,9 +177,10 @@ def _pack_entries(job: Job) -> Iterator[pack.Entry]:
                 commits[patch.upstream][file.path].add(patch.commit)
     archive = StoredArchive(store, job.progress)
     for upstream, by_path in commits.items():
-        for path, history in archive.histories(upstream, by_path).items():
-            blobs[upstream, path][:0] = history.positions
-            if indexed := get_history(store, upstream, path):
+        archive.histories(upstream, by_path)
+        for path in by_path:
+            if indexed := get_history(store, upstream, path):  # also one that records a gap
+                blobs[upstream, path][:0] = indexed.history.positions
                 yield pack.History(packed_name(upstream), fsencode(path), indexed)
         yield pack.Upstream(packed_name(upstream), get_outline(store, upstream))
     wanted = dict.fromkeys(blob for versions in blobs.values() for blob in versions)

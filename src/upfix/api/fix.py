@@ -105,17 +105,17 @@ def fix(
             writer.checkout.require_ready()
         store = stack.enter_context(open_store(home))
         fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
-        archive = StoredArchive(store, progress)
+        archive = StoredArchive(store, progress, offline=offline)
         adapter = _adapter(store.home, offline)
         porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, adapter=adapter, progress=progress)
-        report = ScanReport(tree, porter.scan, config, min_cvss, recovered)
+        report = ScanReport(tree, archive.with_gaps(porter.scan, fixes), config, min_cvss, recovered)
         lacking = [finding for finding in report.to_do if finding.status is not Status.UNKNOWN]
         port = port_without_fault(porter.port, lacking, partial(_fault, tree, checker))
         if repair and checker:
             search = partial(_search, tree, checker, budget, offline, home, progress)
             port = rescued(tree, porter, port, partial(_fault, tree, checker), search)
         if writer and port.edits:
-            report = replace(report, scan=porter.rescan(port.edits))
+            report = replace(report, scan=archive.with_gaps(porter.rescan(port.edits), fixes))
             writer.write(port.edits, [as_commit(ported) for ported in port.patches if commit and ported.edits])
     if series and port.edits:
         _add_to_series(series, port)

@@ -8,13 +8,13 @@ from functools import lru_cache, partial
 from upfix.advisories.links import Kind
 from upfix.collect.clones import fetch
 from upfix.collect.commits import commit_fix
-from upfix.collect.gaps import Cause
+from upfix.collect.gaps import gap_from
 from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
-from upfix.collect.miner import Leads, Miner
+from upfix.collect.miner import Miner
 from upfix.collect.workers import run_jobs
 from upfix.errors import GitError
-from upfix.git.cache import Remote
 from upfix.git.graph import graph_of
+from upfix.git.remote import Remote
 from upfix.model import Fix
 from upfix.relate.pipeline import Relater
 from upfix.store.upstreams import Clone
@@ -38,13 +38,11 @@ def mine(job: Job) -> Harvest:
     try:
         clone = _clone(job)
         miner = miner_of(job.run, clone)
-        leads = [miner.follow(task.advisory, task.links, discover=job.run.discover) for task in job.tasks]
-        miner.reader.prefetch(claim.commit for lead in leads for claim in lead.listed + lead.stated)
-        parts = tuple(_part(job.run, miner, task, lead) for task, lead in zip(job.tasks, leads, strict=True))
+        parts = tuple(miner.repository.map(partial(_part, job.run, miner), job.tasks))
         contents = dict(miner.reader.contents({p.commit: p for part in parts for p in part.patches}.values()))
         return Harvest(clone, miner.repository.state, parts, contents)
     except GitError as error:
-        return Harvest(failure=str(error))
+        return Harvest(failure=error.reason)
 
 
 def forget_repositories() -> None:
@@ -87,16 +85,20 @@ def _clone(job: Job) -> Clone:
     return job.source
 
 
-def _part(run: Run, miner: Miner, task: Task, leads: Leads) -> Fix:
+def _part(run: Run, miner: Miner, task: Task) -> Fix:
     try:
+        leads = miner.follow(task.advisory, task.links, discover=run.discover)
+        miner.reader.prefetch(claim.commit for claim in leads.listed + leads.stated)
         if leads.listed and task.advisory.id == leads.listed[0].commit and task.links[0].kind == Kind.BUG_FIX:
             fix = commit_fix(miner.reader.read(task.advisory.id), "its message says that it fixes a bug")
-            return miner.with_gaps(replace(fix, advisory=task.advisory), fix)
+            return miner.with_gaps(replace(fix, advisory=task.advisory), fix, {})
         listed = miner.gather(task.advisory, task.links, leads)
-        related = _relater_of(miner, run.discover).relate(listed) if listed.patches or run.discover else listed
-        return miner.with_gaps(related, listed)
+        if not listed.patches and not run.discover:
+            return miner.with_gaps(listed, listed, {})
+        relater = _relater_of(miner, run.discover)
+        return miner.with_gaps(relater.relate(listed), listed, relater.unread)
     except GitError as error:
-        return Fix(task.advisory, gaps=(Cause.UNREADABLE.gap(miner.upstream, str(error)),))
+        return Fix(task.advisory, gaps=(gap_from(miner.upstream, error),))
 
 
 @lru_cache(maxsize=4)

@@ -105,7 +105,8 @@ def scan(
     recovered = recover(tree, progress)
     with open_store(home) as store:
         fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
-        found = scan_tree(tree, fixes, StoredArchive(store, progress), named=named, progress=progress)
+        archive = StoredArchive(store, progress, offline=offline)
+        found = archive.with_gaps(scan_tree(tree, fixes, archive, named=named, progress=progress), fixes)
     return ScanReport(tree, found, config, min_cvss, recovered)
 
 

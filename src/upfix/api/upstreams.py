@@ -7,14 +7,13 @@ from upfix.advisories.record import is_commit_id, spelled
 from upfix.collect.clones import listed_clones, named_clones
 from upfix.collect.commits import is_commit_fix, is_tracked
 from upfix.collect.named import store_commit
-from upfix.errors import GitError, InputError, UpfixError
-from upfix.git.repository import Repository
+from upfix.errors import InputError, UpfixError
 from upfix.model import Fix, Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store
 from upfix.store.fixes import fixes_named, get_fix, ids_having
 from upfix.store.records import unfinished_feeds
-from upfix.store.upstreams import Clone, get_clone
+from upfix.store.upstreams import Clone
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +57,6 @@ def select_fixes(
         fixes |= {fix.id: fix for fix in own}
     others = (upstream for fix in fixes.values() if set(named).isdisjoint(fix.upstreams) for upstream in fix.upstreams)
     return Selection(tuple(fixes.values()), tuple(dict.fromkeys([*named, *others])))
-
-
-def open_clone(store: Store, upstream: str, *, offline: bool = True) -> Repository | None:
-    """The remembered clone, if it is still at hand. Unless `offline`, one of upfix's own may `prefetch` blobs."""
-    clone = get_clone(store, upstream)
-    try:
-        return clone.open(offline=is_offline(offline)) if clone else None
-    except GitError:
-        return None
 
 
 def _tracked(store: Store, upstreams: Sequence[str]) -> tuple[Fix, ...]:

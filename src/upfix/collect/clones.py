@@ -1,28 +1,60 @@
 """From `--upstream` arguments to clones."""
 
+import os
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from upfix.errors import InputError
-from upfix.git.cache import Remote, cache_path, clone_or_update
+from upfix.git.cache import cache_path, clone_or_update
+from upfix.git.remote import Remote, expand_alias
 from upfix.git.repository import Repository
 from upfix.git.urls import is_url, refusal, upstream_name, without_credentials
 from upfix.model import Progress
 from upfix.store.database import Store
 from upfix.store.upstreams import Clone, get_clone, put_clone
 
+_SHORT_ADDRESS = re.compile(r"\w[\w.-]+:(?!//|:).+")
+"""`alias:org/repo`, with an alias from git's settings or a host from ssh's. One letter would be a Windows drive."""
+
+
+class UpstreamArgument(NamedTuple):
+    """One `--upstream`. With no `path`, it is to be fetched."""
+
+    for_git: str
+    """The address with any alias left in, since the user's settings may add credentials to it."""
+    url: str
+    path: str | None
+
+
+def parse_upstream(argument: str) -> UpstreamArgument:
+    """Reads `URL`, `PATH` or `URL=PATH`."""
+    url, equals, path = argument.partition("=")
+    url = address = re.sub(r"^git\+(?=\w+://)", "", url)  # as pip and npm write it
+    if not is_url(url) and _SHORT_ADDRESS.fullmatch(url) and not os.path.isdir(argument):  # noqa: PTH112
+        address = expand_alias(url)
+        if _SHORT_ADDRESS.fullmatch(address):
+            address = f"git@{address}"
+        elif not is_url(address) and not equals:
+            return UpstreamArgument("", "", address)
+    if not is_url(address):
+        return UpstreamArgument("", "", argument)
+    return UpstreamArgument(url.partition("#")[0], address, path if equals else None)
+
 
 def named_clones(store: Store, arguments: Iterable[str], *, offline: bool, progress: Progress) -> list[Clone]:
     """The clone for each `URL`, `PATH` or `URL=PATH`, fetched where need be. The store remembers them."""
     clones = {}
     for argument in dict.fromkeys(arguments):
-        url, equals, path = argument.partition("=")
-        if not is_url(url):
-            clone = _local_clone("", argument)
-        elif equals:
-            clone = _local_clone(url, path)
+        for_git, url, path = parse_upstream(argument)
+        if path is None:
+            remote = Remote(for_git, named=True)
+            clone = _remote_clone(store, upstream_name(url), remote, offline=offline, progress=progress)
         else:
-            clone = _remote_clone(store, Remote(url, named=True), offline=offline, progress=progress)
+            clone = _local_clone(url, path)
+        clone = replace(clone, given_url=without_credentials(url))
         put_clone(store, clone)
         clones[clone.upstream] = clone
     return list(clones.values())
@@ -41,7 +73,7 @@ def listed_clones(
             clone = get_clone(store, upstream)
             if clone is None or clone.remote:
                 remote = clone.remote if clone and clone.remote else Remote(url, named=False)
-                put_clone(store, clone := _remote_clone(store, remote, offline=offline, progress=progress))
+                put_clone(store, clone := _remote_clone(store, upstream, remote, offline=offline, progress=progress))
             clones.append(clone)
     return clones
 
@@ -62,11 +94,10 @@ def _local_clone(url: str, location: str) -> Clone:
         raise InputError(f"the upstream {without_credentials(location)!r} is neither a folder nor a git URL")
     origin = Repository(path).origin
     name = url or (origin if is_url(origin) else str(path).encode(errors="replace").decode())
-    return Clone(upstream_name(name), path, given_url=without_credentials(url))
+    return Clone(upstream_name(name), path)
 
 
-def _remote_clone(store: Store, remote: Remote, *, offline: bool, progress: Progress) -> Clone:
-    upstream = upstream_name(remote.url)
+def _remote_clone(store: Store, upstream: str, remote: Remote, *, offline: bool, progress: Progress) -> Clone:
     if not offline:
         progress(f"Fetching {upstream}", 0, 0)
         return fetch(store.home, upstream, remote)

@@ -1,12 +1,10 @@
 """Why a part of a fix could not be collected. A run's summary counts by these."""
 
-import re
 from enum import StrEnum
 
+from upfix.errors import GitError, MissingContentError
+from upfix.git.remote import FetchError
 from upfix.model import Gap
-
-_LOCAL_FOLDERS = re.compile(r"(?<![^\s'\"(])/(?:[^/:'\"\n]+/)+")
-"""A gap's reason goes into reports and packs, which others read."""
 
 
 class Cause(StrEnum):
@@ -21,7 +19,13 @@ class Cause(StrEnum):
     TOO_LARGE = "a commit is too large to be a fix"
 
     def gap(self, upstream: str, detail: str, releases: tuple[str, ...] = ()) -> Gap:
-        return Gap(upstream, f"{self}: {_LOCAL_FOLDERS.sub('', detail)}", releases)
+        """Others read `detail`, in reports and packs, so it must name no local path."""
+        return Gap(upstream, f"{self}: {detail}", releases)
+
+
+def gap_from(upstream: str, error: GitError) -> Gap:
+    causes = {MissingContentError: Cause.NO_CONTENT, FetchError: Cause.UNREACHABLE}
+    return causes.get(type(error), Cause.UNREADABLE).gap(upstream, error.reason)
 
 
 def cause_of(gap: Gap) -> str:

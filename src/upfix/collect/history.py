@@ -17,7 +17,8 @@ from upfix.collect.messages import Messages, headline_and_body
 from upfix.collect.notes import Notes
 from upfix.collect.patches import PatchReader
 from upfix.collect.pulls import Pulls
-from upfix.git.graph import graph_of
+from upfix.errors import GitError
+from upfix.git.graph import Commit, graph_of
 from upfix.git.releases import makes_release, tags_holding
 from upfix.git.repository import Repository
 from upfix.model import Advisory, Link
@@ -43,7 +44,7 @@ class History:
             entries = [entry for entry, _ in sorted(self._notes.by_cve.get(cve, ()), key=lambda pair: pair[1].value)]
             named = sorted(self._messages.by_cve.get(cve, ()), key=lambda n: (n.meaning.value, not n.changes_source))
             mended_here = any(n.changes_source and not makes_release(n.commit.subject) for n in named)
-            if cve in self._messages.of_dependencies and not mended_here and not self._mends(self.stated(cve)):
+            if cve in self._messages.of_dependencies and not mended_here and not self._may_be_own(cve):
                 continue
             messages = ["\n\n".join(headline_and_body(n.commit)) for n in named if n.changes_source or not entries]
             texts = [*(entry.text for entry in entries), *messages]
@@ -68,7 +69,7 @@ class History:
         naming = {commit.id for commit, *_ in self._messages.by_cve.get(cve, ())}
         for commit, meaning, *_ in self._messages.by_cve.get(cve, ()):
             members = self._pulls.with_members(commit.id)
-            only_announces = makes_release(headline_and_body(commit)[0]) and not self._reader.read(commit.id).functions
+            only_announces = self._only_announces(commit)
             # A merge of several CVEs' fixes is not the fix of one, where a member says that it is.
             is_bundle = len(cves_in(commit.message)) > 1 and naming.intersection(members) - {commit.id}
             if len(members) <= _LARGEST_NAMED_MERGE and not (only_announces or is_bundle):
@@ -104,6 +105,19 @@ class History:
         tagged = [commit for commit in tagged if self._graph.commits[commit].committed >= earliest]
         noted = [edit.commit for edit in self._notes.written_by.get(cve, ())] if entries and not tagged else []
         return tags_holding(self._graph, [*tagged, *noted, *(n.commit.id for n in self._messages.by_cve.get(cve, ()))])
+
+    def _may_be_own(self, cve: str) -> bool:
+        """Where that cannot be read, the CVE is kept, and its fix gets the gap."""
+        try:
+            return self._mends(self.stated(cve))
+        except GitError:
+            return True
+
+    def _only_announces(self, commit: Commit) -> bool:
+        if not makes_release(headline_and_body(commit)[0]):
+            return False
+        patch = self._reader.read(commit.id)
+        return not patch.functions and not self._reader.lacking(patch)
 
     def _mends(self, claims: Iterable[Claim]) -> bool:
         own = [

@@ -5,11 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from upfix.collect.miner import Miner
-from upfix.git.cache import Remote
+from upfix.git.remote import Remote
 from upfix.model import Advisory, Fix, Link
 from upfix.store.upstreams import Clone
 
-RULES = "3"
+RULES = "4"
 """Change this with the way that fixes are found, so that stored ones are collected again."""
 
 

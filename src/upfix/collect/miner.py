@@ -1,7 +1,8 @@
 """From an advisory's links into one upstream to the patches that they stand for."""
 
+import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from upfix.advisories.links import Kind
 from upfix.advisories.record import is_cve
 from upfix.collect.bundles import share_of
 from upfix.collect.claims import Claim, claims_of
-from upfix.collect.gaps import Cause, cause_of
+from upfix.collect.gaps import Cause, cause_of, gap_from
 from upfix.collect.history import History
 from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
@@ -113,8 +114,11 @@ class Miner:
             return False
         return commit.committed - max(own.committed for own in fixed) > _YEAR
 
-    def with_gaps(self, fix: Fix, listed: Fix) -> Fix:
-        """The related `fix`, with a gap for all that would let a scan pass on too little."""
+    def with_gaps(self, fix: Fix, listed: Fix, unread: Mapping[str, str]) -> Fix:
+        """The related `fix`, with a gap for all that would let a scan pass on too little.
+
+        `unread` has the path of each blob that relating it needed and could not have.
+        """
         gaps = list(fix.gaps)
         required = [patch for patch in fix.patches if patch.role is Role.REQUIRED]
         if required and not any(patch.role is Role.REQUIRED for patch in listed.patches):  # discovery found the fix
@@ -124,6 +128,11 @@ class Miner:
                 gaps.append(Cause.TOO_LARGE.gap(self.upstream, f"{patch.commit[:12]} changes {len(patch.files)} files"))
             elif lacking := self.reader.lacking(patch):
                 gaps.append(Cause.NO_CONTENT.gap(self.upstream, f"{lacking[0]} in {patch.commit[:12]}"))
+        own_files = {posixpath.basename(f.path) for patch in fix.patches for f in patch.files if not f.ancillary}
+        hiding = sorted((path, blob) for blob, path in unread.items() if posixpath.basename(path) in own_files)
+        if hiding and all(cause_of(gap) != Cause.NO_CONTENT for gap in gaps):  # a follow-up may be in one of these
+            path, blob = hiding[0]
+            gaps.append(gap_from(self.upstream, self.repository.missing_content(blob, path)))
         if not required and not gaps:
             roles = " or ".join(sorted({patch.role.value for patch in fix.patches}))
             gaps.append(Cause.NO_CODE.gap(self.upstream, f"its commits are all {roles}"))

@@ -52,7 +52,7 @@ def _from_clone(store: Store, repository: Repository, upstream: str, commit: str
     if not 0 < len(patch.files) <= MOST_FILES:
         raise InputError(f"commit {commit[:12]} changes {len(patch.files)} files; a fix may change 1 to {MOST_FILES}")
     if lacking := reader.lacking(patch):
-        raise GitError(f"{repository.path} lacks the content of {lacking[0]} in commit {commit[:12]}")
+        raise GitError(f"commit {commit[:12]} lacks the content of {lacking[0]}", repository.path)
     fix = with_backports(fix, repository, reader)
     links = (link_to(upstream, commit),) if tracked else stored.advisory.links if stored else ()
     fix = replace(fix, advisory=replace(fix.advisory, links=links))

@@ -12,7 +12,6 @@ from upfix.advisories.links import read_link
 from upfix.collect.changelog import Entry, entries, is_changelog
 from upfix.collect.mentions import CVE, Meaning, cves_in, meanings
 from upfix.collect.references import URL, References, references
-from upfix.errors import GitError
 from upfix.git.graph import DAY, Commit, graph_of
 from upfix.git.releases import new_in, release_range, tag_of
 from upfix.git.repository import PUBLISHED, Repository
@@ -57,8 +56,7 @@ class Notes:
         self._repository.prefetch(self._changelogs)
         found: dict[Entry, None] = {}
         for blob, path in self._changelogs.items():
-            if (content := self._repository.blob(blob)) is None:
-                raise GitError(f"{self._repository.path} lacks the content of {path}: is it a partial clone?")
+            content = self._repository.read_blob(blob, path)
             if b"cve" in content.lower():
                 found |= dict.fromkeys(entries(content.decode("utf-8-sig", errors="replace"), path))
         by_cve = defaultdict(list)
@@ -138,18 +136,14 @@ class Notes:
         if not paths:
             return []
         log = ("log", "--no-merges", "--no-renames", "--reverse", "--format=%x00%H")
-        try:
-            if self._repository.is_partial:
-                revisions = (
-                    option for option in selection if not option.startswith("-S")
-                )  # which would read the blobs
-                raw = self._repository.run(*log, *revisions, "--raw", "--no-abbrev", "--", *paths).decode(
-                    errors="replace"
-                )
-                self._repository.prefetch(set(re.findall(r"(?<= )[0-9a-f]{40}(?= )", raw)) - {"0" * 40})
-            patches = self._repository.run(*log, "-U0", "--no-ext-diff", "--no-textconv", *selection, "--", *paths)
-        except GitError:
-            return []  # a partial clone, offline: the CVEs that only this would place stay gaps
+        if self._repository.is_partial:
+            revisions = (option for option in selection if not option.startswith("-S"))  # which would read the blobs
+            raw = self._repository.run(*log, *revisions, "--raw", "--no-abbrev", "--", *paths).decode(errors="replace")
+            blobs = set(re.findall(r"(?<= )[0-9a-f]{40}(?= )", raw)) - {"0" * 40}
+            self._repository.prefetch(blobs)
+            if lacking := sorted(blob for blob in blobs if blob not in self._repository.objects):
+                raise self._repository.missing_content(lacking[0], "an earlier version of the changelog")
+        patches = self._repository.run(*log, "-U0", "--no-ext-diff", "--no-textconv", *selection, "--", *paths)
         found = patches.decode(errors="replace").split("\0")[1:]
         return [_Edit.of(patch) for patch in found if patch[:40] in self._graph.commits]
 

@@ -13,7 +13,8 @@ from upfix.code.changed import changed_functions
 from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.bumps import is_bump
-from upfix.git.repository import LARGEST_BLOB, Repository
+from upfix.errors import MissingContentError
+from upfix.git.repository import Repository, printable
 from upfix.git.trees import differences
 from upfix.model import FileChange, Patch, Role
 
@@ -66,11 +67,13 @@ class PatchReader:
                     yield blob, content
 
     def lacking(self, patch: Patch) -> list[str]:
-        """The shipped files whose content the clone lacks, or which are too large to read and say so."""
-        repository = self._repository
-        unread = [f for f in patch.files if not f.ancillary and not all(map(repository.has_blob, blobs_of(f)))]
-        too_large = f" (it is over {LARGEST_BLOB >> 20} MiB)"
-        return [f.path + too_large * all(blob in repository.objects for blob in blobs_of(f)) for f in unread]
+        """The shipped files whose content cannot be read, each with the cause."""
+        return [
+            f"{printable(file.path)} ({self._repository.why_lacking(blob)})"
+            for file in patch.files
+            for blob in blobs_of(file)
+            if not file.ancillary and not self._repository.has_blob(blob)
+        ]
 
     def _read(self, revision: str) -> Patch:
         commit = self._repository.commit(revision)
@@ -111,8 +114,12 @@ class PatchReader:
         diff = commit.parents[0].tree.diff_to_tree(commit.tree)
         try:
             diff.find_similar()
-        except (KeyError, pygit2.GitError):  # the clone lacks a blob
-            return files
+        except (KeyError, pygit2.GitError) as error:  # the clone lacks a blob
+            shipped = [file for file in files if not file.ancillary]
+            if all(file.old_blob for file in shipped) or all(file.new_blob for file in shipped):
+                return files
+            reason = f"cannot tell which files commit {str(commit.id)[:12]} renames"
+            raise MissingContentError(reason, self._repository.path) from error
         moves = ((d.new_file.raw_path, d.old_file.raw_path) for d in diff.deltas if d.status == DeltaStatus.RENAMED)
         sources = {os.fsdecode(new): removed[path] for new, old in moves if (path := os.fsdecode(old)) in removed}
         return [

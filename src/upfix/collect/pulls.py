@@ -6,7 +6,7 @@ from functools import cached_property
 
 from upfix.git.graph import Commit, Graph, graph_of
 from upfix.git.repository import PUBLISHED, Repository
-from upfix.git.walks import PULL_REFS
+from upfix.git.walks import pull_head
 
 _MERGED = re.compile(
     r"Merge (?:pull request|PR|MR)? ?[#!](\d+)|Auto merge of #(\d+)|.*\((?:pull request )?[#!](\d+)\)\W*$"
@@ -35,14 +35,14 @@ class Pulls:
         """As `merged`, or else by the pull ref. Where upstream took nothing of it, its own unpublished commits."""
         if merged := self.merged(number):
             return merged
-        head = next(filter(None, (self._repository.obtain(ref.format(number)) for ref in PULL_REFS)), None)
+        head = self._repository.pull_heads.get(number)
         if head in self._graph.commits:
             if (merge := self._graph.merged_by.get(head)) and head in self._graph.commits[merge].parents:
                 return self.with_members(merge)
             return self._pushed_with(head)
         if closing := self._by_message[1].get(number):
             return closing
-        return self._as_applied(head) if head else []
+        return self._as_applied(head) if (head := pull_head(self._repository, number)) else []
 
     def with_members(self, commit: str) -> list[str]:
         """The commit and, for a merge of no more than a pull request's size, what it brought in."""
@@ -71,8 +71,7 @@ class Pulls:
     def _pushed_with(self, head: str) -> list[str]:
         """A fast-forward leaves no mark of where the branch began: take the run of its author's commits."""
         graph = self._graph
-        pull_heads = self._repository.run("for-each-ref", "--format=%(objectname)", "refs/pull", "refs/merge-requests")
-        ends = {*pull_heads.decode().split(), *graph.tags.values()}
+        ends = {*self._repository.pull_heads.values(), *graph.tags.values()}
         run = [graph.commits[head]]
         while len(run[-1].parents) == 1 and (parent := graph.commits.get(run[-1].parents[0])):
             together = parent.author == run[0].author and abs(parent.committed - run[-1].committed) <= _ONE_PUSH_S

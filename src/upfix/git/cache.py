@@ -1,125 +1,177 @@
-"""Clones of upfix's own. They start without blobs, and fetch what is needed in batches."""
+"""Clones of upfix's own. They start without blobs, and fetch what is needed in as few connections as they can."""
 
 import hashlib
 import os
 import re
 import shutil
-import socket
-import subprocess
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import TypeVar
 
-from upfix.errors import GitError
-from upfix.git.repository import Repository
-from upfix.git.urls import FORGES, is_public, refusal, without_credentials
+from upfix.git.remote import FetchError, Remote
+from upfix.git.repository import PULL_REFS, Repository, parse_pull_heads
+from upfix.git.urls import without_credentials
 
-_TIMEOUT_S = 2 * 3600
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
 _SMALL_COMMITS = 10_000
+_MOST_SPLITS = 32
+"""Of a batch that the remote fails on. It takes up to 16 to single out one bad object among 65,000."""
 _PUBLISHED_REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-_SETTINGS = {
-    "core.hooksPath": os.devnull,
-    "core.askPass": "",
-    "fetch.recurseSubmodules": "false",
-    "clone.defaultRemoteName": "origin",
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-    "http.lowSpeedLimit": "1",
-    "http.lowSpeedTime": "120",
-}
-_NO_PROMPT = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS": "",
-    "GCM_INTERACTIVE": "never",
-    "LC_ALL": "C",
-}
-_CALLERS_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|\w*OBJECT_DIRECTOR\w+)")
+_FILTER_SETTING = "remote.origin.partialclonefilter"
+_PULL_LIST, _OLD_PULL_LIST = "upfix-pulls", "upfix-pulls.old"
+_OBJECT_ID = re.compile(r"\b[0-9a-f]{40}\b")
 
 
-@dataclass(frozen=True, slots=True)
-class Remote:
-    url: str = field(repr=False)
-    named: bool
-    """The user gave this address. One from an advisory is held to https or git, at a public address."""
-
-    def git(self, *args: str, stdin: bytes = b"") -> None:
-        """Run a git command that talks to this remote as `origin`."""
-        settings = _SETTINGS | ({} if self.named else self._guards())
-        # Credentials travel in the environment, so that no file and no process list shows them.
-        if (stored := without_credentials(self.url)) != self.url:
-            settings[f"url.{self.url}.insteadOf"] = stored
-        environment = {name: value for name, value in os.environ.items() if not _CALLERS_REPOSITORY.fullmatch(name)}
-        environment |= _NO_PROMPT | {"GIT_ALLOW_PROTOCOL": "https:git:http:ssh" if self.named else "https:git"}
-        for number, (key, value) in enumerate(settings.items(), int(environment.get("GIT_CONFIG_COUNT") or 0)):
-            environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-            environment["GIT_CONFIG_COUNT"] = str(number + 1)
-        try:
-            done = subprocess.run(["git", *args], input=stdin, capture_output=True, env=environment, timeout=_TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            raise GitError(f"cannot fetch {stored}: no end after {_TIMEOUT_S} s") from None
-        if done.returncode:
-            lines = without_credentials(done.stderr.decode(errors="replace")).strip().split("\n")
-            cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
-            raise GitError(f"cannot fetch {stored}: {cause.removeprefix('fatal: ')}")
-
-    def _guards(self) -> dict[str, str]:
-        if reason := refusal(self.url):
-            raise GitError(reason)
-        try:
-            parts = urlsplit(self.url)
-            host, port = parts.hostname, parts.port or 443
-            addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
-        except (OSError, ValueError) as error:
-            raise GitError(f"cannot look up the host of {self.url}: {error}") from error
-        if not all(map(is_public, addresses)):
-            raise GitError(f"{host} is not a public address")
-        pinned = ",".join(f"[{address}]" if ":" in address else address for address in addresses)
-        return {
-            "credential.helper": "",
-            "http.curloptResolve": f"{host}:{port}:{pinned}",
-            "http.followRedirects": "initial" if host in FORGES else "false",
-        }
+class _PostponedError(Exception):
+    """Stops one item of `CachedClone.map`, until the next fetch has brought what it needs."""
 
 
 class CachedClone(Repository):
-    """A clone in the cache that may reach its remote."""
+    """A clone in the cache. With no `remote`, it is offline."""
 
-    def __init__(self, path: Path, remote: Remote) -> None:
+    def __init__(self, path: Path, remote: Remote | None) -> None:
         super().__init__(path)
         self._remote = remote
+        self._postpones = False
+        self._wanted_blobs: set[str] = set()
+        self._wanted_commits: set[str] = set()
+        self._refused: set[str] = set()
+        """The objects that the remote would not give. They are not asked for again."""
+        self._outage: FetchError | None = None
 
-    def obtain(self, revision: str) -> str | None:
-        is_ref = revision.startswith("refs/")
-        if not self.find(revision) and (is_ref or re.fullmatch("[0-9a-f]{40}", revision)):
-            with suppress(GitError):
-                self.fetch(f"+{revision}:{revision if is_ref else f'refs/upfix/{revision}'}")
-        return self.find(revision)
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """Items that need a fetch are put aside, and started again after one fetch for all of them."""
+        pending = dict(enumerate(items))
+        results: dict[int, _Result] = {}
+        while pending:
+            self._postpones = len(pending) > 1
+            try:
+                for position, item in list(pending.items()):
+                    with suppress(_PostponedError):
+                        results[position] = work(item)
+                        del pending[position]
+            finally:
+                self._postpones = False
+            self._fetch_wanted()
+        return [results[position] for position in sorted(results)]
 
     def prefetch(self, blob_ids: Iterable[str]) -> None:
-        if lacking := sorted({blob for blob in blob_ids if blob not in self.objects}):
-            self._fetch("--filter=blob:none", wanted=lacking, settings=("-c", "fetch.negotiationAlgorithm=noop"))
+        self._want(self._wanted_blobs, blob_ids)
 
-    def fetch(self, *refspecs: str) -> None:
-        self._fetch("--prune", wanted=refspecs)
+    def obtain(self, revision: str) -> str | None:
+        if not self.find(revision) and _OBJECT_ID.fullmatch(revision):
+            self._want(self._wanted_commits, [revision])
+            if self._outage and not self.find(revision):
+                raise self._outage
+        return self.find(revision)
+
+    @cached_property
+    def pull_heads(self) -> dict[str, str]:
+        """The remote lists them all in one connection, once after each update of the clone."""
+        current, old = self.path / _PULL_LIST, self.path / _OLD_PULL_LIST
+        if self._remote:
+            with _locked(self.path):
+                if not current.exists():
+                    unfinished = current.with_suffix(".new")
+                    unfinished.write_bytes(self._git("ls-remote", "origin", *(ref.format("*") for ref in PULL_REFS)))
+                    unfinished.replace(current)
+        listing = next((file.read_bytes() for file in (current, old) if file.exists()), b"")
+        return super().pull_heads | parse_pull_heads(listing)
+
+    def why_lacking(self, blob_id: str) -> str:
+        if blob_id in self.objects:
+            return super().why_lacking(blob_id)
+        if blob_id in self._refused:
+            return "its remote does not give it"
+        return self._outage.reason if self._outage else "upfix is offline"
+
+    def _want(self, wanted: set[str], object_ids: Iterable[str]) -> None:
+        if self._remote is None or self._outage:
+            return
+        if lacking := self._lacking(set(object_ids) - self._refused):
+            wanted.update(lacking)
+            if self._postpones:
+                raise _PostponedError
+            self._fetch_wanted()
+
+    def _lacking(self, object_ids: Iterable[str]) -> list[str]:
+        return sorted(name for name in object_ids if name not in self.objects)
+
+    def _fetch_wanted(self) -> None:
+        commits, self._wanted_commits = self._wanted_commits, set()
+        blobs, self._wanted_blobs = self._wanted_blobs, set()
+        if commits or blobs:
+            with _locked(self.path), suppress(FetchError):  # `_outage` keeps the cause
+                self._fetch_each(self._fetch_commits, commits)
+                self._fetch_each(self._fetch_blobs, blobs)
+
+    def _fetch_each(self, fetch: Callable[[Sequence[str]], object], object_ids: set[str]) -> None:
+        """One object that the remote lacks fails a whole fetch. So it is singled out, and the rest are fetched."""
+        batches, splits = [sorted(object_ids)], 0
+        while batches:
+            if not (batch := self._lacking(batches.pop())):  # another process may have fetched them
+                continue
+            try:
+                fetch(batch)
+            except FetchError as error:
+                if named := set(_OBJECT_ID.findall(error.stderr)).intersection(batch):
+                    batches.append([name for name in batch if name not in named])
+                    continue
+                self._git("ls-remote", "origin", "HEAD")  # raises if the remote is down
+                if (splits := splits + 1) > _MOST_SPLITS:
+                    self._outage = error
+                    raise
+                if middle := len(batch) // 2:
+                    batches += [batch[:middle], batch[middle:]]
+        self._refused.update(self._lacking(object_ids))
+
+    def _fetch_commits(self, commits: Sequence[str]) -> None:
+        self._fetch([f"+{commit}:refs/upfix/{commit}" for commit in commits])
+
+    def _fetch_blobs(self, blobs: Sequence[str]) -> None:
+        self._fetch(blobs, "--filter=blob:none", settings=("-c", "fetch.negotiationAlgorithm=noop"))
+
+    def _fetch(self, wanted: Iterable[str], *options: str, settings: Sequence[str] = (), retry: bool = True) -> None:
+        """The caller holds the clone's lock."""
+        assert self._remote is not None
+        for left_by_a_kill in (*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")):
+            left_by_a_kill.unlink()
+        command = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *options, "--stdin", "origin")
+        request = "".join(f"{name}\n" for name in wanted).encode()
+        self._remote.git("--git-dir", str(self.path), *settings, *command, stdin=request, retry=retry)
+
+    def _git(self, *args: str) -> bytes:
+        """A request that any remote can answer. Where it fails, the remote is down, and is not asked again."""
+        assert self._remote is not None
+        if self._outage:
+            raise self._outage
+        try:
+            return self._remote.git("--git-dir", str(self.path), *args)
+        except FetchError as error:
+            self._outage = error
+            raise
+
+    def update(self, url: str) -> None:
+        """Bring the remote's branches and tags, as they are now."""
+        with _locked(self.path):
+            if self.origin != url:
+                self.objects.config["remote.origin.url"] = url
+            self._fetch(_PUBLISHED_REFS, "--prune")
+            with suppress(FileNotFoundError):
+                (self.path / _PULL_LIST).replace(self.path / _OLD_PULL_LIST)
 
     def fill_if_small(self) -> None:
         """Get every blob of a short history, so that later runs need no network."""
-        if int(self.run("rev-list", "--all", "--count", f"--max-count={_SMALL_COMMITS}")) < _SMALL_COMMITS:
-            with suppress(GitError, KeyError):  # before git 2.36, the blobs come as they are needed
-                del self.objects.config["remote.origin.partialclonefilter"]
-                self._fetch("--refetch", wanted=_PUBLISHED_REFS)
-
-    def _fetch(self, option: str, *, wanted: Iterable[str], settings: tuple[str, ...] = ()) -> None:
-        from filelock import FileLock
-
-        command = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", option, "--stdin", "origin")
-        with FileLock(f"{self.path}.lock"):
-            for left_by_a_kill in (*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")):
-                left_by_a_kill.unlink()
-            self._remote.git("--git-dir", str(self.path), *settings, *command, stdin="\n".join(wanted).encode() + b"\n")
+        if int(self.run("rev-list", "--all", "--count", f"--max-count={_SMALL_COMMITS}")) >= _SMALL_COMMITS:
+            return
+        # Where this fails, as it does before git 2.36, the blobs come as they are needed.
+        with _locked(self.path), suppress(FetchError):
+            self._fetch(_PUBLISHED_REFS, "--refetch", "--no-filter", retry=False)
+            del self.objects.config[_FILTER_SETTING]
 
 
 def cache_path(home: Path, upstream: str) -> Path:
@@ -129,21 +181,27 @@ def cache_path(home: Path, upstream: str) -> Path:
 
 def clone_or_update(path: Path, remote: Remote) -> None:
     """Bring the remote's branches and tags, as they are now, to `path`."""
-    from filelock import FileLock
-
     path.parent.mkdir(parents=True, exist_ok=True)
     url = without_credentials(remote.url)
-    with FileLock(f"{path}.lock"):
-        if fresh := not path.exists():
+    with _locked(path):
+        if fresh := not path.exists() or (path / "reftable").exists():  # libgit2 cannot open a reftable
             unfinished = path.with_suffix(".new")
             shutil.rmtree(unfinished, ignore_errors=True)
             options = ("--quiet", "--bare", "--template=", "--filter=blob:none")
             remote.git("clone", *options, "--", url, str(unfinished))
+            shutil.rmtree(path, ignore_errors=True)
             unfinished.rename(path)
     clone = CachedClone(path, remote)
     if not fresh:
-        if clone.origin != url:
-            clone.objects.config["remote.origin.url"] = url
-        clone.fetch(*_PUBLISHED_REFS)
+        clone.update(url)
     elif remote.named:
         clone.fill_if_small()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """One process at a time writes to a clone."""
+    from filelock import FileLock
+
+    with FileLock(f"{path}.lock"):
+        yield

@@ -118,7 +118,7 @@ class Checkout:
         if done.returncode:
             lines = done.stderr.decode(errors="replace").splitlines() or ["failed"]
             cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
-            raise GitError(f"git in {self.tree}: {cause.removeprefix('fatal: ')}")
+            raise GitError("git failed", self.tree, git_says=cause.removeprefix("fatal: "))
         return os.fsdecode(done.stdout).removesuffix("\n")
 
 

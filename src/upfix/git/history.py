@@ -12,13 +12,15 @@ from typing import NamedTuple
 import pygit2
 
 from upfix.code.fingerprint import fingerprint, telling, version_fingerprinter
-from upfix.code.languages import language_of
+from upfix.code.languages import Language, is_binary, language_of
+from upfix.code.paths import is_ancillary
 from upfix.errors import GitError
-from upfix.git.repository import PUBLISHED, Repository
+from upfix.git.repository import PUBLISHED, Repository, printable
 from upfix.history import FileHistory, Version, pack_statements
 
 _RAW = ("--raw", "--no-abbrev", "--no-renames", "-z", "--format=%x01%H %s")
 _UNWALKABLE = re.compile(r"\n|^/|(^|/)\.\.(/|$)")
+_FILE_ENTRY = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
 _FEW_PATHS = 8
 _RENAME_ROUNDS = 6
 _RENAME_CANDIDATES = 40
@@ -44,12 +46,19 @@ def blob_at(repository: Repository, commit: str, path: str) -> str | None:
 
 
 def files_with_words(repository: Repository, commit: str, words: Collection[bytes]) -> list[str]:
-    """As far as the clone holds the commit's files."""
-    try:
-        found = repository.run("grep", "-lzIwF", "-f", "-", commit, stdin=b"\n".join(words))
-    except GitError:  # also how git says that nothing matches
-        return []
-    return [os.fsdecode(name).removeprefix(f"{commit}:") for name in found.split(b"\0")[:-1]]
+    """The commit's shipped text files that hold one of `words`. Raises where a file of code cannot be read."""
+    entries = _FILE_ENTRY.findall(repository.run("ls-tree", "-rz", commit))
+    blobs = {path: blob.decode() for blob, name in entries if not is_ancillary(path := os.fsdecode(name))}
+    repository.prefetch(blobs.values())
+    whole_word = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % b"|".join(map(re.escape, words)))
+    found = []
+    for path, blob in blobs.items():
+        if (content := repository.blob(blob)) is None:
+            if blob not in repository.objects and language_of(path).grammar:
+                raise repository.missing_content(blob, path)
+        elif any(word in content for word in words) and not is_binary(content) and whole_word.search(content):
+            found.append(path)
+    return found
 
 
 def releases(repository: Repository) -> dict[str, pygit2.Tree]:
@@ -64,15 +73,21 @@ def releases(repository: Repository) -> dict[str, pygit2.Tree]:
 
 
 class HistoryReader:
-    """Walks the repository once for all `paths`, and once more for each round of renames."""
+    """Walks the repository once for all `paths`, and once more for each round of renames.
+
+    A history is read whole or not at all: with a version or a rename left out, it would tell of code that never was.
+    """
 
     def __init__(self, repository: Repository, paths: Collection[str], commits: Collection[str]) -> None:
         self._repository = repository
         self._rows: defaultdict[str, list[_Row]] = defaultdict(list)
         self._renames: defaultdict[str, set[str]] = defaultdict(set)
         self._renamed_from: dict[tuple[str, str], str] = {}
+        self._unknown_renames: dict[str, GitError] = {}
+        """By path: why it cannot be told whether the file came from, or went to, another."""
         self.releases = releases(repository)
         self._commits = commits
+        self._changed: dict[str, list[_Row]] = {}
         self._walked: set[str] = set()
         pending, seen = set(paths), set(paths)
         for _ in range(_RENAME_ROUNDS):
@@ -100,11 +115,32 @@ class HistoryReader:
     def _was_walked(self, path: str) -> bool:
         return not self._walked.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
 
+    def prefetch(self, paths: Collection[str]) -> None:
+        """Get all that `history` reads for these paths in one batch."""
+        if self._repository.is_partial:
+            lineages = [rows for rows in map(self._lineage, paths) if rows]
+            versions = [row.blob for rows in lineages for row in rows]
+            sources = [row for rows in lineages for row in self._possible_sources(rows[0])]
+            versions += [blob for row in sources for blob in (row.parents[0], row.blob)]
+            self._repository.prefetch(filter(None, versions))
+
+    def require_whole(self, path: str) -> None:
+        """Raise unless the clone shows every version and every name that the file has had."""
+        for name in self._names(path):
+            if error := self._unknown_renames.get(name):
+                raise error
+        if self._repository.shallow_ends:
+            rows = [row for name in self._names(path) for row in self._rows[name]]
+            if not rows or any(row.commit in self._repository.shallow_ends for row in rows):
+                reason = f"a shallow clone lacks the history of {printable(path)} (run git fetch --unshallow there)"
+                raise GitError(reason, self._repository.path)
+
     def blobs(self, path: str) -> list[str]:
         return [row.blob for row in self._lineage(path) if row.blob]
 
     def history(self, path: str, keep: Callable[[str, bytes], None]) -> FileHistory:
-        """`keep` is given the content of each version. One that the clone lacks counts as empty."""
+        """`keep` is given the content of each version. Raises where one cannot be had."""
+        self.require_whole(path)
         rows = self._lineage(path)
         positions = {row.blob: position for position, row in enumerate(rows) if row.blob}
         self._repository.prefetch(positions)
@@ -112,9 +148,8 @@ class HistoryReader:
 
         @lru_cache(maxsize=16)
         def statements(blob: str) -> set[bytes]:
-            if (content := self._repository.blob(blob)) is not None:
-                keep(blob, content)
-            return fingerprint_of(content or b"")
+            keep(blob, content := self._repository.read_blob(blob, path))
+            return fingerprint_of(content)
 
         versions: list[Version] = []
         for (blob, position), row in zip(positions.items(), rows, strict=True):
@@ -137,14 +172,27 @@ class HistoryReader:
     def _sources(self, birth: _Row, statements: set[bytes]) -> list[str]:
         """The files that lost many of a new file's statements in the commit that made it."""
         language = language_of(birth.path)
-        changed = _parse(self._repository.run("diff-tree", "-r", "--diff-filter=MD", *_RAW, birth.commit))
-        rows = [row for row in changed if language_of(row.path) is language and row.parents][:_RENAME_CANDIDATES]
+        rows = self._possible_sources(birth)
         self._repository.prefetch(blob for row in rows for blob in (row.parents[0], row.blob) if blob)
 
-        def held(blob: str | None) -> set[bytes]:
-            return statements & fingerprint((blob and self._repository.blob(blob)) or b"", language)
+        def lost(row: _Row) -> set[bytes]:
+            before = statements & self._statements(row.parents[0], row.path, language)
+            return before - self._statements(row.blob, row.path, language) if row.blob else before
 
-        return [row.path for row in rows if len(held(row.parents[0]) - held(row.blob)) >= min(3, len(statements))]
+        return [row.path for row in rows if len(lost(row)) >= min(3, len(statements))]
+
+    def _possible_sources(self, birth: _Row) -> list[_Row]:
+        if birth.commit not in self._changed:
+            raw = self._repository.run("diff-tree", "-r", "--diff-filter=MD", *_RAW, birth.commit)
+            self._changed[birth.commit] = [row for row in _parse(raw) if row.parents]
+        language = language_of(birth.path)
+        return [row for row in self._changed[birth.commit] if language_of(row.path) is language][:_RENAME_CANDIDATES]
+
+    def _statements(self, blob: str, path: str, language: Language) -> set[bytes]:
+        """Of a file that code may have moved from or to. One that is too large to read is ruled out."""
+        if blob in self._repository.objects and not self._repository.has_blob(blob):
+            return set()
+        return fingerprint(self._repository.read_blob(blob, path), language)
 
     def _names(self, path: str) -> list[str]:
         names = [path]
@@ -183,9 +231,16 @@ class HistoryReader:
         by_commit: defaultdict[str, list[_Row]] = defaultdict(list)
         for row in _parse(self._repository.run("diff-tree", "--stdin", "-r", "--diff-filter=AD", *_RAW, stdin=request)):
             by_commit[row.commit].append(row)
-        for end in ends:
-            others = [row for row in by_commit[end.commit] if bool(row.blob) != bool(end.blob)]
-            if other := self._most_alike(end, others):
+
+        def partner(end: _Row) -> _Row | None:
+            try:
+                return self._most_alike(end, [row for row in by_commit[end.commit] if bool(row.blob) != bool(end.blob)])
+            except GitError as error:
+                self._unknown_renames[end.path] = error
+                return None
+
+        for end, other in zip(ends, self._repository.map(partner, ends), strict=True):
+            if other:
                 added, deleted = (end, other) if end.blob else (other, end)
                 self._renamed_from[added.commit, added.path] = deleted.parents[0]
                 self._renames[end.path].add(other.path)
@@ -203,7 +258,7 @@ class HistoryReader:
             return None
         others = others[:_RENAME_CANDIDATES]
         self._repository.prefetch(map(content, [row, *others]))
-        own, *theirs = (fingerprint(self._repository.blob(content(r)) or b"", language) for r in (row, *others))
+        own, *theirs = (self._statements(content(r), r.path, language) for r in (row, *others))
         shares = [len(own & other) / max(len(own), len(other), 5) for other in theirs]
         return others[shares.index(max(shares))] if max(shares) >= _RENAME_SIMILARITY else None
 

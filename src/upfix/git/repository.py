@@ -2,21 +2,37 @@
 
 import hashlib
 import os
+import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import pygit2
 from pygit2.enums import ObjectType, Option, RepositoryOpenFlag
 
-from upfix.errors import GitError
+from upfix.errors import GitError, MissingContentError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 # Reading must neither reach a network nor depend on the caller's repository or language.
-_READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+_READ_ONLY = {
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "LC_ALL": "C",
+}
 _BUFFERED = {"GIT_FLUSH": "0"}  # otherwise git writes to a pipe once for each commit
 _PLAIN_OUTPUT = ("-c", "log.showSignature=false", "-c", "log.follow=false", "-c", "color.ui=never")
+# In a bare clone, git reads .mailmap and .gitattributes from HEAD unasked, and fails where it lacks their blobs.
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_NO_IMPLICIT_BLOBS = ("-c", "log.mailmap=false", "-c", f"attr.tree={_EMPTY_TREE}")
+PULL_REFS = ("refs/pull/{}/head", "refs/merge-requests/{}/head", "refs/pull-requests/{}/from")
+_PULL_HEAD = re.compile(r"(?m)^(\w+)\s(?:%s)$" % "|".join(ref.format(r"(\d+)") for ref in PULL_REFS))  # noqa: UP031
 PUBLISHED = ("--branches", "--tags", "--remotes")
 """The revisions that upstream itself published. Pull refs may hold anybody's commits."""
 LARGEST_BLOB = 32 << 20
@@ -31,8 +47,7 @@ class Repository:
         try:
             self.objects = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
         except pygit2.GitError as error:
-            cause = "is not a git repository" if "not found" in str(error) else f"cannot be opened: {error}"
-            raise GitError(f"{path} {cause}") from error
+            raise _cannot_open(path, error) from error
         self.path = path
         self._recent: dict[str, bytes] = {}
         self._recent_bytes = 0
@@ -40,11 +55,12 @@ class Repository:
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         """The output of a git command that reads this clone."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        command = ["git", "--git-dir", self.objects.path, *_PLAIN_OUTPUT, *args]
-        done = subprocess.run(command, input=stdin, capture_output=True, env=environment | _READ_ONLY | _BUFFERED)
+        command = ["git", "--git-dir", self.objects.path, *_PLAIN_OUTPUT, *_NO_IMPLICIT_BLOBS, *args]
+        environment |= _READ_ONLY | _BUFFERED
+        done = subprocess.run(command, input=stdin, capture_output=True, env=environment, cwd=self.objects.path)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise GitError(f"git {args[0]} failed in {self.path}: {cause}")
+            raise GitError(f"git {args[0]} failed", self.path, git_says=cause)
         return done.stdout
 
     @cached_property
@@ -62,6 +78,32 @@ class Repository:
     def is_partial(self) -> bool:
         return "remote.origin.promisor" in self.objects.config
 
+    @cached_property
+    def shallow_ends(self) -> frozenset[str]:
+        """The commits whose parents a shallow clone lacks."""
+        if not self.objects.is_shallow:
+            return frozenset()
+        file = os.fsdecode(self.run("rev-parse", "--git-path", "shallow")).removesuffix("\n")
+        return frozenset(Path(self.objects.path, file).read_text().split())
+
+    @property
+    def default_branch(self) -> str:
+        """As a revision. A working clone may have anything checked out, so its remote's HEAD comes first."""
+        return self.find("refs/remotes/origin/HEAD") or "HEAD"
+
+    @cached_property
+    def pull_heads(self) -> dict[str, str]:
+        """The last commit of each pull request, by number, as far as is known. The clone may lack it."""
+        folders = (ref.partition("{}")[0] for ref in PULL_REFS)
+        return parse_pull_heads(self.run("for-each-ref", "--format=%(objectname) %(refname)", *folders))
+
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """The result for each item. A clone of upfix's own fetches for all of them together.
+
+        For that it may stop `work` at a `prefetch` or `obtain` and start it again, so `work` must be safe to repeat.
+        """
+        return [work(item) for item in items]
+
     def find(self, revision: str) -> str | None:
         """The full id of a commit, or None where the clone lacks it."""
         try:
@@ -70,17 +112,34 @@ class Repository:
             return None
 
     def obtain(self, revision: str) -> str | None:
-        """As `find`, but a clone of upfix's own fetches a full id or a pull ref that it lacks."""
+        """As `find`, but a clone of upfix's own fetches a full id that it lacks. It raises if the remote is down."""
         return self.find(revision)
 
     def commit(self, revision: str) -> pygit2.Commit:
         try:
             return self.objects.revparse_single(revision).peel(pygit2.Commit)
         except (KeyError, ValueError, pygit2.GitError) as error:
-            raise GitError(f"{self.path} has no commit {revision}") from error
+            raise GitError(f"there is no commit {revision}", self.path) from error
 
     def prefetch(self, blob_ids: Iterable[str]) -> None:
-        """Call before reading many blobs, so that a clone of upfix's own that lacks them gets them in one batch."""
+        """Call before reading many blobs, so that a clone of upfix's own that lacks them gets them in one batch.
+
+        It does not fail: what cannot be had is still lacking afterwards.
+        """
+
+    def read_blob(self, blob_id: str, path: str) -> bytes:
+        """A file's content, fetched if need be. `path` names it in the error."""
+        if (content := self.blob(blob_id)) is None:
+            self.prefetch([blob_id])
+            if (content := self.blob(blob_id)) is None:
+                raise self.missing_content(blob_id, path)
+        return content
+
+    def missing_content(self, blob_id: str, path: str) -> MissingContentError:
+        return MissingContentError(f"cannot read {printable(path)} ({self.why_lacking(blob_id)})", self.path)
+
+    def why_lacking(self, blob_id: str) -> str:
+        return f"it is over {LARGEST_BLOB >> 20} MiB" if blob_id in self.objects else "is it a partial clone?"
 
     def blob(self, blob_id: str) -> bytes | None:
         """A file's content, or None where the clone lacks it."""
@@ -116,4 +175,23 @@ class Repository:
         except KeyError:  # also a GitError
             raise
         except pygit2.GitError as error:
-            raise GitError(f"{self.path} is damaged: {error}") from error
+            raise GitError("the clone is damaged", self.path, git_says=str(error)) from error
+
+
+def parse_pull_heads(listing: bytes) -> dict[str, str]:
+    """From lines of a commit and a ref."""
+    rows = _PULL_HEAD.findall(listing.decode(errors="replace"))
+    return {"".join(numbers): commit for commit, *numbers in rows}
+
+
+def printable(path: str) -> str:
+    """A file's name for a message. Git allows names that are not Unicode."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _cannot_open(path: Path, error: pygit2.GitError) -> GitError:
+    if "refstorage" in str(error).lower():
+        return GitError("upfix cannot read a reftable: run git refs migrate --ref-format=files there", path)
+    if "not found" in str(error):
+        return GitError("it is not a git repository", path)
+    return GitError("it cannot be opened", path, git_says=str(error))

@@ -37,7 +37,7 @@ def differences(repository: Repository, commit: pygit2.Commit) -> list[Differenc
         before = str(commit.parents[0].tree_id) if commit.parent_ids else None
         return sorted(_compare(repository, before, commit), key=lambda difference: difference.path)
     except (KeyError, pygit2.GitError) as error:
-        raise GitError(f"{repository.path} lacks the history before {commit.id}: is it a shallow clone?") from error
+        raise GitError(f"the history before {commit.id} is lacking: is it a shallow clone?", repository.path) from error
 
 
 def _compare(repository: Repository, base: str | None, commit: pygit2.Commit) -> Iterator[Difference]:

@@ -7,11 +7,13 @@ FORGES = frozenset({"github.com", "gitlab.com", "bitbucket.org", "codeberg.org",
 """Hosts that ignore letter case in a repository's name, and redirect one that was renamed."""
 
 _ADDRESS = re.compile(
-    r"(?P<scheme>https?|git|ssh|git\+ssh|git\+https)://(?:[^/]*@)?(?P<host>[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?"
+    r"(?P<scheme>git|(?:git\+)?(?:https?|ssh))://(?:[^/]*@)?(?P<host>[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?"
     r"(?P<path>/[^?#]*|)(?:[?#].*)?"
     r"|\w[\w.-]*@(?P<scp_host>\w[\w.-]*):(?P<scp_path>.*)",
     re.IGNORECASE,
 )
+_PRIVATE_DOMAINS = ("arpa", "corp", "home", "internal", "intranet", "lan", "local", "localdomain", "localhost")
+"""Top-level domains that are reserved for private networks, or much used in them."""
 
 
 def is_url(text: str) -> bool:
@@ -24,7 +26,7 @@ def upstream_name(address: str) -> str:
         return address
     host = (url["host"] or url["scp_host"]).lower().removeprefix("www.")
     path = (url["path"] or url["scp_path"] or "").strip("/").removesuffix(".git").rstrip("/")
-    scheme = (url["scheme"] or "ssh").lower()
+    scheme = (url["scheme"] or "ssh").lower().removeprefix("git+")
     if url["port"] and "ssh" not in scheme:
         return f"{scheme}://{host}{url['port']}/{path}"
     return f"https://{host}/{path.lower() if host in FORGES else path}"
@@ -45,6 +47,12 @@ def refusal(url: str) -> str:
     if not is_url(url) or not url.startswith(("https://", "git://")):
         return "an advisory's link is cloned only over https or git"
     return "an advisory's link may not hold credentials" if re.match(r"\w+://[^/]*@", url) else ""
+
+
+def is_public_name(host: str) -> bool:
+    """May this be a name on the open internet, as far as its text shows? An IP address in any spelling is not."""
+    name = re.fullmatch(r"(?:[a-z0-9-]+\.)+([a-z][a-z0-9-]+)\.?", host.lower())
+    return name is not None and name[1] not in _PRIVATE_DOMAINS
 
 
 def is_public(address: str) -> bool:

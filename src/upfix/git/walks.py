@@ -4,10 +4,9 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 
 from upfix.code.paths import is_ancillary
+from upfix.errors import MissingContentError
 from upfix.git.repository import Repository
 from upfix.model import FileChange
-
-PULL_REFS = ("refs/pull/{}/head", "refs/merge-requests/{}/head", "refs/pull-requests/{}/from")
 
 
 def commits_between(repository: Repository, tip: str, excluded: Iterable[str], most: int) -> list[str]:
@@ -17,11 +16,12 @@ def commits_between(repository: Repository, tip: str, excluded: Iterable[str], m
 
 
 def pull_head(repository: Repository, number: str) -> str | None:
-    """The last commit of a pull request, where the clone has the forge's ref for it."""
-    for name in PULL_REFS:
-        if reference := repository.objects.references.get(name.format(number)):
-            return str(reference.target)
-    return None
+    """The last commit of a pull request, fetched if need be. None where no ref of it is known."""
+    if (head := repository.pull_heads.get(number)) and not repository.obtain(head):
+        raise MissingContentError(
+            f"cannot read pull request {number} ({repository.why_lacking(head)})", repository.path
+        )
+    return head
 
 
 def changed_files(repository: Repository, parents: Mapping[str, Collection[str]]) -> dict[str, list[FileChange]]:

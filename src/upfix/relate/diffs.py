@@ -49,8 +49,15 @@ class FileDiff:
         self._repository = repository
 
     def content(self, blob: str | None) -> bytes:
-        content = (blob and self._repository.blob(blob)) or b""
+        """Of one side. Where either cannot be read, the file counts as unchanged: see `Index.unread`."""
+        content = self._repository.read_blob(blob, self.file.path) if blob and self._is_readable else b""
         return b"" if is_binary(content) else content
+
+    @cached_property
+    def _is_readable(self) -> bool:
+        blobs = [blob for blob in (self.file.old_blob, self.file.new_blob) if blob]
+        self._repository.prefetch(blobs)
+        return all(map(self._repository.has_blob, blobs))
 
     @cached_property
     def hunks(self) -> list[list[Line]]:

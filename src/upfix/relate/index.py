@@ -25,6 +25,8 @@ class Index:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.graph = graph_of(repository)
+        self.unread: dict[str, str] = {}
+        """The path of each blob that `prefetch` could not get. Its file's changes are not compared."""
         self._files: dict[str, list[FileChange]] = {}
         self._diffs: dict[str, Diff] = {}
         self._names: dict[str, frozenset[str]] = {}
@@ -76,7 +78,9 @@ class Index:
 
     def prefetch(self, commits: Iterable[str]) -> None:
         files = [file for files in self.files(commits).values() for file in files if not file.ancillary]
-        self.repository.prefetch(blob for file in files for blob in (file.old_blob, file.new_blob) if blob)
+        paths = {blob: file.path for file in files for blob in (file.old_blob, file.new_blob) if blob}
+        self.repository.prefetch(paths)
+        self.unread |= {blob: path for blob, path in paths.items() if blob not in self.repository.objects}
 
     def precedes(self, earlier: str, later: str) -> bool:
         """Is `earlier` an ancestor of `later`, other than itself?"""

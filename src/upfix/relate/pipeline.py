@@ -29,6 +29,7 @@ class Relater:
 
     def relate(self, fix: Fix) -> Fix:
         """`fix` with this upstream's patches related and in order. Other upstreams' patches stay as they are."""
+        self._index.unread.clear()
         listed = {patch.commit: patch for patch in fix.patches if patch.upstream == self._upstream}
         patches, suggestions = listed, []
         if self._discovers and listed:
@@ -55,6 +56,11 @@ class Relater:
             relations=(*(r for r in fix.relations if listed.keys().isdisjoint(r.objects)), *relations),
             suggestions=(*(s for s in fix.suggestions if s.upstream != self._upstream), *own[:_MOST_SUGGESTIONS]),
         )
+
+    @property
+    def unread(self) -> dict[str, str]:
+        """The path of each blob that the last `relate` needed and could not have."""
+        return self._index.unread
 
     @cached_property
     def _index(self) -> Index:

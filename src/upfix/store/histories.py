@@ -1,7 +1,7 @@
 """What scanning has indexed: the history of each file concerned, an outline of its upstream, and derived results."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -23,6 +23,10 @@ class Indexed:
     history: FileHistory
     refs: str
     commits: frozenset[str]
+    verified: bool = False
+    """It was read with every blob at hand. Release 0.1.0 took a blob that its clone lacked for an empty file."""
+    gap: str = ""
+    """Why the history could not be read. It is then empty."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,11 @@ class Outline:
 
 def get_history(store: Store, upstream: str, path: str) -> Indexed | None:
     return _get(store, upstream, os.fsencode(path), Indexed)
+
+
+def all_histories(store: Store, upstream: str) -> Iterator[Indexed]:
+    rows = store.sql.execute("SELECT data FROM histories WHERE upstream = ? AND key != ?", (upstream, _OUTLINE))
+    return (_decode(store, data, Indexed) for (data,) in rows.fetchall())
 
 
 def put_history(store: Store, upstream: str, path: str, indexed: Indexed) -> None:

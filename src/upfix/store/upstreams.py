@@ -3,11 +3,18 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
-from upfix.git.cache import CachedClone, Remote
+from upfix.errors import GitError
+from upfix.git.cache import CachedClone
+from upfix.git.remote import Remote
 from upfix.git.repository import Repository
 from upfix.git.urls import without_credentials
+from upfix.network import is_offline
 from upfix.store.database import Store
+
+_REMOTES: WeakKeyDictionary[Store, dict[str, Remote | None]] = WeakKeyDictionary()
+"""Each upstream's remote as it was given. Its credentials are never stored, but serve while the store is open."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,13 +25,16 @@ class Clone:
     path: Path
     remote: Remote | None = None
     given_url: str = field(default="", compare=False)
-    """The URL of `URL=PATH`, in the user's letter case. It is not stored."""
+    """The URL that the user named, in their letter case. It is not stored."""
 
     def open(self, *, offline: bool) -> Repository:
-        return Repository(self.path) if offline or self.remote is None else CachedClone(self.path, self.remote)
+        if self.remote is None:
+            return Repository(self.path)
+        return CachedClone(self.path, None if offline else self.remote)
 
 
 def put_clone(store: Store, clone: Clone) -> None:
+    _REMOTES.setdefault(store, {})[clone.upstream] = clone.remote
     url, named = (without_credentials(clone.remote.url), clone.remote.named) if clone.remote else ("", True)
     row = (clone.upstream, os.fsencode(clone.path), url, named)
     if store.sql.execute("SELECT * FROM upstreams WHERE name = ?", row[:1]).fetchone() != row:
@@ -36,11 +46,22 @@ def get_clone(store: Store, upstream: str) -> Clone | None:
     row = store.sql.execute("SELECT path, url, named FROM upstreams WHERE name = ?", (upstream,)).fetchone()
     if row is None or not (path := Path(os.fsdecode(row[0]))).is_dir():
         return None
-    if store.read_only and row[1]:
+    if not row[1]:
+        return Clone(upstream, path)
+    if store.read_only:
         from upfix.store.read_only import private_clone
 
         path = private_clone(path, store.home)
-    return Clone(upstream, path, Remote(row[1], bool(row[2])) if row[1] else None)
+    return Clone(upstream, path, _REMOTES.get(store, {}).get(upstream) or Remote(row[1], bool(row[2])))
+
+
+def open_clone(store: Store, upstream: str, *, offline: bool) -> Repository | None:
+    """The remembered clone, if it is still at hand. Unless `offline`, one of upfix's own fetches what it lacks."""
+    clone = get_clone(store, upstream)
+    try:
+        return clone.open(offline=is_offline(offline)) if clone else None
+    except GitError:
+        return None
 
 
 def all_clones(store: Store) -> list[Clone]:

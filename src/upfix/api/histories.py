@@ -1,0 +1,116 @@
+"""Keeps the store's file histories in step with the clones, and gives out only those that are whole."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cache, partial
+
+from upfix.code.fingerprint import fingerprint
+from upfix.code.languages import language_of
+from upfix.errors import GitError
+from upfix.git.history import HistoryReader, paths_at
+from upfix.git.repository import Repository
+from upfix.history import FileHistory
+from upfix.model import Progress
+from upfix.store.contents import ContentWriter, get_content, has_content
+from upfix.store.database import Store
+from upfix.store.histories import Indexed, Outline, all_histories, get_history, get_outline, put_history, put_outline
+
+_OUTLINE_SAMPLES = 12
+_EMPTY = FileHistory((), (), {})
+_WRONGLY_INDEXED = "an earlier upfix indexed it without some files (give --upstream to index it again)"
+
+
+class HistoryIndex:
+    def __init__(self, store: Store, progress: Progress) -> None:
+        self._store = store
+        self._progress = progress
+        self.outline = cache(partial(get_outline, store))
+        self._is_sound = cache(self._check_unverified)
+
+    def histories(
+        self, upstream: str, clone: Repository | None, commits_by_path: Mapping[str, Collection[str]]
+    ) -> dict[str, Indexed]:
+        """Each path's history, reaching the commits given for it, or else its `gap`.
+
+        With no clone, a path that was never indexed is left out.
+        """
+        known = {path: found for path in commits_by_path if (found := get_history(self._store, upstream, path))}
+        if clone is None:
+            return {path: self._checked(upstream, found) for path, found in known.items()}
+        stale = {}
+        for path, commits in commits_by_path.items():
+            old = known.get(path)
+            if not (old and old.verified and old.refs == clone.state and old.commits.issuperset(commits)):
+                stale[path] = frozenset(commits).union(old.commits if old else ())
+        return known | self._index(upstream, clone, stale, known) if stale else known
+
+    def _index(
+        self, upstream: str, clone: Repository, stale: Mapping[str, frozenset[str]], known: Mapping[str, Indexed]
+    ) -> dict[str, Indexed]:
+        self._progress("Reading upstream's history", 0, 0)
+        commits = sorted(commit for commit in frozenset[str]().union(*stale.values()) if commit in clone.objects)
+        reader = HistoryReader(clone, stale, commits)
+        self._extend_outline(upstream, clone, commits[:_OUTLINE_SAMPLES], tuple(reader.releases))
+        unchanged = {
+            path: old.history
+            for path in stale
+            if (old := known.get(path)) and old.verified and list(old.history.positions) == reader.blobs(path)
+        }
+        reader.prefetch([path for path in stale if path not in unchanged])
+        fresh = {}
+        for done, (path, wanted) in enumerate(stale.items()):
+            self._progress("Indexing the history of the files concerned", done, len(stale))
+            try:
+                with self._store.transaction(), ContentWriter(self._store) as writer:
+                    if path in unchanged:
+                        history = replace(unchanged[path], releases=reader.released(path))
+                    else:
+                        history = reader.history(path, writer.add)
+                    fresh[path] = Indexed(history, clone.state, wanted, verified=True)
+                    put_history(self._store, upstream, path, fresh[path])
+            except GitError as error:
+                gap = Indexed(_EMPTY, clone.state, wanted, gap=error.reason)
+                fresh[path] = self._instead(upstream, path, gap, known.get(path))
+        return fresh
+
+    def _instead(self, upstream: str, path: str, gap: Indexed, old: Indexed | None) -> Indexed:
+        """For a history that the clone cannot give: the stored one, if that is whole and reaches the same commits."""
+        if old is None or old.gap:
+            put_history(self._store, upstream, path, gap)  # so that it still counts once the clone is gone
+            return gap
+        # An unverified history of this same state was read from a clone that lacked as much.
+        is_whole = old.verified or (old.refs != gap.refs and self._is_sound(upstream))
+        return old if is_whole and old.commits >= gap.commits else gap
+
+    def _extend_outline(self, upstream: str, clone: Repository, commits: list[str], releases: tuple[str, ...]) -> None:
+        old = self.outline(upstream)
+        paths = old.paths.union(*(paths_at(clone, commit) for commit in commits))
+        if clone.shallow_ends:  # it lacks the older tags
+            releases = tuple(dict.fromkeys([*old.releases, *releases]))
+        put_outline(self._store, upstream, Outline(paths, releases))
+        self.outline.cache_clear()
+
+    def _checked(self, upstream: str, indexed: Indexed) -> Indexed:
+        if indexed.verified or indexed.gap or self._is_sound(upstream):
+            return indexed
+        return replace(indexed, history=_EMPTY, gap=_WRONGLY_INDEXED)
+
+    def _check_unverified(self, upstream: str) -> bool:
+        """Did the clone have its blobs when the unverified histories were read?
+
+        A rename that was missed leaves no trace. So one history with a missing version condemns them all.
+        """
+        unverified = (indexed.history for indexed in all_histories(self._store, upstream) if not indexed.verified)
+        return all(map(self._has_every_version, unverified))
+
+    def _has_every_version(self, history: FileHistory) -> bool:
+        """A version that was taken for empty has no content in the store, or one that came later and does not fit."""
+        if not all(has_content(self._store, version.blob) for version in history.versions):
+            return False
+        sizes = history.distances(set())
+        for version, size in zip(history.versions, sizes, strict=True):
+            if size <= 1:  # an empty file has the one empty statement
+                language = language_of(history.paths[0].decode(errors="replace"))
+                if len(fingerprint(get_content(self._store, version.blob) or b"", language)) > size:
+                    return False
+        return True
