@@ -1,6 +1,6 @@
 import pytest
 
-from upfix.git.urls import is_public, refusal, upstream_name
+from upfix.git.urls import is_public, is_public_name, refusal, upstream_name
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,9 @@ def test_addresses_that_are_not_public(address):
 
 def test_an_unclosed_bracket_is_refused_too():
     assert refusal("https://a[@example.org/lib")
+
+
+@pytest.mark.parametrize("host", ["wiki", "a.local", "A.Internal.", "a.home.arpa", "10.0.0.1", "0x7f.0x1", "::1", ""])
+def test_names_that_are_not_public(host):
+    assert not is_public_name(host)
+    assert is_public_name("git.example.org")

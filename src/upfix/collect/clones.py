@@ -16,6 +16,8 @@ from upfix.model import Progress
 from upfix.store.database import Store
 from upfix.store.upstreams import Clone, get_clone, put_clone
 
+_PACKAGE_URL = re.compile(r"^git\+(\w+://[^#]*)(#.*)?")
+"""As pip and npm write one."""
 _SHORT_ADDRESS = re.compile(r"\w[\w.-]+:(?!//|:).+")
 """`alias:org/repo`, with an alias from git's settings or a host from ssh's. One letter would be a Windows drive."""
 
@@ -31,8 +33,8 @@ class UpstreamArgument(NamedTuple):
 
 def parse_upstream(argument: str) -> UpstreamArgument:
     """Reads `URL`, `PATH` or `URL=PATH`."""
-    url, equals, path = argument.partition("=")
-    url = address = re.sub(r"^git\+(?=\w+://)", "", url)  # as pip and npm write it
+    url, equals, path = _PACKAGE_URL.sub(r"\1", argument).partition("=")
+    address = url
     if not is_url(url) and _SHORT_ADDRESS.fullmatch(url) and not os.path.isdir(argument):  # noqa: PTH112
         address = expand_alias(url)
         if _SHORT_ADDRESS.fullmatch(address):
@@ -41,7 +43,7 @@ def parse_upstream(argument: str) -> UpstreamArgument:
             return UpstreamArgument("", "", address)
     if not is_url(address):
         return UpstreamArgument("", "", argument)
-    return UpstreamArgument(url.partition("#")[0], address, path if equals else None)
+    return UpstreamArgument(url, address, path if equals else None)
 
 
 def named_clones(store: Store, arguments: Iterable[str], *, offline: bool, progress: Progress) -> list[Clone]:
