@@ -46,7 +46,7 @@ def blob_at(repository: Repository, commit: str, path: str) -> str | None:
 
 
 def files_with_words(repository: Repository, commit: str, words: Collection[bytes]) -> list[str]:
-    """The commit's shipped text files that hold one of `words`. Raises where a file of code cannot be read."""
+    """The commit's shipped text files that hold one of `words`, and those that cannot be read, since they may."""
     entries = _FILE_ENTRY.findall(repository.run("ls-tree", "-rz", commit))
     blobs = {path: blob.decode() for blob, name in entries if not is_ancillary(path := os.fsdecode(name))}
     repository.prefetch(blobs.values())
@@ -54,8 +54,8 @@ def files_with_words(repository: Repository, commit: str, words: Collection[byte
     found = []
     for path, blob in blobs.items():
         if (content := repository.blob(blob)) is None:
-            if blob not in repository.objects and language_of(path).grammar:
-                raise repository.missing_content(blob, path)
+            if language_of(path).grammar:
+                found.append(path)
         elif any(word in content for word in words) and not is_binary(content) and whole_word.search(content):
             found.append(path)
     return found
@@ -257,10 +257,14 @@ class HistoryReader:
         if not (others := [other for other in others if language_of(other.path).comments == language.comments]):
             return None
         others = others[:_RENAME_CANDIDATES]
-        self._repository.prefetch(map(content, [row, *others]))
-        own, *theirs = (self._statements(content(r), r.path, language) for r in (row, *others))
-        shares = [len(own & other) / max(len(own), len(other), 5) for other in theirs]
-        return others[shares.index(max(shares))] if max(shares) >= _RENAME_SIMILARITY else None
+        namesakes = [other for other in others if PurePosixPath(other.path).name == name]
+        for candidates in filter(None, (namesakes, others)):  # most moves keep the name, and need no other file read
+            self._repository.prefetch(map(content, [row, *candidates]))
+            own, *theirs = (self._statements(content(r), r.path, language) for r in (row, *candidates))
+            shares = [len(own & other) / max(len(own), len(other), 5) for other in theirs]
+            if max(shares) >= _RENAME_SIMILARITY:
+                return candidates[shares.index(max(shares))]
+        return None
 
 
 def _entry(tree: pygit2.Tree, path: str) -> str | None:
