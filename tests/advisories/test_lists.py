@@ -159,6 +159,11 @@ def test_each_file_of_a_folder_is_read_or_counted(tmp_path, zipped):
     }
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.xlsx"])
+def test_a_damaged_file_is_a_fault_and_not_just_a_file_with_no_advisory(name):
+    assert read(b"\0" * 100, name) == ({}, ["it is damaged, or not what its suffix says"])
+
+
 @given(
     order=st.permutations(range(4)),
     header=st.none()

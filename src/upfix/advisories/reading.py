@@ -24,6 +24,7 @@ _RECORD_LISTS = ("references", "affected", "descriptions", "notes")
 _TEXT_KEYS = ("id", "vulnerability_id", "aliases", "related", "upstream", "summary", "details")
 """Where the published formats themselves may have an id or a URL in plain text."""
 _TABLE_SUFFIXES = (".csv", ".tsv")
+_NOT_TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", *spreadsheets.SUFFIXES)
 _JSON_START = re.compile(r'\s*(\{|\[\s*([\[\]{"]|\Z))')
 _JSON_LINE = re.compile(r'(?<![^\r\n])\{\s*"[^\r\n]*\}[ \t]*(?![^\r\n])')
 _YAML_ID = re.compile(r"^(- )?(vulnerability_)?id: ", re.MULTILINE)
@@ -72,7 +73,10 @@ def _read_bytes(data: bytes, address: str, reading: Reading) -> Iterator[Row]:
         documents = _yaml_documents(text)
     else:
         faults: list[str] = []
-        yield from lists.table_rows(lists.split_text(text, faults))
+        rows = list(lists.table_rows(lists.split_text(text, faults)))
+        if text.strip() and address.lower().endswith(_NOT_TEXT_SUFFIXES) and not any(map(is_entry, rows)):
+            raise InputError("it is damaged, or not what its suffix says")
+        yield from rows
         reading.faults += faults if ids_in(text) or address.lower().endswith(_TABLE_SUFFIXES) else []
         return
     for place, document in documents:

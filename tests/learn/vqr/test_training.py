@@ -60,8 +60,11 @@ def test_a_stopped_run_resumes_to_the_very_model_of_one_that_ran_through(pairs, 
     with pytest.raises(InputError, match="other pairs, options"):
         train_vqr(pairs, tmp_path / "stopped", resume=True, seed=1, **options)
     epochs = []
+    (notes := tmp_path / "stopped" / "checkpoints" / "notes.txt").write_text("mine")
     train_vqr(pairs, tmp_path / "stopped", resume=True, log=epochs.append, **options)
 
+    assert [*notes.parent.iterdir()] == [notes]
+    assert not (tmp_path / "whole" / "checkpoints").exists()
     assert [line.partition(",")[0] for line in epochs] == ["repairer: epoch 2 of 2"]
     assert weights(tmp_path / "stopped") == weights(tmp_path / "whole")
     assert [stage.name for stage in card.stages] == [
