@@ -116,23 +116,22 @@ def test_what_is_only_in_the_log_is_read(home, tree, lock, tmp_path, has_index):
     upfix("scan", tree, status=1)
 
 
-def test_its_own_clones_are_read_and_brought_up_to_date_elsewhere(upstream, tree, lock, tmp_path):
-    with serving(git_backend(tmp_path)) as (git, _), serving(lambda _: {"results": [], "vulns": []}) as (feed, _):
-        settings = ("OSV_API", "OSV_BULK", "CVE_LIST", "NVD_API", "NVD_BULK")
-        online = {"UPFIX_OFFLINE": "", **{f"UPFIX_{name}": feed for name in settings}}
-        upfix(
-            "collect",
-            upstream.fixing,
-            "--upstream",
-            f"{git}/upstream",
-            status=0,
-            env=online | {"UPFIX_HOME": str(tmp_path / "home")},
-        )
+def test_its_own_clone_without_blobs_is_filled_and_updated_elsewhere(upstream, tree, lock, tmp_path, monkeypatch):
+    upstream.mend("Allow one byte less")  # only the history needs this version
+    with serving(git_backend(tmp_path)) as (git, requests), serving(lambda _: (404, {}, b"")) as (feed, _):
+        for name in ("OSV_API", "OSV_BULK", "CVE_LIST", "NVD_API", "NVD_BULK"):
+            monkeypatch.setenv(f"UPFIX_{name}", feed)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("UPFIX_OFFLINE")
+        monkeypatch.setattr("upfix.git.cache._SMALL_COMMITS", 1)
+        collect([upstream.fixing], upstreams=[f"{git}/upstream"], home=tmp_path / "home")
         lock(tmp_path / "home")
-        (finding,) = upfix_json("scan", tree, status=1)["findings"]
-        assert (finding["status"], upfix_json("scan", tree)["copies"][0]["release"]) == ("missing", "v1.0.0")
+        requests.clear()
+        found = upfix_json("scan", tree, status=1)
+        assert (found["findings"][0]["status"], found["copies"][0]["release"]) == ("missing", "v1.0.0")
+        assert requests
         later = upstream.edit("Check the total", "    copy_out(", "    check_total(total);\n    copy_out(")
-        (finding,) = upfix_json("scan", tree, later, "--upstream", f"{git}/upstream", status=1, env=online)["findings"]
+        (finding,) = upfix_json("scan", tree, later, "--upstream", f"{git}/upstream", status=1)["findings"]
         assert finding["status"] == "missing"
 
 
