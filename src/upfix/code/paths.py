@@ -16,6 +16,7 @@ _TOP_FOLDER = re.compile(
         | change(log|s)(\.d)?|news(\.d|fragments)?|release[-_]?notes|\.github|\.circleci|\.ci )/""",
     re.VERBOSE | re.IGNORECASE,
 )
+_AMBIGUOUS_FOLDER = re.compile(r"^([^/]+/)(testing|specs?|integration)/", re.IGNORECASE)
 _SOURCE_FOLDER = re.compile(r"(^|/)src/main/|^(com|org|net|io)/")
 _OUTPUT_FOLDER = re.compile(r"(^|/)(dist|bundles?|single[-_]?(include|header)|amalgamat(ed|ion))/")
 _TEST_FILE = re.compile(
@@ -56,11 +57,16 @@ def is_build_output(path: str) -> bool:
 
 
 def is_ancillary(path: str) -> bool:
-    """Is this a test, an example, a document or a changelog?"""
+    """Is this the path of a test, an example, a document or a changelog? `collect/shipping.py` has the last word."""
     if _SOURCE_FOLDER.search(path):
         return False
     is_document = language_of(path) is PLAIN and _DOCUMENT.search(path) and not _TEMPLATE.search(path)
     return bool(is_document or _TEST_FOLDER.search(path) or _TOP_FOLDER.match(path) or _TEST_FILE.search(path))
+
+
+def is_ambiguous(path: str) -> bool:
+    """Is this path ancillary only by the file's own name, or by a name that a part of a package often has too?"""
+    return not in_ancillary_folder(_AMBIGUOUS_FOLDER.sub(r"\1code/", path))
 
 
 def in_ancillary_folder(path: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from upfix.collect.commits import commit_fix, link_to, with_backports
+from upfix.collect.jobs import RULES
 from upfix.collect.patches import MOST_FILES, PatchReader, blobs_of
 from upfix.errors import GitError, InputError
 from upfix.git.repository import Repository
@@ -43,7 +44,8 @@ def store_commit(store: Store, ref: str, named: Sequence[Clone], *, offline: boo
 
 def _from_clone(store: Store, repository: Repository, upstream: str, commit: str, *, tracked: bool) -> Fix:
     stored = get_fix(store, commit)
-    is_current = get_stamps(store, upstream, [commit]).get(commit) == repository.state
+    stamp = f"{RULES} {repository.state}"
+    is_current = get_stamps(store, upstream, [commit]).get(commit) == stamp
     if stored and is_current and stored.upstreams == (upstream,) and not tracked:
         return stored
     reader = PatchReader(repository, upstream)
@@ -58,5 +60,5 @@ def _from_clone(store: Store, repository: Repository, upstream: str, commit: str
     fix = replace(fix, advisory=replace(fix.advisory, links=links))
     with store.transaction():
         put_fix(store, fix, reader.contents(fix.patches))
-        put_stamp(store, upstream, commit, repository.state)
+        put_stamp(store, upstream, commit, stamp)
     return fix

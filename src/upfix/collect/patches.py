@@ -13,6 +13,7 @@ from upfix.code.changed import changed_functions
 from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.bumps import is_bump
+from upfix.collect.shipping import Shipping, may_ship
 from upfix.errors import MissingContentError
 from upfix.git.repository import Repository, printable
 from upfix.git.trees import differences
@@ -31,6 +32,7 @@ class PatchReader:
         self._upstream = upstream
         self._blob = repository.blob
         self._files = cache(self._list_files)
+        self._shipping = Shipping(repository)
         self._patches: dict[str, Patch] = {}
 
     def read(self, revision: str) -> Patch:
@@ -46,14 +48,14 @@ class PatchReader:
 
     def prefetch(self, commits: Iterable[str]) -> None:
         """Get the blobs of all these commits in one batch, where the clone fetches what it lacks."""
-        listed = (files for files in map(self._files, commits) if len(files) <= MOST_FILES)
-        self._repository.prefetch(blob for files in listed for file in files for blob in blobs_of(file))
+        self._repository.prefetch(blob for commit in commits for blob in self._needed_blobs(commit))
 
     def shipped_paths(self, commit: str) -> set[str]:
         return {file.path for file in self._files(commit) if not file.ancillary}
 
     def changes_code(self, commit: str) -> bool:
-        return bool(self.shipped_paths(commit)) and self.read(commit).role is Role.REQUIRED
+        may_have_code = any(may_ship(file) or not file.ancillary for file in self._files(commit))
+        return may_have_code and self.read(commit).role is Role.REQUIRED
 
     def contents(self, patches: Iterable[Patch]) -> Iterator[tuple[str, bytes]]:
         """What the store keeps of these patches' files, with the versions of one file in a row."""
@@ -80,6 +82,7 @@ class PatchReader:
         files = self._files(str(commit.id))
         if len(files) <= MOST_FILES:
             self.prefetch([str(commit.id)])
+            files = self._shipping.decide(commit, files)
             files = tuple(map(self._with_content, self._with_renames(commit, files)))
         author = commit.author
         return Patch(
@@ -93,6 +96,11 @@ class PatchReader:
             files=files,
             role=Role.ANCILLARY if all(file.ancillary for file in files) else Role.REQUIRED,
         )
+
+    def _needed_blobs(self, commit: str) -> Iterator[str]:
+        if len(files := self._files(commit)) <= MOST_FILES:
+            yield from (blob for file in files for blob in blobs_of(file))
+            yield from self._shipping.witnesses(self._repository.commit(commit), files).values()
 
     def _list_files(self, commit: str) -> tuple[FileChange, ...]:
         return tuple(

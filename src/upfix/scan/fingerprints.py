@@ -8,7 +8,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import groupby, repeat
 from typing import NamedTuple, TypeVar
 from zlib import crc32
 
@@ -17,7 +17,7 @@ from upfix.code.languages import PLAIN, Language, language_of
 from upfix.code.paths import is_ancillary
 from upfix.scan.shapes import Outline, outline_of
 
-FINGERPRINT_FORMAT = 2
+FINGERPRINT_FORMAT = 3
 """The store keeps fingerprints under this number. A test fails when they change and it does not."""
 SEEDS = {"semicolon": 0, "line": 1, "phrase": 2}
 """Each way of cutting a file has hashes of its own, so that what is sought for one upstream never matches another's."""
@@ -95,8 +95,8 @@ def kept_words(code: bytes) -> list[bytes]:
 
 
 def phrases_of(code: bytes) -> set[int]:
-    """Each three kept words in a row. Any large bundle has most pairs."""
-    words = kept_words(code)
+    """Each three kept words in a row. Any large bundle has most pairs, and `length` over and over."""
+    words = [word for word, _ in groupby(kept_words(code))]
     return set(hashes(map(b" ".join, zip(words, words[1:], words[2:], strict=False)), "phrase"))
 
 

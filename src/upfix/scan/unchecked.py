@@ -18,7 +18,7 @@ from upfix.git.urls import public_name
 from upfix.model import Progress
 from upfix.results import Unread
 from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
-from upfix.scan.index import FEW, HALF, MOST, PART, TreeIndex, Wanted, minified_lines, shared_tail
+from upfix.scan.index import FEW, HALF, MOST, PART, SEVERAL, TreeIndex, Wanted, minified_lines, shared_tail
 from upfix.scan.packed import LARGEST_FILE, Member, Unpacker, has_archive_suffix
 from upfix.scan.tree import COMPILED, LFS_POINTER, Tree, has_cr_line_ends
 
@@ -38,7 +38,7 @@ class Unchecked:
         self._with_tiny_script: set[str] = set()
         for file, fingerprint in index.wanted.items():
             self._by_stem[_stem(file.path)].append(file)
-            if fingerprint.phrase_count < FEW and language_of(file.path).name in SCRIPTS:
+            if fingerprint.phrase_count < 2 * SEVERAL and language_of(file.path).name in SCRIPTS:
                 self._with_tiny_script.add(file.upstream)
 
     def find(self, upstreams: Collection[str], named: Collection[str], progress: Progress) -> list[tuple[Unread, str]]:
@@ -104,7 +104,8 @@ class Unchecked:
     def _match(self, own: TreeFile, owners: dict[int, list[Wanted]]) -> None:
         if not own.size:
             for file, shared in Counter(chain.from_iterable(owners.values())).items():
-                if shared >= max(FEW, min(PART * self._index.wanted[file].phrase_count, _SURE_PHRASES)):
+                count = self._index.wanted[file].phrase_count
+                if shared >= max(SEVERAL, min(PART * count, _SURE_PHRASES)) or shared >= count >= FEW:
                     self._add_minified(own.within, file.upstream)
             return
         for file, match in self._index.matches_of(own, owners):
