@@ -1,7 +1,11 @@
 """Imports point down the floors of docs/architecture.md, never up."""
 
 import ast
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 import upfix
 
@@ -30,6 +34,24 @@ def test_imports_point_down():
     assert found
     assert [(path, other) for path, part, other in found if floor(other) > floor(part)] == []
     assert {(part, other) for _, part, other in found if {part, other} <= STAGES} == {("port", "scan")}
+
+
+def module_of(path):
+    return ("upfix", *path.relative_to(TOP).with_suffix("").parts)[: -1 if path.stem == "__init__" else None]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """An import inside a function, or only for type checking, counts too."""
+    modules = set(map(module_of, TOP.rglob("*.py")))
+    needs = defaultdict(set)
+    for path, _, name in imports():
+        if imported := next((found for found in (tuple(name), tuple(name[:-1])) if found in modules), None):
+            needs[".".join(module_of(path))].add(".".join(imported))
+    assert "upfix.api.collector" in needs["upfix.api.upstreams"]
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])))
 
 
 def test_only_learn_imports_the_models_libraries():

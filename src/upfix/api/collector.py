@@ -8,7 +8,7 @@ from functools import partial
 from math import ceil
 
 from upfix.advisories.merging import HISTORY
-from upfix.api.corrections import finish, with_corrections
+from upfix.api.finishing import finish, with_corrections
 from upfix.api.mining import forget_repositories, mine_all
 from upfix.api.relate import with_model
 from upfix.collect.commits import is_commit_fix

@@ -6,12 +6,11 @@ corrections or none, and returns the corrected fix. Repeating a correction chang
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
-from upfix.api.relate import with_model
+from upfix.api.collect import collect
+from upfix.api.finishing import apply_correction
 from upfix.api.show import one_fix
-from upfix.collect.gaps import Cause, cause_of
 from upfix.collect.parts import part_of
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.errors import InputError
@@ -103,8 +102,6 @@ def set_relation(name: str, kind: RelationType, commits: Sequence[str], *, home:
 
 def reset(name: str, *, home: Path | None = None) -> Fix:
     """Forget a fix's corrections, and collect it again from the clones at hand."""
-    from upfix.api.collect import collect
-
     with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         if absent := [patch.upstream for patch in fix.patches if not open_clone(store, patch.upstream, offline=True)]:
@@ -117,18 +114,9 @@ def reset(name: str, *, home: Path | None = None) -> Fix:
         return one_fix(store, fix.id)
 
 
-def finish(store: Store, fix: Fix, *, offline: bool = False) -> Fix:
-    """`fix` as it is to be stored: with the model's relations where an endpoint is set, then the user's corrections."""
-    return with_corrections(store, with_model(store, fix, offline=offline))
-
-
-def with_corrections(store: Store, fix: Fix) -> Fix:
-    return reduce(_apply, get_corrections(store, fix.advisory), fix)
-
-
 def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:
     for correction in made:
-        corrected = _apply(fix, correction)
+        corrected = apply_correction(fix, correction)
         if not (_is_same(corrected, fix) and correction in get_corrections(store, fix.advisory)):
             put_correction(store, fix.id, correction)
             fix = corrected
@@ -138,24 +126,6 @@ def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:
 
 def _is_same(one: Fix, other: Fix) -> bool:
     return one.patches == other.patches and set(one.relations) == set(other.relations)
-
-
-def _apply(fix: Fix, correction: Correction) -> Fix:
-    match correction:
-        case AddPatch(patch, relations):
-            corrected = corrections.with_patch(fix, patch, relations)
-        case DropPatch(commit):
-            corrected = corrections.without_patch(fix, commit)
-        case SetRole(commit, role):
-            corrected = corrections.with_role(fix, commit, role)
-        case SetRelation(relation):
-            corrected = corrections.with_relation(fix, relation)
-    # A fix with no required patch must not pass for fixed, and one that has gained one is no longer unknown.
-    gaps = [gap for gap in corrected.gaps if cause_of(gap) != Cause.NO_CODE or not corrected.steps(gap.upstream)]
-    bare = [name for name in fix.upstreams if not corrected.steps(name) and all(gap.upstream != name for gap in gaps)]
-    return replace(
-        corrected, gaps=(*gaps, *(Cause.NO_CODE.gap(name, "the user's corrections leave none") for name in bare))
-    )
 
 
 def _addition(part: Fix, patch: Patch, relater: Relater) -> AddPatch:

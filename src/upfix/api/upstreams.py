@@ -68,7 +68,7 @@ def _tracked(store: Store, upstreams: Sequence[str]) -> tuple[Fix, ...]:
 
 
 def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offline: bool, progress: Progress) -> None:
-    from upfix.api.collector import Collector
+    from upfix.api.collector import Collector  # slow to import, and a scan of the store needs none of it
 
     collector = Collector(store, clones, discover=True, offline=offline, progress=progress)
     wanted = {*ids, *(fix.id for name in ids for fix in fixes_named(store, name))}
