@@ -14,6 +14,7 @@ from collect_support import git_backend, serving, snapshot, stored
 from support import Repo, upfix
 from upstreams import CHECK, COPY, PARSE
 
+from upfix.api.archive import StoredArchive
 from upfix.api.collect import collect
 from upfix.api.export import export
 from upfix.api.import_ import import_files
@@ -244,6 +245,28 @@ def test_any_kind_of_clone_gives_a_store_the_same_result(tmp_path, library, opti
     with open_store() as store:
         store.sql.execute("UPDATE upstreams SET path = ?", (os.fsencode(clone),))
     assert scan(library.tree).scan == first
+
+
+def test_the_folder_that_upfix_runs_in_does_not_matter(library, monkeypatch):
+    library.git("config", "core.worktree", str(library.path))
+    monkeypatch.chdir(library.path / "lib")
+    assert statuses(library.tree, upstreams=[".."]) == STATUSES
+
+
+def test_a_filled_clone_knows_its_pull_requests_offline(library, forge, monkeypatch):
+    monkeypatch.setattr(cache, "_SMALL_COMMITS", 100)
+    scan(library.tree, [library.git("rev-parse", "v1.0.0")], upstreams=[forge.url])
+    assert statuses(library.tree, upstreams=[forge.url], offline=True) == STATUSES
+
+
+def test_a_file_of_a_commit_is_fetched_to_be_searched_and_may_match_if_it_cannot_be(library, forge):
+    collect([library.git("rev-parse", "v1.0.0")], upstreams=[forge.url])
+    with open_store() as store:
+        for offline, found, content in ((True, ["parse.c"], None), (False, [], PARSE.encode())):
+            archive = StoredArchive(store, offline=offline)
+            assert archive.search(forge.url, "v1.0.0", [b"read_nam", b"system"]) == found
+            assert archive.file_at(forge.url, "v1.0.0", "parse.c") == content
+        assert archive.search(forge.url, "v1.0.0", [b"read_name", b"write_out"]) == ["parse.c", "send.c"]
 
 
 def test_a_shallow_clone_clears_nothing_that_needs_its_lost_history(tmp_path, library):

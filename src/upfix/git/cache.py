@@ -72,14 +72,10 @@ class CachedClone(Repository):
     @cached_property
     def pull_heads(self) -> dict[str, str]:
         """The remote lists them all in one connection, once after each update of the clone."""
-        current, old = self.path / _PULL_LIST, self.path / _OLD_PULL_LIST
         if self._remote:
-            with _locked(self.path):
-                if not current.exists():
-                    unfinished = current.with_suffix(".new")
-                    unfinished.write_bytes(self._git("ls-remote", "origin", *(ref.format("*") for ref in PULL_REFS)))
-                    unfinished.replace(current)
-        listing = next((file.read_bytes() for file in (current, old) if file.exists()), b"")
+            self._list_pulls()
+        files = (self.path / _PULL_LIST, self.path / _OLD_PULL_LIST)
+        listing = next((file.read_bytes() for file in files if file.exists()), b"")
         return super().pull_heads | parse_pull_heads(listing)
 
     def why_lacking(self, blob_id: str) -> str:
@@ -88,6 +84,14 @@ class CachedClone(Repository):
         if blob_id in self._refused:
             return "its remote does not give it"
         return self._outage.reason if self._outage else "upfix is offline"
+
+    def _list_pulls(self) -> None:
+        file = self.path / _PULL_LIST
+        with _locked(self.path):
+            if not file.exists():
+                unfinished = file.with_suffix(".new")
+                unfinished.write_bytes(self._ask("ls-remote", "origin", *(ref.format("*") for ref in PULL_REFS)))
+                unfinished.replace(file)
 
     def _want(self, wanted: set[str], object_ids: Iterable[str]) -> None:
         if self._remote is None or self._outage:
@@ -121,7 +125,7 @@ class CachedClone(Repository):
                 if named := set(_OBJECT_ID.findall(error.stderr)).intersection(batch):
                     batches.append([name for name in batch if name not in named])
                     continue
-                self._git("ls-remote", "origin", "HEAD")  # raises if the remote is down
+                self._ask("ls-remote", "origin", "HEAD")  # raises if the remote is down
                 if (splits := splits + 1) > _MOST_SPLITS:
                     self._outage = error
                     raise
@@ -144,7 +148,7 @@ class CachedClone(Repository):
         request = "".join(f"{name}\n" for name in wanted).encode()
         self._remote.git("--git-dir", str(self.path), *settings, *command, stdin=request, retry=retry)
 
-    def _git(self, *args: str) -> bytes:
+    def _ask(self, *args: str) -> bytes:
         """A request that any remote can answer. Where it fails, the remote is down, and is not asked again."""
         assert self._remote is not None
         if self._outage:
@@ -165,13 +169,15 @@ class CachedClone(Repository):
                 (self.path / _PULL_LIST).replace(self.path / _OLD_PULL_LIST)
 
     def fill_if_small(self) -> None:
-        """Get every blob of a short history, so that later runs need no network."""
+        """Get every blob of a short history, and its list of pull requests, so that later runs need no network."""
         if int(self.run("rev-list", "--all", "--count", f"--max-count={_SMALL_COMMITS}")) >= _SMALL_COMMITS:
             return
         # Where this fails, as it does before git 2.36, the blobs come as they are needed.
-        with _locked(self.path), suppress(FetchError):
-            self._fetch(_PUBLISHED_REFS, "--refetch", "--no-filter", retry=False)
-            del self.objects.config[_FILTER_SETTING]
+        with suppress(FetchError):
+            with _locked(self.path):
+                self._fetch(_PUBLISHED_REFS, "--refetch", "--no-filter", retry=False)
+                del self.objects.config[_FILTER_SETTING]
+            self._list_pulls()
 
 
 def cache_path(home: Path, upstream: str) -> Path:

@@ -55,9 +55,10 @@ class Repository:
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         """The output of a git command that reads this clone."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        command = ["git", "--git-dir", self.objects.path, *_PLAIN_OUTPUT, *_NO_IMPLICIT_BLOBS, *args]
+        folder = self.objects.path  # also as the work tree, so that neither its files nor the caller's folder matter
+        command = ["git", "--git-dir", folder, "--work-tree", folder, *_PLAIN_OUTPUT, *_NO_IMPLICIT_BLOBS, *args]
         environment |= _READ_ONLY | _BUFFERED
-        done = subprocess.run(command, input=stdin, capture_output=True, env=environment, cwd=self.objects.path)
+        done = subprocess.run(command, input=stdin, capture_output=True, env=environment, cwd=folder)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise GitError(f"git {args[0]} failed", self.path, git_says=cause)
