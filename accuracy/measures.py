@@ -11,8 +11,6 @@ Any of them may be `error`.
 """
 
 import shlex
-import shutil
-import tempfile
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -25,7 +23,7 @@ from accuracy.cases import Backport, Fix, Release
 from accuracy.clone import Clone
 from accuracy.results import Result
 from accuracy.source import is_shipped, same_code
-from accuracy.workspace import Workspace, write_file
+from accuracy.workspace import Workspace
 from upfix.api.collect import collect
 from upfix.api.fix import FixReport, fix
 from upfix.api.scan import scan
@@ -100,7 +98,10 @@ class Runner:
                 return _verdict(upfix.scan(after, [case.upstream]))
 
             def judge_port() -> Outcome:
-                report, edited = port(), _edited_source(port())
+                report = port()
+                if self._needs_whole_tree(report):
+                    report = upfix.fix(self.workspace.tree(clone, case.target), case.upstream)
+                edited = _edited_source(report)
                 expected = {path: clone.read(case.backport, path) for path in clone.changed_source([case.backport])}
                 if self.show:
                     _print_diffs(clone, [case.upstream], case.target, {"the maintainer": expected, "upfix": edited})
@@ -138,11 +139,9 @@ class Runner:
                     yield self._result("later", "later", case.id, partial(judge, case.advisory), release)
             for release, lacking in older.items():
                 tree = self.workspace.tree(clone, release, paths)
-                with tempfile.TemporaryDirectory() as folder:
-                    scratch = shutil.copytree(tree, Path(folder, "tree"))
-                    for case in lacking:
-                        port = partial(self._port_to_older, upfix, clone, case, release, tree, scratch)
-                        yield self._result("older", "older", case.id, port, release)
+                for case in lacking:
+                    port = partial(self._port_to_older, upfix, clone, case, release, tree)
+                    yield self._result("older", "older", case.id, port, release)
 
     def releases(self, cases: Sequence[Release], all_cases: Sequence[Release]) -> Iterator[Result]:
         """Releases of one project, vendored under another path, against many CVEs."""
@@ -159,24 +158,26 @@ class Runner:
                 for label in case.fixes:
                     yield self._result("releases", label.truth, label.id, partial(judge, label.id), case.release)
 
-    def _port_to_older(self, upfix: Upfix, clone: Clone, case: Fix, release: str, tree: Path, scratch: Path) -> Outcome:
+    def _port_to_older(self, upfix: Upfix, clone: Clone, case: Fix, release: str, tree: Path) -> Outcome:
         report = upfix.fix(tree, case.advisory)
+        if self._needs_whole_tree(report):
+            tree = self.workspace.tree(clone, release)
+            report = upfix.fix(tree, case.advisory)
         edited, merged = _edited_source(report), clone.merge(case.commits, release) or {}
         if self.show:
             _print_diffs(clone, case.commits, release, {"a line merge": merged, "upfix": edited})
         if not edited:
             verdict, _ = _verdict(report.now.findings)
             return "refused" if verdict == "flagged" else verdict, _refusal(report)
-        try:
-            for edit in report.port.edits:
-                write_file(scratch / edit.path, edit.after)
-            findings = Upfix(upfix.home).scan(scratch, [case.advisory])
-        finally:
-            for edit in report.port.edits:
-                write_file(scratch / edit.path, edit.before)
+        with self.workspace.edited(tree, {edit.path: edit.after for edit in report.port.edits}) as ported:
+            findings = Upfix(upfix.home).scan(ported, [case.advisory])
         if {finding.status.value for finding in findings} - {"absent"} != {"fixed"}:
             return "unconfirmed", _verdict(findings)[1]
         return "adapted" if _differing_paths(clone, release, merged, edited) else "same", _adaptations(report)
+
+    def _needs_whole_tree(self, report: FixReport) -> bool:
+        """A refusal may be for want of a definition in a folder that was left out."""
+        return bool(report.port.refusals) and not self.workspace.whole_trees
 
     def _result(self, measure: str, group: str, case: str, judge: Callable[[], Outcome], release: str = "") -> Result:
         try:

@@ -44,7 +44,8 @@ _SECURITY = re.compile(
 )
 _BUG = re.compile(r"\b(fix|bug|avoid|prevent|correct|handle)", re.IGNORECASE)
 _CHORE = re.compile(
-    r"\b(typos?|spelling|docs?|tests?|build|compil\w+|warnings?|lint\w*|clippy|style|bump|revert)\b", re.IGNORECASE
+    r"\b(typos?|spelling|docs?|tests?|examples?|build|compil\w+|warnings?|lint\w*|clippy|style|bump|go\.mod|revert)\b",
+    re.IGNORECASE,
 )
 _TRAILER = re.compile(r"cherry.picked from commit ([0-9a-f]{40})")
 _REVERT = re.compile(r"reverts commit ([0-9a-f]{40})")
@@ -128,7 +129,9 @@ def mine_fixes(clone: Clone, project: Project) -> Iterator[Fix]:
 
     wanted = FIXES - sum(fix.older is not None for fix in fixes)
     taken = {commit for commits in named.values() for commit in commits}
-    for commit in sorted(entry.id for entry in main if entry.is_security_fix and entry.id not in taken):
+    # Where stable branches are merged back, a fix recurs under one subject.
+    first_by_subject = {entry.subject: entry.id for entry in reversed(main) if entry.is_security_fix}
+    for commit in sorted(set(first_by_subject.values()) - taken):
         if wanted > 0 and (fix := fix_of(f"FIX-{commit[:8]}", [commit])) and fix.older:
             wanted -= 1
             yield fix

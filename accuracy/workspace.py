@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import posixpath
 import shutil
 import sqlite3
@@ -32,31 +33,42 @@ class Workspace:
     """Another run's stores. One that is lacking here starts as a copy of theirs."""
     whole_trees: bool = False
 
-    def tree(self, clone: Clone, revision: str, paths: Iterable[str], under: str = "") -> Path:
+    def tree(self, clone: Clone, revision: str, paths: Iterable[str] = (), under: str = "") -> Path:
         """`revision` as plain files, in the subfolder `under`. It must not be changed.
 
-        Unless whole trees are asked for, it has only the headers and the folders of `paths`, also where they moved.
+        Given `paths`, it has only the headers and the folders of those files, also where they moved.
         """
         paths = [] if self.whole_trees else sorted(set(paths))
         commit = clone.commit(revision)
-        tree = self.folder / "trees" / f"{clone.name}-{commit.id!s:.10}-{digest([under, *paths])}"
+        tree = self.folder / "trees" / f"{clone.name}-{commit.id!s:.10}-{_digest([under, *paths])}"
         if not tree.exists():
             with _building(tree) as draft:
                 blobs = dict(_blobs(commit.tree))
-                for path in blobs if self.whole_trees else _files_near(paths, list(blobs)):
+                for path in _files_near(paths, list(blobs)) if paths else blobs:
                     content = clone.objects.get(blobs[path])  # a partial clone may lack it
                     if isinstance(content, pygit2.Blob) and content.size <= LARGEST_FILE:
-                        write_file(draft / under / path, content.data)
+                        _write_file(draft / under / path, content.data)
         return tree
+
+    @contextmanager
+    def edited(self, tree: Path, files: Mapping[str, bytes | None]) -> Iterator[Path]:
+        """A temporary copy of a kept tree, with `files` changed. The rest are hard links, for speed."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            copy = shutil.copytree(tree, Path(scratch, "tree"), copy_function=os.link)
+            for path, content in files.items():
+                (copy / path).unlink(missing_ok=True)
+                if content is not None:
+                    _write_file(copy / path, content)
+            yield copy
 
     def upstream_until(self, clone: Clone, commit: str) -> Path:
         """A repository whose history ends at `commit`, so that upfix cannot look up the backport."""
-        upstream = self.folder / "upstreams" / f"{clone.name}-{commit[:10]}-{digest([str(clone.folder)])}"
+        upstream = self.folder / "upstreams" / f"{clone.name}-{commit[:10]}-{_digest([str(clone.folder)])}"
         if not upstream.exists():
             with _building(upstream) as draft:
                 pygit2.init_repository(draft, bare=True, initial_head="main")
-                write_file(draft / "objects/info/alternates", f"{clone.folder}/objects\n".encode())
-                write_file(draft / "refs/heads/main", f"{commit}\n".encode())
+                _write_file(draft / "objects/info/alternates", f"{clone.folder}/objects\n".encode())
+                _write_file(draft / "refs/heads/main", f"{commit}\n".encode())
         return upstream
 
     def advisories(self, clone: Clone, commits_by_id: Mapping[str, Iterable[str]]) -> Path:
@@ -65,11 +77,11 @@ class Workspace:
         for name, commits in sorted(commits_by_id.items()):
             links = [{"type": "FIX", "url": f"{clone.url}/commit/{commit}"} for commit in sorted(commits)]
             records[name] = json.dumps({"id": name, "modified": "2020-01-01T00:00:00Z", "references": links})
-        folder = self.folder / "advisories" / f"{clone.name}-{digest(records.values())}"
+        folder = self.folder / "advisories" / f"{clone.name}-{_digest(records.values())}"
         if not folder.exists():
             with _building(folder) as draft:
                 for name, record in records.items():
-                    write_file(draft / f"{name}.json", record.encode())
+                    _write_file(draft / f"{name}.json", record.encode())
         return folder
 
     @contextmanager
@@ -86,20 +98,16 @@ class Workspace:
                 stamp.unlink(missing_ok=True)
                 _forget_derived_results(home)
             yield home
-            write_file(stamp, _code_digest().encode())
+            _write_file(stamp, _code_digest().encode())
 
 
-def digest(words: Iterable[str]) -> str:
+def _digest(words: Iterable[str]) -> str:
     return hashlib.sha256(repr(list(words)).encode()).hexdigest()[:8]
 
 
-def write_file(path: Path, content: bytes | None) -> None:
-    """None deletes it."""
-    if content is None:
-        path.unlink(missing_ok=True)
-    else:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+def _write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 @contextmanager
@@ -132,7 +140,7 @@ def _files_near(paths: list[str], present: list[str]) -> list[str]:
 
 @cache
 def _code_digest() -> str:
-    return digest(path.read_text() for path in sorted(Path(upfix.__file__).parent.rglob("*.py")))
+    return _digest(path.read_text() for path in sorted(Path(upfix.__file__).parent.rglob("*.py")))
 
 
 def _forget_derived_results(home: Path) -> None:
