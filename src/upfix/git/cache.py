@@ -18,8 +18,10 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _SMALL_COMMITS = 10_000
+_LARGEST_BATCH = 16_000
+"""Objects. Git sends a request of over 1 MiB in chunks, which some proxies and servers refuse."""
 _MOST_SPLITS = 32
-"""Of a batch that the remote fails on. It takes up to 16 to single out one bad object among 65,000."""
+"""Of batches that the remote fails on. It takes up to 14 to single out one bad object."""
 _PUBLISHED_REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _FILTER_SETTING = "remote.origin.partialclonefilter"
 _PULL_LIST, _OLD_PULL_LIST = "upfix-pulls", "upfix-pulls.old"
@@ -115,7 +117,9 @@ class CachedClone(Repository):
 
     def _fetch_each(self, fetch: Callable[[Sequence[str]], object], object_ids: set[str]) -> None:
         """One object that the remote lacks fails a whole fetch. So it is singled out, and the rest are fetched."""
-        batches, splits = [sorted(object_ids)], 0
+        ordered = sorted(object_ids)
+        batches = [ordered[start : start + _LARGEST_BATCH] for start in range(0, len(ordered), _LARGEST_BATCH)]
+        splits = 0
         while batches:
             if not (batch := self._lacking(batches.pop())):  # another process may have fetched them
                 continue
