@@ -18,7 +18,7 @@ def test_the_format_number_changes_with_what_a_fingerprint_holds():
     script = b"// a.note\nlet all = path.split('dot').map(part => part.trim()).map(f).map(g).length # all\n"
     languages = map(language_of, ("a.c", "a.js", "a.ts", "a.py", "a.java", "a.go", "a.rb", "a.php", "a.src"))
     fingerprints = [fingerprint_of([BUGGY.encode() + script, FIXED.encode()], language) for language in languages]
-    assert (FINGERPRINT_FORMAT, sha256(msgspec.json.encode(fingerprints)).hexdigest()[:12]) == (3, "25b43034d71f")
+    assert (FINGERPRINT_FORMAT, sha256(msgspec.json.encode(fingerprints)).hexdigest()[:12]) == (4, "a6882a1504d8")
 
 
 def test_a_copy_shares_the_same_hashes_wherever_it_comes_in_a_large_tree():

@@ -195,7 +195,7 @@ def test_a_submodule_that_is_not_there_is_listed_if_it_may_be_a_sought_upstream(
     urls = {
         "deps/net": f"{URL}.git",
         "deps/fork": "../frames-patched.git",
-        "deps/json": "https://git.example.org/libframes/json",
+        "deps/json": "https://git.example.org/libframes/json.git",
         "deps/here": URL,
         "docs/theme": "https://git.example.org/theme",
     }

@@ -17,7 +17,7 @@ from upfix.code.languages import PLAIN, Language, language_of
 from upfix.code.paths import is_ancillary
 from upfix.scan.shapes import Outline, outline_of
 
-FINGERPRINT_FORMAT = 3
+FINGERPRINT_FORMAT = 4
 """The store keeps fingerprints under this number. A test fails when they change and it does not."""
 SEEDS = {"semicolon": 0, "line": 1, "phrase": 2}
 """Each way of cutting a file has hashes of its own, so that what is sought for one upstream never matches another's."""
@@ -76,10 +76,10 @@ def fingerprint_of(contents: Iterable[bytes], language: Language) -> FileFingerp
 
 def tree_files(path: str, content: bytes, cuts: Collection[str]) -> Iterator[TreeFile]:
     """A file, in each of `cuts` that may suit it."""
-    for reading in _read_as(language := language_of(path), content):
-        if reading.statements_end_at not in cuts:
-            continue
-        if reading is language or not (is_ancillary(path) or path.endswith(_LEFT_BY_TOOLS)):
+    language = language_of(path)
+    is_no_code = language is PLAIN and (is_ancillary(path) or path.endswith(_LEFT_BY_TOOLS))
+    for reading in (language,) if is_no_code else _read_as(language, content):
+        if reading.statements_end_at in cuts:
             statements = fingerprint(content, reading)
             size = len([statement for statement in statements if len(statement) >= TELLING_LENGTH])
             yield TreeFile(path, hashes(statements, reading.statements_end_at), max(size, 1))

@@ -1,6 +1,7 @@
 """Which files of a tree hold statements of which upstream files, found in one pass however many are sought."""
 
 import posixpath
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,6 +28,7 @@ _MOST_HOLDERS = 200
 """A statement that more files hold is an idiom, and tells nothing."""
 _MINIFIED_LINE = 200
 """People and formatters break lines before this length."""
+_JSON = re.compile(rb'[\s\[]*\{\s*"')
 
 
 class Wanted(NamedTuple):
@@ -111,9 +113,11 @@ class TreeIndex:
 
 def minified_lines(path: str, content: bytes) -> list[bytes]:
     """The lines of a file that may be a minified script. JSON, such as a source map, is never run."""
-    if ((language := language_of(path)) is not PLAIN and language.name not in SCRIPTS) or content.startswith(b'{"'):
+    if ((language := language_of(path)) is not PLAIN and language.name not in SCRIPTS) or _JSON.match(content):
         return []
-    return [line for line in content.split(b"\n") if len(line) >= _MINIFIED_LINE and not line.startswith(b"//#")]
+    if max(map(len, lines := content.split(b"\n"))) < _MINIFIED_LINE:  # the quick way, for most files
+        return []
+    return [line for line in lines if len(line) >= _MINIFIED_LINE and b"(" in line]
 
 
 def shared_tail(one: str, other: str) -> int:

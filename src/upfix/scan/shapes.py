@@ -7,7 +7,6 @@ keeps, and tokens are compared only where outlines agree.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
-from heapq import nlargest
 from itertools import chain, cycle
 from sys import maxunicode
 from typing import NamedTuple
@@ -35,12 +34,14 @@ _NOT_PUNCTUATION = bytes(set(range(256)).difference(b"{}:()[],=<>!&|+-*"))
 
 class Outline(NamedTuple):
     statements: int
+    punctuation: int
+    """How many brackets, commas and operators it has."""
     blocks: tuple[int, ...]
     """Hashes of the punctuation of the file's longest blocks."""
 
 
 def outline_of(content: bytes, language: Language) -> Outline:
-    return Outline(len(fingerprint(content, language)), _longest_blocks(content, language, _BLOCKS))
+    return Outline(len(fingerprint(content, language)), *_punctuation(content, language, _BLOCKS))
 
 
 class Shapes:
@@ -48,21 +49,23 @@ class Shapes:
 
     def __init__(self, tree: Tree, sizes: Mapping[str, int]) -> None:
         """`sizes` has the number of statements of each file."""
-        self._tree, self._sizes = tree, sizes
+        self._tree = tree
+        self._sizes: dict[str, tuple[int, int]] = {}
         self._unread: defaultdict[str, defaultdict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         for path, size in sizes.items():
             self._unread[language_of(path).name][size].append(path)
         self._by_block: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
         alphabet: defaultdict[bytes, str] = defaultdict(map(chr, cycle(range(maxunicode))).__next__)
         self._character = cache(lambda token: alphabet[b"" if is_name(token) else token])
-        self._own_shape = cache(lambda path: self._shape(tree.read(path) or b"", language_of(path)))
+        self._own_shape = cache(lambda path: self._shape(tree.read_again(path), language_of(path)))
         self._index_size = cache(self._index_files_near)
 
     def with_outline(self, outline: Outline, language: Language) -> list[str]:
         self._index_size(language.name, outline.statements)
         votes = Counter(chain.from_iterable(self._by_block.get((language.name, block), ()) for block in outline.blocks))
-        agreeing = (path for path, count in votes.items() if 3 * count >= len(outline.blocks))
-        return sorted(path for path in agreeing if _is_near(self._sizes[path], outline.statements))
+        least, sizes = len(outline.blocks) / 3, (outline.statements, outline.punctuation)
+        agreeing = [path for path, count in votes.items() if count >= least]
+        return sorted(path for path in agreeing if all(map(_is_near, self._sizes[path], sizes)))
 
     def shaped_like(self, content: bytes, language: Language, paths: list[str], *, named: bool) -> Iterator[str]:
         shape = self._shape(content, language)
@@ -74,16 +77,20 @@ class Shapes:
         for near in [other for other in unread if _is_near(other, size)]:
             for path in unread.pop(near):
                 # Twice as many as an outline has, since edits reorder them.
-                for block in _longest_blocks(self._tree.read(path) or b"", language_of(path), 2 * _BLOCKS):
+                punctuation, blocks = _punctuation(self._tree.read_again(path), language_of(path), 2 * _BLOCKS)
+                self._sizes[path] = near, punctuation
+                for block in blocks:
                     self._by_block[language, block].append(path)
 
     def _shape(self, content: bytes, language: Language) -> str:
         return "".join(map(self._character, Tokens(content, language).texts))
 
 
-def _longest_blocks(content: bytes, language: Language, count: int) -> tuple[int, ...]:
-    blocks = set(without_comments(content, language).translate(_BLOCK_ENDS, _NOT_PUNCTUATION).split())
-    return tuple(map(crc32, nlargest(count, sorted(blocks), key=len)))
+def _punctuation(content: bytes, language: Language, count: int) -> tuple[int, tuple[int, ...]]:
+    """How much there is, and the hashes of that of the `count` longest blocks."""
+    marks = without_comments(content, language).translate(_BLOCK_ENDS, _NOT_PUNCTUATION)
+    blocks = sorted(sorted(set(marks.split())), key=len)
+    return len(marks), tuple(map(crc32, blocks[-count:]))
 
 
 def _is_near(one: int, other: int) -> bool:

@@ -51,9 +51,14 @@ class Tree:
         """Of `paths`, which `texts` gave, and of the edited files, those that have `text` in them."""
         yield from ((path, content) for path, content in self.edited.items() if content and text in content)
         for path in paths:
-            with suppress(OSError), open(f"{self.top}/{path}", "rb", buffering=0) as file:  # noqa: PTH123
-                if path not in self.edited and text in (content := file.readall()):
-                    yield path, content
+            if path not in self.edited and text in (content := self.read_again(path)):
+                yield path, content
+
+    def read_again(self, path: str) -> bytes:
+        """A file that `texts` gave, from disk. It needs none of the checks that make `read` slow."""
+        with suppress(OSError), open(f"{self.top}/{path}", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
+        return b""
 
     def is_inside(self, path: str) -> bool:
         """Does the path stay in the tree, by way of no link, and out of version control's folders?"""

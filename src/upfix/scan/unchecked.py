@@ -46,7 +46,7 @@ class Unchecked:
         for upstream in set(named).difference(upstreams):
             self._add(public_name(upstream), "", "no fix of this upstream is known: collect its advisories")
         for path, url in self._absent_submodules():
-            names = posixpath.basename(path), posixpath.basename(url.rstrip("/"))
+            names = posixpath.basename(path), posixpath.basename(url.rstrip("/")).removesuffix(".git")
             holders = [upstream for upstream in upstreams if _is_named_for(upstream, *names)]
             for upstream in holders or ([] if named or in_ancillary_folder(f"{path}/") else [""]):
                 self._add(path, upstream, "is a submodule that is not there: run git submodule update --init")
