@@ -12,7 +12,7 @@ import zipfile
 import pytest
 import zstandard
 from library import BUGGY, FIXED, Upstream, edit
-from support import upfix, upfix_json, write_files
+from support import Repo, upfix, upfix_json, write_files
 
 from upfix.api.collect import collect
 from upfix.api.scan import scan
@@ -98,10 +98,11 @@ def frames(tmp_path):
 
 def test_an_archive_of_any_kind_and_name_is_listed_if_it_holds_a_copy(tmp_path):
     files = {"frame.c.gz": gzip.compress(BUGGY.encode()), "manual.1.gz": gzip.compress(b".TH FRAMES 1\n")}
+    files["wide.bin"] = zipped({"frame.c": BUGGY.encode("utf-16")})
     for kind, pack in PACKERS.items():
         files[f"{kind}.bin"] = pack({"frames-1.0/lib/old_name.c": BUGGY})
         files[f"other_{kind}.bin"] = files[f"tests/{kind}.bin"] = pack({"gui/frame.c": OTHER, "a": "b"})
-    listed = ["frame.c.gz", *(f"{kind}.bin" for kind in PACKERS)]
+    listed = ["frame.c.gz", "wide.bin", *(f"{kind}.bin" for kind in PACKERS)]
     reason = "is an archive with a copy of lib/frame.c"
     assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files) == dict.fromkeys(listed, reason)
 
@@ -203,6 +204,15 @@ def test_a_submodule_that_is_not_there_is_listed_if_it_may_be_a_sought_upstream(
     write_files(frames.tree, {".gitmodules": listing, "deps/here/README": "Frames", "deps/net/.git": "gitdir: x"})
     assert [file.path for file in scan(frames.tree).unread] == ["deps/fork", "deps/json", "deps/net"]
     assert [file.path for file in scan(frames.tree, ["CVE-2099-1000"]).unread] == ["deps/fork", "deps/net"]
+
+
+def test_a_fork_under_another_name_is_known_by_the_commit_that_is_pinned(frames):
+    app = Repo(frames.tree)
+    for name, commit in (("wire", frames.commits[0]), ("json", "ab" * 20)):
+        (app.path / "deps" / name).mkdir(parents=True)
+        app.git("config", "-f", ".gitmodules", f"submodule.{name}.path", f"deps/{name}")
+        app.git("update-index", "--add", "--cacheinfo", f"160000,{commit},deps/{name}")
+    assert [file.path for file in scan(app.path, upstreams=[frames.option]).unread] == ["deps/wire"]
 
 
 def test_a_copy_that_was_not_checked_is_unknown_until_it_is_excused(frames, tmp_path):

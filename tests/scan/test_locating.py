@@ -146,6 +146,12 @@ def test_what_only_quotes_the_code_is_no_copy(tmp_path):
     assert found(Upstream(tmp_path, BUGGY, FIXED).scan(files)) == {(".", "fixed", "lib/frame.c")}
 
 
+def test_a_copy_with_every_name_changed_is_found_beside_a_plain_one(tmp_path):
+    renamed = re.sub(r"\b(frame|FRAME|total|length|out)", r"app_\1", BUGGY)
+    report = Upstream(tmp_path, BUGGY, FIXED).scan({"lib/frame.c": FIXED, "net/wire.c": renamed})
+    assert found(report) == {(".", "fixed", "lib/frame.c"), ("net", "missing", "net/wire.c")}
+
+
 def test_what_else_the_store_holds_changes_nothing(tmp_path):
     upstream = Upstream(tmp_path, BUGGY)
     upstream.commit("Fix CVE-2099-1000", upstream.files(FIXED))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
@@ -38,6 +39,15 @@ def differences(repository: Repository, commit: pygit2.Commit) -> list[Differenc
         return sorted(_compare(repository, before, commit), key=lambda difference: difference.path)
     except (KeyError, pygit2.GitError) as error:
         raise GitError(f"the history before {commit.id} is lacking: is it a shallow clone?", repository.path) from error
+
+
+def pinned_commit(submodule: Path) -> str | None:
+    """The commit that the checkout around a submodule's folder wants there, if there is such a checkout."""
+    try:
+        checkout = pygit2.Repository(str(submodule.parent))
+        return str(checkout.index[submodule.resolve().relative_to(Path(checkout.workdir).resolve()).as_posix()].id)
+    except (KeyError, ValueError, TypeError, OSError, pygit2.GitError):  # TypeError: a bare one has no workdir
+        return None
 
 
 def _compare(repository: Repository, base: str | None, commit: pygit2.Commit) -> Iterator[Difference]:

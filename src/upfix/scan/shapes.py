@@ -23,7 +23,7 @@ _SAME_SHAPE = 0.88
 _FEWEST_TOKENS = 35
 """Shorter files are alike by chance."""
 _FEWEST_KINDS = 20
-"""Of keywords, operators and literals, where nobody named the upstream. With fewer, it is anybody's boilerplate."""
+"""Of keywords, operators and literals, unless a copy is expected and not yet found. Boilerplate has fewer."""
 _SIZE_STEP = 0.8
 """The least ratio of two sizes at which files can still be that alike."""
 _BLOCKS = 9
@@ -67,9 +67,9 @@ class Shapes:
         agreeing = [path for path, count in votes.items() if count >= least]
         return sorted(path for path in agreeing if all(map(_is_near, self._sizes[path], sizes)))
 
-    def shaped_like(self, content: bytes, language: Language, paths: list[str], *, named: bool) -> Iterator[str]:
+    def shaped_like(self, content: bytes, language: Language, paths: list[str], *, is_expected: bool) -> Iterator[str]:
         shape = self._shape(content, language)
-        if len(shape) >= _FEWEST_TOKENS and (named or len(set(shape)) >= _FEWEST_KINDS):
+        if len(shape) >= _FEWEST_TOKENS and (is_expected or len(set(shape)) >= _FEWEST_KINDS):
             yield from (path for path in paths if similarity(shape, self._own_shape(path), least=_SAME_SHAPE))
 
     def _index_files_near(self, language: str, size: int) -> None:

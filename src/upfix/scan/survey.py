@@ -41,21 +41,23 @@ def survey(
     index = TreeIndex(tree, wanted, progress)
     shapes = Shapes(tree, index.sizes)
 
-    def by_shape(file: Wanted) -> list[Match]:
+    def by_shape(file: Wanted, found: set[str]) -> list[Match]:
+        """Among the files that were not `found` by their statements."""
         outline, language = wanted[file].outline, language_of(file.path)
-        paths = shapes.with_outline(outline, language) if outline else []
-        alike = shapes.shaped_like(content(file), language, paths, named=file.upstream in named) if paths else ()
+        paths = [path for path in shapes.with_outline(outline, language) if path not in found] if outline else []
+        is_expected = file.upstream in named and not found
+        alike = shapes.shaped_like(content(file), language, paths, is_expected=is_expected) if paths else ()
         return [Match(path, max(wanted[file].size, SEVERAL), 1, 1) for path in alike]
 
     upstreams = {upstream for fix in fixes for upstream in fix.upstreams}
-    unchecked = Unchecked(tree, index, content).find(upstreams, named, progress)
+    unchecked = Unchecked(tree, index, archive, content).find(upstreams, named, progress)
     tree.unread += [file for file, _ in unchecked]
     judges: dict[str, list[Judge]] = {name: [] for name in (*named, *(name for _, name in unchecked)) if name}
     for upstream, files in changed.items():
         matches = {path: index.matches[Wanted(upstream, path)] for path in files}
-        if not _has_copy(matches):
-            matches = {path: matches[path] + by_shape(Wanted(upstream, path)) for path in files}
-        if upstream in named or _has_copy(matches):
+        found = _plain_copies(matches)
+        matches = {path: matches[path] + by_shape(Wanted(upstream, path), found) for path in files}
+        if upstream in named or _plain_copies(matches):  # only then is upstream's history worth reading
             histories = archive.histories(upstream, {path: {p.commit for p, _ in files[path]} for path in files})
             paths = sorted(map(fsdecode, archive.paths(upstream)))
             own_index, versions = index.restricted_to(Wanted(upstream, path) for path in files), Versions(histories)
@@ -64,9 +66,9 @@ def survey(
     return judges
 
 
-def _has_copy(matches: Mapping[str, list[Match]]) -> bool:
-    """Is it worth reading upstream's history?"""
-    return any(match.is_copy(shared_tail(match.path, path), named=False) for path in matches for match in matches[path])
+def _plain_copies(matches: Mapping[str, list[Match]]) -> set[str]:
+    """The tree's files that are copies whether or not their upstream was named."""
+    return {m.path for path in matches for m in matches[path] if m.is_copy(shared_tail(m.path, path), named=False)}
 
 
 def _copies(

@@ -1,7 +1,8 @@
 """What may hold a copy of a sought upstream, and cannot be judged. A scan is not clean while there is any.
 
 Where there is content, as in an archive or a minified file, that says whether it may. For a submodule or a Git LFS
-file that is not there, only a name does. What cannot be seen into counts unless it is among tests or documents.
+file that is not there, only a name or a commit does. What cannot be seen into counts, unless it is among tests or
+documents.
 """
 
 import os
@@ -14,9 +15,11 @@ from itertools import chain
 from upfix.code.fingerprint import without_comments
 from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.code.paths import in_ancillary_folder
+from upfix.git.trees import pinned_commit
 from upfix.git.urls import public_name
 from upfix.model import Progress
 from upfix.results import Unread
+from upfix.scan.archive import Archive
 from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
 from upfix.scan.index import FEW, HALF, MOST, PART, SEVERAL, TreeIndex, Wanted, minified_lines, shared_tail
 from upfix.scan.packed import LARGEST_FILE, Member, Unpacker, has_archive_suffix
@@ -30,13 +33,17 @@ _SUBMODULE_SETTING = re.compile(r'^[ \t]*(path|url)[ \t]*=[ \t]*"?(.*?)"?\s*$', 
 
 
 class Unchecked:
-    def __init__(self, tree: Tree, index: TreeIndex, content: Callable[[Wanted], bytes]) -> None:
-        self._tree, self._index, self._content = tree, index, content
+    def __init__(self, tree: Tree, index: TreeIndex, archive: Archive, content: Callable[[Wanted], bytes]) -> None:
+        self._tree, self._index, self._archive, self._content = tree, index, archive, content
         self._reasons: dict[tuple[str, str], str] = {}
         """By path and upstream. That is empty where it may be any."""
         self._by_stem: defaultdict[str, list[Wanted]] = defaultdict(list)
         self._with_tiny_script: set[str] = set()
+        self._judged: set[tuple[str, str]] = set()
+        """Paths and upstreams. Where a minifier kept the names, its output is judged like any other file."""
         for file, fingerprint in index.wanted.items():
+            whole = (m for m in index.matches[file] if m.of_upstream >= MOST and m.shared >= FEW)
+            self._judged.update((match.path, file.upstream) for match in whole)
             self._by_stem[_stem(file.path)].append(file)
             if fingerprint.phrase_count < 2 * SEVERAL and language_of(file.path).name in SCRIPTS:
                 self._with_tiny_script.add(file.upstream)
@@ -48,6 +55,8 @@ class Unchecked:
         for path, url in self._absent_submodules():
             names = posixpath.basename(path), posixpath.basename(url.rstrip("/")).removesuffix(".git")
             holders = [upstream for upstream in upstreams if _is_named_for(upstream, *names)]
+            if named and not holders and (commit := pinned_commit(self._tree.top / path)):
+                holders = [upstream for upstream in named if self._archive.file_at(upstream, commit, path) is not None]
             for upstream in holders or ([] if named or in_ancillary_folder(f"{path}/") else [""]):
                 self._add(path, upstream, "is a submodule that is not there: run git submodule update --init")
         if self._tree.set_aside or self._index.minified:
@@ -74,8 +83,9 @@ class Unchecked:
         paths = [*self._tree.set_aside, *self._index.minified]
         for done, path in enumerate(paths):
             progress("Looking into archives and minified files", done, len(paths))
-            for member in Unpacker().members(path, (self._tree.top / path).open("rb")):
-                yield from (own._replace(within=path) for own in self._texts_of(path, member))
+            with (self._tree.top / path).open("rb") as file:
+                for member in Unpacker().members(path, file):
+                    yield from (own._replace(within=path) for own in self._texts_of(path, member))
 
     def _texts_of(self, path: str, member: Member) -> Iterator[TreeFile]:
         content = member.content
@@ -88,17 +98,15 @@ class Unchecked:
         elif member.path.endswith(COMPILED):
             for file in self._sources_of(member, is_packed=member.path != path):
                 self._add(path, file.upstream, f"has {file.path} compiled: scan its source")
-        elif not is_binary(content):
-            is_cr = has_cr_line_ends(content)
-            if is_cr or member.path != path:
-                yield from tree_files(
-                    member.path, content.replace(b"\r", b"\n") if is_cr else content, self._index.cuts
-                )
-            if self._index.seeks_scripts and (lines := minified_lines(member.path, content)):
-                yield TreeFile(member.path, list(phrases_of(b"".join(lines))), size=0)
-                banner = content[:_BANNER].decode("latin-1")
-                for upstream in self._with_tiny_script:  # too small to know by its words
-                    if _is_named_for(upstream, posixpath.basename(member.path), banner) and b"){" in lines[-1]:
+        elif not is_binary(content) or language_of(member.path) is not PLAIN:
+            if member.path != path or has_cr_line_ends(content):
+                text = content.replace(b"\0", b"").replace(b"\r", b"\n")
+                yield from tree_files(member.path, text, self._index.cuts)
+            if self._index.seeks_scripts and (code := b"".join(minified_lines(member.path, content))):
+                yield TreeFile(member.path, list(phrases_of(code)), size=0)
+                names = posixpath.basename(member.path), content[:_BANNER].decode("latin-1")
+                for upstream in self._with_tiny_script if b"){" in code else ():  # too small to know by its words
+                    if _is_named_for(upstream, *names):
                         self._add_minified(path, upstream)
 
     def _match(self, own: TreeFile, owners: dict[int, list[Wanted]]) -> None:
@@ -117,9 +125,7 @@ class Unchecked:
                 self._add(own.within, file.upstream, reason)
 
     def _add_minified(self, path: str, upstream: str) -> None:
-        """Where the minifier kept the names, the file is judged like any other."""
-        matches = (match for file, found in self._index.matches.items() if file.upstream == upstream for match in found)
-        if not any(match.path == path and match.of_upstream >= MOST and match.shared >= FEW for match in matches):
+        if (path, upstream) not in self._judged:
             self._add(path, upstream, f"has minified code of {posixpath.basename(upstream)}: scan its source")
 
     def _upstreams_behind_pointer(self, path: str) -> set[str]:
