@@ -152,6 +152,19 @@ def test_a_copy_with_every_name_changed_is_found_beside_a_plain_one(tmp_path):
     assert found(report) == {(".", "fixed", "lib/frame.c"), ("net", "missing", "net/wire.c")}
 
 
+def test_boilerplate_of_the_same_shape_is_no_copy(tmp_path):
+    error = (
+        "package org.{0};\nimport java.io.{1};\npublic class {0}Error extends {1} {{\n"
+        "    private static final long {0}Id = -1L;\n    public {0}Error() {{ super(); }}\n"
+        "    public {0}Error(final String {0}, int {1}) {{ super({0}); this.{0}Code = {1}; }}\n}}\n"
+    )
+    own = error.format("Frame", "Base")
+    upstream = Upstream(tmp_path, own, path="FrameError.java")
+    upstream.commit("Fix CVE-2099-1000", upstream.files(edit(own, "super(Frame)", "super(clean(Frame))")))
+    collect([], upstreams=[str(upstream.path)])
+    assert scan(write_files(upstream.tree, {"JobError.java": error.format("Job", "Root")})).scan.copies == ()
+
+
 def test_what_else_the_store_holds_changes_nothing(tmp_path):
     upstream = Upstream(tmp_path, BUGGY)
     upstream.commit("Fix CVE-2099-1000", upstream.files(FIXED))

@@ -22,8 +22,8 @@ _SAME_SHAPE = 0.88
 """The share of tokens in common. The rest allows for a fix and a few edits."""
 _FEWEST_TOKENS = 35
 """Shorter files are alike by chance."""
-_FEWEST_KINDS = 20
-"""Of keywords, operators and literals, unless a copy is expected and not yet found. Boilerplate has fewer."""
+_BOILERPLATE_TOKENS, _BOILERPLATE_KINDS = 120, 20
+"""With fewer tokens, or fewer kinds of them, a file may be anybody's exception class or list of getters."""
 _SIZE_STEP = 0.8
 """The least ratio of two sizes at which files can still be that alike."""
 _BLOCKS = 9
@@ -68,8 +68,10 @@ class Shapes:
         return sorted(path for path in agreeing if all(map(_is_near, self._sizes[path], sizes)))
 
     def shaped_like(self, content: bytes, language: Language, paths: list[str], *, is_expected: bool) -> Iterator[str]:
+        """A copy `is_expected` where the user named its upstream, and nothing else of that was found."""
         shape = self._shape(content, language)
-        if len(shape) >= _FEWEST_TOKENS and (is_expected or len(set(shape)) >= _FEWEST_KINDS):
+        is_boilerplate = len(shape) < _BOILERPLATE_TOKENS or len(set(shape)) < _BOILERPLATE_KINDS
+        if len(shape) >= _FEWEST_TOKENS and (is_expected or not is_boilerplate):
             yield from (path for path in paths if similarity(shape, self._own_shape(path), least=_SAME_SHAPE))
 
     def _index_files_near(self, language: str, size: int) -> None:
