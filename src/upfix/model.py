@@ -42,6 +42,44 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
+class VersionRange:
+    """Affected versions, as the advisory spells them. At most one end is set; with none, the range never ends."""
+
+    introduced: str = ""
+    """Empty for the first version that there is."""
+    fixed: str = ""
+    last_affected: str = ""
+    limit: str = ""
+    """The advisory says nothing of this version and later ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommitRange:
+    """The commits that hold one of `introduced`, or any where that is empty, and none of `fixed`."""
+
+    introduced: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    last_affected: tuple[str, ...] = ()
+    limit: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Affected:
+    """A package or product that an advisory names, and its affected versions."""
+
+    ecosystem: str = ""
+    """OSV's name for it, such as `PyPI` or `Go`; `CPE` for NVD's products; empty for those of the CVE list."""
+    name: str = ""
+    vendor: str = ""
+    repository: str = ""
+    """As the record spells it."""
+    ranges: tuple[VersionRange, ...] = ()
+    commit_ranges: tuple[CommitRange, ...] = ()
+    versions: tuple[str, ...] = ()
+    """Those that are listed one by one. A list does not say that other versions are safe."""
+
+
+@dataclass(frozen=True, slots=True)
 class Advisory:
     """One vulnerability. Its id is the CVE where there is one; times are ISO 8601 in UTC, or empty."""
 
@@ -56,6 +94,7 @@ class Advisory:
     modified: str = ""
     withdrawn: bool = False
     fixed_versions: tuple[str, ...] = ()
+    affected: tuple[Affected, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +132,8 @@ class Patch:
     branches: tuple[str, ...] = ()
     release: str = ""
     """The first release that holds it."""
+    certainty: Literal["stated", "inferred"] = "stated"
+    """`stated` where an advisory, a distribution, upstream or the user ties it to the fix; else upfix's best match."""
 
     @property
     def subject(self) -> str:

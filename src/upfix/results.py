@@ -18,6 +18,14 @@ class Status(StrEnum):
         return self in (Status.FIXED, Status.ABSENT)
 
 
+class Basis(StrEnum):
+    """What a finding's status rests on."""
+
+    CODE = "code"
+    HISTORY = "history"
+    RELEASE = "release"
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     """A place in the tree, and what it shows of one hunk of a patch."""
@@ -57,6 +65,7 @@ class Finding:
     """Worst first."""
     lacking: tuple[str, ...] = ()
     """The required commits that are not wholly there, in order."""
+    basis: Basis = Basis.CODE
 
     @property
     def id(self) -> str:

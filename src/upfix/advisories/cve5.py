@@ -9,7 +9,9 @@ import msgspec
 
 from upfix.advisories.links import Kind, commit_link, read_link
 from upfix.advisories.record import Record, Score, is_commit_id, make_record
-from upfix.model import Link
+from upfix.advisories.versions import range_in, sort_key, version_range
+from upfix.git.urls import without_credentials
+from upfix.model import Affected, CommitRange, Link, VersionRange
 
 _WHOLE_COMMIT = 40
 
@@ -65,11 +67,33 @@ class _Version(msgspec.Struct, rename="camel"):
         mended = [change.at for change in self.changes if change.status == "unaffected"]
         return mended + [self.less_than] * (len(broken) > len(mended))
 
+    @property
+    def is_single(self) -> bool:
+        return not self.less_than and not self.less_than_or_equal
+
+    def stretches(self, status: str) -> Iterator[VersionRange]:
+        """The parts of a range that have this status."""
+        changes = sorted(self.changes, key=lambda change: sort_key(change.at))
+        # A range from a version to itself is how some publishers write "before this version".
+        start = _Change("" if self.version == self.less_than else self.version, self.status)
+        for change in changes:
+            if start.status == status != change.status:
+                yield version_range(start.at, fixed=change.at)
+            start = start if start.status == change.status else change
+        end = self.less_than or self.less_than_or_equal
+        if start.status == status and "*" in end:
+            yield version_range(start.at, limit=_after_wildcard(end))
+        elif start.status == status:
+            yield version_range(start.at, self.less_than, self.less_than_or_equal * (not self.less_than))
+
     def is_commit(self, name: str) -> bool:
         return is_commit_id(name) and (self.version_type.lower() == "git" or len(name) == _WHOLE_COMMIT)
 
 
 class Product(msgspec.Struct, rename="camel"):
+    vendor: str = ""
+    product: str = ""
+    package_name: str = ""
     repo: str = ""
     default_status: str = ""
     versions: list[_Version] = []
@@ -84,11 +108,55 @@ class Product(msgspec.Struct, rename="camel"):
         ends = (end for version in self._affected_ranges for end in version.fixed_at if not version.is_commit(end))
         return (end for end in ends if re.search("[1-9]", end) and "*" not in end)
 
+    def affected(self) -> Affected:
+        commits = [entry for entry in self._affected_ranges if _is_of_commits(entry)]
+        entries = [entry for entry in self._affected_ranges if entry not in commits]
+        singles = [entry.version for entry in entries if entry.is_single and entry.status == "affected"]
+        ranges = [span for entry in entries if not entry.is_single for span in entry.stretches("affected")]
+        ranges += filter(None, map(range_in, singles))
+        if self.default_status == "affected" and not ranges:
+            ranges += _between(
+                span for entry in entries if not entry.is_single for span in entry.stretches("unaffected")
+            )
+        introduced = tuple(name for entry in commits for name in entry.turns("affected") if is_commit_id(name))
+        fixed = tuple(name for entry in commits for name in entry.fixed_at if is_commit_id(name))
+        name, vendor = (text if text != "n/a" else "" for text in (self.package_name or self.product, self.vendor))
+        return Affected(
+            name=name,
+            vendor=vendor,
+            repository=without_credentials(self.repo.strip()),
+            ranges=tuple(dict.fromkeys(ranges)),
+            commit_ranges=(CommitRange(introduced, fixed),) if fixed else (),
+            versions=tuple(version.lstrip("= ") for version in singles if version != "n/a" and not range_in(version)),
+        )
+
     def links(self) -> Iterator[Link]:
         for version in self._affected_ranges if self.repo else ():
             if fixed := list(filter(version.is_commit, version.fixed_at)):
                 yield from (commit_link(self.repo, commit, Kind.INTRODUCED) for commit in version.turns("affected"))
                 yield from (commit_link(self.repo, commit, Kind.FIXED) for commit in fixed)
+
+
+def _is_of_commits(entry: _Version) -> bool:
+    return entry.version_type.lower() == "git" or entry.is_commit(entry.version) or entry.is_commit(entry.less_than)
+
+
+def _after_wildcard(end: str) -> str:
+    """5.16 for `5.15.*`, and nothing for `*`."""
+    found = re.fullmatch(r"(.*?)(\d{1,9})\.?\*", end)
+    return f"{found[1]}{int(found[2]) + 1}" if found else ""
+
+
+def _between(unaffected: Iterable[VersionRange]) -> Iterator[VersionRange]:
+    """What these ranges leave out."""
+    start = ""
+    for span in sorted(unaffected, key=lambda span: sort_key(span.introduced)):
+        if span.introduced:
+            yield VersionRange(start, fixed=span.introduced)
+        if not (start := span.fixed or span.limit or span.last_affected):
+            return
+    if start:
+        yield VersionRange(start)
 
 
 class _Provider(msgspec.Struct, rename="camel"):
@@ -159,4 +227,5 @@ def read(document: object) -> Record:
         modified=metadata.date_updated,
         withdrawn=metadata.state.upper() == "REJECTED",
         fixed_versions=next(filter(None, ends), []),
+        affected=[product.affected() for container in own for product in container.affected],
     )

@@ -64,6 +64,7 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
         modified=max(advisory.modified for advisory in everything),
         withdrawn=_is_withdrawn(name, records),
         fixed_versions=tuple(dict.fromkeys(version for advisory in live for version in advisory.fixed_versions)),
+        affected=tuple(dict.fromkeys(package for advisory in live for package in advisory.affected)),
     )
 
 

@@ -1,5 +1,6 @@
 """OSV records, which GHSA, OSS-Fuzz, Go and PyPA also write."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,16 @@ import msgspec
 
 from upfix.advisories.links import Kind, commit_link, read_link
 from upfix.advisories.record import Record, Score, is_commit_id, make_record, utc
-from upfix.model import Link
+from upfix.advisories.versions import parse_version, range_in, sort_key, version_range
+from upfix.git.urls import without_credentials
+from upfix.model import Affected, CommitRange, Link, VersionRange
+
+_EVENTS = ("introduced", "fixed", "last_affected", "limit")
+_DISTRIBUTION = re.compile(
+    r"AlmaLinux|Alpaquita|Alpine|Android|Azure Linux|BellSoft|Chainguard|CleanStart|Debian|Echo|Mageia|MinimOS"
+    r"|openEuler|openSUSE|Photon|Red Hat|Rocky|SUSE|Ubuntu|Wolfi"
+)
+"""Ecosystems whose versions are those of their own builds, and not upstream's."""
 
 
 class _Severity(msgspec.Struct):
@@ -24,8 +34,18 @@ class _Range(msgspec.Struct):
     repo: str = ""
     events: list[dict[str, Any]] = []
 
+    def values(self, kind: str) -> list[str]:
+        return [str(event[kind]) for event in self.events if kind in event]
+
+
+class _Package(msgspec.Struct):
+    ecosystem: str = ""
+    name: str = ""
+
 
 class _Affected(msgspec.Struct):
+    package: _Package = msgspec.field(default_factory=_Package)
+    versions: list[str | float] = []
     ranges: list[_Range] = []
     severity: list[_Severity] = []
     database_specific: dict[str, Any] = {}
@@ -63,8 +83,45 @@ def read(document: object) -> Record:
         published=osv.published,
         modified=osv.modified,
         withdrawn=bool(utc(osv.withdrawn)),
-        fixed_versions=[str(event["fixed"]) for span in ranges for event in span.events if "fixed" in event],
+        fixed_versions=[version for span in ranges for version in span.values("fixed")],
+        affected=[_package(entry) for entry in osv.affected if not _DISTRIBUTION.match(entry.package.ecosystem)],
     )
+
+
+def _package(entry: _Affected) -> Affected:
+    of_commits = [span for span in entry.ranges if span.type.upper() == "GIT"]
+    ranges = [found for span in entry.ranges if span not in of_commits for found in _version_ranges(span)]
+    # Where GitHub knows of no fixed version, it gives the end of the last range outside the events.
+    last_known = range_in(str(entry.database_specific.get("last_known_affected_version_range", "")))
+    if last_known and ranges and ranges[-1] == VersionRange(ranges[-1].introduced):
+        ranges[-1] = VersionRange(ranges[-1].introduced, last_known.fixed, last_known.last_affected)
+    commits = ((tuple(filter(is_commit_id, span.values(kind))) for kind in _EVENTS) for span in of_commits)
+    return Affected(
+        entry.package.ecosystem,
+        entry.package.name,
+        repository=without_credentials(of_commits[0].repo.strip()) if of_commits else "",
+        ranges=tuple(dict.fromkeys(ranges)),
+        commit_ranges=tuple(CommitRange(*events) for events in commits),
+        versions=tuple(map(str, entry.versions)),
+    )
+
+
+def _version_ranges(span: _Range) -> Iterator[VersionRange]:
+    """Events may come in any order. Where one range ends at the version that starts another, the end comes first."""
+    events = [(kind, str(event[kind])) for event in span.events for kind in _EVENTS if kind in event]
+    events = [(kind, name) for kind, name in events if (kind, name) != ("limit", "*")]
+    if len(events) > 1 and all(parse_version(name) for _, name in events):
+        order = ("fixed", "limit", "introduced", "last_affected")
+        events.sort(key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
+    start = None if span.values("introduced") else ""
+    for kind, name in events:
+        if kind == "introduced":
+            start = name if start is None else start
+        elif start is not None:
+            yield version_range(start, **{kind: name})
+            start = None
+    if start is not None and events:
+        yield version_range(start)
 
 
 def _range_links(affected: _Affected) -> Iterator[Link]:

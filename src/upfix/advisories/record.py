@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from upfix.errors import InputError
-from upfix.model import Advisory, Link
+from upfix.model import Advisory, Affected, Link
 
 _ID = re.compile(r"[^\W_][\w.:+#/@-]{0,199}")
 _CVE = re.compile(r"CVE-\d{4}-\d{4,}")
@@ -69,6 +69,7 @@ def make_record(
     modified: str | None = None,
     withdrawn: bool = False,
     fixed_versions: Iterable[str] = (),
+    affected: Iterable[Affected] = (),
 ) -> Record:
     """A record in the common spelling. Of several scores, it keeps the highest in the preferred CVSS version."""
     if not _ID.fullmatch(name := spelled(name)):
@@ -89,6 +90,7 @@ def make_record(
         modified=utc(modified),
         withdrawn=withdrawn,
         fixed_versions=tuple(dict.fromkeys(fixed_versions)),
+        affected=tuple(dict.fromkeys(package for package in affected if package != Affected())),
     )
     return Record(source, advisory)
 

@@ -3,9 +3,15 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
+from upfix.advisories.versions import parse_version
 from upfix.git.graph import Graph, graph_of
 from upfix.git.repository import Repository
+
+if TYPE_CHECKING:
+    from packaging.version import Version
 
 _RELEASE = re.compile(
     r"\b(releas|prepar|bump|tag)\w*\b(?!/).*\d\.\d|^\W*(\w+ ){0,2}v?\d+\.\d+[\w.-]*\W*$", re.IGNORECASE
@@ -15,6 +21,9 @@ _FIXED_IN = re.compile(
     re.IGNORECASE,
 )
 _LARGEST_RELEASE = 3000
+_VERSION_IN_TAG = re.compile(r"(?<![A-Za-z\d])v?\d+[._-]\d.*|\d+\.\d.*|^v\d{1,4}$", re.IGNORECASE)
+_NO_RELEASE = re.compile(r"(CVE|GHSA)-|(.*[/_-])?(19|20)\d\d-\d\d-\d\d", re.IGNORECASE)
+_VERSIONS: "WeakKeyDictionary[Graph, dict[str, Version]]" = WeakKeyDictionary()
 
 
 def fixed_in(description: str) -> list[str]:
@@ -24,6 +33,20 @@ def fixed_in(description: str) -> list[str]:
 
 def makes_release(subject: str) -> bool:
     return _RELEASE.search(subject) is not None
+
+
+def version_of_tag(tag: str) -> "Version | None":
+    """1.2.0 for `v1.2`, `R_1_2_0` or `lib2-1.2`."""
+    found = None if _NO_RELEASE.match(tag) else _VERSION_IN_TAG.search(tag)
+    return parse_version(found[0]) if found else None
+
+
+def versions_of(graph: Graph) -> "dict[str, Version]":
+    """The version of each release's tag, lowest first."""
+    if graph not in _VERSIONS:
+        found = sorted((version, len(tag), tag) for tag in graph.tags if (version := version_of_tag(tag)))
+        _VERSIONS[graph] = {tag: version for version, _, tag in found}
+    return _VERSIONS[graph]
 
 
 def tag_of(graph: Graph, version: str) -> str | None:
