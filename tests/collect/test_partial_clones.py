@@ -285,3 +285,24 @@ def test_a_follow_up_that_cannot_be_read_leaves_a_gap(library, forge):
     collect(upstreams=[forge.url], jobs=1)
     assert re.match("the clone lacks a file's content: .*lib/read.c", stored(NAME).gaps[0].reason)
     assert stored(SEND).gaps == ()
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({"table.c": None}, "fixed"),
+        ({"table.c": None, "lib/table.c": "int table[] = {1, 2, 3};\n"}, "fixed"),
+        ({"out.c": SENDING + "int added;\n"}, "fixed"),
+        ({}, "unknown"),
+    ],
+    ids=["it was moved", "it was moved and edited", "another file is the successor", "it may be the successor"],
+)
+def test_an_unreadable_file_puts_another_in_doubt_only_if_it_may_be_its_successor(tmp_path, changes, status):
+    upstream, table = Repo(tmp_path / "upstream"), "int table[] = {1, 2};\n"
+    upstream.commit("Start", {"table.c": table, "send.c": SENDING.replace("system(", "eval(")})
+    fix = upstream.commit("Evaluate no text", {"send.c": SENDING})
+    tree = upstream.export("HEAD", tmp_path / "tree")
+    upstream.commit("Rearrange", {"send.c": None, "lib/table.c": table} | changes)
+    blob = upstream.git("rev-parse", "HEAD:lib/table.c")
+    (upstream.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert statuses(tree, fix, upstreams=[str(upstream.path)]) == {fix: status}

@@ -36,6 +36,15 @@ class _Row(NamedTuple):
     blob: str | None
     parents: tuple[str, ...]
 
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def content(self) -> str:
+        """The blob that was written or deleted."""
+        return self.blob or self.parents[0]
+
 
 def paths_at(repository: Repository, commit: str) -> list[bytes]:
     return repository.run("ls-tree", "-rz", "--name-only", commit).split(b"\0")[:-1]
@@ -234,7 +243,7 @@ class HistoryReader:
 
         def partner(end: _Row) -> _Row | None:
             try:
-                return self._most_alike(end, [row for row in by_commit[end.commit] if bool(row.blob) != bool(end.blob)])
+                return self._most_alike(end, by_commit[end.commit])
             except GitError as error:
                 self._unknown_renames[end.path] = error
                 return None
@@ -246,25 +255,35 @@ class HistoryReader:
                 self._renames[end.path].add(other.path)
                 self._renames[other.path].add(end.path)
 
-    def _most_alike(self, row: _Row, others: list[_Row]) -> _Row | None:
-        def content(of: _Row) -> str:
-            return of.blob or of.parents[0]
-
-        name, language = PurePosixPath(row.path).name, language_of(row.path)
-        others = sorted(others, key=lambda other: PurePosixPath(other.path).name != name)
-        if same := [other for other in others if content(other) == content(row)]:
+    def _most_alike(self, row: _Row, changes: list[_Row]) -> _Row | None:
+        """Among the files that a commit added and deleted. Raises where it can only be one that cannot be read."""
+        language = language_of(row.path)
+        others = [other for other in changes if bool(other.blob) != bool(row.blob)]
+        others.sort(key=lambda other: other.name != row.name)
+        if same := [other for other in others if other.content == row.content]:
             return same[0]
-        if not (others := [other for other in others if language_of(other.path).comments == language.comments]):
-            return None
+        others = [other for other in others if language_of(other.path).comments == language.comments]
         others = others[:_RENAME_CANDIDATES]
-        namesakes = [other for other in others if PurePosixPath(other.path).name == name]
+        namesakes = [other for other in others if other.name == row.name]
         for candidates in filter(None, (namesakes, others)):  # most moves keep the name, and need no other file read
-            self._repository.prefetch(map(content, [row, *candidates]))
-            own, *theirs = (self._statements(content(r), r.path, language) for r in (row, *candidates))
-            shares = [len(own & other) / max(len(own), len(other), 5) for other in theirs]
-            if max(shares) >= _RENAME_SIMILARITY:
-                return candidates[shares.index(max(shares))]
+            self._repository.prefetch(one.content for one in (row, *candidates))
+            own = self._statements(row.content, row.path, language)
+            shares = {}
+            for other in (other for other in candidates if other.content in self._repository.objects):
+                theirs = self._statements(other.content, other.path, language)
+                shares[other] = len(own & theirs) / max(len(own), len(theirs), 5)
+            if max(shares.values(), default=0) >= _RENAME_SIMILARITY:
+                return max(shares, key=shares.__getitem__)
+            for other in candidates:
+                if other not in shares and not _has_own_partner(other, changes, besides=row):
+                    raise self._repository.missing_content(other.content, other.path)
         return None
+
+
+def _has_own_partner(row: _Row, changes: list[_Row], *, besides: _Row) -> bool:
+    """Did the commit plainly move this file, since it kept its content or its name?"""
+    others = (other for other in changes if bool(other.blob) != bool(row.blob) and other != besides)
+    return any(other.content == row.content or other.name == row.name != besides.name for other in others)
 
 
 def _entry(tree: pygit2.Tree, path: str) -> str | None:
