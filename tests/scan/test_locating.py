@@ -204,3 +204,13 @@ def test_the_whole_job_gives_one_result_for_every_hash_seed_and_number_of_jobs(t
     assert len(statuses) == 24
     assert [key for key in statuses if statuses[key] != "missing"] == [("CVE-2099-1001", "deps")]
     assert fixed["diff"].count("FRAME_TOO_LONG") == 2
+
+
+def test_an_earlier_scan_changes_nothing(tmp_path):
+    sums = edit(FILLER, "value * 7 +", "(long)value * 7 +")
+    later = {"compat/frame.c": FIXED, "sums.c": sums}
+    upstream = Upstream(tmp_path, {"lib/frame.c": BUGGY, "sums.c": FILLER}, {"lib/frame.c": FIXED}, later)
+    tree = {"compat/frame.c": BUGGY}
+    assert found(upstream.scan(tree, 1)) == {("compat", "missing", "compat/frame.c")}
+    upstream.scan(tree, 2)
+    assert found(upstream.scan(tree, 1)) == {("compat", "missing", "compat/frame.c")}

@@ -29,6 +29,9 @@ class StoredArchive:
         self._index = HistoryIndex(store, progress)
         self._gaps: dict[tuple[str, str], str] = {}
         """By upstream and commit: why something that was asked for it could not be read."""
+        self._commits: dict[str, set[str]] = {}
+        """By upstream: those of the fixes, which the first request for histories names."""
+        self._paths = cache(lambda name: self._index.paths(name, self._clone(name), self._commits.get(name, ())))
         self._content = lru_cache(maxsize=64)(lambda blob: get_content(store, blob))
         self._signature = lru_cache(maxsize=512)(self._sign)
 
@@ -62,6 +65,7 @@ class StoredArchive:
         )
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:
+        self._commits.setdefault(upstream, set[str]().union(*commits_by_path.values()))
         found = self._index.histories(upstream, self._clone(upstream), commits_by_path)
         for path, indexed in found.items():
             for commit in commits_by_path[path] if indexed.gap else ():
@@ -69,7 +73,7 @@ class StoredArchive:
         return {path: indexed.history for path, indexed in found.items() if not indexed.gap}
 
     def paths(self, upstream: str) -> Collection[bytes]:
-        return self._index.outline(upstream).paths
+        return self._paths(upstream)
 
     def releases(self, upstream: str) -> tuple[str, ...]:
         return self._index.outline(upstream).releases

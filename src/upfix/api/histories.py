@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache, partial
+from hashlib import sha256
 
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
@@ -13,9 +14,19 @@ from upfix.history import FileHistory
 from upfix.model import Progress
 from upfix.store.contents import ContentWriter, get_content, has_content
 from upfix.store.database import Store
-from upfix.store.histories import Indexed, Outline, all_histories, get_history, get_outline, put_history, put_outline
+from upfix.store.histories import (
+    Indexed,
+    Outline,
+    all_histories,
+    derived,
+    get_history,
+    get_outline,
+    put_history,
+    put_outline,
+)
 
 _OUTLINE_SAMPLES = 12
+"""Commits whose files are listed. Few files come and go between so many."""
 _EMPTY = FileHistory((), (), {})
 _WRONGLY_INDEXED = "an earlier upfix indexed it without some files (give --upstream to index it again)"
 
@@ -44,13 +55,23 @@ class HistoryIndex:
                 stale[path] = frozenset(commits).union(old.commits if old else ())
         return known | self._index(upstream, clone, stale, known) if stale else known
 
+    def paths(self, upstream: str, clone: Repository | None, commits: Collection[str]) -> frozenset[bytes]:
+        """Upstream's files at some of these commits. Only with no clone do earlier scans have a say."""
+        if clone is None or not (sample := sorted(c for c in commits if c in clone.objects)[:_OUTLINE_SAMPLES]):
+            return self.outline(upstream).paths
+
+        def listed() -> frozenset[bytes]:
+            return frozenset(path for commit in sample for path in paths_at(clone, commit))
+
+        return derived(self._store, f"paths {sha256(' '.join(sample).encode()).hexdigest()}", frozenset[bytes], listed)
+
     def _index(
         self, upstream: str, clone: Repository, stale: Mapping[str, frozenset[str]], known: Mapping[str, Indexed]
     ) -> dict[str, Indexed]:
         self._progress("Reading upstream's history", 0, 0)
         commits = sorted(commit for commit in frozenset[str]().union(*stale.values()) if commit in clone.objects)
         reader = HistoryReader(clone, stale, commits)
-        self._extend_outline(upstream, clone, commits[:_OUTLINE_SAMPLES], tuple(reader.releases))
+        self._extend_outline(upstream, clone, commits, tuple(reader.releases))
         unchanged = {
             path: old.history
             for path in stale
@@ -84,7 +105,7 @@ class HistoryIndex:
 
     def _extend_outline(self, upstream: str, clone: Repository, commits: list[str], releases: tuple[str, ...]) -> None:
         old = self.outline(upstream)
-        paths = old.paths.union(*(paths_at(clone, commit) for commit in commits))
+        paths = old.paths | self.paths(upstream, clone, commits)
         if clone.shallow_ends:  # it lacks the older tags
             releases = tuple(dict.fromkeys([*old.releases, *releases]))
         put_outline(self._store, upstream, Outline(paths, releases))

@@ -23,7 +23,7 @@ class Archive(Protocol):
         """The history of each path that can be had, reaching at least the commits given for it."""
 
     def paths(self, upstream: str) -> Collection[bytes]:
-        """Paths that upstream is known to have had. Ask for histories first."""
+        """Paths that upstream had around the time of the fixes. Ask for histories first."""
 
     def releases(self, upstream: str) -> tuple[str, ...]:
         """Oldest first. Ask for histories first."""

@@ -32,7 +32,7 @@ class Indexed:
 @dataclass(frozen=True, slots=True)
 class Outline:
     paths: frozenset[bytes] = frozenset()
-    """The files that the upstream had when its fixes were made."""
+    """The files that the upstream had when its fixes were made. They stand in where there is no clone."""
     releases: tuple[str, ...] = ()
     """Oldest first."""
 
@@ -84,4 +84,4 @@ def _decode(store: Store, data: bytes, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(store.decompress(data), type=kind)
     except msgspec.DecodeError as error:
-        raise StoreError(f"the store in {store.home} is damaged: {error}") from error
+        raise StoreError(f"the store in {store.path.parent} is damaged: {error}") from error
