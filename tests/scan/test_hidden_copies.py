@@ -17,6 +17,7 @@ from support import Repo, upfix, upfix_json, write_files
 from upfix.api.collect import collect
 from upfix.api.scan import scan
 from upfix.scan import packed
+from upfix.store.database import open_store
 
 URL = "https://git.example.org/acme/libframes"
 OTHER = "".join(f"int unrelated_{n}(int value) {{ return value * {n}; }}\n" for n in range(20))
@@ -115,6 +116,16 @@ def test_an_archive_that_cannot_be_opened_is_listed_unless_a_test_uses_it(tmp_pa
     assert not_checked(Upstream(tmp_path, BUGGY, FIXED), closed | fixtures) == dict.fromkeys(closed, reason)
 
 
+def test_an_archive_behind_a_script_is_listed(tmp_path):
+    short, long = (b"#!/bin/sh\n" + b"echo starting\n" * lines for lines in (1, 1000))
+    payload = PACKERS["gzip"]({"frame.c": BUGGY})
+    files = {"a.run": short + payload, "b.sh": long + payload, "app.jar": long + zipped({"frame.c": BUGGY})}
+    others = {"other.jar": long + zipped({"a.c": OTHER}), "tests/a.run": short + payload, "start": long}
+    listed = dict.fromkeys(("a.run", "b.sh"), "is a script with data packed into it")
+    listed["app.jar"] = "is an archive with a copy of lib/frame.c"
+    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files | others) == listed
+
+
 def test_an_archive_past_a_limit_is_listed(tmp_path, monkeypatch):
     monkeypatch.setattr(packed, "LARGEST_ARCHIVE", 1 << 20)
     deep = b"text"
@@ -169,6 +180,17 @@ def test_compiled_classes_are_known_by_name_and_words(tmp_path):
         "namesake.jar": zipped({"com/acme/Unpacker.class": CLASS + b"\1\0\5write", "com/acme/Other.class": compiled}),
     }
     assert not_checked(upstream, files) == dict.fromkeys(list(files)[:3], f"has {path} compiled")
+
+
+def test_a_compiled_file_counts_where_its_source_cannot_be_had(tmp_path):
+    upstream = Upstream(tmp_path, JAVA, path="Unpacker.java")
+    upstream.commit("Fix CVE-2099-1000", upstream.files(edit(JAVA, "resolve(name)", "resolve(checked(name))")))
+    collect([], upstreams=[str(upstream.path)])
+    tree = write_files(upstream.tree, {"Unpacker.class": CLASS})
+    assert scan(tree).unread == []
+    with open_store() as store:
+        store.sql.execute("DELETE FROM contents")
+    assert [file.path for file in scan(tree).unread] == ["Unpacker.class"]
 
 
 def test_compiled_python_counts_only_without_its_source(tmp_path):

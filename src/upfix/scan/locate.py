@@ -48,11 +48,11 @@ class Located:
                 return posixpath.join(posixpath.dirname(own), posixpath.basename(path))
         if self.strip and not path.startswith(self.strip + "/"):
             return None
-        return posixpath.join(self.root, path.removeprefix(self.strip + "/") if self.strip else path)
+        return posixpath.join(self.root, path.removeprefix(self.strip + "/"))
 
     def upstream_path(self, path: str) -> str:
         """What upstream would call a file of the copy."""
-        return posixpath.join(self.strip, path.removeprefix(self.root + "/") if self.root else path)
+        return posixpath.join(self.strip, path.removeprefix(self.root + "/"))
 
     def may_own(self, path: str) -> bool:
         """Could the tree have moved some of this copy's code to that file?"""

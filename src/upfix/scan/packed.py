@@ -1,10 +1,18 @@
 """Reads the files in an archive, and in the archives in it, in memory. An archive is known by its first bytes."""
 
+import bz2
+import gzip
+import lzma
 import posixpath
 import re
-from collections.abc import Iterator
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
 from io import BufferedReader, BytesIO
 from typing import IO, Any, NamedTuple
+
+import zstandard
 
 LARGEST_FILE = 32 << 20
 """Three times the largest amalgamations in use."""
@@ -28,6 +36,13 @@ _SUFFIXES = re.compile(
     r"|(?P<other>t?(gz|bz2?|xz|zst|lz|lz4|lzma)|br|crate|7z|rar|rpm|deb|cpio|cab|iso|asar))$",
     re.IGNORECASE,
 )
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    "gzip": gzip.open,
+    "bz2": bz2.open,
+    "lzma": lzma.open,
+    "zstd": lambda stream: zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True),
+}
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 
 
 class Member(NamedTuple):
@@ -44,8 +59,8 @@ def has_archive_suffix(path: str) -> bool:
 
 
 def archive_kind(path: str, head: bytes) -> str | None:
-    """The suffix speaks for a binary file whose first bytes do not."""
-    found = _KINDS.match(head) or (b"\0" in head and _SUFFIXES.search(path))
+    """The suffix speaks for a binary file whose first bytes do not, and for a jar behind a long launch script."""
+    found = _KINDS.match(head) or ((b"\0" in head or head.startswith(b"#!")) and _SUFFIXES.search(path))
     return found.lastgroup if found else None
 
 
@@ -56,14 +71,6 @@ class Unpacker:
         self._room = LARGEST_ARCHIVE
 
     def members(self, path: str, file: Any, depth: int = 0) -> Iterator[Member]:
-        import lzma
-        import tarfile
-        import zipfile
-        import zlib
-
-        import zstandard
-
-        damaged = tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError
         try:
             stream = BufferedReader(file, HEAD)
             if (kind := archive_kind(path, stream.peek(HEAD))) is None:
@@ -77,17 +84,10 @@ class Unpacker:
             if depth:
                 raise
             yield Member(path, b"", str(error))
-        except (OSError, EOFError, RuntimeError, ValueError, *damaged):
+        except (OSError, EOFError, RuntimeError, ValueError, *_DAMAGE):
             yield Member(path, b"", "is an archive that upfix cannot open")
 
     def _open(self, kind: str, path: str, stream: IO[bytes], depth: int) -> Iterator[tuple[str, Any]]:
-        import tarfile
-        import zipfile
-        from importlib import import_module
-
-        import zstandard
-
-        unpacked_path = posixpath.splitext(path)[0]
         if kind == "zip":  # its index is at its end, and only a file on disk can be read out of order
             with zipfile.ZipFile(BytesIO(stream.read(LARGEST_ARCHIVE)) if depth else stream) as zipped:
                 for entry in zipped.infolist():
@@ -99,10 +99,8 @@ class Unpacker:
                     self._count(tarfile.BLOCKSIZE + member.size)
                     if member.isfile():
                         yield f"{path}/{member.name}", tarred.extractfile(member)
-        elif kind == "zstd":
-            yield unpacked_path, zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
-        elif kind in ("gzip", "bz2", "lzma"):
-            yield unpacked_path, import_module(kind).open(stream)
+        elif kind in _DECOMPRESSORS:
+            yield posixpath.splitext(path)[0], _DECOMPRESSORS[kind](stream)
         else:
             raise ValueError(kind)
 

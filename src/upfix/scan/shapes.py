@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import chain, cycle
+from math import ceil
 from sys import maxunicode
 from typing import NamedTuple
 from zlib import crc32
@@ -50,22 +51,27 @@ class Shapes:
     def __init__(self, tree: Tree, sizes: Mapping[str, int]) -> None:
         """`sizes` has the number of statements of each file."""
         self._tree = tree
-        self._sizes: dict[str, tuple[int, int]] = {}
-        self._unread: defaultdict[str, defaultdict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+        self._sizes = sizes
+        self._punctuation: dict[str, int] = {}
+        self._unread: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
         for path, size in sizes.items():
-            self._unread[language_of(path).name][size].append(path)
+            self._unread[language_of(path).name, size].append(path)
         self._by_block: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
         alphabet: defaultdict[bytes, str] = defaultdict(map(chr, cycle(range(maxunicode))).__next__)
         self._character = cache(lambda token: alphabet[b"" if is_name(token) else token])
         self._own_shape = cache(lambda path: self._shape(tree.read_again(path), language_of(path)))
-        self._index_size = cache(self._index_files_near)
 
     def with_outline(self, outline: Outline, language: Language) -> list[str]:
-        self._index_size(language.name, outline.statements)
-        votes = Counter(chain.from_iterable(self._by_block.get((language.name, block), ()) for block in outline.blocks))
-        least, sizes = len(outline.blocks) / 3, (outline.statements, outline.punctuation)
+        sizes, punctuation = _near(outline.statements), _near(outline.punctuation)
+        for size in sizes:
+            for path in self._unread.pop((language.name, size), ()):
+                self._index(path, language)
+        votes = Counter(chain.from_iterable(self._by_block[language.name, block] for block in outline.blocks))
+        least = len(outline.blocks) / 3
         agreeing = [path for path, count in votes.items() if count >= least]
-        return sorted(path for path in agreeing if all(map(_is_near, self._sizes[path], sizes)))
+        return sorted(
+            path for path in agreeing if self._sizes[path] in sizes and self._punctuation[path] in punctuation
+        )
 
     def shaped_like(self, content: bytes, language: Language, paths: list[str], *, is_expected: bool) -> Iterator[str]:
         """A copy `is_expected` where the user named its upstream, and nothing else of that was found."""
@@ -74,15 +80,11 @@ class Shapes:
         if len(shape) >= _FEWEST_TOKENS and (is_expected or not is_boilerplate):
             yield from (path for path in paths if similarity(shape, self._own_shape(path), least=_SAME_SHAPE))
 
-    def _index_files_near(self, language: str, size: int) -> None:
-        unread = self._unread[language]
-        for near in [other for other in unread if _is_near(other, size)]:
-            for path in unread.pop(near):
-                # Twice as many as an outline has, since edits reorder them.
-                punctuation, blocks = _punctuation(self._tree.read_again(path), language_of(path), 2 * _BLOCKS)
-                self._sizes[path] = near, punctuation
-                for block in blocks:
-                    self._by_block[language, block].append(path)
+    def _index(self, path: str, language: Language) -> None:
+        # Twice as many blocks as an outline has, since edits reorder them.
+        self._punctuation[path], blocks = _punctuation(self._tree.read_again(path), language, 2 * _BLOCKS)
+        for block in blocks:
+            self._by_block[language.name, block].append(path)
 
     def _shape(self, content: bytes, language: Language) -> str:
         return "".join(map(self._character, Tokens(content, language).texts))
@@ -95,6 +97,6 @@ def _punctuation(content: bytes, language: Language, count: int) -> tuple[int, t
     return len(marks), tuple(map(crc32, blocks[-count:]))
 
 
-def _is_near(one: int, other: int) -> bool:
-    """A fix may add two statements to the smallest file."""
-    return min(one, other) + 2 >= _SIZE_STEP * max(one, other)
+def _near(size: int) -> range:
+    """The sizes that a copy may have. A fix may add two statements to the smallest file."""
+    return range(ceil(_SIZE_STEP * size) - 2, int((size + 2) / _SIZE_STEP) + 1)

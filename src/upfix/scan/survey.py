@@ -4,7 +4,7 @@ What is found of one upstream depends on the tree and on that upstream's fixes a
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import fsdecode
 
 from upfix.code.languages import language_of
@@ -35,8 +35,9 @@ def survey(
         progress("Reading the fixes", done, len(changed))
         wanted |= {Wanted(upstream, path): archive.fingerprint(path, _blobs(files[path])) for path in files}
 
-    def content(file: Wanted) -> bytes:
-        return archive.content(min(_blobs(changed[file.upstream][file.path]))) or b""
+    def content(file: Wanted) -> bytes | None:
+        """The version that its outline was made of."""
+        return next(filter(None, map(archive.content, _blobs(changed[file.upstream][file.path]))), None)
 
     index = TreeIndex(tree, wanted, progress)
     shapes = Shapes(tree, index.sizes)
@@ -45,8 +46,9 @@ def survey(
         """Among the files that were not `found` by their statements."""
         outline, language = wanted[file].outline, language_of(file.path)
         paths = [path for path in shapes.with_outline(outline, language) if path not in found] if outline else []
-        is_expected = file.upstream in named and not found
-        alike = shapes.shaped_like(content(file), language, paths, is_expected=is_expected) if paths else ()
+        if not paths or (text := content(file)) is None:
+            return []
+        alike = shapes.shaped_like(text, language, paths, is_expected=file.upstream in named and not found)
         return [Match(path, max(wanted[file].size, SEVERAL), 1, 1) for path in alike]
 
     upstreams = {upstream for fix in fixes for upstream in fix.upstreams}
@@ -98,19 +100,12 @@ def _copies(
 def _changed_files(fixes: Sequence[Fix]) -> dict[str, dict[str, _Changes]]:
     """By upstream and path."""
     changed: defaultdict[str, dict[str, _Changes]] = defaultdict(dict)
-    for patch in _patches(fixes):
+    steps = (step for fix in fixes for upstream in fix.upstreams for step in fix.steps(upstream))
+    for patch in (patch for step in steps for patch in (step.patch, *step.mirrors)):
         for change in judged_files(patch):
             changed[patch.upstream].setdefault(change.path, []).append((patch, change))
     return changed
 
 
-def _blobs(changes: _Changes) -> set[str]:
-    return {change.old_blob or change.new_blob or "" for _, change in changes}
-
-
-def _patches(fixes: Sequence[Fix]) -> Iterator[Patch]:
-    for fix in fixes:
-        for upstream in fix.upstreams:
-            for step in fix.steps(upstream):
-                yield step.patch
-                yield from step.mirrors
+def _blobs(changes: _Changes) -> list[str]:
+    return sorted({blob for _, change in changes if (blob := change.old_blob or change.new_blob)})

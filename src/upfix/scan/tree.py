@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from upfix.code.languages import PLAIN, is_binary, language_of
-from upfix.errors import InputError
+from upfix.code.paths import in_ancillary_folder
 from upfix.results import FileEdit, Unread
 from upfix.scan.packed import HEAD, LARGEST_FILE, archive_kind, has_archive_suffix
 
@@ -21,8 +21,6 @@ _HAS_NUL = "has NUL bytes, as UTF-16 text does, which upfix does not read"
 
 class Tree:
     def __init__(self, top: Path) -> None:
-        if not top.is_dir():
-            raise InputError(f"{top} is not a folder" if top.exists() else f"no such tree: {top}")
         self.top = top
         self.edited: dict[str, bytes | None] = {}
         self.unread: list[Unread] = []
@@ -109,6 +107,8 @@ class Tree:
         is_video = path.endswith(".ts") and head.startswith(b"G")
         if not (is_text and is_small) and language_of(path) is not PLAIN and not is_video:
             self.unread.append(Unread(path, f"is larger than {LARGEST_FILE >> 20} MB" if is_text else _HAS_NUL))
+        elif head.startswith(b"#!") and (b"\0" in content or not content) and not in_ancillary_folder(path):
+            self.unread.append(Unread(path, "is a script with data packed into it: unpack it, and scan that"))
         return content
 
     def _check_link(self, path: str) -> None:

@@ -33,17 +33,15 @@ _SUBMODULE_SETTING = re.compile(r'^[ \t]*(path|url)[ \t]*=[ \t]*"?(.*?)"?\s*$', 
 
 
 class Unchecked:
-    def __init__(self, tree: Tree, index: TreeIndex, archive: Archive, content: Callable[[Wanted], bytes]) -> None:
+    def __init__(
+        self, tree: Tree, index: TreeIndex, archive: Archive, content: Callable[[Wanted], bytes | None]
+    ) -> None:
         self._tree, self._index, self._archive, self._content = tree, index, archive, content
         self._reasons: dict[tuple[str, str], str] = {}
         """By path and upstream. That is empty where it may be any."""
         self._by_stem: defaultdict[str, list[Wanted]] = defaultdict(list)
         self._with_tiny_script: set[str] = set()
-        self._judged: set[tuple[str, str]] = set()
-        """Paths and upstreams. Where a minifier kept the names, its output is judged like any other file."""
         for file, fingerprint in index.wanted.items():
-            whole = (m for m in index.matches[file] if m.of_upstream >= MOST and m.shared >= FEW)
-            self._judged.update((match.path, file.upstream) for match in whole)
             self._by_stem[_stem(file.path)].append(file)
             if fingerprint.phrase_count < 2 * SEVERAL and language_of(file.path).name in SCRIPTS:
                 self._with_tiny_script.add(file.upstream)
@@ -125,19 +123,19 @@ class Unchecked:
                 self._add(own.within, file.upstream, reason)
 
     def _add_minified(self, path: str, upstream: str) -> None:
-        if (path, upstream) not in self._judged:
+        """Unless the minifier kept the names: then its output is judged like any other file."""
+        matches = (m for file, found in self._index.matches.items() if file.upstream == upstream for m in found)
+        if not any(m.path == path and m.of_upstream >= MOST and m.shared >= FEW for m in matches):
             self._add(path, upstream, f"has minified code of {posixpath.basename(upstream)}: scan its source")
 
     def _upstreams_behind_pointer(self, path: str) -> set[str]:
         """Those with a file of that name or, outside tests and documents, in that language. An archive may hold any."""
-        found = {file.upstream for file in self._by_stem.get(_stem(path), ()) if shared_tail(path, file.path)}
-        if in_ancillary_folder(path):
-            return found
-        if (language := language_of(path)) is not PLAIN:
-            return {
-                file.upstream for file in self._index.wanted if language_of(file.path).comments == language.comments
-            }
-        return found or ({""} if has_archive_suffix(path) else set())
+        if in_ancillary_folder(path) or (language := language_of(path)) is PLAIN:
+            files = [file for file in self._by_stem.get(_stem(path), ()) if shared_tail(path, file.path)]
+        else:
+            files = [file for file in self._index.wanted if language_of(file.path).comments == language.comments]
+        may_hold_any = has_archive_suffix(path) and not in_ancillary_folder(path)
+        return {file.upstream for file in files} or ({""} if may_hold_any else set())
 
     def _sources_of(self, member: Member, *, is_packed: bool) -> Iterator[Wanted]:
         """The wanted files that a compiled one is named for, and shares a package or most words with."""
@@ -147,9 +145,12 @@ class Unchecked:
                 continue
             if not is_packed and posixpath.basename(file.path) in self._index.by_name:
                 continue  # the tree builds it from a source that is judged
-            words = set(kept_words(without_comments(self._content(file), language)))
             same_package = shared_tail(posixpath.dirname(member.path), posixpath.dirname(file.path)) > 1
-            if same_package or sum(word in member.content for word in words) >= max(FEW, HALF * len(words)):
+            if same_package or (source := self._content(file)) is None:  # with no source, nothing rules it out
+                yield file
+                continue
+            words = set(kept_words(without_comments(source, language)))
+            if sum(word in member.content for word in words) >= max(FEW, HALF * len(words)):
                 yield file
 
 
