@@ -9,7 +9,13 @@ from upfix.relate.overlap import overlap
 class Contents:
     """Stands in for a repository: a blob's id is its text."""
 
-    def blob(self, text):
+    def prefetch(self, texts):
+        pass
+
+    def has_blob(self, text):
+        return True
+
+    def read_blob(self, text, path):
         return text.encode()
 
 
