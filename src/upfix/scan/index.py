@@ -24,6 +24,8 @@ PART = 0.25
 HALF = 0.5
 MOST = 0.6
 
+_LONG_TAIL = 3
+"""A file's name and two folders are not the same by chance."""
 _MOST_HOLDERS = 200
 """A statement that more files hold is an idiom, and tells nothing."""
 _MINIFIED_LINE = 200
@@ -49,7 +51,7 @@ class Match(NamedTuple):
     def is_copy(self, tail: int, *, named: bool) -> bool:
         """The more parts of its path (`tail`) a file shares with upstream's, the less of its content needs to."""
         likeness = max(self.of_upstream, self.of_own)
-        if tail and named and (tail >= FEW or likeness >= PART):
+        if tail and named and (tail >= _LONG_TAIL or likeness >= PART):
             return True
         if tail and self.shared >= FEW:
             return likeness >= (TRACE if self.shared >= MANY or tail > 1 else PART)

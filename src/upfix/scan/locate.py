@@ -94,24 +94,13 @@ def find_copies(
         namesakes[posixpath.basename(path)].append(path)
     candidates = [one for wanted in names for one in _candidates(index, wanted, names[wanted], matches[wanted])]
     bundles = {one.match.path for one in candidates if _is_bundle(one.match)}
-    placed = []
-    for one in candidates:
-        if one.match.path in bundles:  # it needs less to show that it holds one more file
-            is_copy = one.match.is_copy(one.tail, named=True) or one.match.shared >= MANY
-        else:
-            is_copy = one.match.is_copy(one.tail, named=named) or (named and one.match.path == one.name)
-            is_copy = is_copy and not _is_another_upstream_file(one, namesakes)
-        if is_copy:
-            placed.append(one)
+    placed = [one for one in candidates if _is_copy(one, namesakes, named=named, in_bundle=one.match.path in bundles)]
     copies = _join(_groups(_without_look_alikes(placed, names)))
     _label(copies)
     # `others` shares each copy's `files`, so that a file that one takes below is taken for all.
     copies = [replace(copy, others=tuple(other for other in copies if other is not copy)) for copy in copies]
     for copy in copies:
-        for wanted in (wanted for wanted in names if wanted not in copy.files):
-            expected = filter(None, map(copy.expected, names[wanted]))
-            if found := [path for path in expected if path in index.by_name.get(posixpath.basename(path), ())]:
-                copy.files[wanted] = found[0]
+        _take_expected_files(copy, index, names)
     return sorted(copies, key=lambda copy: (copy.root, copy.label))
 
 
@@ -145,11 +134,14 @@ def _is_bundle(match: Match) -> bool:
     return match.shared >= MANY and match.of_upstream >= MOST and match.of_own < PART and not is_ancillary(match.path)
 
 
-def _is_another_upstream_file(placed: _Placed, namesakes: Mapping[str, list[str]]) -> bool:
-    """Does its path say so? What upstream builds from its sources is a copy all the same."""
-    path = placed.match.path
+def _is_copy(one: _Placed, namesakes: Mapping[str, list[str]], *, named: bool, in_bundle: bool) -> bool:
+    path = one.match.path
+    if in_bundle:  # a bundle needs less to show that it holds one more file
+        return one.match.is_copy(one.tail, named=True) or one.match.shared >= MANY
+    # Its path may say that it is another file of upstream's. What upstream builds is a copy all the same.
     rivals = (rival for rival in namesakes.get(posixpath.basename(path), ()) if not is_build_output(rival))
-    return any(_claim(path, rival) > _claim(path, placed.name) for rival in rivals)
+    is_alike = one.match.is_copy(one.tail, named=named) or (named and path == one.name)
+    return is_alike and not any(_claim(path, rival) > _claim(path, one.name) for rival in rivals)
 
 
 def _without_look_alikes(placed: list[_Placed], names: Mapping[str, Sequence[str]]) -> Iterator[_Placed]:
@@ -195,6 +187,14 @@ def _label(copies: list[Located]) -> None:
         if copy.root in taken:
             copy.label = next((path for path in (posixpath.commonpath(paths), *paths) if path not in taken), paths[0])
         taken.update([copy.root, copy.label or copy.root, *map(posixpath.dirname, paths)])
+
+
+def _take_expected_files(copy: Located, index: TreeIndex, names: Mapping[str, Sequence[str]]) -> None:
+    """A file that lies where the copy would keep a wanted one is that file, however much it has changed."""
+    for wanted in (wanted for wanted in names if wanted not in copy.files):
+        expected = filter(None, map(copy.expected, names[wanted]))
+        if found := [path for path in expected if path in index.by_name.get(posixpath.basename(path), ())]:
+            copy.files[wanted] = found[0]
 
 
 def _claim(path: str, upstream_path: str) -> tuple[int, bool]:
