@@ -24,6 +24,7 @@ SHIPPED = {
     "include": ("src/test_a.c", NAMED_FOR_TESTS, {"src/x.c": '#include "test_a.h"\n'}),
     "python": ("x/test/client.py", "class TestClient: ...\n", {"x/app.py": "from x.test import client\n"}),
     "package": ("x/docs/__init__.py", MODULE, {"x/__init__.py": "from .docs import load\n"}),
+    "package with no import": ("news/views.py", MODULE, {"news/__init__.py": ""}),
     "require": ("samples/a.js", "exports.a = 1\n", {"index.js": "const a = require('./samples/a')\n"}),
     "go": ("pkg/fixtures/a.go", "package fixtures\n", {"pkg/x.go": 'import (\n\t"x.org/x/pkg/fixtures"\n)\n'}),
     "name in doubt": ("src/test_a.c", CODE, {}),
@@ -46,6 +47,8 @@ NOT_SHIPPED = {
         CODE,
         {"src/x.c": 'int x;\n#ifdef UNITTESTS\n#include "tests/a.c"\n#endif\n'},
     ),
+    "package of tests": ("x/tests/helpers.py", MODULE, {"x/tests/__init__.py": ""}),
+    "script among documents": ("docs/conf.py", MODULE, {}),
     "mocha": ("x/spec/a.js", "describe('a', function () {})\n", {}),
     "runner's import": ("tests/a.py", MODULE, {"runtests.py": "import tests.a\n"}),
     "function's import": ("x/tests/a.py", MODULE, {"x/__init__.py": "def check():\n    from .tests import a\n"}),
@@ -63,6 +66,16 @@ def test_what_ships(tmp_path, cases, is_ancillary):
     reader = PatchReader(Repository(tmp_path), "upstream")
     found = {name: reader.read(commit).files[0].ancillary for name, commit in commits.items()}
     assert found == dict.fromkeys(cases, is_ancillary)
+
+
+def test_code_counts_where_the_build_file_cannot_be_read(tmp_path):
+    repo, files = Repo(tmp_path), {"examples/a.c": CODE, "tests/run.c": PROGRAM}
+    repo.commit("Start", files | {"Makefile": "SRCS = x.c examples/a.c\n"})
+    commit = repo.commit("Change", {path: content + "\n" for path, content in files.items()})
+    blob = repo.git("rev-parse", "HEAD:Makefile")
+    (tmp_path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    patch = PatchReader(Repository(tmp_path), "upstream").read(commit)
+    assert {file.path: file.ancillary for file in patch.files} == {"examples/a.c": False, "tests/run.c": True}
 
 
 def test_a_backport_needs_the_shipped_file_and_not_the_test(tmp_path):

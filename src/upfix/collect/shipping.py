@@ -84,11 +84,14 @@ class Shipping:
         """The files of a commit, with `ancillary` cleared for those that ship."""
         witnesses = self.witnesses(commit, files)
         return tuple(
-            replace(file, ancillary=False) if may_ship(file) and self._ships(file, witnesses) else file
+            replace(file, ancillary=False) if may_ship(file) and self._ships(commit, file, witnesses) else file
             for file in files
         )
 
-    def _ships(self, file: FileChange, witnesses: dict[str, str]) -> bool:
+    def _ships(self, commit: pygit2.Commit, file: FileChange, witnesses: dict[str, str]) -> bool:
+        # Frameworks load a Python package by its name, so one such as `news` or `docs` may have no import.
+        if not _NOT_PRODUCT.search(file.path) and _is_in_python_package(commit, file.path):
+            return True
         language, reference = language_of(file.path), _reference_to(file.path)
         importers = (path for path in witnesses if language_of(path).comments == language.comments and _is_code(path))
         if any(reference.search(self._imports(witnesses[path])) for path in importers if not is_build_file(path)):
@@ -103,7 +106,8 @@ class Shipping:
             signs = rule.makes_library + is_among_shipped + (not reads_as_test)
             if not rule.is_for_tests and (rule.makes_library or rule.lists_sources) and signs > 1:
                 return True
-        return is_ambiguous(file.path) and not reads_as_test and not any(rule.is_for_tests for rule in rules)
+        in_doubt = is_ambiguous(file.path) or not all(map(self._repository.has_blob, witnesses.values()))
+        return in_doubt and not reads_as_test and not any(rule.is_for_tests for rule in rules)
 
     def _content(self, blob: str) -> bytes:
         return self._repository.blob(blob) or b""
@@ -116,6 +120,11 @@ def may_ship(file: FileChange) -> bool:
 
 def _is_code(path: str) -> bool:
     return language_of(path).name not in _NOT_CODE
+
+
+def _is_in_python_package(commit: pygit2.Commit, path: str) -> bool:
+    init = PurePosixPath(path).with_name("__init__.py")
+    return path.endswith(".py") and str(init) in _files_in(commit, str(init.parent))
 
 
 def _is_witness(path: str) -> bool:
