@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 
 import pytest
+import zstandard
 from collect_support import git_backend, osv, save, serving
 from sites import serving as serving_site
 from support import upfix, upfix_json, write_files
@@ -140,3 +141,11 @@ def test_a_change_by_its_owner_during_an_unlocked_read_is_an_error(home, tmp_pat
     with pytest.raises(StoreError, match="was changed while it was read"), closing(reader):
         assert reader.execute("SELECT count(*) FROM fixes").fetchone() == (1,)
         collect([save(tmp_path / "more", osv("CVE-2099-10002"))], home=home)
+
+
+def test_damage_is_reported_with_the_stores_own_folder(home, tree, lock):
+    upfix("scan", tree, env={"UPFIX_HOME": str(home)}, status=1)
+    with open_store(home) as store:
+        store.sql.execute("UPDATE histories SET data = ?", (zstandard.compress(b"\xc1"),))
+    lock(home)
+    assert f"the store in {home} is damaged" in " ".join(upfix("scan", tree, status=2).stderr.split())
