@@ -124,4 +124,6 @@ def minified_lines(path: str, content: bytes) -> list[bytes]:
 
 def shared_tail(one: str, other: str) -> int:
     """How many last parts two paths share."""
+    if not one.endswith(other.rpartition("/")[2]):  # the quick way, for most pairs
+        return 0
     return len(posixpath.commonprefix([one.split("/")[::-1], other.split("/")[::-1]]))

@@ -58,8 +58,9 @@ def survey(
     for upstream, files in changed.items():
         matches = {path: index.matches[Wanted(upstream, path)] for path in files}
         found = _plain_copies(matches)
-        matches = {path: matches[path] + by_shape(Wanted(upstream, path), found) for path in files}
-        if upstream in named or _plain_copies(matches):  # only then is upstream's history worth reading
+        renamed = {path: by_shape(Wanted(upstream, path), found) for path in files}
+        if upstream in named or found or any(renamed.values()):  # only then is upstream's history worth reading
+            matches = {path: matches[path] + renamed[path] for path in files}
             histories = archive.histories(upstream, {path: {p.commit for p, _ in files[path]} for path in files})
             paths = sorted(map(fsdecode, archive.paths(upstream)))
             own_index, versions = index.restricted_to(Wanted(upstream, path) for path in files), Versions(histories)
