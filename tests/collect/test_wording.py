@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 from upfix.collect.bumps import is_bump
 from upfix.collect.changelog import entries, is_changelog
 from upfix.collect.descriptions import description
-from upfix.collect.mentions import Meaning, cves_in, meanings
+from upfix.collect.ids import cves_in, ids_in
+from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.references import references
 
 A, B = "CVE-2030-1001", "CVE-2030-1002"
+GHSA = "GHSA-2222-3333-4444"
 FIXES, FOLLOWS_UP = {A: Meaning.FIXES}, {A: Meaning.FOLLOWS_UP}
 
 
@@ -41,10 +43,48 @@ FIXES, FOLLOWS_UP = {A: Meaning.FIXES}, {A: Meaning.FOLLOWS_UP}
         (f"Bump zlib from 1.2 to 1.3\n\n- Fixes {A}", {}),
         (f"[release/1.5] Update Go 1.18.7, addresses {A}", {}),
         (f"build(deps): new zlib ({A})", {}),
+        ("Check the length\n\nCVE: 2030-1001", FIXES),
+        (f"{A}: check the length\n\nThis is also the fix for {B}.", FIXES | {B: Meaning.FIXES}),
+        (f"{GHSA}: check the length\n\nThis is {A}.", FIXES | {GHSA: Meaning.FIXES}),
+        (f"Check the length ({A})\n\nThe guards from {GHSA} cover the rest.", FIXES),
+        (f"Use less memory in our protections against {A}", FOLLOWS_UP),
+        (f"Skip the copy\n\nThe fix for {A} introduced a copy.", FOLLOWS_UP),
+        (f"Rename a method. Users should check for the issue described in {A}.", {A: Meaning.IN_PASSING}),
+        (f"Use snprintf. This responds to {A}.", FIXES),
     ],
 )
 def test_what_a_message_means(message, meant):
     assert meanings(*message.split("\n", 1)) == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("CVE-2030-{1001,1002}", [A, B]),
+        ("cve-2030-100{1, 2}", [A, B]),
+        ("CVE-{2030-1001,2030-1002}", [A, B]),
+        ("CVE-2030-100{1..3}", [A, B, "CVE-2030-1003"]),
+        ("CVE-2030-1001/1002", [A, B]),
+        ("CVE-2030-1001, -1002 and 2031-20003", [A, B, "CVE-2031-20003"]),
+        ("CAN-2004-0001", ["CVE-2004-0001"]),
+        (":cve:`CVE-2030-1001`, :ghsa:`2222-3333-4444`", [A, GHSA]),
+        (f"[advisory]({URL}/security/advisories/{GHSA})", [GHSA]),
+        ("ghsa-2222-3333-444C, RUSTSEC-2030-0001", ["GHSA-2222-3333-444c", "RUSTSEC-2030-0001"]),
+        (f"{A}, 2030-01-07", [A]),
+        (f"{A}, 4096 bytes", [A]),
+        (f"https://example.org/{A}/1002", [A]),
+        ("GHSA-xxxx-xxxx-xxxx; we can-2030-1001 go-2030-1", []),
+    ],
+)
+def test_spellings_of_ids(text, ids):
+    assert ids_in(text) == ids
+
+
+@given(st.lists(st.integers(1000, 99_999), min_size=2, max_size=8, unique=True), st.sampled_from(["{,}", " / ", " , "]))
+def test_shortened_lists_are_spelled_out(numbers, marks):
+    opening, between, closing = (mark.strip() for mark in marks)
+    text = f"Fix CVE-2030-{opening}{between.join(map(str, numbers))}{closing} in the parser"
+    assert cves_in(text) == [f"CVE-2030-{number}" for number in numbers]
 
 
 @given(st.integers(1, 99_000), st.integers(1, 50), st.sampled_from([" to ", " through ", ".."]))
@@ -118,10 +158,10 @@ Fixed in #11.
     ids=["columns", "markdown", "rst", "headings", "xml", "nested"],
 )
 def test_changelog_styles(changelog, line_end):
-    found = [
-        (entry.version, list(meanings(entry.text)), references(f"{entry.numbers} {entry.text}", [URL]).numbers)
-        for entry in entries(changelog.replace("\n", line_end))
-    ]
+    found = []
+    for entry in entries(changelog.replace("\n", line_end)):
+        cited = references(f"{entry.numbers} {entry.text}", [URL])
+        found.append((entry.version, list(meanings(entry.text)), cited.numbers + cited.merge_requests))
     assert found == [("1.2.0", [A], ["10", "11"]), ("1.2.0", [B], ["12"])]
 
 

@@ -1,4 +1,4 @@
-"""The entries of a changelog that name a CVE, in whatever style it is kept."""
+"""The entries of a changelog that name an advisory, in whatever style it is kept."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from upfix.code.languages import PLAIN, language_of
-from upfix.collect.mentions import CVE, cves_in
+from upfix.collect.ids import ID_PATTERN, database_of, ids_in, may_name_id
 
 _NAMES = r"(\d+[-_]?)?(change(s|[-_]?logs?)|news|history|release[-_]?notes|releases|whatsnew)"
 _CHANGELOG = re.compile(rf"([^/]+/){{0,3}}{_NAMES}([-_.][\w.-]*|(\.d|fragments)?/(\w+/)?[^/]+)?", re.IGNORECASE)
@@ -27,7 +27,7 @@ _RELEASES_OWN_FILE = re.compile(r"/v?(\d+\.\d+\.\d+)(\.[a-z]+)?$")
 _BULLET = r"(?:[-*+o\u2022]|\d+[.)])\s+|<(?:fix|add|update|li|action|scode)\b[^>]*>\s*"
 _NUMBERS = r"(?:(?:\([\w.]+\)\s+|\[[A-Z]+-\d+\]\s+|(?:[A-Z]\w+ )?(?:#|gh-|bpo-)\d+[,:]?(?:\s+|$))+)"
 _LEAD = re.compile(rf"(?P<indent>\s*)(?P<numbers>{_NUMBERS})?(?P<bullet>{_BULLET})?")
-_TITLED_BY_CVE = re.compile(r"\W{0,3}CVE-\d+-\d+\W{0,3}(:| -)")
+_TITLED_BY_ID = re.compile(rf"\W{{0,3}}{ID_PATTERN}\W{{0,3}}(:| -)", re.IGNORECASE)
 _LOGGED_COMMIT = re.compile(r"[0-9a-f]{7,40} ")
 _RULE = re.compile(r"\s*([-=~^*+])\1{2,}\s*$")
 _UNDERLINE = re.compile(r"\n([-=~^*+])\1\1")
@@ -55,8 +55,8 @@ class _Open:
     is_section: bool = False
 
     @property
-    def cves(self) -> set[tuple[str, str]]:
-        return set(CVE.findall("\n".join(self.lines)))
+    def ids(self) -> set[str]:
+        return set(ids_in("\n".join(self.lines)))
 
 
 def is_changelog(path: str) -> bool:
@@ -71,13 +71,13 @@ def entries(changelog: str, path: str = "") -> Iterator[Entry]:
     headings = [] if named else _headings(text)
     starts = [(0, named[1] if named else ""), *((heading.end(), heading["version"] or "") for heading in headings)]
     for (start, version), end in zip(starts, [*(heading.start() for heading in headings), len(text)], strict=True):
-        if "cve" in (section := text[start:end]).lower():
+        if may_name_id(section := text[start:end]):
             yield from _section_entries(version.rstrip(".-"), section)
 
 
 def _headings(text: str) -> list[re.Match[str]]:
     """An unindented entry may name a version too. Taken for a heading, it would clear releases that lack the fix."""
-    found = [line for line in _HEADING.finditer(text) if not (cves_in(line[0]) or _ACTION.match(line[0]))]
+    found = [line for line in _HEADING.finditer(text) if not (ids_in(line[0]) or _ACTION.match(line[0]))]
     marked = [line for line in found if line[0].startswith(("#", "=")) or _UNDERLINE.match(text, line.end())]
     plain = [line for line in set(found).difference(marked) if not _is_prose(line)]
     return sorted(marked + plain, key=re.Match.start) if len(plain) >= len(marked) else marked
@@ -102,12 +102,12 @@ def _section_entries(version: str, section: str) -> list[Entry]:
         if blocks and not is_title and _continues(blocks[-1], lead, after_gap):
             blocks[-1].lines.append("\n" * after_gap + line.strip())
         else:
-            is_section = is_title and not line.startswith("# ") and bool(cves_in(line))
+            is_section = is_title and not line.startswith("# ") and bool(ids_in(line))
             text = line[lead.end() :].lstrip("# ") if is_section else line[lead.end() :]
             blocks.append(_Open(lead.end("indent"), lead.end(), lead["numbers"] or "", [text], is_section))
         after_gap = False
     found = (Entry(version, block.numbers.strip(), "\n".join(block.lines).strip()) for block in blocks)
-    return [entry for entry in found if "cve" in entry.text.lower()]
+    return [entry for entry in found if may_name_id(entry.text)]
 
 
 def _continues(block: _Open, lead: re.Match[str], after_gap: bool) -> bool:
@@ -117,11 +117,17 @@ def _continues(block: _Open, lead: re.Match[str], after_gap: bool) -> bool:
     if block.is_section or (block.numbers and not "".join(block.lines).strip(". ")):
         return True
     if lead["bullet"]:
-        # A sub-item belongs to its entry, unless it is the first to name its CVE.
+        # A sub-item belongs to its entry, unless it is the first to name its advisory.
         deeper = lead.start("bullet") > block.indent if not block.numbers else lead.start("bullet") > block.column
-        return deeper and bool(known := block.cves) and (bool(block.numbers) or set(CVE.findall(line)) <= known)
-    is_title = len(block.lines) == 1 and block.lines[0].rstrip().endswith(":") and not block.numbers and not block.cves
-    if lead["numbers"] or _TITLED_BY_CVE.match(line, indent):
+        return deeper and bool(known := block.ids) and (bool(block.numbers) or not _adds_advisory(line, known))
+    is_title = len(block.lines) == 1 and block.lines[0].rstrip().endswith(":") and not block.numbers and not block.ids
+    if lead["numbers"] or _TITLED_BY_ID.match(line, indent):
         hanging = indent > block.column or (indent == block.column > block.indent and not block.numbers)
         return hanging and not is_title
     return indent >= block.column > block.indent if after_gap else indent >= block.indent and not is_title
+
+
+def _adds_advisory(line: str, known: set[str]) -> bool:
+    """An id from another database than the entry's, such as a GHSA below a CVE, is only a second name."""
+    databases = set(map(database_of, known))
+    return any(database_of(name) in databases for name in ids_in(line) if name not in known)

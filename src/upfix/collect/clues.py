@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from upfix.collect.changelog import Entry
 from upfix.collect.claims import Claim, claims_of
-from upfix.collect.mentions import CVE, Meaning, cves_in, without_markup
+from upfix.collect.ids import ID, cves_in, ids_in, without_markup
+from upfix.collect.mentions import Meaning
 from upfix.collect.messages import Messages, headline_and_body
 from upfix.collect.notes import Notes
 from upfix.collect.patches import PatchReader
@@ -40,7 +41,7 @@ class Clues:
         """The commit, or the small pull request, that added the changelog's entry or a test for this CVE alone."""
         entries = self._notes.fixing(cve)
         notes = [commit for entry in entries if (commit := self._notes.author_of(cve, entry))]
-        named = self._messages.by_cve.get(cve, ())
+        named = self._messages.by_id.get(cve, ())
         notes += [naming.commit.id for naming in named if naming.in_headline and naming.meaning is Meaning.FIXES]
         tags = [self._graph.tags[tag] for entry in entries if (tag := self._notes.tag(entry))]
         for note in dict.fromkeys(notes):
@@ -96,8 +97,8 @@ class Clues:
 
     def _is_its_own(self, cve: str, entry: Entry) -> bool:
         """Does no entry of that release, for other CVEs, open with the same words?"""
-        beside = (e for name in self._notes.by_cve for e in self._notes.fixing(name) if e.version == entry.version)
-        return all(cve in cves_in(other.text) for other in beside if _words(other.text) == _words(entry.text))
+        beside = (e for name in self._notes.by_id for e in self._notes.fixing(name) if e.version == entry.version)
+        return all(cve in ids_in(other.text) for other in beside if _words(other.text) == _words(entry.text))
 
     def _was_released_before(self, entry: Entry, release: int) -> bool:
         """A fix that mends an earlier one may be announced in its words. That one was out already, on some branch."""
@@ -118,6 +119,6 @@ def _repeats(entry: Entry, commit: Commit) -> bool:
 @lru_cache(maxsize=8192)
 def _words(text: str) -> frozenset[str]:
     """Of the first sentence, without CVEs, numbers, credits, filler and plural endings."""
-    sentence = re.split(r"\.\s|\n\n", CVE.sub("", without_markup(text)), maxsplit=1)[0]
+    sentence = re.split(r"\.\s|\n\n", ID.sub("", without_markup(text)), maxsplit=1)[0]
     words = re.findall(r"\w+", _CREDITS_AND_NUMBERS.sub("", sentence).lower())
     return frozenset(word.removesuffix("s") for word in words) - _FILLER

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from upfix.collect.mentions import CVE, cves_in, without_markup
+from upfix.collect.ids import ID, cves_in, without_markup
 
 _MARKDOWN_LINK = re.compile(r"\[([^\]\n]{0,300})\]\(https?://[^)\s]*\)")
 _NOISE = re.compile(
@@ -16,7 +16,7 @@ _FEWEST_WORDS = 3
 def description(cve: str, texts: Sequence[str]) -> str:
     """The first of the texts that says something, and of this CVE alone; or else the first."""
     plain = [_NOISE.sub("", without_markup(_MARKDOWN_LINK.sub(r"\1", text))).strip() for text in texts]
-    own = (text for text in plain if len(CVE.sub("", text).split()) >= _FEWEST_WORDS and _is_about(cve, text))
+    own = (text for text in plain if len(ID.sub("", text).split()) >= _FEWEST_WORDS and _is_about(cve, text))
     unwrapped = re.sub(r"(?<!\n)\n(?![\n*-])", " ", next(own, plain[0]))
     return re.sub(rf"\A\W*{cve}\W*?(?: --?|:|\)) +", "", unwrapped)
 

@@ -1,18 +1,20 @@
-"""The CVEs that an upstream's own commit messages and changelogs name, and the commits that fix them."""
+"""The advisories that an upstream's own commit messages and changelogs name, and the commits that fix them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from upfix.advisories.links import Kind
 from upfix.advisories.merging import HISTORY
-from upfix.advisories.record import Record, Score, make_record
+from upfix.advisories.record import Record, Score, is_cve, make_record
 from upfix.collect.bundles import share_of
 from upfix.collect.changelog import Entry
 from upfix.collect.claims import Claim, claims_of
 from upfix.collect.clues import Clues
 from upfix.collect.descriptions import description
-from upfix.collect.mentions import Meaning, cves_in
+from upfix.collect.ids import cves_in, database_of, ids_of
+from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.messages import Messages, headline_and_body
 from upfix.collect.notes import Notes
 from upfix.collect.patches import PatchReader
@@ -21,9 +23,13 @@ from upfix.errors import GitError
 from upfix.git.graph import Commit, graph_of
 from upfix.git.releases import makes_release, tags_holding
 from upfix.git.repository import Repository
+from upfix.git.urls import is_url
 from upfix.model import Advisory, Link
 
 _LARGEST_NAMED_MERGE = 60
+_OWN_DATABASES = ("CVE", "GHSA")
+"""Ids such as RUSTSEC's mostly stand for a dependency's flaw. They are sought only where an advisory bears them."""
+_GHSA_PAGES = "security/advisories"
 _VECTOR = re.compile(r"(CVSS:3\.[01]/)?(AV:[NALP]/AC:[LH]/PR:[NLH]/UI:[NR]/S:[UC]/C:[NLH]/I:[NLH]/A:[NLH])")
 _FOOTNOTE = re.compile(r"\[[\w.-]+\] ?[=:] https?://")
 _EXACT_COMMIT = re.compile(r"\(commit\s+[0-9a-f]{7,40}\)")
@@ -39,77 +45,135 @@ class History:
         self._clues = Clues(self._graph, self._notes, self._messages, pulls, reader)
 
     def records(self) -> Iterator[Record]:
-        """A record for each of the upstream's own CVEs, in its own words."""
-        for cve in sorted({*self._notes.by_cve, *self._messages.by_cve}):
-            entries = [entry for entry, _ in sorted(self._notes.by_cve.get(cve, ()), key=lambda pair: pair[1].value)]
-            named = sorted(self._messages.by_cve.get(cve, ()), key=lambda n: (n.meaning.value, not n.changes_source))
-            mended_here = any(n.changes_source and not makes_release(n.commit.subject) for n in named)
-            if cve in self._messages.of_dependencies and not mended_here and not self._may_be_own(cve):
-                continue
-            messages = ["\n\n".join(headline_and_body(n.commit)) for n in named if n.changes_source or not entries]
-            texts = [*(entry.text for entry in entries), *messages]
-            first = min(
-                filter(None, [*(n.commit.committed for n in named), *map(self._notes.released, entries)]), default=0
-            )
-            yield make_record(
-                HISTORY + self._upstream,
-                cve,
-                description=description(cve, texts),
-                scores=[Score((prefix or "CVSS:3.1/") + vector) for prefix, vector in _VECTOR.findall(texts[0])],
-                cwes=texts[:1],
-                links=[Link(self._upstream, Kind.HISTORY.value, self._upstream)],
-                published=datetime.fromtimestamp(first, UTC).isoformat() if first else None,
-            )
+        """A record for each of the upstream's own CVEs and GHSAs, in its own words."""
+        aliases = self._ghsas_by_cve()
+        second_names = {ghsa for ghsas in aliases.values() for ghsa in ghsas}
+        for name in sorted({*self._notes.by_id, *self._messages.by_id} - second_names):
+            if database_of(name) in _OWN_DATABASES and self._is_own(name):
+                yield self._record(name, aliases.get(name, ()))
 
-    def stated(self, cve: str) -> list[Claim]:
-        """What upstream says outright."""
+    def stated(self, advisory: Advisory) -> list[Claim]:
+        """What upstream says outright, by any of the advisory's ids."""
         claims: list[Claim] = []
-        for entry, meaning in self._notes.by_cve.get(cve, ()):
-            claims += self._listed(cve, entry, meaning)
-        naming = {commit.id for commit, *_ in self._messages.by_cve.get(cve, ())}
-        for commit, meaning, *_ in self._messages.by_cve.get(cve, ()):
+        for name in ids_of(advisory):
+            claims += [claim for claim in self._stated(name) if not self._is_for_other_cve(claim, name, advisory)]
+        return claims
+
+    def inferred(self, advisory: Advisory, stated: list[Claim]) -> list[Claim]:
+        """What upstream's habits suggest, only where what it says outright changes no code."""
+        claims: list[Claim] = []
+        for clue in (self._clues.by_bug_number, self._clues.beside_the_note, self._clues.by_subject):
+            for name in ids_of(advisory):
+                if self._mends(stated + claims):
+                    return claims
+                claims += clue(name)
+        return claims
+
+    def releases(self, advisory: Advisory) -> tuple[str, ...]:
+        """The releases that have the fix, by upstream's word."""
+        return tags_holding(self._graph, [commit for name in ids_of(advisory) for commit in self._announcing(name)])
+
+    def _announcing(self, name: str) -> list[str]:
+        """The commits that name the advisory, and those of the releases whose changelog does."""
+        entries = [entry for entry, _ in self._notes.by_id.get(name, ())]
+        # A release from long before the CVE's year is a version that the prose names, misread as a heading.
+        earliest = datetime(max(int(name[4:8]) - 1, 1), 1, 1, tzinfo=UTC).timestamp() if is_cve(name) else 0
+        tagged = [self._graph.tags[tag] for entry in entries if (tag := self._notes.tag(entry))]
+        tagged = [commit for commit in tagged if self._graph.commits[commit].committed >= earliest]
+        noted = [edit.commit for edit in self._notes.written_by.get(name, ())] if entries and not tagged else []
+        return [*tagged, *noted, *(naming.commit.id for naming in self._messages.by_id.get(name, ()))]
+
+    def _record(self, name: str, aliases: Iterable[str]) -> Record:
+        entries = [entry for entry, _ in sorted(self._notes.by_id.get(name, ()), key=lambda pair: pair[1].value)]
+        named = sorted(self._messages.by_id.get(name, ()), key=lambda n: (n.meaning.value, not n.changes_source))
+        messages = ["\n\n".join(headline_and_body(n.commit)) for n in named if n.changes_source or not entries]
+        texts = [*(entry.text for entry in entries), *messages]
+        times = [*(naming.commit.committed for naming in named), *map(self._notes.released, entries)]
+        first = min(filter(None, times), default=0)
+        return make_record(
+            HISTORY + self._upstream,
+            name,
+            aliases=aliases,
+            description=description(name, texts),
+            scores=[Score((prefix or "CVSS:3.1/") + vector) for prefix, vector in _VECTOR.findall(texts[0])],
+            cwes=texts[:1],
+            links=[Link(self._upstream, Kind.HISTORY.value, self._upstream)],
+            published=datetime.fromtimestamp(first, UTC).isoformat() if first else None,
+        )
+
+    def _ghsas_by_cve(self) -> dict[str, set[str]]:
+        """The GHSAs that are second names of CVEs."""
+        ghsas_by_cve = defaultdict(set)
+        for cve, ghsa in (*self._named_together(), *self._merged_together()):
+            ghsas_by_cve[cve].add(ghsa)
+        return ghsas_by_cve
+
+    def _named_together(self) -> Iterator[tuple[str, str]]:
+        """A text that claims as many GHSAs as CVEs gives two names for each flaw, in the same order."""
+        entries = {entry for listed in self._notes.by_id.values() for entry, _ in listed}
+        commits = {naming.commit for listed in self._messages.by_id.values() for naming in listed}
+        texts = [*((entry.text, "") for entry in entries), *map(headline_and_body, commits)]
+        for headline, body in texts:
+            if "ghsa" not in (headline + body).lower():
+                continue
+            claimed = [name for name, meaning in meanings(headline, body).items() if meaning is Meaning.FIXES]
+            cves, ghsas = ([name for name in claimed if database_of(name) == wanted] for wanted in _OWN_DATABASES)
+            if len(cves) == len(ghsas):
+                yield from zip(cves, ghsas, strict=True)
+
+    def _merged_together(self) -> Iterator[tuple[str, str]]:
+        """GitHub titles the merge of a private fork by its GHSA. The commits in it may claim the CVE."""
+        for ghsa, namings in self._messages.by_id.items():
+            merges = [n.commit.id for n in namings if database_of(ghsa) == "GHSA" and n.in_headline]
+            members = [self._graph.commits[member] for merge in merges for member in self._pulls.with_members(merge)]
+            meant = (pair for commit in members for pair in meanings(*headline_and_body(commit)).items())
+            cves = {name for name, meaning in meant if is_cve(name) and meaning is Meaning.FIXES}
+            if len(cves) == 1:
+                yield cves.pop(), ghsa
+
+    def _is_own(self, name: str) -> bool:
+        """Histories also name the advisories of their dependencies."""
+        named = self._messages.by_id.get(name, ())
+        if any(naming.changes_source and not makes_release(naming.commit.subject) for naming in named):
+            return True
+        is_of_others = name in self._messages.of_dependencies or self._is_published_by_others(name)
+        return not is_of_others or self._may_be_own(name)
+
+    def _is_published_by_others(self, name: str) -> bool:
+        """The address of a GHSA tells whose it is."""
+        texts = (entry.text for entry, _ in self._notes.by_id.get(name, ()))
+        owners = {project for text in texts for project in re.findall(rf"(?i)/([\w.-]+)/{_GHSA_PAGES}/{name}", text)}
+        own_name = self._upstream.rpartition("/")[2].lower()
+        return bool(owners) and is_url(self._upstream) and own_name not in map(str.lower, owners)
+
+    def _stated(self, name: str) -> list[Claim]:
+        claims: list[Claim] = []
+        for entry, meaning in self._notes.by_id.get(name, ()):
+            if meaning is not Meaning.IN_PASSING:
+                claims += self._listed(name, entry, meaning)
+        naming = {commit.id for commit, *_ in self._messages.by_id.get(name, ())}
+        for commit, meaning, *_ in self._messages.by_id.get(name, ()):
             members = self._pulls.with_members(commit.id)
             only_announces = self._only_announces(commit)
             # A merge of several CVEs' fixes is not the fix of one, where a member says that it is.
             is_bundle = len(cves_in(commit.message)) > 1 and naming.intersection(members) - {commit.id}
             if len(members) <= _LARGEST_NAMED_MERGE and not (only_announces or is_bundle):
                 claims += claims_of(
-                    members, f"its {'pull request' if len(members) > 1 else 'message'} names {cve}", meaning
+                    members, f"its {'pull request' if len(members) > 1 else 'message'} names {name}", meaning
                 )
         return claims
 
-    def inferred(self, cve: str, stated: list[Claim]) -> list[Claim]:
-        """What upstream's habits suggest, only where what it says outright changes no code."""
-        claims: list[Claim] = []
-        for clue in (self._clues.by_bug_number, self._clues.beside_the_note, self._clues.by_subject):
-            if self._mends(stated + claims):
-                break
-            claims += clue(cve)
-        return claims
+    def _is_for_other_cve(self, claim: Claim, name: str, advisory: Advisory) -> bool:
+        """One GHSA may cover several CVEs, each with a commit of its own."""
+        if name == advisory.id or not is_cve(advisory.id) or claim.commit not in self._graph.commits:
+            return False
+        cves = cves_in(self._graph.commits[claim.commit].message)
+        return bool(cves) and advisory.id not in cves
 
-    def naming_ghsa(self, advisory: Advisory) -> list[Claim]:
-        """The changes of code that claim the advisory by its GHSA id, and name no other CVE."""
-        return [
-            Claim(commit.id, f"its message names {name}")
-            for name in (advisory.id, *advisory.aliases)
-            for commit in self._messages.by_ghsa.get(name, ())
-            if set(cves_in(commit.message)) <= {advisory.id} and self._reader.changes_code(commit.id)
-        ]
-
-    def releases(self, cve: str) -> tuple[str, ...]:
-        """The releases that have the fix, by upstream's word."""
-        entries = [entry for entry, _ in self._notes.by_cve.get(cve, ())]
-        # A release from long before the CVE's year is a version that the prose names, misread as a heading.
-        earliest = datetime(max(int(cve[4:8]) - 1, 1), 1, 1, tzinfo=UTC).timestamp()
-        tagged = [self._graph.tags[tag] for entry in entries if (tag := self._notes.tag(entry))]
-        tagged = [commit for commit in tagged if self._graph.commits[commit].committed >= earliest]
-        noted = [edit.commit for edit in self._notes.written_by.get(cve, ())] if entries and not tagged else []
-        return tags_holding(self._graph, [*tagged, *noted, *(n.commit.id for n in self._messages.by_cve.get(cve, ()))])
-
-    def _may_be_own(self, cve: str) -> bool:
-        """Where that cannot be read, the CVE is kept, and its fix gets the gap."""
+    def _may_be_own(self, name: str) -> bool:
+        """Where that cannot be read, the advisory is kept, and its fix gets the gap."""
         try:
-            return self._mends(self.stated(cve))
+            return self._mends(self._stated(name))
         except GitError:
             return True
 
@@ -126,7 +190,7 @@ class History:
         self._reader.prefetch(own)
         return any(map(self._reader.changes_code, own))
 
-    def _listed(self, cve: str, entry: Entry, meaning: Meaning) -> Iterator[Claim]:
+    def _listed(self, name: str, entry: Entry, meaning: Meaning) -> Iterator[Claim]:
         if len(_FOOTNOTE.findall(entry.text)) > 1:  # a table of links, whose rows have nothing to do with each other
             return
         found = self._notes.references(entry)
@@ -139,17 +203,16 @@ class History:
                 yield Claim(ref, f"{says} it", meaning)
         if _EXACT_COMMIT.search(entry.text) and all(map(self._repository.find, found.commits)):
             return
-        pulls = {
-            n: [self._graph.commits[c] for c in self._pulls.commits(n) if c in self._graph.commits]
-            for n in found.numbers
-        }
+        members = {number: self._pulls.sharing_number(number) for number in found.numbers}
+        members |= {number: self._pulls.commits(number) for number in found.merge_requests}
+        pulls = {n: [self._graph.commits[c] for c in pull if c in self._graph.commits] for n, pull in members.items()}
         # One entry may cover a CVE, and a second that its fix brought in. Each pull request then names its own.
         titled = {n: set(cves_in(headline_and_body(commits[-1])[0])) for n, commits in pulls.items() if commits}
-        own = [pulls[number][-1].committed for number, cves in titled.items() if cve in cves]
+        own = [pulls[number][-1].committed for number, cves in titled.items() if name in cves]
         for number, cves in titled.items():
-            is_earlier_fix = cves and cve not in cves and own and pulls[number][-1].committed < min(own)
+            is_earlier_fix = cves and name not in cves and own and pulls[number][-1].committed < min(own)
             if not is_earlier_fix and (
-                cve in cves or any(self._notes.is_timely(cve, entry, number, c) for c in pulls[number])
+                name in cves or any(self._notes.is_timely(name, entry, number, c) for c in pulls[number])
             ):
-                share = share_of(cve, [commit.id for commit in pulls[number]], self._graph, self._reader)
+                share = share_of(name, [commit.id for commit in pulls[number]], self._graph, self._reader)
                 yield from claims_of(share, f"{says} pull request {number}", meaning)

@@ -5,17 +5,16 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from upfix.advisories.record import spelled
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
-from upfix.collect.mentions import CVE, Meaning, cves_in, meanings, updates_dependency
+from upfix.collect.ids import ids_in
+from upfix.collect.mentions import Meaning, meanings, updates_dependency
+from upfix.collect.tooling import is_infrastructure
 from upfix.git.graph import Commit, graph_of
 from upfix.git.repository import Repository
 from upfix.git.trees import differences
 
 _NUMBER = re.compile(r"(?:(?<![\w/])#|\b(?:bug|issue|ticket|patch)s?(?: id)?\W{1,3}|/issues/)(\d+)\b", re.IGNORECASE)
-_GHSA = re.compile(r"\bGHSA(?:-\w{4}){3}\b", re.IGNORECASE)
-_ANY_CVE = "CVE-0000-0000"
 _OTHERS_VERSIONS = re.compile(
     r"(^|/)(\.\w[^/]*/.*|\.[^/]*|vendor/.*|node_modules/.*|go\.(mod|sum)|package(-lock)?\.json|[^/]*[.-]lock(\.\w+)?"
     r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in)|pom\.xml|[^/]*\.gradle(\.kts)?|Cargo\.toml|Gemfile"
@@ -35,40 +34,29 @@ class Messages:
         self._repository = repository
 
     @cached_property
-    def by_cve(self) -> dict[str, list[Naming]]:
-        """Oldest first. Leaves out updates of other people's code, and asides in changes of tests or documents."""
+    def by_id(self) -> dict[str, list[Naming]]:
+        """Oldest first. Leaves out updates of dependencies and of CI, and asides in changes of tests or documents."""
         naming = defaultdict(list)
-        for commit in self._with_cve:
+        for commit in self._with_id:
             headline, body = headline_and_body(commit)
             if not (meant := meanings(headline, body)):
                 continue
             changed = differences(self._repository, self._repository.commit(commit.id))
-            own = [path for path, *_ in changed if not _OTHERS_VERSIONS.search(path)]
+            own = [path for path, *_ in changed if not (_OTHERS_VERSIONS.search(path) or is_infrastructure(path))]
             shipped = [path for path in own if not is_ancillary(path)]
-            for cve, meaning in meant.items():
-                in_headline = cve in cves_in(headline)
+            for name, meaning in meant.items():
+                in_headline = name in ids_in(headline)
                 if shipped or (own and in_headline):
-                    naming[cve].append(
+                    naming[name].append(
                         Naming(commit, meaning, in_headline, any(language_of(p).grammar for p in shipped))
                     )
         return dict(naming)
 
     @cached_property
-    def by_ghsa(self) -> dict[str, list[Commit]]:
-        """The commits that claim to fix each. The wording is judged as that of a CVE is."""
-        claiming = defaultdict(list)
-        for commit in reversed(graph_of(self._repository).commits.values()):
-            for name in set(_GHSA.findall(commit.message)):
-                texts = (text.replace(name, _ANY_CVE) for text in headline_and_body(commit))
-                if meanings(*texts).get(_ANY_CVE) is Meaning.FIXES:
-                    claiming[spelled(name)].append(commit)
-        return dict(claiming)
-
-    @cached_property
     def of_dependencies(self) -> set[str]:
-        """The CVEs that an update of some dependency names."""
-        updates = (commit for commit in self._with_cve if updates_dependency(headline_and_body(commit)[0]))
-        return {cve for commit in updates for cve in cves_in(commit.message)}
+        """The ids that an update of some dependency names."""
+        updates = (commit for commit in self._with_id if updates_dependency(headline_and_body(commit)[0]))
+        return {name for commit in updates for name in ids_in(commit.message)}
 
     @cached_property
     def by_number(self) -> dict[str, list[Commit]]:
@@ -79,9 +67,9 @@ class Messages:
         return dict(commits)
 
     @cached_property
-    def _with_cve(self) -> list[Commit]:
+    def _with_id(self) -> list[Commit]:
         commits = reversed(graph_of(self._repository).commits.values())
-        return [commit for commit in commits if "cve" in commit.message.lower() and CVE.search(commit.message)]
+        return [commit for commit in commits if ids_in(commit.message)]
 
 
 def headline_and_body(commit: Commit) -> tuple[str, str]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from upfix.advisories.links import Kind
-from upfix.advisories.record import is_cve
 from upfix.collect.bundles import share_of
 from upfix.collect.claims import Claim, claims_of
 from upfix.collect.gaps import Cause, cause_of, gap_from
 from upfix.collect.history import History
+from upfix.collect.ids import ids_of
 from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
@@ -32,7 +32,6 @@ _YEAR = 365 * DAY
 class Leads:
     """What an advisory's links came to, before any file is read."""
 
-    discovers: bool
     reads_history: bool
     listed: list[Claim] = field(default_factory=list)
     stated: list[Claim] = field(default_factory=list)
@@ -57,8 +56,8 @@ class Miner:
 
     def follow(self, advisory: Advisory, links: Sequence[Link], *, discover: bool) -> Leads:
         is_from_history = any(link.kind == Kind.HISTORY for link in links)
-        leads = Leads(discover, reads_history=is_cve(advisory.id) and (discover or is_from_history))
-        for claim in self.history.stated(advisory.id) if leads.reads_history else ():
+        leads = Leads(reads_history=bool(ids_of(advisory)) and (discover or is_from_history))
+        for claim in self.history.stated(advisory) if leads.reads_history else ():
             if self.repository.find(claim.commit):
                 leads.stated.append(claim)
             else:
@@ -85,13 +84,13 @@ class Miner:
     def gather(self, advisory: Advisory, links: Sequence[Link], leads: Leads) -> Fix:
         """The fix as its sources give it, not yet related."""
         gaps = list(dict.fromkeys(leads.gaps))
-        inferred = self.history.inferred(advisory.id, leads.listed + leads.stated) if leads.reads_history else []
+        inferred = self.history.inferred(advisory, leads.listed + leads.stated) if leads.reads_history else []
         told = leads.stated + inferred
         late = [claim for claim in told if self._is_afterthought(advisory, claim, leads.listed)]
         told = [claim for claim in told if claim not in late]
         patches = self._patches(told, discovered=bool(leads.listed)) | self._patches(leads.listed, discovered=False)
         if not any(c.meaning is Meaning.FIXES and patches[c.commit].role is Role.REQUIRED for c in leads.listed + told):
-            found = (leads.discovers and self.history.naming_ghsa(advisory)) or self._search_spans(advisory, leads)
+            found = self._search_spans(advisory, leads)
             patches |= self._patches(found, discovered=True)
             if not found and not gaps:
                 gaps.append(self._no_code(advisory, links, leads))
@@ -189,11 +188,11 @@ class Miner:
         ]
         releases = tags_holding(graph, [*leads.releases, *bumps])
         if leads.reads_history:
-            releases = tuple(dict.fromkeys([*self.history.releases(advisory.id), *releases]))
+            releases = tuple(dict.fromkeys([*self.history.releases(advisory), *releases]))
         if leads.listed:
             detail = "the linked commits change only tests, documents or version numbers"
         elif any(link.kind == Kind.HISTORY for link in links):
-            detail = "upstream names the CVE, but ties no such commit to it"
+            detail = "upstream names the advisory, but ties no such commit to it"
         else:
             detail = "the advisory gives only a release" if releases else "the advisory gives no commit"
         return Cause.NO_CODE.gap(self.upstream, detail, releases)

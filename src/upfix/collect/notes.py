@@ -1,4 +1,4 @@
-"""An upstream's changelogs, on all of its branches, and the commits that wrote each CVE into them."""
+"""An upstream's changelogs, on all of its branches, and the commits that wrote each id into them."""
 
 import math
 import os
@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 
 from upfix.advisories.links import read_link
 from upfix.collect.changelog import Entry, entries, is_changelog
-from upfix.collect.mentions import CVE, Meaning, cves_in, meanings
+from upfix.collect.ids import ID, ID_HINT, database_of, ids_in, may_name_id
+from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.references import URL, References, references
 from upfix.git.graph import DAY, Commit, graph_of
 from upfix.git.releases import new_in, release_range, tag_of
@@ -39,8 +40,12 @@ class _Edit(NamedTuple):
         return cls(patch[:40], *(" ".join(" ".join(lines).split()) for lines in sides))
 
     @property
-    def new_cves(self) -> set[str]:
-        return set(cves_in(self.added)) - set(cves_in(self.removed))
+    def new_ids(self) -> set[str]:
+        return set(ids_in(self.added)) - set(ids_in(self.removed))
+
+
+def _adds_only(edit: _Edit, name: str) -> bool:
+    return {other for other in edit.new_ids if database_of(other) == database_of(name)} == {name}
 
 
 class Notes:
@@ -52,23 +57,23 @@ class Notes:
         self._edits_for = cache(self._read_edits_for)
 
     @cached_property
-    def by_cve(self) -> dict[str, list[tuple[Entry, Meaning]]]:
+    def by_id(self) -> dict[str, list[tuple[Entry, Meaning]]]:
         self._repository.prefetch(self._changelogs)
         found: dict[Entry, None] = {}
         for blob, path in self._changelogs.items():
-            content = self._repository.read_blob(blob, path)
-            if b"cve" in content.lower():
-                found |= dict.fromkeys(entries(content.decode("utf-8-sig", errors="replace"), path))
-        by_cve = defaultdict(list)
+            text = self._repository.read_blob(blob, path).decode("utf-8-sig", errors="replace")
+            if may_name_id(text):
+                found |= dict.fromkeys(entries(text, path))
+        by_id = defaultdict(list)
         for entry in found:
-            for cve, meaning in meanings(entry.text).items():
-                by_cve[cve].append((entry, meaning))
-        return dict(by_cve)
+            for name, meaning in meanings(entry.text).items():
+                by_id[name].append((entry, meaning))
+        return dict(by_id)
 
     @cached_property
     def _own_names(self) -> set[str]:
         """The upstream's name, and the one that its changelog links most: it may have been renamed, or be a path."""
-        urls = (url for listed in self.by_cve.values() for entry, _ in listed for url in URL.findall(entry.text))
+        urls = (url for listed in self.by_id.values() for entry, _ in listed for url in URL.findall(entry.text))
         linked = Counter(upstream_name(link.upstream) for link in map(read_link, urls) if link.upstream)
         project = self._upstream.rpartition("/")[2].lower()
         is_path = "://" not in self._upstream
@@ -76,15 +81,15 @@ class Notes:
 
     @cached_property
     def written_by(self) -> dict[str, list[_Edit]]:
-        """For each CVE, the edits that added it to a changelog, oldest first."""
+        """For each id, the edits that added it to a changelog, oldest first."""
         written = defaultdict(list)
-        for edit in self._edits(self._places, [*PUBLISHED, "-SCVE-"]):
-            for cve in edit.new_cves:
-                written[cve].append(edit)
+        for edit in self._edits(self._places, [*PUBLISHED, f"-G{ID_HINT}"]):
+            for name in edit.new_ids:
+                written[name].append(edit)
         return dict(written)
 
-    def fixing(self, cve: str) -> list[Entry]:
-        return [entry for entry, meaning in self.by_cve.get(cve, ()) if meaning is Meaning.FIXES]
+    def fixing(self, name: str) -> list[Entry]:
+        return [entry for entry, meaning in self.by_id.get(name, ()) if meaning is Meaning.FIXES]
 
     def references(self, entry: Entry) -> References:
         return references(f"{entry.numbers} {entry.text}", self._own_names)
@@ -99,24 +104,24 @@ class Notes:
         """The commits that the entry's release added to the one before."""
         return self._new_in(tag) if (tag := self.tag(entry)) else []
 
-    def is_timely(self, cve: str, entry: Entry, number: str, commit: Commit) -> bool:
+    def is_timely(self, name: str, entry: Entry, number: str, commit: Commit) -> bool:
         """A number from an older tracker may equal that of an unrelated pull request, years before or after."""
         if released := self.released(entry):
             times, slack = [released], DAY
         else:
-            times = [self._graph.commits[edit.commit].committed for edit in self.written_by.get(cve, ())]
+            times = [self._graph.commits[edit.commit].committed for edit in self.written_by.get(name, ())]
             slack = 90 * DAY
         lead = math.inf if len(number) >= _UNIQUE_NUMBER_DIGITS else _LONGEST_RELEASE_CYCLE
         return not times or any(time - lead <= commit.committed <= time + slack for time in times)
 
-    def author_of(self, cve: str, entry: Entry) -> str | None:
-        """The commit that first wrote the entry, and little else: perhaps without its CVE, or as a file of its own."""
-        pieces = (" ".join(piece.split()[:_OPENING_WORDS]).strip(" .,:-()[]") for piece in CVE.split(entry.text))
+    def author_of(self, name: str, entry: Entry) -> str | None:
+        """The commit that first wrote the entry, and little else: perhaps without its id, or as a file of its own."""
+        pieces = (" ".join(piece.split()[:_OPENING_WORDS]).strip(" .,:-()[]") for piece in ID.split(entry.text))
         opening = next((piece for piece in pieces if len(piece) >= _SHORTEST_OPENING), "")
         edits = self._edits_for(self.tag(entry)) if opening else ()
         first = next((edit for edit in edits if opening in edit.added), None)
         if first is None:
-            first = next((edit for edit in self.written_by.get(cve, [])[:1] if edit.new_cves == {cve}), None)
+            first = next((edit for edit in self.written_by.get(name, [])[:1] if _adds_only(edit, name)), None)
         return first.commit if first and len(first.added) <= 2 * len(entry.text) + _ROOM_FOR_HEADINGS else None
 
     def _read_edits_for(self, tag: str | None) -> list[_Edit]:
@@ -137,7 +142,7 @@ class Notes:
             return []
         log = ("log", "--no-merges", "--no-renames", "--reverse", "--format=%x00%H")
         if self._repository.is_partial:
-            revisions = (option for option in selection if not option.startswith("-S"))  # which would read the blobs
+            revisions = (option for option in selection if not option.startswith("-G"))  # which would read the blobs
             raw = self._repository.run(*log, *revisions, "--raw", "--no-abbrev", "--", *paths).decode(errors="replace")
             blobs = set(re.findall(r"(?<= )[0-9a-f]{40}(?= )", raw)) - {"0" * 40}
             self._repository.prefetch(blobs)

@@ -14,6 +14,7 @@ from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.bumps import is_bump
 from upfix.collect.shipping import Shipping, may_ship
+from upfix.collect.tooling import is_infrastructure
 from upfix.errors import MissingContentError
 from upfix.git.repository import Repository, printable
 from upfix.git.trees import differences
@@ -110,7 +111,7 @@ class PatchReader:
                 old.blob if old else None,
                 new.blob if new else None,
                 bool(new and new.executable),
-                is_ancillary(path),
+                is_ancillary(path) or is_infrastructure(path),
             )
             for path, old, new in differences(self._repository, self._repository.commit(commit))
         )

@@ -12,8 +12,11 @@ _MERGED = re.compile(
     r"Merge (?:pull request|PR|MR)? ?[#!](\d+)|Auto merge of #(\d+)|.*\((?:pull request )?[#!](\d+)\)\W*$"
 )
 _TRAILER = re.compile(
-    r"^(?:See merge request \S*!|(?:PR-URL|Pull-request|Part-of|\(?Merged from):? <?\S+/)(\d+)\b", re.M | re.I
+    r"^(?:See merge request \S*!|(?:PR-URL|Pull-request|Part-of|Merges|\(?Merged from):? <?\S+/|Merges #)(\d+)\b",
+    re.MULTILINE | re.IGNORECASE,
 )
+_OWN_SERIES = re.compile(r"[\w (]![1-9]|/merge_requests/|\(pull request #")
+"""How GitLab and Bitbucket write the number of a merge request, which an unrelated issue may have too."""
 _CLOSES = re.compile(r"^Closes:? (?:#|gh-|\S+/pull/)(\d+)\b", re.MULTILINE | re.IGNORECASE)
 _ONE_PUSH_S = 120
 LARGEST_PULL = 250
@@ -44,6 +47,21 @@ class Pulls:
             return closing
         return self._as_applied(head) if (head := pull_head(self._repository, number)) else []
 
+    def sharing_number(self, issue: str) -> list[str]:
+        """As `commits`, for a `#N`. That is a pull request only on a forge that counts issues in the same series."""
+        landed = self._by_message[0].get(issue, ())
+        as_issue = [commit for commit in landed if not _OWN_SERIES.search(self._graph.commits[commit].message)]
+        if landed or self._counts_issues_apart:
+            return [member for commit in as_issue for member in self.with_members(commit)]
+        return self.commits(issue)
+
+    @cached_property
+    def _counts_issues_apart(self) -> bool:
+        """By the refs and the merges, since the address may be a mirror's."""
+        merges = [self._graph.commits[commit] for landed in self._by_message[0].values() for commit in landed]
+        is_usual = 2 * sum(bool(_OWN_SERIES.search(merge.message)) for merge in merges) > len(merges)
+        return is_usual or bool(self._repository.run("for-each-ref", "--count=1", "refs/merge-requests"))
+
     def with_members(self, commit: str) -> list[str]:
         """The commit and, for a merge of no more than a pull request's size, what it brought in."""
         first, *others = self._graph.commits[commit].parents or ("",)
@@ -62,7 +80,7 @@ class Pulls:
         for commit in reversed(self._graph.commits.values()):
             if (subject := _MERGED.match(commit.subject)) and not commit.subject.startswith("Revert"):
                 landed[subject[subject.lastindex or 0]].append(commit.id)
-            for number in _TRAILER.findall(commit.message):
+            for number in dict.fromkeys(_TRAILER.findall(commit.message)):
                 landed[number].append(commit.id)
             for number in _CLOSES.findall(commit.message):
                 closing[number].append(commit.id)
