@@ -77,6 +77,8 @@ class Affected:
     commit_ranges: tuple[CommitRange, ...] = ()
     versions: tuple[str, ...] = ()
     """Those that are listed one by one. A list does not say that other versions are safe."""
+    symbols: tuple[str, ...] = ()
+    """The vulnerable functions, where the record lists them."""
 
 
 @dataclass(frozen=True, slots=True)

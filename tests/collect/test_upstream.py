@@ -131,7 +131,7 @@ def test_a_release_or_a_version_bump_is_not_the_fix(tmp_path, upstream, listed):
     listed(osv(A, affected=git_range({"fixed": last})), osv(B, bump), osv(C, f"{URL}/issues/1", affected=versions))
     assert (required(A), stored(A).gaps[0].releases) == ([], ("v1.3",))
     assert (required(B), stored(B).gaps[0].releases) == ([], ("v1.2", "v1.3"))
-    assert required(C) == [fix]
+    assert required(C) == []
     collect([tmp_path / "feed"], upstreams=[upstream.argument])
     assert (required(B), stored(B).gaps) == ([fix], ())
 
@@ -254,12 +254,13 @@ def test_bug_fixes_are_stored_for_training_and_are_no_findings(upstream):
     assert [fix.id for fix in select(upstreams=[upstream.argument]).fixes] == [A]
 
 
-def test_a_fixed_version_in_prose_gives_the_release_and_the_one_before(upstream, listed):
+def test_a_fixed_version_in_prose_gives_the_release_and_the_one_before(tmp_path, upstream):
     upstream.git("tag", "v1.1")
     fix = upstream.mend("parse")
     upstream.git("tag", "v1.2")
     texts = {A: "An overflow. Fixed in 1.2.", B: "Tiny before 1.1.9, as used in Viewer before 1.2, overflows."}
-    listed(*(osv(name, f"{URL}/issues/1", details=text) for name, text in texts.items()))
+    records = (osv(name, f"{URL}/issues/1", details=text) for name, text in texts.items())
+    collect([save(tmp_path / "feed", *records)], upstreams=[upstream.argument])
     assert (required(A), required(B), stored(B).upstreams) == ([fix], [], (URL,))
 
 

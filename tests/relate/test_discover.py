@@ -153,13 +153,3 @@ def test_a_preparatory_commit_is_suggested_and_the_bug_is_not(repo):
     )
     user = repo.edit(f"Limit names\n\nFixes: {bug}", COPY, "    if (!fits_in(length))\n        return -1;\n" + COPY)
     assert suggested(repo.collect(user)) == [helper]
-
-
-def test_an_advisory_with_only_a_release_gets_ranked_suggestions(repo):
-    repo.fix_elsewhere("Write directly")
-    wanted = repo.fix("Reject a long name")
-    repo.edit("Log less", "    log_flags(packet, flags);\n", "")
-    repo.git("tag", "v1.1.0")
-    repo.mend("Reject a long name in the buffer, after the release")
-    fix = repo.collect(references=[{"type": "WEB", "url": f"{URL}/releases/tag/v1.1.0"}])
-    assert (plan(fix), suggested(fix)[0], len(fix.suggestions)) == ([], wanted, 3)

@@ -43,11 +43,20 @@ class _Package(msgspec.Struct):
     name: str = ""
 
 
+class _Import(msgspec.Struct):
+    symbols: list[str] = []
+
+
+class _GoFields(msgspec.Struct):
+    imports: list[_Import] = []
+
+
 class _Affected(msgspec.Struct):
     package: _Package = msgspec.field(default_factory=_Package)
     versions: list[str | float] = []
     ranges: list[_Range] = []
     severity: list[_Severity] = []
+    ecosystem_specific: Any = None
     database_specific: dict[str, Any] = {}
 
 
@@ -103,7 +112,16 @@ def _package(entry: _Affected) -> Affected:
         ranges=tuple(dict.fromkeys(ranges)),
         commit_ranges=tuple(CommitRange(*events) for events in commits),
         versions=tuple(map(str, entry.versions)),
+        symbols=_symbols(entry),
     )
+
+
+def _symbols(entry: _Affected) -> tuple[str, ...]:
+    """Each ecosystem has its own fields, and only Go's are read."""
+    if entry.package.ecosystem != "Go":
+        return ()
+    imports = msgspec.convert(entry.ecosystem_specific or {}, _GoFields).imports
+    return tuple(symbol for package in imports for symbol in package.symbols)
 
 
 def _version_ranges(span: _Range) -> Iterator[VersionRange]:

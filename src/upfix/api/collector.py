@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil
 
+from upfix.advisories.links import Kind
 from upfix.advisories.merging import HISTORY
 from upfix.api.finishing import finish, with_corrections
 from upfix.api.mining import forget_repositories, mine_all
@@ -23,7 +24,7 @@ from upfix.errors import GitError, InputError
 from upfix.git.remote import Remote
 from upfix.git.urls import is_url, upstream_name
 from upfix.llm import client_from_environment
-from upfix.model import Fix, Progress
+from upfix.model import Advisory, Fix, Progress
 from upfix.store import records
 from upfix.store.contents import put_contents
 from upfix.store.database import Store
@@ -129,9 +130,16 @@ class Collector:
             if split:
                 share = ceil(size / (JOBS_A_WORKER * workers)) if isinstance(source, Clone) and workers > 1 else size
                 size = min(max(share, _FEWEST_TASKS), _MOST_TASKS)
-            yield from (
-                Job(self.run, upstream, source, tuple(tasks[at : at + size])) for at in range(0, len(tasks), size)
-            )
+            stored = self._advisories_of(upstream) if self.run.discover and any(map(_may_need_search, tasks)) else []
+            for at in range(0, len(tasks), size):
+                own = tuple(tasks[at : at + size])
+                versions = {version for task in own for version in task.advisory.fixed_versions}
+                others = tuple(other for other in stored if not versions.isdisjoint(other.fixed_versions))
+                yield Job(self.run, upstream, source, own, others)
+
+    def _advisories_of(self, upstream: str) -> list[Advisory]:
+        """From the store, so that the result does not depend on which of them this run was asked for."""
+        return [fix.advisory for fix in fixes_having(self.store, "upstream", upstream) if not fix.advisory.withdrawn]
 
     def _source(self, upstream: str, tasks: Sequence[Task]) -> Clone | Remote:
         clone = self.named.get(upstream) or get_clone(self.store, upstream)
@@ -182,6 +190,10 @@ class Collector:
         stored = plan.changed | {commit for commit, is_new in self._commits.items() if is_new}
         unchanged = (ids | self._commits.keys()) - stored
         return Collected(len(stored), len(unchanged), dict((+skipped).most_common()), tuple(problems))
+
+
+def _may_need_search(task: Task) -> bool:
+    return bool(task.advisory.fixed_versions) and all(link.kind != Kind.COMMIT for link in task.links)
 
 
 def _failed(part: Fix, upstream: str, failure: str) -> Fix:

@@ -45,6 +45,9 @@ def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, hom
         for commit in commits:
             upstream, repository, found = _locate(store, fix, commit, offline)
             if known := next((patch for patch in fix.patches if patch.commit == found), None):
+                if known.certainty == "inferred":
+                    fix = _confirm(store, fix, [found])
+                    continue
                 made = get_corrections(store, fix.advisory)
                 if known.role is Role.REQUIRED or any(
                     isinstance(c, AddPatch) and c.patch.commit == found for c in made
@@ -59,6 +62,13 @@ def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, hom
             relater = Relater(repository, upstream, discover=False, read_patch=reader.read)
             fix = _correct(store, fix, [_addition(part_of(fix, upstream), patch, relater)])
         return fix
+
+
+def confirm_patches(name: str, commits: Sequence[str], *, home: Path | None = None) -> Fix:
+    """Vouch for inferred patches, and with them for their mirrors. They then count as stated."""
+    with open_store(home, write=True) as store, store.transaction():
+        fix = one_fix(store, name)
+        return _confirm(store, fix, [_expand(fix, commit) for commit in commits])
 
 
 def drop_patches(name: str, commits: Sequence[str], *, home: Path | None = None) -> Fix:
@@ -122,6 +132,15 @@ def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:
             fix = corrected
     put_fix(store, fix)
     return fix
+
+
+def _confirm(store: Store, fix: Fix, commits: Sequence[str]) -> Fix:
+    """The patches are kept as added ones, so that they stay even if a later search prefers other commits."""
+    additions = [
+        AddPatch(patch, tuple(r for r in fix.relations if r.subject and patch.commit in members(r)))
+        for patch in corrections.confirmed(fix, commits)
+    ]
+    return _correct(store, fix, additions)
 
 
 def _is_same(one: Fix, other: Fix) -> bool:

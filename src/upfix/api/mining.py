@@ -9,13 +9,15 @@ from upfix.advisories.links import Kind
 from upfix.collect.clones import fetch
 from upfix.collect.commits import commit_fix
 from upfix.collect.gaps import gap_from
-from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
-from upfix.collect.miner import Miner
+from upfix.collect.jobs import Harvest, Job, Task, miner_of
+from upfix.collect.miner import Leads, Miner
 from upfix.collect.workers import run_jobs
 from upfix.errors import GitError
 from upfix.git.graph import graph_of
 from upfix.git.remote import Remote
-from upfix.model import Fix
+from upfix.model import Advisory, Fix, Role
+from upfix.relate.finder.choice import Finder
+from upfix.relate.finder.windows import Hints
 from upfix.relate.pipeline import Relater
 from upfix.store.upstreams import Clone
 
@@ -38,7 +40,7 @@ def mine(job: Job) -> Harvest:
     try:
         clone = _clone(job)
         miner = miner_of(job.run, clone)
-        parts = tuple(miner.repository.map(partial(_part, job.run, miner), job.tasks))
+        parts = tuple(miner.repository.map(partial(_part, job, miner), job.tasks))
         contents = dict(miner.reader.contents({p.commit: p for part in parts for p in part.patches}.values()))
         return Harvest(clone, miner.repository.state, parts, contents)
     except GitError as error:
@@ -48,6 +50,7 @@ def mine(job: Job) -> Harvest:
 def forget_repositories() -> None:
     miner_of.cache_clear()
     _relater_of.cache_clear()
+    _finder_of.cache_clear()
 
 
 def _only_listed_commits(jobs: Sequence[Job]) -> Clone | None:
@@ -85,7 +88,8 @@ def _clone(job: Job) -> Clone:
     return job.source
 
 
-def _part(run: Run, miner: Miner, task: Task) -> Fix:
+def _part(job: Job, miner: Miner, task: Task) -> Fix:
+    run = job.run
     try:
         leads = miner.follow(task.advisory, task.links, discover=run.discover)
         miner.reader.prefetch(claim.commit for claim in leads.listed + leads.stated)
@@ -95,12 +99,40 @@ def _part(run: Run, miner: Miner, task: Task) -> Fix:
         listed = miner.gather(task.advisory, task.links, leads)
         if not listed.patches and not run.discover:
             return miner.with_gaps(listed, listed, {})
-        relater = _relater_of(miner, run.discover)
-        return miner.with_gaps(relater.relate(listed), listed, relater.unread)
+        relater = _relater_of(miner, discover=run.discover)
+        fix = relater.relate(listed)
+        if run.discover and _needs_search(miner, fix, leads):
+            fix = _with_best_match(miner, fix, leads, job.others)
+        return miner.with_gaps(fix, listed, relater.unread)
     except GitError as error:
         return Fix(task.advisory, gaps=(gap_from(miner.upstream, error),))
 
 
+def _needs_search(miner: Miner, fix: Fix, leads: Leads) -> bool:
+    if not any(patch.role in (Role.REQUIRED, Role.REVERTED) for patch in fix.patches):
+        return True
+    return not leads.listed and bool(fix.advisory.fixed_versions) and _finder_of(miner).lacks_released_fix(fix)
+
+
+def _with_best_match(miner: Miner, fix: Fix, leads: Leads, others: Sequence[Advisory]) -> Fix:
+    """The fix with the commit that clearly matches its advisory, or else with suggestions."""
+    hints = Hints(
+        notes=miner.history.notes(fix.advisory) if leads.reads_history else (),
+        releases=tuple(release for gap in fix.gaps for release in gap.releases[:1]),
+        spans=tuple(leads.spans),
+    )
+    found = _finder_of(miner).find(fix.advisory, hints, others)
+    unread = [gap_from(miner.upstream, miner.repository.missing_content(*file)) for file in found.unread[:1]]
+    fix = replace(fix, suggestions=(*found.suggestions, *fix.suggestions), gaps=(*fix.gaps, *unread))
+    miner.reader.prefetch(match.commit for match in found.taken)
+    return _relater_of(miner, discover=True).with_inferred(fix, found.taken)
+
+
 @lru_cache(maxsize=4)
-def _relater_of(miner: Miner, discover: bool) -> Relater:
+def _finder_of(miner: Miner) -> Finder:
+    return Finder(_relater_of(miner, discover=True).index, miner.upstream)
+
+
+@lru_cache(maxsize=4)
+def _relater_of(miner: Miner, *, discover: bool) -> Relater:
     return Relater(miner.repository, miner.upstream, discover=discover, read_patch=miner.reader.read)

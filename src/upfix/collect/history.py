@@ -69,6 +69,11 @@ class History:
                 claims += clue(name)
         return claims
 
+    def notes(self, advisory: Advisory) -> tuple[str, ...]:
+        """The changelog's entries for the fix."""
+        entries = dict.fromkeys(entry for name in ids_of(advisory) for entry in self._notes.fixing(name))
+        return tuple(f"{entry.numbers} {entry.text}" for entry in entries)
+
     def releases(self, advisory: Advisory) -> tuple[str, ...]:
         """The releases that have the fix, by upstream's word."""
         return tags_holding(self._graph, [commit for name in ids_of(advisory) for commit in self._announcing(name)])

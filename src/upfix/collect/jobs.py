@@ -41,6 +41,8 @@ class Job:
     source: Clone | Remote
     """A clone that is up to date, or what to fetch first."""
     tasks: tuple[Task, ...]
+    others: tuple[Advisory, ...] = ()
+    """The upstream's advisories that share a fixed version with a task's, and so compete for the same commits."""
 
 
 @dataclass(frozen=True, slots=True)

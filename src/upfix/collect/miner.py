@@ -17,7 +17,7 @@ from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
 from upfix.collect.spans import fixes_between, names_advisory
 from upfix.git.graph import DAY, graph_of
-from upfix.git.releases import fixed_in, makes_release, tag_before, tag_of, tags_holding
+from upfix.git.releases import makes_release, tags_holding
 from upfix.git.repository import Repository
 from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role, Suggestion
 
@@ -167,15 +167,9 @@ class Miner:
         return patches
 
     def _search_spans(self, advisory: Advisory, leads: Leads) -> list[Claim]:
-        graph = graph_of(self.repository)
-        tags = [tag for tag, commit in graph.tags.items() if commit in leads.releases and not leads.spans]
-        in_prose = fixed_in(advisory.description)  # of several, some may be those of products that ship it
-        versions = advisory.fixed_versions or (in_prose if len(in_prose) == 1 else ())
-        tags += filter(None, (tag_of(graph, version) for version in versions))
-        spans = leads.spans + [(graph.tags[last], graph.tags[tag]) for tag in tags if (last := tag_before(graph, tag))]
         return [
             claim
-            for span in dict.fromkeys(spans)
+            for span in dict.fromkeys(leads.spans)
             for claim in fixes_between(self.repository, self.reader, advisory, *span)
         ]
 

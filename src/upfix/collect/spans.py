@@ -1,4 +1,4 @@
-"""The fix in a span of commits: between two releases, or the ends of a comparison."""
+"""The fix between the ends of a comparison that an advisory links."""
 
 import re
 from collections.abc import Iterator

@@ -6,6 +6,7 @@ from upfix.git.checkout import NewCommit
 from upfix.results import PortedPatch, Rung
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_INFERRED = "inferred to be the fix; no source ties this commit to the advisory"
 
 
 def as_commit(ported: PortedPatch) -> NewCommit:
@@ -23,4 +24,5 @@ def as_commit(ported: PortedPatch) -> NewCommit:
 
 def _notes(ported: PortedPatch) -> list[str]:
     by_model = ["adapted by a language model"] if ported.rung is Rung.MODEL else []
-    return [*by_model, *ported.notes]
+    inferred = [_INFERRED] if ported.patch.certainty == "inferred" else []
+    return [*inferred, *by_model, *ported.notes]

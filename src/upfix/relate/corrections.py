@@ -56,6 +56,28 @@ def with_relation(fix: Fix, relation: Relation) -> Fix:
     return _settled(fix, _with_roles(fix.patches, roles, f"the user set a {relation.type} relation"), [*kept, *own])
 
 
+def confirmed(fix: Fix, commits: Iterable[str]) -> list[Patch]:
+    """The inferred patches that the user's word for `commits` makes stated: those, and the same changes elsewhere."""
+    named = set(commits)
+    same = set(named)
+    for relation in fix.relations:
+        if relation.type is RelationType.MERGE and relation.subject in named:
+            same.update(relation.objects)
+    for relation in fix.relations:
+        if relation.type is RelationType.MIRROR and not same.isdisjoint(members(relation)):
+            same.update(members(relation))
+    planned = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED and patch.certainty == "inferred"}
+    for relation in fix.relations:
+        is_merge = relation.type is RelationType.MERGE and not same.isdisjoint(relation.objects)
+        if is_merge and relation.subject and same.issuperset(planned.intersection(relation.objects)):
+            same.add(relation.subject)
+    return [
+        replace(patch, certainty="stated", reason="the user confirmed it" if patch.commit in named else patch.reason)
+        for patch in fix.patches
+        if patch.commit in same and patch.certainty == "inferred"
+    ]
+
+
 def merge_commits(fix: Fix) -> list[Relation]:
     """The merge relations that git's parents prove."""
     joins = {patch.commit for patch in fix.patches if len(patch.parents) > 1}

@@ -1,6 +1,6 @@
 """From the commits that an advisory lists to a whole fix: its patches, their relations, roles and order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,6 @@ from upfix.model import Fix, Patch, Relation, Role, Suggestion
 from upfix.relate.discover import Discovery
 from upfix.relate.index import Index
 from upfix.relate.infer import infer
-from upfix.relate.releases import rank_release_commits
 from upfix.relate.roles import assign_roles
 
 _MOST_SUGGESTIONS = 8
@@ -29,12 +28,12 @@ class Relater:
 
     def relate(self, fix: Fix) -> Fix:
         """`fix` with this upstream's patches related and in order. Other upstreams' patches stay as they are."""
-        self._index.unread.clear()
+        self.index.unread.clear()
         listed = {patch.commit: patch for patch in fix.patches if patch.upstream == self._upstream}
         patches, suggestions = listed, []
         if self._discovers and listed:
-            self._index.learn(listed.values())
-            discovery = Discovery(self._index, fix.advisory, listed, self._read_patch)
+            self.index.learn(listed.values())
+            discovery = Discovery(self.index, fix.advisory, listed, self._read_patch)
             patches, suggestions = discovery.patches, discovery.suggestions(self._upstream)
         ordered, relations = self._arrange(fix, patches, set(listed))
         if strays := patches.keys() - {patch.commit for patch in ordered}:
@@ -42,10 +41,6 @@ class Relater:
                 Suggestion(c, p.reason, p.upstream, p.subject) for c, p in patches.items() if c in strays
             ]
             ordered, relations = self._arrange(fix, {c: p for c, p in patches.items() if c not in strays}, set(listed))
-        if self._discovers and not any(patch.role in (Role.REQUIRED, Role.REVERTED) for patch in ordered):
-            suggestions += [
-                s for s in rank_release_commits(self._index, fix, self._upstream) if s.commit not in patches
-            ]
         bugs = {introduction.commit for introduction in fix.introduced}
         suggested = {s.commit: s for s in (*suggestions, *fix.suggestions) if s.commit not in bugs}
         kept = {patch.commit for patch in ordered}
@@ -57,24 +52,35 @@ class Relater:
             suggestions=(*(s for s in fix.suggestions if s.upstream != self._upstream), *own[:_MOST_SUGGESTIONS]),
         )
 
+    def with_inferred(self, fix: Fix, matches: Sequence[Suggestion]) -> Fix:
+        """A related fix, with upfix's best matches as patches. What is discovered from a guess is a guess too."""
+        known = {patch.commit for patch in fix.patches}
+        new = [replace(self._read_patch(m.commit), source="discovered", reason=m.reason) for m in matches]
+        new = [patch for patch in new if patch.commit not in known]
+        if not any(patch.role is Role.REQUIRED for patch in new):
+            return fix
+        related = self.relate(replace(fix, patches=(*fix.patches, *new)))
+        patches = (p if p.commit in known else replace(p, certainty="inferred") for p in related.patches)
+        return replace(related, patches=tuple(patches))
+
     @property
     def unread(self) -> dict[str, str]:
         """The path of each blob that the last `relate` needed and could not have."""
-        return self._index.unread
+        return self.index.unread
 
     @cached_property
-    def _index(self) -> Index:
+    def index(self) -> Index:
         return Index(self._repository)
 
     def _arrange(self, fix: Fix, patches: dict[str, Patch], listed: set[str]) -> tuple[list[Patch], list[Relation]]:
         if not patches:
             return [], []
-        self._index.learn(patches.values())
-        found = infer(self._index, patches, listed)
-        return assign_roles(self._index, fix.advisory, patches, listed, found), found.relations
+        self.index.learn(patches.values())
+        found = infer(self.index, patches, listed)
+        return assign_roles(self.index, fix.advisory, patches, listed, found), found.relations
 
     def _locate(self, patch: Patch) -> Patch:
-        graph = self._index.graph
+        graph = self.index.graph
         return replace(
             patch, branches=graph.branches_of(patch.commit)[:_MOST_BRANCHES], release=graph.release_of(patch.commit)
         )

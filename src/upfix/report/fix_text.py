@@ -68,7 +68,9 @@ def _print_patch(out: Console, ported: PortedPatch) -> None:
         Text.assemble("  ", (patch.commit[:10] or "own repair", "yellow"), "  ", subject, (f" ({how})", style)),
         soft_wrap=True,
     )
-    if patch.source == "discovered":
+    if patch.certainty == "inferred":
+        print_wrapped(out, f"inferred, so check that it is the fix: {patch.reason}", 14, "yellow")
+    elif patch.source == "discovered":
         print_wrapped(out, f"discovered: {patch.reason or 'no advisory lists it'}", 14, "dim")
     for note in ported.notes:
         print_wrapped(out, note, 14, "dim")

@@ -58,7 +58,10 @@ def print_fix(out: Console, shown: Shown) -> None:
             print_wrapped(out, f"{suggestion.commit[:8]}  {suggestion.subject}", 2)
             print_wrapped(out, suggestion.reason, 4, "dim")
     out.print()
-    if shown.plan:
+    if inferred := [patch.commit[:12] for patch in shown.plan if patch.certainty == "inferred"]:
+        print_wrapped(out, "An inferred patch is upfix's best match: no source ties it to the advisory. Review it.")
+        print_next(out, ["upfix", "correct", fix.id, "--confirm", *inferred])
+    elif shown.plan:
         print_next(out, ["upfix", "scan", "TREE", fix.id])
     elif fix.upstreams:
         print_next(out, ["upfix", "correct", fix.id, "--add", "COMMIT"])
@@ -119,7 +122,8 @@ def _forest(fix: Fix) -> list[Tree]:
 
 def _title(patch: Patch) -> Text:
     role = (patch.role.value, _ROLE_STYLES.get(patch.role, "dim"))
-    return Text.assemble((patch.commit[:8], "yellow"), " ", role, "  ", one_line(patch.subject))
+    mark = (", inferred" if patch.certainty == "inferred" else "", "yellow")
+    return Text.assemble((patch.commit[:8], "yellow"), " ", role, mark, "  ", one_line(patch.subject))
 
 
 def _whereabouts(patch: Patch) -> str:

@@ -56,6 +56,16 @@ class Add(BaseModel):
         corrections.add_patches(name, self.commits, offline=True, home=home)
 
 
+class Confirm(BaseModel):
+    """Confirm inferred patches."""
+
+    action: Literal["confirm"]
+    commits: Commits
+
+    def make(self, name: str, home: Path | None) -> None:
+        corrections.confirm_patches(name, self.commits, home=home)
+
+
 class Drop(BaseModel):
     """Drop patches, or dismiss suggestions."""
 
@@ -75,4 +85,4 @@ class Reset(BaseModel):
         corrections.reset(name, home=home)
 
 
-Edit = Annotated[Review | Relate | GiveRole | Add | Drop | Reset, Field(discriminator="action")]
+Edit = Annotated[Review | Relate | GiveRole | Add | Confirm | Drop | Reset, Field(discriminator="action")]

@@ -40,6 +40,7 @@ def correct(
     name: Id,
     commits: Annotated[list[str] | None, typer.Argument(metavar="[COMMIT]...", show_default=False)] = None,
     add: Annotated[bool, typer.Option("--add", help="Add these upstream commits as patches.")] = False,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Confirm these inferred patches.")] = False,
     drop: Annotated[bool, typer.Option("--drop", help="Drop these patches or suggestions.")] = False,
     role: Annotated[Role | None, typer.Option(case_sensitive=False, help="Give these patches a role.")] = None,
     relation: Annotated[
@@ -50,18 +51,20 @@ def correct(
     output_format: TextOrJson = "text",
     offline: Offline = False,
 ) -> None:
-    """Add or drop a fix's patches, or correct a role or a relation. This outlasts the next collection."""
+    """Add, confirm or drop patches, or correct a role or a relation. This outlasts the next collection."""
     from upfix.api import corrections as api
     from upfix.api.show import show as shown
 
-    if sum(map(bool, (add, drop, role, relation, reset))) != 1 or reset == bool(commits):
-        raise InputError("give commits with one of --add, --drop, --role and --relation, or give --reset alone")
+    if sum(map(bool, (add, confirm, drop, role, relation, reset))) != 1 or reset == bool(commits):
+        raise InputError("give commits with one of --add, --confirm, --drop, --role and --relation, or --reset alone")
     if reset:
         api.reset(name)
     elif relation:
         api.set_relation(name, relation, commits or ())
     elif role:
         api.set_role(name, commits or (), role)
+    elif confirm:
+        api.confirm_patches(name, commits or ())
     elif add:
         api.add_patches(name, commits or (), offline=offline)
     else:
