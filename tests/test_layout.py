@@ -12,7 +12,7 @@ import upfix
 TOP = Path(upfix.__file__).parent
 FACES = {"cli", "web", "report", "__main__", "__init__"}
 STAGES = {"collect", "relate", "scan", "port", "repair", "dataset", "learn"}
-GROUND = {"model", "results", "history", "errors"}
+GROUND = {"model", "results", "history", "releases", "errors"}
 
 
 def floor(part):

@@ -66,10 +66,20 @@ class Finding:
     lacking: tuple[str, ...] = ()
     """The required commits that are not wholly there, in order."""
     basis: Basis = Basis.CODE
+    fixed_in: str = ""
+    """The tag of the first release that has the fix, where that is known."""
 
     @property
     def id(self) -> str:
         return self.advisory.id
+
+    @property
+    def remedy(self) -> str:
+        """What to do where the release lacks the fix, and no patch is known to supply it. Otherwise empty."""
+        if self.status is not Status.MISSING or self.basis is not Basis.RELEASE or self.lacking:
+            return ""
+        update = f"update the copy to {self.fixed_in}" if self.fixed_in else "update the copy once upstream has a fix"
+        return f"{update}, or name the fixing commit with `upfix correct {self.id} --add COMMIT`"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,8 @@
 import pytest
 from support import Repo
 
+from upfix.advisories.versions import version_of_tag
 from upfix.git.affected import tagged_ranges
-from upfix.git.releases import version_of_tag
 from upfix.git.repository import Repository
 from upfix.model import Advisory, Affected, CommitRange, VersionRange
 

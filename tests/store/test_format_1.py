@@ -17,6 +17,7 @@ from upfix.api.stats import stats
 from upfix.history import blob_id
 from upfix.store.database import open_store
 from upfix.store.fixes import search_fixes
+from upfix.store.records import modified_times
 
 UNPLACED, GHSA = "CVE-2099-10002", "GHSA-2222-3333-4444"
 PATCHES = [
@@ -79,3 +80,9 @@ def test_its_records_and_corrections_are_applied_again(tmp_path):
     fix = show(CVE).fix
     assert (fix.advisory.description, fix.advisory.cvss, fix.gaps) == ("Newer.", 7.5, ())
     assert [(patch.subject, patch.role) for patch in fix.patches] == PATCHES
+
+
+def test_its_files_and_feeds_are_read_again_for_their_versions():
+    with open_store() as store:
+        assert store.sql.execute("SELECT count(*) FROM documents").fetchone() == (0,)
+        assert set(modified_times(store, "osv", [CVE, GHSA]).values()) == {""}

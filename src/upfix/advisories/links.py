@@ -21,6 +21,8 @@ class Kind(StrEnum):
     """The upstream's own commit messages or changelog name the advisory."""
     BUG_FIX = "bug-fix"
     """An ordinary bug fix, mined as training data."""
+    PACKAGE = "package"
+    """The home page of the package that the advisory is about."""
     REPORT = "report"
     ADVISORY = "advisory"
     OTHER = "other"
@@ -98,6 +100,8 @@ def read_link(url: str, tags: tuple[str, ...] | list[str] = ()) -> Link:
                 # A server on a port of its own speaks only the scheme that the link gives.
                 scheme = "http" if ":" in start[1] and "https:" not in start[0].lower() else "https"
                 return Link(url, kind.value, f"{scheme}://{_clone_address(template.format_map(found))}", ref)
+    if said == "package":
+        return Link(url, Kind.PACKAGE.value)
     if "issue" in said or "report" in said or _REPORT.search(url):
         return Link(url, Kind.REPORT.value)
     return Link(url, (Kind.ADVISORY if "advisory" in said or _ADVISORY.search(url) else Kind.OTHER).value)

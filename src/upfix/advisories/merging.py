@@ -68,6 +68,12 @@ def merge(name: str, records: Sequence[Record]) -> Advisory:
     )
 
 
+def successors_of(advisory: Advisory) -> list[str]:
+    """The CVEs to use in place of a rejected one. Its description names them, also those of its `replacedBy`."""
+    named = re.findall(r"CVE-\d{4}-\d{4,}", advisory.description.upper()) if advisory.withdrawn else []
+    return sorted(set(named) - {advisory.id})
+
+
 def outlives(advisory: Advisory, rejection: Advisory) -> bool:
     """Does `advisory` stand although its CVE was rejected?
 
@@ -75,7 +81,7 @@ def outlives(advisory: Advisory, rejection: Advisory) -> bool:
     then stands, unless it already counts under the CVE that takes the place of the rejected one.
     """
     names = {advisory.id, *advisory.aliases}
-    successors = set(re.findall(r"CVE-\d{4}-\d{4,}", rejection.description.upper())) - {rejection.id}
+    successors = successors_of(rejection)
     is_duplicate = rejection.withdrawn and bool(successors or "duplicat" in rejection.description.lower())
     has_own_name = not all(map(is_cve, names))
     return is_duplicate and has_own_name and not advisory.withdrawn and names.isdisjoint(successors)

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from upfix.advisories.links import Kind, commit_link, read_link
-from upfix.advisories.record import Record, Score, is_commit_id, make_record, utc
-from upfix.advisories.versions import parse_version, range_in, sort_key, version_range
+from upfix.advisories.record import Record, Score, is_commit_id, is_cve, make_record, spelled, utc
+from upfix.advisories.versions import range_in, ranges_of
 from upfix.git.urls import without_credentials
 from upfix.model import Affected, CommitRange, Link, VersionRange
 
@@ -63,6 +63,8 @@ class _Affected(msgspec.Struct):
 class _Osv(msgspec.Struct):
     id: str
     aliases: list[str] = []
+    upstream: list[str] = []
+    """The advisories that a distribution's record repeats."""
     summary: str = ""
     details: str = ""
     published: str = ""
@@ -76,12 +78,15 @@ class _Osv(msgspec.Struct):
 
 def read(document: object) -> Record:
     osv = msgspec.convert(document, _Osv)
+    sources = list(filter(is_cve, map(spelled, osv.upstream))) or osv.upstream[:1] * (len(osv.upstream) == 1)
+    if len(sources) > 1:  # its text, score and links would be taken for those of each CVE
+        osv = _Osv(osv.id, osv.aliases, modified=osv.modified, withdrawn=osv.withdrawn)
     severities = [*osv.severity, *(severity for affected in osv.affected for severity in affected.severity)]
     ranges = [span for affected in osv.affected for span in affected.ranges if span.type.upper() != "GIT"]
     return make_record(
         "osv",
         osv.id,
-        aliases=osv.aliases,
+        aliases=[*osv.aliases, *sources],
         description=osv.details if osv.summary in osv.details else f"{osv.summary}\n\n{osv.details}",
         scores=[Score(s.score) if isinstance(s.score, str) else Score("", s.score) for s in severities],
         cwes=[str(value) for key, value in osv.database_specific.items() if "cwe" in key.lower()],
@@ -125,21 +130,7 @@ def _symbols(entry: _Affected) -> tuple[str, ...]:
 
 
 def _version_ranges(span: _Range) -> Iterator[VersionRange]:
-    """Events may come in any order. Where one range ends at the version that starts another, the end comes first."""
-    events = [(kind, str(event[kind])) for event in span.events for kind in _EVENTS if kind in event]
-    events = [(kind, name) for kind, name in events if (kind, name) != ("limit", "*")]
-    if len(events) > 1 and all(parse_version(name) for _, name in events):
-        order = ("fixed", "limit", "introduced", "last_affected")
-        events.sort(key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
-    start = None if span.values("introduced") else ""
-    for kind, name in events:
-        if kind == "introduced":
-            start = name if start is None else start
-        elif start is not None:
-            yield version_range(start, **{kind: name})
-            start = None
-    if start is not None and events:
-        yield version_range(start)
+    return ranges_of((kind, str(event[kind])) for event in span.events for kind in _EVENTS if kind in event)
 
 
 def _range_links(affected: _Affected) -> Iterator[Link]:

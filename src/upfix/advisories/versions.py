@@ -5,6 +5,7 @@ Semantic Versioning on the usual forms, and `packaging` compares them.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from string import ascii_lowercase
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ _FINAL = re.compile(r"[-._](final|release|stable|ga)$|\+.*")
 _LETTERS = re.compile(r"z*[a-z]")
 _PATCH_LEVEL = re.compile(r"[-._]?(?:p|pl|patch|sp|u|update)[-._]?(\d+)")
 _GO_PSEUDO_VERSION = re.compile(r"[-.]\d{14}-([0-9a-f]{12})(?:\+incompatible)?$")
+_VERSION_IN_TAG = re.compile(r"(?<![A-Za-z\d])v?\d+[._-]\d.*|\d+\.\d.*|^v\d{1,4}$", re.IGNORECASE)
+_NO_RELEASE = re.compile(r"(CVE|GHSA)-|(.*[/_-])?(19|20)\d\d-\d\d-\d\d", re.IGNORECASE)
 
 _WORD = r"v?(\d+(?:[.-]\w+)+|\d+)"
 _BOUNDS = tuple(
@@ -58,6 +61,13 @@ def parse_version(text: str) -> "Version | None":
         return Version(f"{numbers}.dev{count[0] if count else ''}") if is_label else None
 
 
+@lru_cache(maxsize=16384)
+def version_of_tag(tag: str) -> "Version | None":
+    """1.2.0 for `v1.2`, `R_1_2_0` or `lib2-1.2`."""
+    found = None if _NO_RELEASE.match(tag) else _VERSION_IN_TAG.search(tag)
+    return parse_version(found[0]) if found else None
+
+
 def sort_key(text: str) -> "tuple[Version, ...]":
     """What is no version comes first."""
     return (version,) if (version := parse_version(text)) else ()
@@ -78,6 +88,23 @@ def range_in(text: str) -> VersionRange | None:
     if "introduced" in bounds and "affected" in text.lower():  # as in `Fixed in 1.0.2t (Affected 1.0.2-1.0.2s)`
         bounds["introduced"] = bounds["introduced"].partition("-")[0]
     return version_range(**bounds) if bounds else None
+
+
+def ranges_of(events: Iterable[tuple[str, str]]) -> Iterator[VersionRange]:
+    """From OSV's events, in any order. Where one range ends at the version that starts another, the end comes first."""
+    events = [(kind, name) for kind, name in events if (kind, name) != ("limit", "*")]
+    if len(events) > 1 and all(parse_version(name) for _, name in events):
+        order = ("fixed", "limit", "introduced", "last_affected")
+        events.sort(key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
+    start = None if any(kind == "introduced" for kind, _ in events) else ""
+    for kind, name in events:
+        if kind == "introduced":
+            start = name if start is None else start
+        elif start is not None:
+            yield version_range(start, **{kind: name})
+            start = None
+    if start is not None and events:
+        yield version_range(start)
 
 
 def version_range(introduced: str = "", fixed: str = "", last_affected: str = "", limit: str = "") -> VersionRange:

@@ -11,7 +11,8 @@ from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
 from upfix.history import FileHistory
 from upfix.model import FileChange, Fix, Progress, no_progress
-from upfix.results import Finding, Scan, Status
+from upfix.releases import Releases
+from upfix.results import Basis, Finding, Scan, Status
 from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerprint_of
 from upfix.scan.signature import SIGNATURE_FORMAT, Signature, sign
 from upfix.store import histories as stored
@@ -45,7 +46,8 @@ class StoredArchive:
         }
 
         def checked(finding: Finding) -> Finding:
-            if finding.status.clean and (reason := reasons.get((finding.id, finding.upstream))):
+            by_code = finding.basis is not Basis.RELEASE
+            if finding.status.clean and by_code and (reason := reasons.get((finding.id, finding.upstream))):
                 return replace(finding, status=Status.UNKNOWN, reason=f"upstream's history is incomplete: {reason}")
             return finding
 
@@ -77,6 +79,11 @@ class StoredArchive:
 
     def releases(self, upstream: str) -> tuple[str, ...]:
         return self._index.outline(upstream).releases
+
+    def release_index(self, upstream: str, commits: Collection[str] = (), *, current: bool = True) -> Releases:
+        known = self._index.outline(upstream).index
+        clone = self._clone(upstream) if current or not known.refs else None
+        return self._index.releases(upstream, clone, commits) if clone else known
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         if (clone := self._clone(upstream)) is None:

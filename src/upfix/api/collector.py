@@ -9,6 +9,7 @@ from math import ceil
 
 from upfix.advisories.links import Kind
 from upfix.advisories.merging import HISTORY
+from upfix.advisories.packages import keys_of
 from upfix.api.finishing import finish, with_corrections
 from upfix.api.mining import forget_repositories, mine_all
 from upfix.api.relate import with_model
@@ -21,6 +22,7 @@ from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
 from upfix.collect.workers import JOBS_A_WORKER, core_count
 from upfix.errors import GitError, InputError
+from upfix.git.manifests import packages_of
 from upfix.git.remote import Remote
 from upfix.git.urls import is_url, upstream_name
 from upfix.llm import client_from_environment
@@ -92,8 +94,10 @@ class Collector:
         self.intake.names.update(
             name for name in ids_having(self.store, "upstream", clone.upstream) if not is_commit_fix(name)
         )
+        repository = miner_of(self.run, clone).repository
+        for key in keys_of(clone.upstream, packages_of(repository)):
+            self.intake.names.update(ids_having(self.store, "package", key))
         if not is_url(clone.upstream):
-            repository = miner_of(self.run, clone).repository
             for fix in fixes_having(self.store, "state", "incomplete"):
                 if any(len(link.ref) >= 7 and repository.find(link.ref) for link in fix.advisory.links):
                     self.intake.names.add(fix.id)
@@ -101,7 +105,7 @@ class Collector:
             from upfix.collect.feeds.catalogue import take_repository
 
             self.progress(f"Asking OSV about {clone.upstream}", 0, 0)
-            self.problems += take_repository(self.intake, clone, miner_of(self.run, clone).repository)
+            self.problems += take_repository(self.intake, clone, repository)
 
     def complete(self, *, only_named: bool, jobs: int | None = None, cluster: str | None = None) -> Collected:
         """Merge the records that were taken up into advisories, and collect the patches that are due."""

@@ -9,14 +9,15 @@ from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
 from upfix.errors import GitError
 from upfix.git.history import HistoryReader, paths_at
+from upfix.git.release_index import read_releases
 from upfix.git.repository import Repository
 from upfix.history import FileHistory
 from upfix.model import Progress
+from upfix.releases import Releases
 from upfix.store.contents import ContentWriter, get_content, has_content
 from upfix.store.database import Store
 from upfix.store.histories import (
     Indexed,
-    Outline,
     all_histories,
     derived,
     get_history,
@@ -65,6 +66,18 @@ class HistoryIndex:
 
         return derived(self._store, f"paths {sha256(' '.join(sample).encode()).hexdigest()}", frozenset[bytes], listed)
 
+    def releases(self, upstream: str, clone: Repository, commits: Collection[str]) -> Releases:
+        """A shallow clone lacks tags, and what they hold, so the stored index stays."""
+        outline = self.outline(upstream)
+        try:
+            index = outline.index if clone.shallow_ends else read_releases(clone, commits, outline.index)
+        except GitError:
+            return outline.index
+        if index is not outline.index:
+            put_outline(self._store, upstream, replace(outline, index=index))
+            self.outline.cache_clear()
+        return index
+
     def _index(
         self, upstream: str, clone: Repository, stale: Mapping[str, frozenset[str]], known: Mapping[str, Indexed]
     ) -> dict[str, Indexed]:
@@ -108,7 +121,7 @@ class HistoryIndex:
         paths = old.paths | self.paths(upstream, clone, commits)
         if clone.shallow_ends:  # it lacks the older tags
             releases = tuple(dict.fromkeys([*old.releases, *releases]))
-        put_outline(self._store, upstream, Outline(paths, releases))
+        put_outline(self._store, upstream, replace(old, paths=paths, releases=releases))
         self.outline.cache_clear()
 
     def _checked(self, upstream: str, indexed: Indexed) -> Indexed:

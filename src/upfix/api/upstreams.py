@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from upfix.advisories.merging import successors_of
 from upfix.advisories.record import is_commit_id, spelled
 from upfix.collect.clones import listed_clones, named_clones
 from upfix.collect.commits import is_commit_fix, is_tracked
@@ -72,6 +73,7 @@ def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offli
 
     collector = Collector(store, clones, discover=True, offline=offline, progress=progress)
     wanted = {*ids, *(fix.id for name in ids for fix in fixes_named(store, name))}
+    wanted.update(other for name in ids for fix in fixes_named(store, name) for other in successors_of(fix.advisory))
     collector.intake.names |= wanted
     for clone in clones:
         if ids:
@@ -96,7 +98,11 @@ def _advisory(store: Store, name: str, named: Sequence[str]) -> list[Fix]:
         if named:
             raise InputError(f"{name} is not in the store, and the history of {', '.join(named)} does not name it")
         raise InputError(f"{name} is not in the store: run upfix collect, or give --upstream")
+    successors = [other for fix in fixes for other in successors_of(fix.advisory)]
+    fixes += [fix for other in successors for fix in fixes_named(store, other)]
     if not (live := [fix for fix in fixes if not fix.advisory.withdrawn]):
+        if successors:
+            raise InputError(f"{name} was rejected, and replaced: run upfix collect {' '.join(successors)}")
         raise InputError(f"{name} was withdrawn or rejected; to use one of its patches all the same, name the commit")
     if not any(fix.upstreams for fix in live):
         raise InputError(f"no patch is known for {name}: its advisory links no commit or pull request")

@@ -19,6 +19,7 @@ _TOP_FOLDER = re.compile(
 _AMBIGUOUS_FOLDER = re.compile(r"^([^/]+/)(testing|specs?|integration)/", re.IGNORECASE)
 _SOURCE_FOLDER = re.compile(r"(^|/)src/main/|^(com|org|net|io)/")
 _OUTPUT_FOLDER = re.compile(r"(^|/)(dist|bundles?|single[-_]?(include|header)|amalgamat(ed|ion))/")
+_THIRD_PARTY_FOLDER = re.compile(r"(^|/)(_?vendor(ed)?|(third|3rd)[-_]?party|deps|extern(al)?s?|node_modules)/")
 _TEST_FILE = re.compile(
     r"(^|/)(tests?(_[^/]*|\.\w+)|Test[A-Z]\w*\.java|conftest\.py)$"
     r"|(_(unit)?test\.\w+|_spec\.rb|\.(test|spec)\.[cm]?[jt]sx?|Tests?\.(java|cs|kt|php))$"
@@ -54,6 +55,11 @@ def is_build_file(path: str) -> bool:
 def is_build_output(path: str) -> bool:
     """Is this where a project keeps what it makes from its sources, such as a bundle?"""
     return _OUTPUT_FOLDER.search(path) is not None
+
+
+def is_third_party(path: str) -> bool:
+    """Is this where a project keeps its copies of others' code?"""
+    return _THIRD_PARTY_FOLDER.search(path) is not None
 
 
 def is_ancillary(path: str) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from upfix.advisories.links import Kind
-from upfix.git.releases import fixed_in
+from upfix.collect.ties import Ties
 from upfix.git.repository import Repository
 from upfix.git.urls import is_url, upstream_name
 from upfix.model import Advisory, Fix, Link
@@ -42,7 +42,9 @@ def with_part(fix: Fix, upstream: str, part: Fix) -> Fix:
     return joined(fix.advisory, {name: part_of(fix, name) for name in fix.upstreams} | {upstream: part})
 
 
-def routes(advisory: Advisory, named: Mapping[str, Repository], stored: Fix | None) -> dict[str, list[Link]]:
+def routes(
+    advisory: Advisory, named: Mapping[str, Repository], stored: Fix | None, ties: Ties
+) -> dict[str, list[Link]]:
     """The advisory's links, by the upstream that serves them.
 
     A clone that the user named also serves a fork's, a mirror's or a former name's links, where it holds their commits.
@@ -54,12 +56,8 @@ def routes(advisory: Advisory, named: Mapping[str, Repository], stored: Fix | No
     served: dict[str, list[Link]] = defaultdict(list)
     for name, links in by_name.items():
         served[name if name in named else _holder(name, links, named, stored)] += links
-    names_a_release = advisory.fixed_versions or any("/releases/tag/" in link.url for link in advisory.links)
-    known = (stored.upstreams if stored else ()) + tuple(named)
-    for name in known if known and (names_a_release or fixed_in(advisory.description)) else ():
-        # A link to any page of a known upstream says whose versions these are.
-        if name not in served and any(f"{link.url.lower()}/".startswith(f"{name}/") for link in advisory.links):
-            served[name].append(Link(name, Kind.REPOSITORY.value, name))
+    for name in ties.upstreams(advisory, served, stored.upstreams if stored else ()):
+        served[name].append(Link(name, Kind.REPOSITORY.value, name))
     return dict(served)
 
 

@@ -12,6 +12,7 @@ from upfix.collect.commits import link_to
 from upfix.collect.gaps import Cause
 from upfix.collect.jobs import RULES, Run, Task
 from upfix.collect.parts import covers, joined, part_of, routes
+from upfix.collect.ties import Ties
 from upfix.errors import GitError
 from upfix.git.repository import Repository
 from upfix.model import Advisory, Fix, Link, Progress
@@ -45,6 +46,7 @@ class Planner:
         self._store, self._run, self._named, self._only_named = store, run, named, only_named
         self._states: dict[str, str | None] = {name: repository.state for name, repository in named.items()}
         self._finish = finish
+        self._ties = Ties(store, named)
         self._plan = Plan()
 
     def plan(self, names: Collection[str], progress: Progress) -> Plan:
@@ -87,7 +89,7 @@ class Planner:
         absorbed = self._absorb(advisory) if changed else None
         known = same_id or absorbed
         parts = {}
-        for upstream, links in routes(advisory, self._named, known).items():
+        for upstream, links in routes(advisory, self._named, known, self._ties).items():
             part = part_of(known or Fix(advisory), upstream)
             parts[upstream] = part if advisory.withdrawn else self._review(upstream, part, advisory, links, digest)
         fix = joined(advisory, parts)

@@ -18,6 +18,7 @@ from upfix.advisories.record import make_record
 from upfix.errors import InputError
 from upfix.history import FileHistory, blob_id
 from upfix.model import Fix
+from upfix.releases import CHANGE, Releases
 from upfix.store.histories import Indexed, Outline
 
 MAGIC = b"upfix pack "
@@ -107,6 +108,8 @@ def _checked(entry: Entry) -> Entry:
     if isinstance(entry, History):
         _check_history(entry.indexed.history)
         _check_ids(entry.indexed.commits)
+    if isinstance(entry, Upstream):
+        _check_releases(entry.outline.index)
     if isinstance(entry, Fix):
         _check_fix(entry)
     return entry
@@ -145,6 +148,13 @@ def _check_history(history: FileHistory) -> None:
             raise ValueError("a file's history is not in order")
     if not all(0 <= position < size for position in history.releases.values()):
         raise ValueError("a release has a version that is not in its file's history")
+
+
+def _check_releases(releases: Releases) -> None:
+    for changes in releases.files.values():
+        positions = [] if len(changes) % CHANGE.size else [position for position, _ in CHANGE.iter_unpack(changes)]
+        if not positions or positions != sorted(positions) or positions[-1] >= len(releases.tags):
+            raise ValueError("a file's releases are not in order")
 
 
 def _check_ids(names: Iterable[str]) -> None:

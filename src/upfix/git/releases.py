@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from upfix.advisories.versions import parse_version
+from upfix.advisories.versions import version_of_tag
 from upfix.git.graph import Graph, graph_of
 from upfix.git.repository import Repository
 
@@ -21,8 +21,6 @@ _FIXED_IN = re.compile(
     re.IGNORECASE,
 )
 _LARGEST_RELEASE = 3000
-_VERSION_IN_TAG = re.compile(r"(?<![A-Za-z\d])v?\d+[._-]\d.*|\d+\.\d.*|^v\d{1,4}$", re.IGNORECASE)
-_NO_RELEASE = re.compile(r"(CVE|GHSA)-|(.*[/_-])?(19|20)\d\d-\d\d-\d\d", re.IGNORECASE)
 _VERSIONS: "WeakKeyDictionary[Graph, dict[str, Version]]" = WeakKeyDictionary()
 
 
@@ -33,12 +31,6 @@ def fixed_in(description: str) -> list[str]:
 
 def makes_release(subject: str) -> bool:
     return _RELEASE.search(subject) is not None
-
-
-def version_of_tag(tag: str) -> "Version | None":
-    """1.2.0 for `v1.2`, `R_1_2_0` or `lib2-1.2`."""
-    found = None if _NO_RELEASE.match(tag) else _VERSION_IN_TAG.search(tag)
-    return parse_version(found[0]) if found else None
 
 
 def versions_of(graph: Graph) -> "dict[str, Version]":

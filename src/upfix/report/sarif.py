@@ -112,7 +112,12 @@ def _result(report: ScanReport, finding: Finding, folder: Path) -> Json:
         ],
         "partialFingerprints": _fingerprints(finding.id, folder / path, report.tree / path),
         "suppressions": [{"kind": "external", "status": "accepted", "justification": rule.reason}] if rule else [],
-        "properties": {"status": finding.status, "upstream": public_name(finding.upstream), "lacking": finding.lacking},
+        "properties": {
+            "status": finding.status,
+            "basis": finding.basis,
+            "upstream": public_name(finding.upstream),
+            "lacking": finding.lacking,
+        },
     }
 
 
@@ -129,6 +134,7 @@ def _message(finding: Finding, others: list[Evidence], ignored: str) -> Json:
     """GitHub shows no suppression, and no related location that the message does not link."""
     state = "may be missing" if finding.status is Status.UNKNOWN else f"is {finding.status}"
     sentences = [f"The fix for {finding.id} {state}: {finding.reason}", f"Ignored: {ignored}" * bool(ignored)]
+    sentences.insert(1, finding.remedy and f"To mend it, {finding.remedy}")
     text = " ".join(_escaped(sentence).rstrip(".") + "." for sentence in sentences if sentence)
     labels = (re.sub(r"[][\\]", r"\\\g<0>", _escaped(f"{Path(place.path).name}:{place.line}")) for place in others)
     links = ", ".join(f"[{label}]({number})" for number, label in enumerate(labels, 1))

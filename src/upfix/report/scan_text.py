@@ -11,7 +11,7 @@ from upfix.api.scan import ScanReport
 from upfix.git.urls import public_name
 from upfix.report.plain import count, one_line, short
 from upfix.report.prose import print_wrapped
-from upfix.results import Finding, Status
+from upfix.results import Basis, Finding, Status
 from upfix.store.fixes import severity_of
 
 _STYLES = {
@@ -70,8 +70,8 @@ def print_table(out: Console, report: ScanReport, findings: Sequence[Finding]) -
         if finding and (rule := report.ignore(finding)):
             until = f" until {rule.expires}" if rule.expires else ""
             print_wrapped(out, f"{finding.status}, but ignored{until}: {rule.reason}", 6, "dim")
-        elif finding and finding.status in (Status.PARTIAL, Status.UNKNOWN):
-            print_wrapped(out, finding.reason, 6, "dim")
+        elif finding and not finding.status.clean and (finding.status, finding.basis) != (Status.MISSING, Basis.CODE):
+            print_wrapped(out, "; ".join(filter(None, (finding.reason, finding.remedy))), 6, "dim")
 
 
 def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:

@@ -12,7 +12,7 @@ from upfix.api.show import Shown, branches_of
 from upfix.model import Fix, Patch, Role
 from upfix.publishing import published
 from upfix.report.graph import Edge, edges, separate
-from upfix.report.plain import count, one_line, short
+from upfix.report.plain import affected_versions, count, one_line, short
 from upfix.report.prose import print_next, print_wrapped
 from upfix.store.fixes import severity_of
 
@@ -45,6 +45,10 @@ def print_fix(out: Console, shown: Shown) -> None:
     out.print(Text.assemble((short(fix.id), "bold"), "  ", one_line(", ".join(facts))))
     if one_line(advisory.description) not in one_line(explanation.text):
         print_wrapped(out, advisory.description)
+    if affected := affected_versions(advisory):
+        _heading(out, "Affected")
+    for line in affected:
+        print_wrapped(out, line, 2)
     _heading(out, f"Explanation ({explanation.author}, {explanation.state}{', outdated' * explanation.outdated})")
     print_wrapped(out, explanation.text, 2)
     if fix.patches:
@@ -61,9 +65,9 @@ def print_fix(out: Console, shown: Shown) -> None:
     if inferred := [patch.commit[:12] for patch in shown.plan if patch.certainty == "inferred"]:
         print_wrapped(out, "An inferred patch is upfix's best match: no source ties it to the advisory. Review it.")
         print_next(out, ["upfix", "correct", fix.id, "--confirm", *inferred])
-    elif shown.plan:
+    elif shown.plan or (affected and fix.upstreams):
         print_next(out, ["upfix", "scan", "TREE", fix.id])
-    elif fix.upstreams:
+    if fix.upstreams and not shown.plan:
         print_next(out, ["upfix", "correct", fix.id, "--add", "COMMIT"])
 
 

@@ -8,13 +8,14 @@ from typing import Literal
 
 import msgspec
 
+from upfix.advisories.packages import package_key
 from upfix.code.languages import PLAIN, language_of
 from upfix.model import Fix
 from upfix.store.contents import put_contents
 from upfix.store.database import Store
 from upfix.store.rows import decoded
 
-Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit"]
+Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit", "package"]
 """A severity is `critical`, `high`, `medium`, `low` or `unknown`. A state is `patched` (it has patches), `incomplete`
 (it has a gap), `withdrawn`, or `unlinked` (it has no upstream)."""
 Order = Literal["newest", "severity", "patches", "id"]
@@ -182,6 +183,7 @@ def facets_of(fix: Fix) -> Iterator[tuple[Facet, str]]:
     if year := advisory.published[:4] or (fix.id[4:8] if fix.id.startswith("CVE-") else ""):
         yield "year", year
     yield from (("upstream", upstream) for upstream in upstreams)
+    yield from (("package", package_key(each.ecosystem, each.name)) for each in advisory.affected if each.name)
     yield from (("cwe", cwe) for cwe in advisory.cwes)
     yield from (("relation", relation.type.value) for relation in fix.relations)
     for patch in fix.patches:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +10,7 @@ import zstandard
 
 from upfix.errors import StoreError
 from upfix.history import FileHistory
+from upfix.releases import Releases
 from upfix.store.database import Store
 
 T = TypeVar("T")
@@ -35,6 +36,7 @@ class Outline:
     """The files that the upstream had when its fixes were made. They stand in where there is no clone."""
     releases: tuple[str, ...] = ()
     """Oldest first."""
+    index: Releases = field(default_factory=Releases)
 
 
 def get_history(store: Store, upstream: str, path: str) -> Indexed | None:

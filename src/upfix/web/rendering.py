@@ -11,7 +11,7 @@ from upfix.advisories.links import commit_page
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.git.urls import FORGES, public_name
 from upfix.model import RelationType, Role
-from upfix.report.plain import printable, short
+from upfix.report.plain import affected_versions, printable, short
 from upfix.store.fixes import severity_of
 from upfix.web import listings
 from upfix.web.links import web_address
@@ -55,6 +55,7 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.filters |= {
+    "affected_versions": affected_versions,
     "counted": _counted,
     "edit_diff": listings.edit_diff,
     "grouped": "{:,}".format,

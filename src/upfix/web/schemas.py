@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from upfix.api.stats import Stats
 from upfix.model import Advisory, Gap, Patch, Relation, Suggestion
-from upfix.results import Copy, Rung, Status, Unread
+from upfix.results import Basis, Copy, Rung, Status, Unread
 from upfix.store.explanations import ReviewState
 
 
@@ -80,6 +80,9 @@ class ReportedFinding:
     id: str
     status: Status
     reason: str
+    basis: Basis
+    fixed_in: str | None
+    remedy: str | None
     upstream: str
     root: str | None
     lacking: list[str]

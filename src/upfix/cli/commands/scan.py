@@ -73,7 +73,7 @@ def scan(
 
         print_json(resolve_name(_JSON_FORMATS[output_format])(published(report, tree=tree)))
     print_summary(summary := console(stderr=True), report)
-    if any(finding.status is not Status.UNKNOWN for finding in report.to_do):
+    if any(finding.status is not Status.UNKNOWN and not finding.remedy for finding in report.to_do):
         print_next(summary, _fix_command(tree, ids, min_cvss, no_config))
     elif report.to_do:
         print_next(summary, ["upfix", "show", report.to_do[0].id])

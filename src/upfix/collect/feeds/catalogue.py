@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from upfix.advisories.http import FeedError, shown_url
+from upfix.advisories.merging import successors_of
 from upfix.collect.feeds.cve_list import CveList
 from upfix.collect.feeds.interface import Feed, Lookup, RepositoryQuery
 from upfix.collect.feeds.nvd import Nvd
@@ -11,6 +12,7 @@ from upfix.collect.feeds.url import FileAtUrl
 from upfix.collect.intake import Intake
 from upfix.errors import InputError
 from upfix.git.graph import graph_of
+from upfix.git.manifests import packages_of
 from upfix.git.repository import Repository
 from upfix.store.upstreams import Clone
 
@@ -39,9 +41,15 @@ def take_source(intake: Intake, source: str, *, offline: bool) -> None:
 
 
 def take_ids(intake: Intake, names: Iterable[str]) -> list[str]:
-    """Look each up in every feed. Returns the feeds' failures."""
+    """Look each up in every feed, and so each CVE that replaces one of them. Returns the feeds' failures."""
     lookups = [Lookup(name) for name in dict.fromkeys(names)]
-    return _ask_each(lambda feed: feed.take_ids(intake, lookups))
+    failures = _ask_each(lambda feed: feed.take_ids(intake, lookups))
+    found = (record.advisory for lookup in lookups for record in lookup.records)
+    successors = {name for advisory in found for name in successors_of(advisory)} - {lookup.id for lookup in lookups}
+    if successors and not failures:
+        lookups = [Lookup(name) for name in sorted(successors)]
+        return _ask_each(lambda feed: feed.take_ids(intake, lookups))
+    return failures
 
 
 def take_repository(intake: Intake, clone: Clone, repository: Repository) -> list[str]:
@@ -51,7 +59,7 @@ def take_repository(intake: Intake, clone: Clone, repository: Repository) -> lis
     tags = sorted(set(graph.tags.values()), key=graph.rank.__getitem__, reverse=True)
     step = len(tags) // _SAMPLED_TAGS + 1
     addresses = [clone.given_url, repository.origin]
-    query = RepositoryQuery(clone.upstream, addresses, commits=[*newest, *tags[::step]])
+    query = RepositoryQuery(clone.upstream, addresses, [*newest, *tags[::step]], packages_of(repository))
     return _ask_each(lambda feed: feed.take_repository(intake, query))
 
 

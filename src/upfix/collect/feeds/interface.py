@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from upfix.advisories.reading import Reading
 from upfix.advisories.record import Record, is_cve
 from upfix.collect.intake import Intake
+from upfix.releases import Package
 
 
 @dataclass(slots=True)
@@ -40,6 +41,7 @@ class RepositoryQuery:
     """Its URL as the user and the clone spell it. These may hold credentials."""
     commits: Sequence[str]
     """The newest commit, and a sample of the releases."""
+    packages: Sequence[Package] = ()
 
 
 class Feed:

@@ -66,6 +66,7 @@ class Osv(Feed):
             # The records that commits led to show how OSV itself spells the URL.
             further = _spellings(upstream, _linked_addresses(intake, listed)) - names
             _take_matches(intake, service, upstream, _package_queries(further))
+            _take_matches(intake, service, upstream, _published_queries(query))
 
 
 def _api() -> Service:
@@ -107,6 +108,16 @@ def _linked_addresses(intake: Intake, ids: Collection[str]) -> set[str]:
 def _package_queries(urls: Iterable[str]) -> list[Query]:
     names = (url + suffix for url in sorted(urls) for suffix in ("", ".git"))
     return [{"package": {"ecosystem": "GIT", "name": name}} for name in names]
+
+
+def _published_queries(query: RepositoryQuery) -> list[Query]:
+    """Most records of a language's packages name no repository, so that no commit leads to them."""
+    project = query.upstream.rpartition("/")[2]
+    packages = {(ecosystem, name or project) for ecosystem, name in query.packages}
+    for module in (name for ecosystem, name in query.packages if ecosystem == "Go"):
+        if found := re.fullmatch(r"(.+)/v(\d\d?)", module):  # each earlier major version is a module of its own
+            packages |= {("Go", found[1]), *(("Go", f"{found[1]}/v{major}") for major in range(2, int(found[2])))}
+    return [{"package": {"ecosystem": ecosystem, "name": name}} for ecosystem, name in sorted(packages)]
 
 
 def _take_matches(intake: Intake, service: Service, upstream: str, queries: list[Query]) -> Collection[str]:
