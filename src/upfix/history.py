@@ -87,6 +87,14 @@ class FileHistory:
                 found.add(position)
         return found
 
+    def after_reverts(self, blob: str | None) -> set[int]:
+        """The versions that a revert brought back some time after this one, and all that were made from those."""
+        direct = self.descendants(blob)
+        restored = (
+            at for at, version in enumerate(self.versions) if at not in direct and direct.intersection(version.parents)
+        )
+        return set().union(*(self.descendants(self.versions[at].blob) for at in restored)) - direct
+
 
 @lru_cache(maxsize=16)
 def blob_id(content: bytes) -> str:

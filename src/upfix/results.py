@@ -40,6 +40,13 @@ class Evidence:
     text_line: int = 0
     hunk: str = ""
     """Upstream's change, as the lines of a unified diff."""
+    function: str = ""
+    rule: str = ""
+    """The name of the rule that gave the status."""
+    weight: str = ""
+    """How much the status says of the patch's: `firm`, `soft`, `supporting` or `none`."""
+    facts: tuple[str, ...] = ()
+    """What the rule went by."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,16 @@ def statuses(report):
     return {finding["id"]: finding["status"] for finding in report["findings"]}
 
 
+def test_explain_shows_each_hunks_place_evidence_and_rule(app):
+    (finding,) = upfix_json("scan", app, OVERFLOW, status=1)["findings"]
+    place = finding["evidence"][0]
+    assert place["rule"] == "has_the_old_code"
+    shown = " ".join(upfix("scan", app, OVERFLOW, "--explain", status=1).stdout.split())
+    assert f"{place['path']}:{place['line']}, in {place['function']}: missing" in shown
+    assert f"patch {place['commit'][:10]}, rule has_the_old_code, weight firm" in shown
+    assert " 0% of what it adds" in shown
+
+
 def on_terminal(*args, **settings):
     screen, terminal = pty.openpty()
     environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}

@@ -42,7 +42,9 @@ def test_a_variable_is_not_declared_twice(tmp_path):
     fixed = edit(BUGGY, COPY, "    size_t limit = room - 1;\n    if (length > limit)\n        length = limit;\n" + COPY)
     first = "    size_t length = frame->length;\n"
     own = edit(BUGGY, first, "    size_t limit = quota(frame);\n" + first)
-    assert "declares limit" in refusal(Upstream(tmp_path, BUGGY, fixed), own)
+    assert "brings limit, and frame_copy of lib/frame.c has something else of that name" in refusal(
+        Upstream(tmp_path, BUGGY, fixed), own
+    )
 
 
 def test_a_function_is_not_defined_twice(tmp_path):
@@ -80,11 +82,11 @@ def test_a_header_beside_the_copy_provides_its_names(tmp_path):
         ("a.rb", "def %s(name)\n", "end\n"),
     ],
 )
-def test_a_lacking_function_is_named_without_a_grammar(tmp_path, path, head, end):
+def test_a_lacking_function_is_brought_in_rust_php_and_ruby(tmp_path, path, head, end):
     old = head % "load" + "    open_below(base(), name);\n    log_access(name);\n    read_whole(name);\n" + end
     newer = old + (head % "check_name").removeprefix("<?php\n") + "    give_up();\n" + end
-    upstream = Upstream(tmp_path, old, newer, edit(newer, "    log_a", "    check_name(name);\n    log_a"), path=path)
-    assert "function check_name" in refusal(upstream, old)
+    fixed = edit(newer, "    log_a", "    check_name(name);\n    log_a")
+    assert Upstream(tmp_path, old, newer, fixed, path=path).ported(old) == fixed
 
 
 def test_a_lacking_python_attribute_is_named(tmp_path):
@@ -94,7 +96,7 @@ def test_a_lacking_python_attribute_is_named(tmp_path):
     )
     newer = edit(old, "= root\n", "= root\n        self.limit = quota(root)\n")
     fixed = edit(newer, "        log_a", "        if len(name) > self.limit:\n            raise E\n        log_a")
-    assert "variable limit" in refusal(Upstream(tmp_path, old, newer, fixed, path="a.py"), old)
+    assert "uses the field limit of a.py" in refusal(Upstream(tmp_path, old, newer, fixed, path="a.py"), old)
 
 
 def test_a_variable_does_not_stand_in_for_a_function(tmp_path):
@@ -180,7 +182,7 @@ def test_a_new_python_variable_does_not_overwrite_the_trees(tmp_path, first, las
 def test_a_new_variable_does_not_hide_the_trees_global(tmp_path):
     fixed = edit(BUGGY, COPY, "    size_t limit = room - 1;\n    if (length > limit)\n        length = limit;\n" + COPY)
     own = edit(edit(BUGGY, "/* Copies", "static int limit;\n\n/* Copies"), "] = 0;\n", "] = 0;\n    throttle(limit);\n")
-    assert "variable limit" in refusal(Upstream(tmp_path, BUGGY, fixed), own)
+    assert "brings a variable limit" in refusal(Upstream(tmp_path, BUGGY, fixed), own)
 
 
 def test_a_renamed_macro_must_take_the_new_calls_arguments(tmp_path):
@@ -205,14 +207,14 @@ def test_a_variable_is_not_used_after_its_block(tmp_path):
     old = edit(BUGGY, TRACE, declared + TRACE)
     own = edit(BUGGY, TRACE, "    if (verbose) {\n" + declared + "    }\n" + TRACE)
     upstream = Upstream(tmp_path, old, edit(old, "] = 0;\n", "] = 0;\n    wipe(note);\n"))
-    assert "uses note where" in refusal(upstream, own)
+    assert "note, which is not declared in frame_copy at lib/frame.c:25" in refusal(upstream, own)
 
 
 def test_a_fix_is_not_put_where_it_is_never_reached(tmp_path):
     old = edit(BUGGY, TRACE, "    if (room == 0) {\n    " + TRACE + "    }\n")
     fixed = edit(old, '"copy");\n', '"copy");\n        return FRAME_TOO_LONG;\n')
     own = edit(old, '"copy");\n', '"copy");\n        count_call(COPY_CALL);\n        goto out;\n')
-    assert "never reached" in refusal(Upstream(tmp_path, old, fixed), own)
+    assert "would never be reached" in refusal(Upstream(tmp_path, old, fixed), own)
 
 
 def test_an_older_form_does_not_take_a_moved_check_with_it(tmp_path):

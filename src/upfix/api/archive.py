@@ -6,15 +6,14 @@ from functools import cache, lru_cache, partial
 from hashlib import sha256
 
 from upfix.api.histories import HistoryIndex
-from upfix.code.languages import is_binary, language_of
+from upfix.code.languages import language_of
 from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
 from upfix.history import FileHistory
-from upfix.model import FileChange, Fix, Progress, no_progress
+from upfix.model import Fix, Progress, no_progress
 from upfix.releases import Releases
 from upfix.results import Basis, Finding, Scan, Status
 from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerprint_of
-from upfix.scan.signature import SIGNATURE_FORMAT, Signature, sign
 from upfix.store import histories as stored
 from upfix.store.contents import get_content, has_content
 from upfix.store.database import Store
@@ -34,7 +33,6 @@ class StoredArchive:
         """By upstream: those of the fixes, which the first request for histories names."""
         self._paths = cache(lambda name: self._index.paths(name, self._clone(name), self._commits.get(name, ())))
         self._content = lru_cache(maxsize=64)(lambda blob: get_content(store, blob))
-        self._signature = lru_cache(maxsize=512)(self._sign)
 
     def with_gaps(self, scan: Scan, fixes: Iterable[Fix]) -> Scan:
         """`scan` with `unknown` for each clean finding that was judged without some of upstream's files."""
@@ -55,9 +53,6 @@ class StoredArchive:
 
     def content(self, blob: str) -> bytes | None:
         return self._content(blob)
-
-    def signature(self, change: FileChange) -> Signature | None:
-        return self._signature(change.old_blob, change.new_blob, change.path)
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         language, kept = language_of(path), sorted(blob for blob in blobs if has_content(self._store, blob))
@@ -104,21 +99,3 @@ class StoredArchive:
             return git.files_with_words(clone, commit, words)
         except GitError:
             return None
-
-    def _sign(self, old_blob: str | None, new_blob: str | None, path: str) -> Signature | None:
-        def make() -> Signature:
-            before, after = (self.content(blob) if blob else b"" for blob in (old_blob, new_blob))
-            if before is None or after is None or is_binary(before) or is_binary(after):
-                raise _NotTextError
-            return sign(before, after, language)
-
-        language = language_of(path)
-        key = f"signature {SIGNATURE_FORMAT} {language.name} {old_blob} {new_blob}"
-        try:
-            return stored.derived(self._store, key, Signature, make)
-        except _NotTextError:
-            return None
-
-
-class _NotTextError(Exception):
-    """A side of a change is lacking or binary, so that nothing is to be kept for it."""

@@ -16,7 +16,7 @@ from upfix.llm import client_from_environment
 from upfix.model import Progress, no_progress
 from upfix.port.check import Check, port_without_fault
 from upfix.port.commits import as_commit
-from upfix.port.patch import Adapter
+from upfix.port.ladder import Attempt
 from upfix.port.porter import Porter
 from upfix.port.rescue import rescued
 from upfix.posix import require_posix
@@ -133,7 +133,7 @@ def _output(write: bool, commit: bool, series: Path | None, check: str | None, m
     return "write" if write else "commit" if commit else "series" if series else "diff"
 
 
-def _adapter(home: Path, offline: bool) -> Adapter | None:
+def _adapter(home: Path, offline: bool) -> Attempt | None:
     if client := client_from_environment(home, offline=offline):
         from upfix.port.adapter import adapt_stuck
 

@@ -90,6 +90,7 @@ def scan(
     *,
     upstreams: Sequence[str] = (),
     min_cvss: float = 0,
+    explain: bool = False,
     use_config: bool = True,
     offline: bool = False,
     home: Path | None = None,
@@ -98,7 +99,8 @@ def scan(
     """Judge the folder `tree` against the fixes `ids`, or else all those of `upstreams`, or else the whole store.
 
     Each of `upstreams` is `URL`, `PATH` or `URL=PATH`, and is collected first. A fix with no score is never below
-    `min_cvss`. With `use_config`, the tree's `upfix.toml` adds upstreams and sets findings aside.
+    `min_cvss`. With `use_config`, the tree's `upfix.toml` adds upstreams and sets findings aside. With `explain`, a
+    finding has evidence for every hunk, and not only for the worst of those that have a place.
     """
     tree = Path(tree)
     config = settings(tree, min_cvss, use_config)
@@ -106,7 +108,9 @@ def scan(
     with open_store(home) as store:
         fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
         archive = StoredArchive(store, progress, offline=offline)
-        found = archive.with_gaps(scan_tree(tree, fixes, archive, named=named, progress=progress), fixes)
+        found = archive.with_gaps(
+            scan_tree(tree, fixes, archive, named=named, progress=progress, explain=explain), fixes
+        )
     return ScanReport(tree, found, config, min_cvss, recovered)
 
 

@@ -6,7 +6,7 @@ each side anchor the alignment, long ones first, and the subsequence only fills 
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, LCSseq, Postfix, Prefix
@@ -78,7 +78,7 @@ def similarity(a: Sequence[Hashable], b: Sequence[Hashable], *, least: float = 0
     return Indel.normalized_similarity(a, b, score_cutoff=least)
 
 
-def unique_matches(a: str, b: str, size: int) -> list[Block]:
+def _unique_matches(a: str, b: str, size: int) -> list[Block]:
     """Stretches of two spelled sequences around phrases of `size` items that each holds once, in the order of `a`."""
     phrases_a = [a[i : i + size] for i in range(len(a) - size + 1)]
     phrases_b = [b[i : i + size] for i in range(len(b) - size + 1)]
@@ -96,26 +96,36 @@ def unique_matches(a: str, b: str, size: int) -> list[Block]:
     return found
 
 
-def heaviest_chain(blocks: list[Block]) -> list[Block]:
-    """Of `blocks`, in the order of `a`, those that keep that order in `b` and cover the most, cut to not overlap."""
-    ranks = {b: rank for rank, b in enumerate(sorted(block.b for block in blocks), 1)}
-    best = [(0, -1)] * (len(blocks) + 1)  # a Fenwick tree of (weight, last block) by rank in b
+def best_chain(points: Sequence[tuple[int, int, float]], adjacency: float = 0) -> list[int]:
+    """The positions of the heaviest chain of points `(a, b, weight)` that rises in both `a` and `b`.
+
+    The points come in rising order of `a`, and in falling order of `b` where `a` is equal. A point that follows
+    another at once on both sides weighs `adjacency` more.
+    """
+    ranks = {b: rank for rank, b in enumerate(sorted({b for _, b, _ in points}), 1)}
+    best = [(0.0, -1)] * (len(ranks) + 1)  # a Fenwick tree of (weight, last point) by rank in b
+    ending_at: dict[tuple[int, int], tuple[float, int]] = {}
     previous = []
-    for index, block in enumerate(blocks):
-        top, rank = (0, -1), ranks[block.b] - 1
+    for index, (a, b, weight) in enumerate(points):
+        top, rank = ending_at.get((a - 1, b - 1), (0.0, -1)), ranks[b] - 1
         while rank:
             top, rank = max(top, best[rank]), rank & (rank - 1)
         previous.append(top[1])
-        rank = ranks[block.b]
+        ending_at[a, b] = top[0] + weight + adjacency, index
+        rank = ranks[b]
         while rank < len(best):
-            best[rank], rank = max(best[rank], (top[0] + block.size, index)), rank + (rank & -rank)
-    chain: list[Block] = []
-    index = max(best)[1]
+            best[rank], rank = max(best[rank], (top[0] + weight, index)), rank + (rank & -rank)
+    chain, index = [], max(best)[1]
     while index >= 0:
-        block = blocks[index]
-        chain.append(block._replace(size=min(block.size, chain[-1].b - block.b)) if chain else block)
+        chain.append(index)
         index = previous[index]
     return chain[::-1]
+
+
+def _anchors(blocks: list[Block]) -> list[Block]:
+    """Of `blocks`, in the order of `a`, those that keep that order in `b` and cover the most, cut to not overlap."""
+    chain = [blocks[index] for index in best_chain(blocks)]
+    return [block._replace(size=min(block.size, after.b - block.b)) for block, after in pairwise(chain)] + chain[-1:]
 
 
 def _shared_length(a: str, i: int, b: str, j: int) -> int:
@@ -154,7 +164,7 @@ def _align(a: str, b: str, at_a: int, at_b: int, sizes: tuple[int, ...]) -> Iter
         yield from _align(a[middle.a :], b[middle.b :], at_a + middle.a, at_b + middle.b, sizes)
     elif sizes:
         i = j = 0
-        for anchor in heaviest_chain(unique_matches(a, b, sizes[0])):
+        for anchor in _anchors(_unique_matches(a, b, sizes[0])):
             yield from _align(a[i : anchor.a], b[j : anchor.b], at_a + i, at_b + j, sizes[1:])
             yield Block(at_a + anchor.a, at_b + anchor.b, anchor.size)
             i, j = anchor.a + anchor.size, anchor.b + anchor.size

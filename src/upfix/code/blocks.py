@@ -6,13 +6,14 @@ from functools import cache
 from typing import NamedTuple
 
 from upfix.code.languages import Language
-from upfix.code.tokens import MARGIN_CLOSER
 
 Span = tuple[int, int]
 Wanted = Callable[[int, int], bool]
 """Does this range of bytes matter to the caller?"""
 
 DIRECTIVE = rb"\#(?:[^\n\\/\"]++|\\\r?\n|/\*.*?\*/|//[^\n]*+|\"(?:[^\"\\\n]|\\.)*+\"|[^\n])*+"
+MARGIN_CLOSER = re.compile(rb"\n\}(?=\r?\n)")
+"""A closing brace alone at the margin, which mostly ends a function."""
 _CONDITIONAL = re.compile(rb"#\s*(if|el|endif)")
 
 

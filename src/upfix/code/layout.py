@@ -36,8 +36,13 @@ class Style:
         return b"\t" * (columns // _TAB) + b" " * (columns % _TAB) if self.tabs else b" " * columns
 
 
-@lru_cache(maxsize=8)
 def style_of(text: bytes) -> Style:
+    """By the file's end, which is quick however long it is."""
+    return _style_of(text[-_SAMPLE:])
+
+
+@lru_cache(maxsize=32)
+def _style_of(text: bytes) -> Style:
     indents = _INDENTATION.findall(text)
     steps = Counter(b - a for a, b in pairwise(map(width, indents)) if 0 < b - a <= _TAB)
     deep = [indent for indent in indents if width(indent) >= _TAB]
@@ -46,8 +51,7 @@ def style_of(text: bytes) -> Style:
 
 
 def indented_alike(one: bytes, other: bytes) -> bool:
-    """By the files' ends, which is quick however long they are."""
-    first, second = (style_of(text[-_SAMPLE:]) for text in (one, other))
+    first, second = style_of(one), style_of(other)
     return (first.step, first.tabs) == (second.step, second.tabs)
 
 

@@ -17,7 +17,7 @@ _TOP_LEVEL_GAP = re.compile(rb"\n\n\n(?=[a-z@])")
 def skippable(source: bytes, language: Language, spans: Sequence[Span], wanted: Wanted) -> Iterator[Span]:
     """In order."""
     if not language.indented:
-        yield from _blocks(source, language, wanted)
+        yield from _blocks(source, language, wanted) if language.blocks == "braces" else ()
         return
     done = 0
     for start, end in spans:

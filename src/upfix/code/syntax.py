@@ -4,12 +4,12 @@ import importlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import tree_sitter
 
 from upfix.code.blocks import Span
-from upfix.code.declarators import definitions
+from upfix.code.lang.c_functions import all_definitions, definitions
 from upfix.code.languages import CPP, C, Language
 from upfix.code.outline import skippable
 
@@ -34,7 +34,7 @@ class Function:
 
 def parse(source: bytes, language: Language) -> tree_sitter.Tree | None:
     """The syntax tree, or None for a language with no grammar."""
-    return _parser(language).parse(source) if language.grammar else None
+    return _parse(source, language) if language.grammar else None
 
 
 def count_errors(source: bytes, language: Language) -> int:
@@ -61,17 +61,40 @@ def functions(source: bytes, language: Language, within: Sequence[Span] | None =
 
     if not language.grammar or not spans:
         return []
-    if language in (C, CPP):
-        places: Iterable[tuple[str, int, int]] = definitions(source, spans, wanted)
+    if within is None:
+        places = function_spans(source, language)
+    elif language in (C, CPP):
+        places = definitions(source, spans, wanted)
     else:
-        tree = None if within is None else _parse_without(source, language, skippable(source, language, spans, wanted))
-        places = _parsed_functions(source, tree or _parser(language).parse(source), language)
+        tree = _parse_without(source, language, skippable(source, language, spans, wanted))
+        places = list(_parsed_functions(source, tree or _parse(source, language), language))
     found, line, counted = [], 1, 0
     for name, start, end in sorted(places, key=lambda place: place[1]):
         if wanted(start, end):
             line, counted = line + source.count(b"\n", counted, start), start
             found.append(Function(name, start, end, line, line + source.count(b"\n", start, end - 1)))
     return found
+
+
+def function_spans(source: bytes, language: Language) -> list[tuple[str, int, int]]:
+    """The name, start and end of every named function, in order."""
+    if language in (C, CPP):
+        return all_definitions(source)
+    found = _parsed_functions(source, _parse(source, language), language) if language.grammar else ()
+    return sorted(found, key=lambda place: (place[1], -place[2]))
+
+
+def captured_names(source: bytes, language: Language) -> Iterator[tuple[str, int, int]]:
+    """The kind, start and end of each name that the language's `declaration_query` finds."""
+    cursor = tree_sitter.QueryCursor(_query(language.grammar, language.declaration_query))
+    for kind, nodes in cursor.captures(_parse(source, language).root_node).items():
+        if not kind.startswith("_"):
+            yield from ((kind, node.start_byte, node.end_byte) for node in nodes)
+
+
+@lru_cache(maxsize=8)  # a file's functions, its declarations and its errors are asked for in turn
+def _parse(source: bytes, language: Language) -> tree_sitter.Tree:
+    return _parser(language).parse(source)
 
 
 def _parser(language: Language) -> tree_sitter.Parser:
@@ -85,9 +108,8 @@ def _grammar(name: str) -> tree_sitter.Language:
 
 
 @cache
-def _function_query(language: Language) -> tree_sitter.Query:
-    kinds = " ".join(f"({kind})" for kind in language.function_nodes.split())
-    return tree_sitter.Query(_grammar(language.grammar), f"[{kinds}] @function")
+def _query(grammar: str, patterns: str) -> tree_sitter.Query:
+    return tree_sitter.Query(_grammar(grammar), patterns)
 
 
 def _parse_without(source: bytes, language: Language, skipped: Iterable[Span]) -> tree_sitter.Tree | None:
@@ -105,7 +127,9 @@ def _parse_without(source: bytes, language: Language, skipped: Iterable[Span]) -
 
 
 def _parsed_functions(source: bytes, tree: tree_sitter.Tree, language: Language) -> Iterator[tuple[str, int, int]]:
-    for node in tree_sitter.QueryCursor(_function_query(language)).captures(tree.root_node).get("function", []):
+    kinds = " ".join(f"({kind})" for kind in language.function_nodes.split())
+    query = _query(language.grammar, f"[{kinds}] @function")
+    for node in tree_sitter.QueryCursor(query).captures(tree.root_node).get("function", []):
         name, whole = node.child_by_field_name("name") or node.child_by_field_name("operator"), node
         while (holder := whole.parent) and holder.type in _HOLDERS and not _declares_several(holder):
             name = name or next(filter(None, map(holder.child_by_field_name, _NAMING_FIELDS)), None)

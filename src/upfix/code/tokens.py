@@ -6,12 +6,11 @@ piece and cuts a fragment differently from a whole file, and two versions of one
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache, reduce
-from itertools import accumulate, chain
-from operator import iadd, sub
+from functools import cache, cached_property
+from itertools import accumulate
+from operator import sub
 
-from upfix.code.languages import C, Language
+from upfix.code.languages import Language
 
 # Layout tokens of indented languages. They cover no source, and no real token can be spelled like them.
 NEWLINE, INDENT, DEDENT = b"\n", b"\n>", b"\n<"
@@ -21,24 +20,11 @@ STATEMENT_ENDS = frozenset((b";", b"{", b"}", *LAYOUT))
 
 _WORD = rb"[\w$\x80-\xff]++"
 _OPERATOR = rb"->|\+\+|--|&&|\|\||::|=>|<<=?|>>=|[=!]==|[-+*/%&|^<>=!:]=|>>|\S"
-_NAME = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
 _IF_ZERO = re.compile(rb"#[ \t]*if[ \t(]+(?:0|false)[ \t)]*(?:&&[^|\n]*|/[/*].*)?\r?$", re.MULTILINE)
 _CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*+(if|else|elif|endif).*")
 LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 """One that no backslash continues."""
-MARGIN_CLOSER = re.compile(rb"\n\}(?=\r?\n)")
-"""A closing brace alone at the margin, which mostly ends a function."""
 BOM = b"\xef\xbb\xbf"
-
-KEYWORDS = frozenset(
-    b"""abstract and as assert async auto await bool boolean break byte case catch chan char class const constexpr
-    continue def default defer define defined del delete do double elif else endif enum except export extends extern
-    false False final finally float for from func function go goto if ifdef ifndef implements import in include inline
-    instanceof int interface is lambda let long namespace new nil None not null NULL nullptr or package pass private
-    protected public raise range register return self short signed sizeof static struct super switch synchronized
-    template this throw throws true True try typedef typename typeof undef union unsigned using var virtual void
-    volatile while with yield""".split()
-)
 
 
 class Tokens:
@@ -48,8 +34,9 @@ class Tokens:
         self.source = source
         self.language = language
         live = blank_disabled(source) if language.preprocessed else source
-        self._pieces = list(_pieces(b"   " + live[3:] if live.startswith(BOM) else live, language))
-        self.texts: list[bytes] = reduce(iadd, (piece.texts for _, piece in self._pieces), [])
+        self._live = b"   " + live[3:] if live.startswith(BOM) else live
+        self.texts: list[bytes] = list(filter(None, _lexer(language, b"(").findall(self._live)))
+        self._as_written = self.texts
         if language.indented:
             self._add_layout()
         if b"\r" in source:
@@ -60,11 +47,12 @@ class Tokens:
 
     @cached_property
     def ends(self) -> list[int]:
-        return list(chain.from_iterable(map(offset.__add__, piece.ends) for offset, piece in self._pieces))
+        with_gaps = _lexer(self.language, b"(?:").findall(self._live)
+        return list(accumulate(map(len, with_gaps[: len(self._as_written)])))
 
     @cached_property
     def starts(self) -> list[int]:
-        return list(chain.from_iterable(map(offset.__add__, piece.starts) for offset, piece in self._pieces))
+        return list(map(sub, self.ends, map(len, self._as_written)))
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -82,16 +70,6 @@ class Tokens:
     def gap(self, index: int) -> bytes:
         """The spacing and comments before the token at `index`, or after the last token."""
         return self.source[self.ends[index - 1] if index else 0 : self.starts[index] if index < len(self) else None]
-
-    def break_before(self, index: int) -> int:
-        """How clean a cut before this token is: 0 within a line, more at its start, most after an empty line."""
-        if not 0 < index < len(self):
-            return 4
-        if self.texts[index] in LAYOUT:
-            return int(self.texts[index] == DEDENT)
-        gap = self.gap(index)
-        ends_statement = self.texts[index - 1] in STATEMENT_ENDS and self.texts[index] != b"}"
-        return 2 * (b"\n" in gap) + ends_statement + (gap.count(b"\n") > 1)
 
     def _add_layout(self) -> None:
         """Mark logical lines and blocks, and drop docstrings, which are comments in all but syntax."""
@@ -126,54 +104,12 @@ class Tokens:
         return lines
 
 
-@lru_cache(maxsize=1 << 16)
-def is_name(token: bytes) -> bool:
-    """Is this an identifier that a programmer chose?"""
-    return token not in KEYWORDS and _NAME.fullmatch(token) is not None
-
-
 def blanked(source: bytes, spans: list[tuple[int, int]]) -> bytes:
     """`source` with spaces over `spans`, so that every offset and line number holds."""
     result = bytearray(source)
     for start, end in spans:
         result[start:end] = re.sub(rb"[^\n]", b" ", source[start:end])
     return bytes(result)
-
-
-class _Piece:
-    """The tokens of a stretch of source. Versions of a file share most stretches, and so most of the work."""
-
-    def __init__(self, source: bytes, language: Language) -> None:
-        self._source, self._language = source, language
-        self.texts: list[bytes] = list(filter(None, _lexer(language, b"(").findall(source + b"\n\0")))
-        self.ends_in_code = self.texts[-1:] == [b"\0"]
-        if self.ends_in_code:
-            self.texts.pop()
-
-    @cached_property
-    def ends(self) -> list[int]:
-        with_gaps = _lexer(self._language, b"(?:").findall(self._source)
-        return list(accumulate(map(len, with_gaps[: len(self.texts)])))
-
-    @cached_property
-    def starts(self) -> list[int]:
-        return list(map(sub, self.ends, map(len, self.texts)))
-
-
-_piece = lru_cache(maxsize=8192)(_Piece)
-
-
-def _pieces(source: bytes, language: Language) -> Iterator[tuple[int, _Piece]]:
-    """Each with its offset."""
-    done = 0
-    # Only in C does no string run over a line's end, so that a piece can be lexed without what follows it.
-    for cut in MARGIN_CLOSER.finditer(source) if language is C else ():
-        piece = _piece(source[done : cut.end()], language)
-        if not piece.ends_in_code:
-            break
-        yield done, piece
-        done = cut.end()
-    yield done, _Piece(source[done:], language)
 
 
 @cache

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from upfix.code.languages import Language
-from upfix.code.tokens import Tokens, is_name
+from upfix.code.languages import LANGUAGES, Language
+from upfix.code.tokens import Tokens
 from upfix.dataset.records import ChangedFile, Contents, code_files, own_patches
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.model import Fix, Role
@@ -73,11 +73,16 @@ def _condition_edit(gone: list[tuple[bytes, ...]], come: list[tuple[bytes, ...]]
     yield f"{action} on {names}" if names else action
 
 
+def _is_name(word: bytes) -> bool:
+    """A fix's lines are counted together, whatever their files' languages."""
+    return all(language.is_name(word) for language in LANGUAGES)
+
+
 def _tested_names(line: tuple[bytes, ...]) -> Iterator[bytes]:
     for text, following in zip(line, (*line[1:], b""), strict=True):
         if text in (b"{", b"return", b"goto", b"throw"):
             return
-        if is_name(text) and text not in _TYPES and following not in (b"(", b".", b"->", b"::"):
+        if _is_name(text) and text not in _TYPES and following not in (b"(", b".", b"->", b"::"):
             yield text
 
 
@@ -94,7 +99,7 @@ def _calls(line: tuple[bytes, ...]) -> Iterator[bytes]:
     if line[0] in (b"def", b"func", b"static", b"extern", b"public", b"private", b"protected"):
         return
     for before, text, following in zip((b"", *line), line, line[1:], strict=False):
-        if following == b"(" and is_name(text) and before not in _BEFORE_DECLARED_NAMES and not is_name(before):
+        if following == b"(" and _is_name(text) and before not in _BEFORE_DECLARED_NAMES and not _is_name(before):
             yield text
 
 

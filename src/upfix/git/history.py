@@ -14,7 +14,7 @@ import pygit2
 from upfix.code.fingerprint import fingerprint, telling, version_fingerprinter
 from upfix.code.languages import Language, is_binary, language_of
 from upfix.code.paths import is_ancillary
-from upfix.errors import GitError
+from upfix.errors import GitError, MissingContentError
 from upfix.git.repository import PUBLISHED, Repository, printable
 from upfix.history import FileHistory, Version, pack_statements
 
@@ -185,8 +185,11 @@ class HistoryReader:
         self._repository.prefetch(blob for row in rows for blob in (row.parents[0], row.blob) if blob)
 
         def lost(row: _Row) -> set[bytes]:
-            before = statements & self._statements(row.parents[0], row.path, language)
-            return before - self._statements(row.blob, row.path, language) if row.blob else before
+            try:
+                before = statements & self._statements(row.parents[0], row.path, language)
+                return before - self._statements(row.blob, row.path, language) if row.blob else before
+            except MissingContentError:  # to take it for a source costs only a look into the tree's copy of it
+                return statements
 
         return [row.path for row in rows if len(lost(row)) >= min(3, len(statements))]
 

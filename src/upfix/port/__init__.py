@@ -1,12 +1,12 @@
 """Upstream's patches, adapted to a tree.
 
-`porter` orders the patches of many fixes, and `patch` takes one of them, as a `draft`, through these steps:
+`porter` orders the patches of many fixes, and `ladder` takes one of them, as a `draft`, through these steps:
 
-1. Merging: `files`, `token_merge`, `spots`, `render`, `renames`, and the model's `adapter`.
+1. Merging: `files`, then `functions`, then `merge` for statements and `inline` for tokens. `insertion` places new code,
+   `assemble` and `render` lay it out, and the model's `adapter` takes what is left.
 2. Bringing in what the code lacks: `prerequisites`, `uses`, `pieces`, `movable`, `providers`, `imports`, `roots`.
-3. Checking that it fits: `function_misfits`, `name_misfits`, `call_misfits`.
+3. Checking each `edited` file: `verify` lists the checks of `hazards`, `names` and `calls`.
 4. Tests, documents and build files: `extras`.
 
-`statements`, `brackets`, `variables`, `definitions`, `bindings` and `changes` read a file's tokens for those steps.
 `check` and `rescue` run the user's command. `conflicts`, `commits` and `series` make what is handed back.
 """

@@ -7,6 +7,7 @@ from upfix.code.layout import line_end_of
 from upfix.llm import BadReplyError, Client
 from upfix.port.draft import Draft, Stuck
 from upfix.results import Rung
+from upfix.scan.hunks import diff_text
 
 _LINES_AROUND = 40
 _INSTRUCTIONS = """You backport one hunk of an upstream security patch to an older or forked version of the code.
@@ -26,15 +27,16 @@ def adapt_stuck(draft: Draft, client: Client) -> None:
 
 
 def _adapt(draft: Draft, stuck: Stuck, client: Client) -> bool:
-    hunk, path, reading = stuck.judged.hunk, stuck.judged.path, stuck.judged.reading
-    if hunk is None or path is None or reading is None:
+    hunk, path, facts = stuck.judged.hunk, stuck.judged.path, stuck.judged.facts
+    if hunk is None or path is None or facts is None:
         return False
-    original, source = draft.original(path), draft.source(path)
-    growth = abs(len(source.line_starts) - len(original.line_starts))
-    first, last = original.line(reading.at) - _LINES_AROUND, original.line(reading.end) + _LINES_AROUND
-    window = source.lines(first - growth, last + growth)
+    source, (start, end) = draft.unit(path), facts.span
+    growth = abs(len(source.source) - len(facts.part.unit.source))  # from the hunks that did fit
+    window = source.lines_around(max(start - growth, 0), end + growth, _LINES_AROUND)[1]
     code = window.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
-    question = f"Commit message:\n{draft.patch.message[:2000]}\n\nHunk:\n{hunk.text}\n\nCode, from {path}:\n{code}"
+    question = (
+        f"Commit message:\n{draft.patch.message[:2000]}\n\nHunk:\n{diff_text(hunk)}\n\nCode, from {path}:\n{code}"
+    )
     try:
         reply = client.ask(_INSTRUCTIONS, question, Adaptation, check=partial(_faults, code), max_tokens=4000)
     except BadReplyError:
@@ -43,7 +45,7 @@ def _adapt(draft: Draft, stuck: Stuck, client: Client) -> bool:
     if not old or old == new or old not in window:
         return False
     draft.contents[path] = source.source.replace(window, window.replace(old, new, 1), 1)
-    draft.notes.append(f"the model {client.model} wrote the change to {hunk.function or path}; review it")
+    draft.notes.append(f"the model {client.model} wrote the change to {hunk.name or path}; review it")
     draft.reach(Rung.MODEL)
     return True
 

@@ -7,17 +7,17 @@ from upfix.code.languages import language_of
 from upfix.model import Patch
 from upfix.port.draft import Stuck
 from upfix.results import Conflict
+from upfix.scan.evidence import excerpt
+from upfix.scan.hunks import diff_text
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.scanner import excerpt
 
 _MOST_COMMITS = 5
-_LINES_AROUND = 4
 
 
 def explain(judge: Judge, patch: Patch, stuck: Stuck) -> Conflict:
     judged = stuck.judged
-    line, _, text = excerpt(judge, judged)
-    hunk = judged.hunk.text if judged.hunk else ""
+    line, _, text = excerpt(judged)
+    hunk = diff_text(judged.hunk) if judged.hunk else ""
     commits = _differing_commits(judge, judged, text)
     return Conflict(patch.commit, judged.path or judged.change.path, line, stuck.reason, hunk, text, commits)
 
@@ -27,9 +27,9 @@ def _differing_commits(judge: Judge, judged: Judged, tree_text: str) -> tuple[st
     change, history = judged.change, judge.histories.get(judged.change.path)
     if history is None or judged.hunk is None or judged.path is None:
         return ()
-    their_text = "\n".join(row[1:] for row in judged.hunk.text.split("\n") if not row.startswith("+"))
+    their_text = "\n".join(row[1:] for row in diff_text(judged.hunk).split("\n") if not row.startswith("+"))
     theirs, own = (set(map(crc32, fingerprint(t.encode(), language_of(change.path)))) for t in (their_text, tree_text))
-    base = judge.nearest(change, judge.tree.read(judged.path) or b"")[1]
+    base = judge.nearest(change, judged.path)[1]
     since = sorted(history.ancestors(change.old_blob) - history.ancestors(base))
     versions = (history.versions[position] for position in since)
     found = [v for v in versions if len(v.parents) <= 1 and (v.gains(theirs - own) or v.loses(own - theirs))]

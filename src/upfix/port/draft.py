@@ -1,22 +1,21 @@
 """One patch's port while it is being made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from upfix.code.languages import language_of
-from upfix.code.layout import indented_alike
-from upfix.code.merge import merge_lines
+from upfix.code.renames import Phrase
+from upfix.code.statements import Statement
+from upfix.code.unit import Part, Unit, unit_of
 from upfix.model import FileChange, Patch
-from upfix.port.renames import Renames
-from upfix.port.token_merge import TokenMerge
 from upfix.results import FileEdit, PortedPatch, Rung
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.signature import Signature, sign
-from upfix.scan.source import Source, source_of
 
 
 @dataclass(frozen=True, slots=True)
 class Stuck:
+    """A hunk that could not be placed."""
+
     judged: Judged
     reason: str
 
@@ -34,7 +33,11 @@ class Draft:
     judge: Judge
     """Of the tree before this patch."""
     patch: Patch
-    renames: Renames
+    later: Sequence[Patch]
+    """The patches that follow it in its fix."""
+    hunks: Sequence[Judged]
+    """What a scan says of the patch in that tree."""
+    renames: dict[Phrase, Phrase] = field(default_factory=dict)
     """Those that the tree's other files have shown."""
     contents: dict[str, bytes | None] = field(default_factory=dict)
     origins: dict[str, FileChange] = field(default_factory=dict)
@@ -46,54 +49,32 @@ class Draft:
     def read(self, path: str) -> bytes | None:
         return self.contents[path] if path in self.contents else self.judge.tree.read(path)
 
-    def source(self, path: str) -> Source:
-        return source_of(self.read(path) or b"", language_of(path))
+    def write(self, path: str, content: bytes | None, origin: FileChange) -> None:
+        self.contents[path] = content
+        self.origins[path] = origin
 
-    def original(self, path: str) -> Source:
-        return source_of(self.judge.tree.read(path) or b"", language_of(path))
+    def unit(self, path: str) -> Unit:
+        return unit_of(self.read(path) or b"", language_of(self.origins[path].path if path in self.origins else path))
 
-    def sides(self, change: FileChange) -> tuple[Source, Source]:
+    def original(self, path: str) -> Unit:
+        return unit_of(self.judge.tree.read(path) or b"", self.unit(path).language)
+
+    def sides(self, change: FileChange) -> tuple[Unit, Unit]:
         """Upstream's file before and after the patch."""
-        contents = [self.judge.archive.content(blob) if blob else b"" for blob in (change.old_blob, change.new_blob)]
-        if contents[0] is None or contents[1] is None:
+        before, after = (
+            self.judge.archive.content(blob) if blob else b"" for blob in (change.old_blob, change.new_blob)
+        )
+        if before is None or after is None:
             raise RefusedError(f"upstream's {change.path} is not in the store")
-        return source_of(contents[0], language_of(change.path)), source_of(contents[1], language_of(change.path))
+        return unit_of(before, language_of(change.path)), unit_of(after, language_of(change.path))
 
     def reach(self, rung: Rung) -> None:
         self.rung = max(self.rung, rung, key=list(Rung).index)
 
-    def token_merge(self, signature: Signature, before: Source, after: Source, path: str) -> TokenMerge:
-        own = source_of(self.read(path) or b"", before.language)
-        return TokenMerge(signature, before, after, own, self.renames, partial(self._was_upstreams, path))
-
-    def _was_upstreams(self, path: str, statements: set[bytes]) -> bool:
-        """Did upstream have each of some statements of the tree's, at some time before the patch?"""
-        changes = (c for c in self.patch.files if c.path in self.judge.histories and self.judge.path_of(c) == path)
-        if (change := next(changes, None)) is None:
-            return False
-        return self.judge.histories[change.path].once_had(change.old_blob, statements)
-
-    def carry_over(self, before: Source, after: Source, path: str) -> bool:
-        """Make a change of upfix's own devising, whole or not at all."""
-        merged = self.merge_lines(before, after, path) or self._merge_tokens(before, after, path)
-        if merged is None or merged == self.read(path):
-            return False
-        self.contents[path] = merged
-        return True
-
-    def merge_lines(self, before: Source, after: Source, path: str) -> bytes | None:
-        """Where the tree indents in another way, a merge of tokens that gives the same text lays it out."""
-        own = self.read(path) or b""
-        merged = merge_lines(before.source, after.source, own)
-        if merged is None or indented_alike(own, before.source):
-            return merged
-        restyled = self._merge_tokens(before, after, path)
-        return restyled if restyled and restyled.split() == merged.split() else merged
-
-    def _merge_tokens(self, before: Source, after: Source, path: str) -> bytes | None:
-        signature = sign(before.source, after.source, after.language)
-        result = self.token_merge(signature, before, after, path).merge(signature.hunks)
-        return None if result.stuck else result.content
+    def was_upstreams(self, change: FileChange, part: Part, statement: Statement) -> bool:
+        """Did upstream have one of the tree's statements at some time before the patch?"""
+        history = self.judge.histories.get(change.path)
+        return history is not None and history.once_had(change.old_blob, part.body.fingerprint(statement, statement))
 
     @property
     def edits(self) -> tuple[FileEdit, ...]:
@@ -107,3 +88,7 @@ class Draft:
     def ported(self) -> PortedPatch:
         """For no fix yet."""
         return PortedPatch(self.patch, (), self.judge.root, self.rung, self.edits, tuple(dict.fromkeys(self.notes)))
+
+
+def shown(name: bytes) -> str:
+    return name.decode(errors="replace")

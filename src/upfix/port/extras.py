@@ -4,13 +4,12 @@ import posixpath
 
 from upfix.code.languages import is_binary
 from upfix.code.merge import merge_lines
-from upfix.code.tokens import is_name
+from upfix.code.resolve import declarations
+from upfix.code.tokens import Tokens
 from upfix.model import FileChange
-from upfix.port.definitions import definitions_of
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.uses import Use, tree_has
+from upfix.port.uses import Need, Use, tree_has
 from upfix.scan.judge import judged_files
-from upfix.scan.source import source_of
 
 
 def port_extras(draft: Draft) -> None:
@@ -53,7 +52,7 @@ def _port(draft: Draft, change: FileChange, path: str, left_out: list[FileChange
     merged = merge_lines(before.source, after.source, own)
     if merged is None or _mentioned(draft, change, left_out) or _lacks_helper(draft, change, own, merged):
         return False
-    draft.contents[path], draft.origins[path] = merged if change.new_blob else None, change
+    draft.write(path, merged if change.new_blob else None, change)
     return True
 
 
@@ -62,9 +61,9 @@ def _lacks_helper(draft: Draft, change: FileChange, own: bytes, merged: bytes) -
     before = draft.sides(change)[0]
     if not before.language.grammar or own == before.source:
         return False
-    novel = source_of(merged, before.language).vocabulary - source_of(own, before.language).vocabulary
-    names = filter(is_name, novel & before.vocabulary)
-    return any(definitions_of(n, before) or not tree_has(draft, Use(change.path, n, member=True)) for n in names)
+    novel = set(Tokens(merged, before.language).texts).difference(Tokens(own, before.language).texts)
+    names = [name for name in sorted(novel) if before.language.is_name(name) and before.has(name)]
+    return any(declarations(before, name) or not tree_has(draft, Need(change.path, Use(name, b"."))) for name in names)
 
 
 def _mentioned(draft: Draft, change: FileChange, files: list[FileChange]) -> str:

@@ -1,39 +1,46 @@
-"""Ports a patch's code files: by lines where that is safe, else by tokens."""
+"""Ports a patch's code files: chooses the hunks that the tree needs, and adds, deletes and renames files."""
 
 import posixpath
-import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from upfix.code.brackets import depths
+from upfix.code.hunks import Hunk
+from upfix.code.imports import imports_of, modules_of, uses_outside_imports
 from upfix.code.languages import is_binary
 from upfix.code.merge import merge_lines
-from upfix.code.tokens import is_name
+from upfix.code.resolve import declarations
+from upfix.code.unit import Part, Unit, unit_of
 from upfix.model import FileChange
-from upfix.port.bindings import garbles_imports, only_imports
-from upfix.port.brackets import enclosing_opener, group_end
-from upfix.port.draft import Draft, RefusedError, Stuck
-from upfix.port.imports import with_includes
-from upfix.port.token_merge import TokenMerge
+from upfix.port.draft import Draft, RefusedError, Stuck, shown
+from upfix.port.functions import FileMerge
+from upfix.port.imports import garbles_imports, with_includes
 from upfix.results import Rung, Status
+from upfix.scan.facts import FAIR_CONTEXT, Facts
+from upfix.scan.hunks import is_supporting, only_imports
 from upfix.scan.judge import Judged, judged_files
-from upfix.scan.signature import Hunk, Signature
-from upfix.scan.source import Source, source_of
-from upfix.scan.verdict import FAIR_FIT
+from upfix.scan.rules import Weight, taken_back_by_the_fix
+
+Merger = Callable[[Draft, FileChange, str, Sequence[Judged]], None]
+"""Merges some hunks of one of the patch's files into one of the tree's. What does not fit goes to `Draft.stuck`."""
 
 
-def port_code(draft: Draft, hunks: Sequence[Judged]) -> None:
-    """What cannot be placed goes to `draft.stuck`."""
-    by_file: defaultdict[FileChange, defaultdict[str | None, list[Judged]]] = defaultdict(lambda: defaultdict(list))
-    for judged in hunks:
-        by_file[judged.change][judged.path].append(judged)
-    for change, by_path in by_file.items():
-        for path, own_hunks in by_path.items():
-            if path and change.new_blob is None:
-                _delete(draft, change, path, own_hunks)
-            elif path:
-                _merge(draft, change, path, own_hunks, whole=len(by_path) == 1)
-            elif change.old_blob:
-                draft.notes.append(f"left out {change.path}, which this copy does not have")
+def port_code(draft: Draft, merger: Merger) -> None:
+    by_file: defaultdict[tuple[FileChange, str | None], list[Judged]] = defaultdict(list)
+    for judged in draft.hunks:
+        by_file[judged.change, judged.path].append(judged)
+    for (change, path), hunks in by_file.items():
+        if path is None:
+            draft.notes += [f"left out {change.path}, which this copy does not have"] if change.old_blob else []
+        elif change.new_blob is None:
+            _delete(draft, change, path, hunks)
+        elif draft.read(path) == draft.sides(change)[0].source and not draft.renames:
+            draft.write(path, draft.sides(change)[1].source, change)
+        elif hunks[0].hunk is None:
+            _merge_without_statements(draft, change, path, hunks[0])
+        else:
+            merger(draft, change, path, hunks)
     for change in judged_files(draft.patch):
         if change.old_blob is None and draft.judge.path_of(change) is None:
             _add(draft, change)
@@ -41,120 +48,155 @@ def port_code(draft: Draft, hunks: Sequence[Judged]) -> None:
             _rename(draft, change)
 
 
-def _merge(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged], *, whole: bool) -> None:
+def merge_whole_file(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged]) -> None:
+    """A `Merger` that does as git does."""
     before, after = draft.sides(change)
-    signature = draft.judge.archive.signature(change)
-    if signature is None or not signature.hunks:
-        _merge_without_tokens(draft, path, hunks[0], signature)
-        return
-    own = draft.source(path)
-    token_merge = draft.token_merge(signature, before, after, path)
-    rewritten = any(judged.status is Status.FIXED and not (judged.reading and judged.reading.exact) for judged in hunks)
-    if whole and not rewritten and (merged := draft.merge_lines(before, after, path)) is not None:
-        pristine = own.source == before.source and not draft.renames
-        needed = [judged.hunk for judged in hunks if judged.hunk and _is_needed(judged)]
-        if pristine or not (
-            token_merge.renames(needed) or garbles_imports(own, source_of(merged, own.language), after)
-        ):
-            _record(draft, change, path, merged)
-            return
-    _merge_tokens(draft, change, path, {judged.hunk: judged for judged in hunks if judged.hunk}, token_merge)
+    if (merged := merge_lines(before.source, after.source, draft.read(path) or b"")) is None:
+        draft.stuck.append(Stuck(hunks[0], "the tree has changed the lines that the patch changes"))
+    else:
+        draft.write(path, merged, change)
 
 
-def _merge_without_tokens(draft: Draft, path: str, judged: Judged, signature: Signature | None) -> None:
-    """A change to a binary file, or to comments and spacing alone."""
-    before, after = (side.source for side in draft.sides(judged.change))
-    own = draft.read(path) or b""
-    merged = merge_lines(before, after, own) if own == before or not is_binary(own) else None
-    if merged is None and signature is None and judged.status is not Status.FIXED:
-        draft.stuck.append(Stuck(judged, "it is not text, and the tree's differs from upstream's"))
-    _record(draft, judged.change, path, merged or own)
-
-
-def _merge_tokens(draft: Draft, change: FileChange, path: str, hunks: dict[Hunk, Judged], merger: TokenMerge) -> None:
-    """Imports that do not fit are left out, since those that the ported code needs are added afterwards."""
+def merge_functions(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged], *, try_lines: bool) -> None:
+    """A `Merger`. Imports that do not fit are left out, since those that the ported code needs are added afterwards."""
     before, after = draft.sides(change)
-    imports = [hunk for hunk in hunks if only_imports(hunk, before, after)]
-    todo = [hunk for hunk in hunks if _is_needed(hunks[hunk])]
-    result = merger.merge(todo)
-    merged = source_of(result.content, after.language)
-    garbled = garbles_imports(draft.source(path), merged, after)
-    unfit = [hunk for hunk in imports if garbled or hunk in result.stuck]
-    unfit += [hunk for hunk in result.stuck if _adapts_absent_call(hunks[hunk], before, merged)]
-    if idle := [hunk for hunk in todo if hunk in unfit or _is_idle(hunk, before, after, merged, result.stuck)]:
-        todo = [hunk for hunk in todo if hunk not in idle]
-        result = merger.merge(todo)
-    content = result.content
-    for hunk, judged in hunks.items():
-        if hunk in result.stuck:
-            draft.stuck.append(Stuck(judged, result.stuck[hunk]))
-        elif hunk not in todo and hunk in imports:
-            content = with_includes(content, before, after, hunk)
-        elif hunk not in todo and judged.status is not Status.FIXED:
-            place = hunk.function or f"line {hunk.line}"
-            draft.notes.append(f"left out the hunk at {place} of {change.path}, which this copy has no code or use for")
-    spellings = ((b"".join(old), b"".join(new)) for old, new in result.renames.items())
-    draft.notes += [f"wrote {new.decode()} for {old.decode()}" for old, new in spellings if (old + new).isascii()]
-    draft.reach(Rung.TOKENS)
-    _record(draft, change, path, content)
+    own = unit_of(draft.read(path) or b"", before.language)
+    merge = FileMerge(before, after, own, draft.renames, partial(draft.was_upstreams, change), try_lines)
+    judged_of = {judged.hunk: judged for judged in reversed(hunks) if judged.hunk}
+    targets: defaultdict[Hunk, list[Part]] = defaultdict(list)
+    for judged in filter(_is_needed, hunks):
+        assert judged.hunk
+        targets[judged.hunk] += [_in_unit(judged.facts.part, own)] if judged.facts else []
+    merged = unit_of(merge.merge(targets), own.language)
+    garbled = any(map(only_imports, targets)) and garbles_imports(own, merged, after)
+    imports = [hunk for hunk in targets if only_imports(hunk)]
+    unfit = [
+        hunk
+        for hunk in imports
+        if garbled or hunk in merge.stuck or (merge.adapted and _is_among_other_imports(judged_of[hunk]))
+    ]
+    unfit += [
+        hunk
+        for hunk in merge.stuck
+        if judged_of[hunk].weight is Weight.NONE or _adapts_absent_call(judged_of[hunk], own)
+    ]
+    if idle := [hunk for hunk in targets if hunk in unfit or _is_idle(hunk, merged, ported=hunk not in merge.stuck)]:
+        merged = unit_of(merge.merge({h: parts for h, parts in targets.items() if h not in idle}), own.language)
+    for hunk, judged in reversed(judged_of.items()):
+        if hunk in merge.stuck:
+            draft.stuck.append(Stuck(judged, merge.stuck[hunk]))
+        elif hunk in unfit and only_imports(hunk):
+            merged = with_includes(merged, hunk)
+        elif (hunk in idle or hunk not in targets) and judged.status is not Status.FIXED and not only_imports(hunk):
+            place = hunk.function.part.title
+            draft.notes.append(f"left out a hunk in {place} of {change.path}, which this copy has no code or use for")
+    draft.notes += [f"wrote {shown(b''.join(new))} for {shown(b''.join(old))}" for old, new in merge.renames.items()]
+    draft.reach(Rung.TOKENS if merge.adapted else Rung.LINES)
+    draft.write(path, merged.source, change)
+
+
+def _in_unit(part: Part, unit: Unit) -> Part:
+    """The same function, where another of the patch's files has been merged into its file since the scan."""
+    if part.unit is unit:
+        return part
+    namesakes = unit.by_name.get(part.name, [])
+    if len(namesakes) != len(part.unit.by_name[part.name]):
+        raise RefusedError(f"two of the patch's files change {part.title} in ways that do not fit together")
+    return namesakes[part.unit.by_name[part.name].index(part)]
 
 
 def _is_needed(judged: Judged) -> bool:
     """Code that is not here needs no fix, but a function that is here may, and so may a new declaration."""
-    if judged.status is not Status.ABSENT or judged.hunk is None or judged.already:
+    hunk, facts = judged.hunk, judged.facts
+    if hunk and facts and judged.status is Status.FIXED and only_imports(hunk):
+        return facts.progress < 1
+    if hunk is None or judged.status is not Status.ABSENT:
         return not judged.status.clean
-    changes = judged.hunk.changes
-    if judged.reading and judged.reading.same_function:
-        return any(change.b_start < change.b_end for change in changes)
-    return not judged.hunk.function and all(change.a_start == change.a_end for change in changes)
-
-
-def _adapts_absent_call(judged: Judged, before: Source, own: Source) -> bool:
-    """Does a hunk only change the arguments of a function that the tree's file never calls, in one that it lacks?"""
-    hunk, reading = judged.hunk, judged.reading
-    if not (hunk and hunk.function) or (reading and (reading.same_function or reading.fit >= FAIR_FIT)):
+    if judged.rule == taken_back_by_the_fix.__name__:  # so that the tree is sound after each patch
+        return facts is not None
+    if facts is None or facts.progress == 1 or not facts.same_function:
         return False
-    opener = enclosing_opener(before, hunk.start, hunk.function_start)
-    if opener is None or before.texts[opener] != b"(" or group_end(before, opener + 1) < hunk.end:
+    return bool(hunk.new) if hunk.name else not hunk.old
+
+
+def _is_among_other_imports(judged: Judged) -> bool:
+    """Then a new import goes by the order of the tree's. One that gives a name another source must be merged."""
+    facts = judged.facts
+    if facts is None or (facts.context == 1 and _has_only_upstreams(facts)):
         return False
-    callee, caller = before.texts[opener - 1], hunk.function.rpartition(":")[2].encode()
-    return is_name(callee) and own.vocabulary.isdisjoint((callee, caller))
+    before, after = facts.hunk.function.units
+    new = [item for item in imports_of(after) if item.module not in modules_of(item.name, before)]
+    return all(
+        item.name and not modules_of(item.name, before) and any(uses_outside_imports(after, item.name)) for item in new
+    )
 
 
-def _is_idle(hunk: Hunk, before: Source, after: Source, merged: Source, stuck: Collection[Hunk]) -> bool:
+def _has_only_upstreams(facts: Facts) -> bool:
+    theirs = {statement.words for statement in facts.hunk.function.diff.before.code}
+    return theirs.issuperset(facts.code)
+
+
+def _adapts_absent_call(judged: Judged, own: Unit) -> bool:
+    """Does a hunk only change the arguments of functions that the tree's file never calls?"""
+    hunk, facts = judged.hunk, judged.facts
+    if hunk is None or (facts and not facts.same_function and facts.context >= FAIR_CONTEXT):
+        return False
+    for row in hunk.rows:
+        if not (row.old and row.new):
+            return False
+        outside = [[word for word, depth in depths(side.words) if not depth] for side in (row.old, row.new)]
+        callees = [word for word, following in zip(outside[0], outside[0][1:], strict=False) if following == b"("]
+        if outside[0] != outside[1] or not any(own.language.is_name(name) and not own.has(name) for name in callees):
+            return False
+    return True
+
+
+def _is_idle(hunk: Hunk, merged: Unit, *, ported: bool) -> bool:
     """Is this a declaration not to be ported: a new one whose users were left out, or an old one that is still used?"""
-    if not hunk.supporting:
+    if not is_supporting(hunk) or (only_imports(hunk) and merged.language.imports.bound_name is None):
         return False
-    old, new = before.texts[hunk.start : hunk.end], after.texts[hunk.new_start : hunk.new_end]
-    ported, includes = hunk not in stuck, hunk.imports and after.language.preprocessed
-    brought = [name for name in _declared(new) - before.vocabulary if after.counts[name] > new.count(name)]
-    dropped = [name for name in _declared(old) - after.vocabulary if before.counts[name] > old.count(name)]
-    if brought and not includes and all(merged.counts[name] <= ported * new.count(name) for name in brought):
+    before, after = hunk.function.units
+    old, new = ([word for statement in side for word in statement.words] for side in (hunk.old, hunk.new))
+    brought = [name for name in _declared(hunk, after) if not before.has(name) and after.count(name) > new.count(name)]
+    if brought and all(merged.count(name) <= ported * new.count(name) for name in brought):
         return True
-    still_used = any(merged.counts[name] > (not ported) * old.count(name) for name in dropped)
-    return still_used or not (ported or new)
+    dropped = [name for name in _declared(hunk, before) if not after.has(name) and before.count(name) > old.count(name)]
+    return any(merged.count(name) > (not ported) * old.count(name) for name in dropped) or not (ported or new)
 
 
-def _declared(tokens: Sequence[bytes]) -> set[bytes]:
-    """Names, and those that Go's imports bind."""
-    packages = (re.fullmatch(rb'"(?:[\w.-]+/)*(\w+)"', token) for token in tokens)
-    return {*filter(is_name, tokens), *(package[1] for package in packages if package)}
+def _declared(hunk: Hunk, unit: Unit) -> set[bytes]:
+    """The names that one side of a hunk outside functions declares."""
+    function = hunk.function
+    part, side = (function.before, hunk.old) if unit is function.units[0] else (function.after, hunk.new)
+    if hunk.name:
+        return {part.bare_name} if part else set()
+    names = {word.strip(b'"').rpartition(b"/")[2] for statement in side for word in statement.words}
+    found = (item for name in filter(unit.language.is_name, names) for item in declarations(unit, name))
+    return {item.name for item in found if item.statement in side}
+
+
+def _merge_without_statements(draft: Draft, change: FileChange, path: str, judged: Judged) -> None:
+    """A change to a binary file, or to comments and spacing alone."""
+    before, after = (side.source for side in draft.sides(change))
+    own = draft.read(path) or b""
+    merged = None if is_binary(own) else merge_lines(before, after, own)
+    if merged is None and judged.weight is not Weight.NONE and judged.status is not Status.FIXED:
+        draft.stuck.append(Stuck(judged, "it is not text, and the tree's differs from upstream's"))
+    draft.write(path, merged or own, change)
 
 
 def _add(draft: Draft, change: FileChange) -> None:
     """A new file goes where the copy has its neighbours, or where code that was ported calls for it."""
-    path = draft.judge.copy.expected(change.path)
-    after = draft.sides(change)[1]
-    stem = posixpath.basename(change.path).partition(".")[0].encode(errors="surrogateescape")
-    words = {stem, posixpath.basename(posixpath.dirname(change.path)).encode(errors="surrogateescape") or stem}
+    path, tree, after = draft.judge.copy.expected(change.path), draft.judge.tree, draft.sides(change)[1]
+    stem = posixpath.basename(change.path).partition(".")[0]
+    names = {stem, posixpath.basename(posixpath.dirname(change.path)), *(part.name for part in after.parts)}
     called_for = any(
-        (content or b"").count(word) > (draft.judge.tree.read(edited) or b"").count(word)
+        (content or b"").count(word) > (tree.read(edited) or b"").count(word)
         for edited, content in draft.contents.items()
-        for word in (*words, *(function.name.encode() for function in after.functions))
+        for word in (name.encode(errors="surrogateescape") for name in names if name)
     )
-    tree = draft.judge.tree
     if path and tree.is_inside(path) and (called_for or tree.has_folder(posixpath.dirname(path))):
-        _record(draft, change, path, after.source)
+        draft.write(path, after.source, change)
     elif called_for:
         raise RefusedError(f"it needs the new file {change.path}, which has no place in this copy")
     else:
@@ -162,8 +204,11 @@ def _add(draft: Draft, change: FileChange) -> None:
 
 
 def _delete(draft: Draft, change: FileChange, path: str, hunks: Sequence[Judged]) -> None:
-    if draft.source(path).texts == draft.sides(change)[0].texts or hunks[0].untouched:
-        _record(draft, change, path, None)
+    theirs, own = draft.sides(change)[0], draft.unit(path)
+    known = {statement.words for part in theirs.parts for statement in part.body.code}
+    others = ((part, found) for part in own.parts for found in part.body.code if not found.is_nested_function)
+    if all(found.words in known or draft.was_upstreams(change, part, found) for part, found in others):
+        draft.write(path, None, change)
     else:
         draft.stuck.append(Stuck(hunks[0], "the patch deletes this file, and the tree has changed it"))
 
@@ -175,9 +220,4 @@ def _rename(draft: Draft, change: FileChange) -> None:
         return
     if content := draft.read(old):
         draft.contents[old] = None
-        _record(draft, change, new, content)
-
-
-def _record(draft: Draft, change: FileChange, path: str, content: bytes | None) -> None:
-    draft.contents[path] = content
-    draft.origins[path] = change
+        draft.write(new, content, change)

@@ -13,8 +13,9 @@ from upfix.code.languages import language_of
 from upfix.model import Fix, Patch, Progress, Step, no_progress
 from upfix.port.conflicts import explain
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.patch import Adapter, is_mended, mark_conflicts, port_patch
-from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan
+from upfix.port.ladder import Attempt, mark_conflicts, port_patch, with_adapter
+from upfix.port.verify import why_unmended
+from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
 from upfix.scan.archive import Archive
 from upfix.scan.judge import Judge, judged_files
 from upfix.scan.scanner import Scanner
@@ -34,6 +35,8 @@ class _Job:
     findings: list[Finding] = field(default_factory=list)
     completes: list[Finding] = field(default_factory=list)
     """Those of which it is the last of several patches."""
+    later: tuple[Patch, ...] = ()
+    """The patches that follow it in every fix that needs it."""
 
 
 class _Result(NamedTuple):
@@ -52,7 +55,7 @@ class Porter:
         *,
         named: Collection[str] = (),
         conflicts: bool = False,
-        adapter: Adapter | None = None,
+        adapter: Attempt | None = None,
         progress: Progress = no_progress,
     ) -> None:
         self._scanner = Scanner(Tree(tree), fixes, archive, named, progress)
@@ -106,31 +109,32 @@ class Porter:
 
     def _do(self, job: _Job, findings: Sequence[Finding], earlier: Sequence[FileEdit]) -> tuple[_Result, list[Refusal]]:
         judge, patch = job.judge.after(earlier), job.step.patch
-        outcome = self._outcome(judge, job.step)
+        outcome = self._outcome(judge, job)
         if not isinstance(outcome, RefusedError):
             return _Result(job, outcome.ported if outcome and outcome.edits else None), []
         conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
         refusals = [Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts) for finding in findings]
-        if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch)).edits:
+        if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch, job.later)).edits:
             return _Result(job, draft.ported, tuple(refusals)), []
         return _Result(job, None), refusals
 
-    def _outcome(self, judge: Judge, step: Step) -> Draft | RefusedError | None:
+    def _outcome(self, judge: Judge, job: _Job) -> Draft | RefusedError | None:
         """None where the tree has no need of the patch."""
-        key = step, judge.root, frozenset(judge.tree.edited.items())
+        key = job.step.patch.commit, job.later, judge.root, frozenset(judge.tree.edited.items())
         if key not in self._outcomes:
             try:
-                self._outcomes[key] = None if judge_step(judge, step).status.clean else self._port_step(judge, step)
+                is_done = judge_step(judge, job.step, job.later).status.clean
+                self._outcomes[key] = None if is_done else self._port_step(judge, job.step, job.later)
             except RefusedError as refusal:
                 self._outcomes[key] = refusal
         return self._outcomes[key]
 
-    def _port_step(self, judge: Judge, step: Step) -> Draft:
+    def _port_step(self, judge: Judge, step: Step, later: Sequence[Patch]) -> Draft:
         """By the nearest of the mirrors that will port; the model is the last resort."""
         patches = [step.patch, *step.mirrors]
         for patch in sorted(patches, key=partial(_remoteness, judge)) if step.mirrors else patches:
             try:
-                draft = port_patch(judge, patch)
+                draft = port_patch(judge, patch, later)
             except RefusedError as error:
                 if patch is step.patch:
                     refusal = error
@@ -140,7 +144,7 @@ class Porter:
             return draft
         if self._adapter and refusal.stuck:
             try:
-                return port_patch(judge, step.patch, self._adapter)
+                return port_patch(judge, step.patch, later, [with_adapter(self._adapter)])
             except RefusedError as error:
                 raise RefusedError(f"{refusal}; with the model's help, {error}", refusal.stuck) from None
         raise refusal
@@ -148,9 +152,10 @@ class Porter:
     def _unmended(self, findings: Iterable[Finding], edits: Sequence[FileEdit]) -> Iterator[Refusal]:
         for finding in findings:
             fix = self._fixes[finding.id]
-            status = fix_status(judge_steps(self._judge(finding).after(edits), fix, finding.upstream))
-            if not is_mended(status, (step.patch for step in fix.steps(finding.upstream))):
-                yield Refusal(finding, f"after the port, a scan would say {status}")
+            steps = judge_steps(self._judge(finding).after(edits), fix, finding.upstream)
+            only_deletes = all(change.new_blob is None for step in steps for change in judged_files(step.patch))
+            if fix_status(steps) is not (Status.ABSENT if only_deletes else Status.FIXED):
+                yield Refusal(finding, why_unmended(steps))
 
     def _judge(self, finding: Finding) -> Judge:
         return next(judge for judge in self._scanner.judges[finding.upstream] if judge.root == finding.root)
@@ -161,11 +166,14 @@ class Porter:
         for finding in findings:
             steps = self._fixes[finding.id].steps(finding.upstream)
             keys = [(finding.root, step.patch.commit) for step in steps]
-            for key, step in zip(keys, steps, strict=True):
-                jobs.setdefault(key, _Job(step, self._judge(finding))).findings.append(finding)
+            for number, (key, step) in enumerate(zip(keys, steps, strict=True), 1):
+                later = tuple(other.patch for other in steps[number:])
+                job = jobs.setdefault(key, _Job(step, self._judge(finding), later=later))
+                job.findings.append(finding)
+                job.later = tuple(patch for patch in job.later if patch in later)
                 needs.setdefault(key, set()).update((finding.root, parent) for parent in step.patch.parents)
-            for earlier, later in pairwise(keys):
-                needs[later].add(earlier)
+            for earlier, key in pairwise(keys):
+                needs[key].add(earlier)
             if len(keys) > 1:
                 jobs[keys[-1]].completes.append(finding)
         return [jobs[key] for key in _in_order(jobs, needs)]

@@ -2,117 +2,115 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
-from dataclasses import replace
 
-from upfix.code.headers import standard_header
-from upfix.code.languages import PLAIN, language_of
-from upfix.port.brackets import argument_counts
-from upfix.port.definitions import Kind, definitions_of, shown
-from upfix.port.draft import Draft, RefusedError
-from upfix.port.movable import lacking_locals, movable
+from upfix.code.imports import modules_of
+from upfix.code.languages import language_of
+from upfix.code.match import counterpart, match_bodies
+from upfix.code.renames import Phrase
+from upfix.code.resolve import Declared, declarations
+from upfix.code.unit import Unit
+from upfix.port.draft import Draft, RefusedError, shown
+from upfix.port.edited import edited_files
+from upfix.port.functions import FileMerge
+from upfix.port.movable import movable, only_names_a_value
+from upfix.port.names import unresolved_variables
 from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
 from upfix.port.providers import import_for
-from upfix.port.renames import Renames, learn
-from upfix.port.uses import Use, answers, holders, is_hidden, novel_uses, tree_has
+from upfix.port.uses import Need, accepted_arguments, holders, is_private, needs, tree_has
 from upfix.results import Rung
-from upfix.scan.place import Comparison
-from upfix.scan.signature import unchanged
-from upfix.scan.source import Source
 
 _MOST_PIECES = 6
+"""A fix that needs more is built on a feature, which its own commits should bring."""
 _DEPENDENCY = re.compile(r"(^|/)(vendor|node_modules)/")
 
 
 class RenamedError(Exception):
     """The tree has a name that seemed lacking under another spelling, so the port is to be made again."""
 
-    def __init__(self, renames: Renames) -> None:
+    def __init__(self, renames: dict[Phrase, Phrase]) -> None:
         self.renames = renames
 
 
 def supply(draft: Draft) -> None:
     """Raises `RefusedError` where something is lacking that cannot be brought in."""
-    for path in [path for path in draft.origins if draft.contents[path]]:
-        for name, piece in lacking_locals(draft, path):
-            if draft.carry_over(piece.rest_of_file(), piece.source, path):
-                draft.notes.append(f"brought the variable {shown(name)} into {path}")
-                draft.reach(Rung.PREREQUISITES)
-    settled: set[Use] = set()
+    for file in edited_files(draft):
+        lacking = {variable.name: variable for _, _, variable in unresolved_variables(file)}
+        for name, variable in lacking.items():
+            piece = Piece(draft.origins[file.path].path, file.after, [variable])
+            if only_names_a_value(variable) and _carry_over(draft, piece, file.path):
+                draft.notes.append(f"brought the variable {shown(name)} into {file.path}")
+    settled: set[Need] = set()
     brought = 0
-    while uses := [use for use in _novel_uses(draft) if use not in settled]:
-        settled.update(uses)
-        for use in uses:
-            in_sight = language_of(use.path).preprocessed and _is_ported(draft, use)
-            if not in_sight and not definitions_of(use.name, draft.source(use.path)):
-                import_for(draft, use)
-        doubtful = [use for use in uses if not _is_provided(draft, use)]
-        paths = files_with(draft, {use.name for use in doubtful})
-        for use in doubtful:
-            if not _is_ported(draft, use) and (pieces := _lacking(draft, use, pieces_for(draft, use, paths))):
+    while new := [need for need in _needs(draft) if need not in settled]:
+        settled.update(new)
+        for need in new:
+            in_sight = language_of(need.path).preprocessed and _is_ported(draft, need)
+            if not in_sight and not declarations(draft.unit(need.path), need.use.name):
+                import_for(draft, need)
+        doubtful = [need for need in new if not _is_provided(draft, need)]
+        paths = files_with(draft, {need.use.name for need in doubtful})
+        for need in doubtful:
+            if not _is_ported(draft, need) and (pieces := _lacking(draft, need, pieces_for(draft, need, paths))):
                 if (brought := brought + 1) > _MOST_PIECES:
-                    raise RefusedError(lack_of(draft, use.name, pieces[0]))
-                _bring(draft, use, pieces)
+                    raise RefusedError(lack_of(draft, pieces[0]))
+                _bring(draft, need, pieces)
 
 
-def _novel_uses(draft: Draft) -> Iterator[Use]:
-    for path, content in draft.contents.items():
-        if content and language_of(path) is not PLAIN and language_of(path).name != "Settings":
-            yield from novel_uses(path, draft.original(path), draft.source(path))
+def _needs(draft: Draft) -> list[Need]:
+    files = (file for file in edited_files(draft) if file.merged.language.grammar)
+    return list(dict.fromkeys(need for file in files for need in needs(file)))
 
 
-def _is_ported(draft: Draft, use: Use) -> bool:
-    """Does the port define the name, or the file itself?"""
-    language = language_of(use.path)
-    shared = use.member or language.preprocessed or language.name in ("Go", "Java") or not language.grammar
-    sources = (draft.source(path) for path in draft.contents if shared or path == use.path)
-    return any(_defines(use, source) for source in sources)
+def _is_ported(draft: Draft, need: Need) -> bool:
+    """Does the port declare the name, or the file itself?"""
+    shared = need.use.owner or language_of(need.path).visibility != "file"
+    return any(_declares(need, draft.unit(path)) for path in draft.contents if shared or path == need.path)
 
 
-def _defines(use: Use, source: Source) -> bool:
-    return bool(use.definitions_in(source)) and (not use.fellows or answers(use, source))
+def _declares(need: Need, unit: Unit) -> bool:
+    return bool(need.declarations_in(unit)) and (not need.sibling_fields or need.is_met_by(unit))
 
 
-def _is_provided(draft: Draft, use: Use) -> bool:
+def _is_provided(draft: Draft, need: Need) -> bool:
     """Can that be told without asking upstream's clone?"""
-    if _is_ported(draft, use):
+    use, change = need.use, draft.origins.get(need.path)
+    if _is_ported(draft, need):
         return True
-    change = draft.origins.get(use.path)
-    imported = bool(definitions_of(use.name, draft.source(use.path)))
-    if change and not imported and use.definitions_in(before := draft.sides(change)[0]):
-        if use.member:
-            return any(_defines(use, source) for _, source in holders(draft, use.name, use.path))
-        if _is_private(use.name, before):
+    imported = bool(modules_of(use.name, draft.unit(need.path)))
+    if change and not imported and need.declarations_in(theirs := draft.sides(change)[1]):
+        if use.owner:
+            return any(_declares(need, unit) for _, unit in holders(draft, use.name, need.path))
+        if _serves_its_file_alone(change.old_path, theirs, use.name):
             return False
-    if imported and any(use.definitions_in(draft.source(path)) for path in draft.contents):
+    if imported and any(need.declarations_in(draft.unit(path)) for path in draft.contents):
         return True
-    return bool(language_of(use.path).preprocessed and not use.member and standard_header(use.name)) or tree_has(
-        draft, use
+    return bool(language_of(need.path).imports.standard_import(use.owner, use.name)) or tree_has(draft, need)
+
+
+def _serves_its_file_alone(path: str, unit: Unit, name: bytes) -> bool:
+    """Then another file's like name would not do in its place."""
+    language = unit.language
+    return (
+        is_private(path, unit, name)
+        if language.preprocessed
+        else language.visibility == "file" or language.implicit_this
     )
 
 
-def _is_private(name: bytes, source: Source) -> bool:
-    """Another file's like name would not serve in place of this one."""
-    if source.language.preprocessed:
-        return any(b"static" in source.texts[found.start : found.name_at] for found in definitions_of(name, source))
-    return source.language.name != "Go"
-
-
-def _lacking(draft: Draft, use: Use, pieces: list[Piece]) -> list[Piece]:
-    """Of upstream's definitions, those that the tree should have and has not."""
+def _lacking(draft: Draft, need: Need, pieces: list[Piece]) -> list[Piece]:
+    """Of upstream's declarations, those that the tree should have and has not."""
+    name = need.use.name
     if pieces and all(_is_fetched_elsewhere(draft, piece.path) for piece in pieces):
-        draft.notes.append(f"uses {shown(use.name)}, which must be in your version of {pieces[0].path}")
+        draft.notes.append(f"uses {shown(name)}, which must be in your version of {pieces[0].path}")
         return []
-    if pieces and use.fellows and tree_has(draft, replace(use, fellows=frozenset())):
-        return [piece for piece in pieces if answers(use, piece.source)]
-    if not pieces or use.arguments is None or _is_private(use.name, pieces[0].source):
+    if pieces and need.sibling_fields and tree_has(draft, need._replace(sibling_fields=frozenset())):
+        return [piece for piece in pieces if need.is_met_by(piece.unit)]
+    if not pieces or not need.counts_arguments or _serves_its_file_alone(pieces[0].path, pieces[0].unit, name):
         return pieces
-    for path, source in holders(draft, use.name, use.path):
-        functions = [found for found in definitions_of(use.name, source) if found.kind is not Kind.VARIABLE]
-        if functions and not is_hidden(use.name, path, source):
-            counts = argument_counts(use.name, source)
-            if counts and not any(counts & argument_counts(use.name, piece.source) for piece in pieces):
-                raise RefusedError(f"{shown(use.name)} takes other arguments in this tree's {path}")
+    for path, unit in holders(draft, name, need.path):
+        if (accepted := accepted_arguments(unit, name)) and not is_private(path, unit, name):
+            if not any(need.use.arguments in counts for counts in accepted):
+                raise RefusedError(f"{shown(name)} takes other arguments in this tree's {path}")
             return []
     return pieces
 
@@ -125,24 +123,40 @@ def _is_fetched_elsewhere(draft: Draft, upstream_path: str) -> bool:
     return not (own and draft.judge.tree.has_folder(posixpath.dirname(own)))
 
 
-def _bring(draft: Draft, use: Use, pieces: list[Piece]) -> None:
-    name = use.name
-    targets = [(piece, _counterpart(draft, piece.path)) for piece in pieces]
+def _bring(draft: Draft, need: Need, pieces: list[Piece]) -> None:
+    name = need.use.name
+    targets = [(piece, target) for piece in pieces if (target := _counterpart(draft, piece.path))]
     for piece, target in targets:
-        if target and not piece.new and (renames := _renamed(draft, name, piece.source, draft.original(target))):
+        if not piece.new and (renames := _other_spelling(piece, draft.original(target))).keys() - draft.renames.keys():
             raise RenamedError(renames)
     for _, target in targets:
-        if target and use.definitions_in(draft.original(target)):
+        if need.declarations_in(draft.original(target)):
             raise RefusedError(f"it uses {shown(name)}, which this tree's {target} has in another form than upstream's")
-    if not (whole := movable(draft, name, pieces)):
-        raise RefusedError(lack_of(draft, name, pieces[0]))
+    if not (whole := movable(draft, pieces)):
+        raise RefusedError(lack_of(draft, pieces[0]))
     for piece in whole:
-        target = _counterpart(draft, piece.path)
-        if not (target and draft.carry_over(piece.rest_of_file(), piece.source, target)):
-            raise RefusedError(lack_of(draft, name, pieces[0]))
-        kind = piece.definitions[0].kind
-        draft.notes.append(f"brought the {kind} {shown(name)} into {target}, from upstream's {piece.path}")
+        path = _counterpart(draft, piece.path)
+        if not (path and _carry_over(draft, piece, path)):
+            raise RefusedError(lack_of(draft, pieces[0]))
+        draft.notes.append(
+            f"brought the {piece.declarations[0].kind} {shown(name)} into {path}, from upstream's {piece.path}"
+        )
+
+
+def _carry_over(draft: Draft, piece: Piece, path: str) -> bool:
+    """Add a piece to one of the tree's files, whole or not at all, and under the `#if`s that upstream has it under."""
+    own = draft.unit(path)
+    merged = FileMerge(piece.rest_of_file(), piece.unit, own, draft.renames, lambda *_: False).whole()
+    if merged is None or merged == own.source:
+        return False
+    draft.contents[path] = merged
     draft.reach(Rung.PREREQUISITES)
+    theirs = [item for item in piece.declarations if item.kind is Declared.MACRO]
+    return not theirs or _arms(draft.unit(path), theirs[0].name) >= _arms(piece.unit, theirs[0].name)
+
+
+def _arms(unit: Unit, name: bytes) -> int:
+    return min((len(item.statement.arms) for item in declarations(unit, name)), default=0)
 
 
 def _counterpart(draft: Draft, upstream_path: str) -> str | None:
@@ -151,8 +165,10 @@ def _counterpart(draft: Draft, upstream_path: str) -> str | None:
     return next((path for path in paths if path and draft.read(path)), None)
 
 
-def _renamed(draft: Draft, name: bytes, theirs: Source, own: Source) -> Renames:
-    """What the tree's version of the defining file has in the name's place."""
-    alignment = Comparison(unchanged(theirs), own).whole_file()
-    renames = learn(theirs.texts, own.texts, alignment, {name})
-    return {old: new for old, new in renames.items() if old == (name,) and old not in draft.renames}
+def _other_spelling(piece: Piece, own: Unit) -> dict[Phrase, Phrase]:
+    """What the tree's version of the declaring file has in the name's place."""
+    item = piece.declarations[0]
+    theirs = item.function or item.part
+    found = counterpart(theirs, own)
+    renames = match_bodies(theirs.body, found.body).renames if found else {}
+    return {old: new for old, new in renames.items() if old == (item.name,)}

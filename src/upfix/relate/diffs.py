@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from upfix.code.changed import line_diff
 from upfix.code.languages import Language, is_binary, language_of
-from upfix.code.tokens import LAYOUT, Tokens, is_name
+from upfix.code.tokens import LAYOUT, Tokens
 from upfix.git.repository import Repository
 from upfix.model import FileChange
 
@@ -113,7 +113,8 @@ class FileDiff:
 
     @cached_property
     def names_added(self) -> set[bytes]:
-        return set(filter(is_name, _tokens(self.added, language_of(self.file.path))))
+        language = language_of(self.file.path)
+        return set(filter(language.is_name, _tokens(self.added, language)))
 
     @cached_property
     def names_defined(self) -> set[bytes]:

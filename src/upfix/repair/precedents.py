@@ -9,7 +9,7 @@ from itertools import islice
 from upfix.code.align import align, similarity
 from upfix.code.edits import Edit, apply_edits
 from upfix.code.languages import Language, language_of
-from upfix.code.tokens import LAYOUT, Tokens, is_name
+from upfix.code.tokens import LAYOUT, Tokens
 from upfix.repair.edits.guards import error_exits
 from upfix.repair.edits.scope import scope_of
 from upfix.repair.place import Place
@@ -67,9 +67,9 @@ class Precedents:
         starts = Tokens(place.source, place.language).line_starts
         rows = range(place.node.start_point.row + 1, place.node.end_point.row + 1)
         lines = {row: _words(place.source[starts[row] : starts[row + 1]], place.language) for row in rows}
-        shapes = {row: _shape(words) for row, words in lines.items()}
+        shapes = {row: _shape(words, place.language) for row, words in lines.items()}
         for hunk in self._hunks:
-            shape = _shape(hunk.pattern)
+            shape = _shape(hunk.pattern, place.language)
             for row in (row for row in rows if row + 1 in place.line_costs and row + hunk.replaced_lines <= rows.stop):
                 window = range(row, row + max(hunk.replaced_lines, 1))
                 likeness = similarity(shape, [token for other in window for token in shapes[other]])
@@ -105,14 +105,14 @@ def _hunks(known: Precedent) -> Iterator[_Hunk]:
 
 def _adapted(hunk: _Hunk, words: list[bytes], place: Place, at: int) -> Iterator[tuple[float, bytes]]:
     """The hunk's new code in the function's names. One name that has no counterpart may be any variable."""
-    blocks = align(_shape(hunk.pattern), _shape(words))
+    blocks = align(_shape(hunk.pattern, place.language), _shape(words, place.language))
     names = {hunk.pattern[block.a + n]: words[block.b + n] for block in blocks for n in range(block.size)}
     exits = [] if hunk.replaced_lines else [way for way in error_exits(place, at) if b"\n" not in way][:2]
     # The function's own way of giving up comes first. It stands as a zero byte while the names are changed.
     ways = [(_WAY_OUT.sub(b"\0", hunk.new), way) for way in exits if _WAY_OUT.search(hunk.new)]
     for rank, (code, way_out) in enumerate([*ways, (hunk.new, b"")]):
         tokens = Tokens(code, place.language)
-        foreign = set(filter(is_name, tokens.texts)) - names.keys() - place.words
+        foreign = set(filter(place.language.is_name, tokens.texts)) - names.keys() - place.words
         variables = scope_of(place).variables[:_NAMES_GUESSED] if len(foreign) == 1 else []
         for guess in [dict.fromkeys(foreign, variable.name) for variable in variables] if foreign else [{}]:
             renamed = names | guess
@@ -125,5 +125,5 @@ def _words(code: bytes, language: Language) -> list[bytes]:
     return [token for token in Tokens(code, language).texts if token not in LAYOUT]
 
 
-def _shape(words: list[bytes]) -> list[bytes]:
-    return [b"name" if is_name(word) else word for word in words]
+def _shape(words: list[bytes], language: Language) -> list[bytes]:
+    return [b"name" if language.is_name(word) else word for word in words]

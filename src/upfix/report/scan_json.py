@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from upfix.api.scan import ScanReport
 from upfix.publishing import public_tree, published
-from upfix.results import Finding, PortedPatch
+from upfix.results import Evidence, Finding, PortedPatch
 
 if TYPE_CHECKING:
     from upfix.api.fix import FixReport
@@ -64,10 +64,19 @@ def _finding(report: ScanReport, finding: Finding) -> Json:
         "root": finding.root,
         "lacking": finding.lacking,
         "ignored": rule and {"reason": rule.reason, "expires": rule.expires},
-        "evidence": [
-            {"path": place.path, "line": place.line, "status": place.status, "note": place.note, "commit": place.commit}
-            for place in finding.evidence
-        ],
+        "evidence": list(map(_evidence, finding.evidence)),
+    }
+
+
+def _evidence(place: Evidence) -> Json:
+    return {
+        "path": place.path,
+        "line": place.line,
+        "function": place.function or None,
+        "status": place.status,
+        "note": place.note,
+        "rule": place.rule or None,
+        "commit": place.commit,
     }
 
 

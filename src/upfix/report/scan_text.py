@@ -31,7 +31,7 @@ _WIDE = 120
 """Below this many columns, a file goes by its name alone, unless another in the table has that name."""
 
 
-def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None:
+def print_scan(out: Console, report: ScanReport, *, every: bool = False, explain: bool = False) -> None:
     releases = {(copy.upstream, copy.root): copy.release for copy in report.scan.copies}
     by_copy: defaultdict[tuple[str, str | None], list[Finding]] = defaultdict(list)
     for finding in report.findings:
@@ -47,7 +47,10 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False) -> None
             heading = f"{report.tree / root}: a copy of {short(upstream)}{nearest}"
         print_wrapped(out, heading, style="bold")
         whole = every or len(findings) <= _FEW
-        print_table(out, report, [finding for finding in findings if whole or not finding.status.clean])
+        listed = [finding for finding in findings if whole or not finding.status.clean]
+        print_table(out, report, listed)
+        for finding in listed if explain else ():
+            print_explanation(out, finding)
         if unlisted := [finding for finding in findings if not whole and finding.status.clean]:
             out.print(f"  {tally(report, unlisted)}; --all lists them", style="dim")
         out.print()
@@ -72,6 +75,19 @@ def print_table(out: Console, report: ScanReport, findings: Sequence[Finding]) -
             print_wrapped(out, f"{finding.status}, but ignored{until}: {rule.reason}", 6, "dim")
         elif finding and not finding.status.clean and (finding.status, finding.basis) != (Status.MISSING, Basis.CODE):
             print_wrapped(out, "; ".join(filter(None, (finding.reason, finding.remedy))), 6, "dim")
+
+
+def print_explanation(out: Console, finding: Finding) -> None:
+    """For each hunk: its place, the rule that decided, what the rule went by, and upstream's change."""
+    out.print()
+    print_wrapped(out, f"{short(finding.id)} is {finding.status}: {finding.reason}", 2, "bold")
+    for item in finding.evidence:
+        place = f"{item.path}:{item.line}" + (f", in {item.function}" if item.function else "")
+        print_wrapped(out, f"{place}: {item.status}, as {item.note}", 4, _STYLES[item.status])
+        for line in (f"patch {item.commit[:10]}, rule {item.rule}, weight {item.weight}", *item.facts):
+            print_wrapped(out, line, 6)
+        for line in (line for line in item.hunk.split("\n") if line.startswith(("+", "-"))):
+            out.print(Text(f"      {line[0]} {one_line(line[1:])}", "dim"), no_wrap=True, overflow="ellipsis")
 
 
 def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:

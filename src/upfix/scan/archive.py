@@ -4,17 +4,12 @@ from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from upfix.history import FileHistory
-from upfix.model import FileChange
 from upfix.scan.fingerprints import FileFingerprint
-from upfix.scan.signature import Signature
 
 
 class Archive(Protocol):
     def content(self, blob: str) -> bytes | None:
         """None where neither the store nor the clone had it."""
-
-    def signature(self, change: FileChange) -> Signature | None:
-        """None where a side of the change is lacking, or is not text."""
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         """Of those of these versions of a file that can be had."""

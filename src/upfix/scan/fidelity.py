@@ -6,102 +6,93 @@ and it uses the same variables where the tree has them.
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from upfix.code.align import Change, changes
-from upfix.code.tokens import DEDENT, INDENT, is_name
+from upfix.code.align import changes
+from upfix.code.flow import is_message
+from upfix.code.hunks import Row
+from upfix.code.lang.base import words
+from upfix.code.renames import CONNECTORS, Phrase
+from upfix.scan.facts import Facts
 
-_COMPARISONS = frozenset(b"< <= > >= == != === !== && || and or".split())
-_CONTROL = frozenset(b"if unless while return goto raise throw break continue".split())
-_LOGIC = _COMPARISONS | _CONTROL | frozenset(b"! not in + - / % << >> | ^ ~ ? += -= |= &= signed unsigned".split())
-_NARROWING = frozenset(b"&& and ! not ? + - * / % << >>".split())
+_COMPARISONS = words("< <= > >= == != === !== && || and or")
+_CONTROL = words("if unless while return goto raise throw break continue")
+_LOGIC = _COMPARISONS | _CONTROL | words("! not in + - / % << >> | ^ ~ ? += -= |= &= signed unsigned")
+_NARROWING = words("&& and ! not ? + - * / % << >>")
 _VALUE = re.compile(rb"\d\w*|true|false|True|False")
-_TINY = 20
-"""A hunk that adds no more tokens must use its very names, where the tree has them."""
-_SMALL = 40
-"""A hunk that adds no more tokens must keep all of its logic. A larger one may lose this share:"""
+_SMALL_HUNK = 40
+"""A hunk that adds no more tokens must keep all of its logic and its variables. A larger one may lose this share:"""
 _ADAPTABLE = 0.25
 
 
-@dataclass(frozen=True, slots=True)
-class Rendering:
-    """Upstream's code after a fix, with `added` the fix's own part of it, beside the tree's code at that place."""
+def departure(facts: Facts) -> str:
+    """How the tree's code may do something other than the hunk; empty if it only spells it otherwise."""
+    rows = [row for row in facts.hunk.rows if row.new and not is_message(row.new)]
+    added = [list(_added(facts, row).values()) for row in rows]
+    differences = [difference for row in rows for difference in _differences(facts, row)]
+    is_small = sum(map(len, added)) <= _SMALL_HUNK
+    vital = [word for tokens in added for word in _vital(facts, tokens, with_names=is_small)]
+    lost = Counter(word for lacking, _ in differences for word in lacking)
+    extra = [word for _, own in differences for word in own]
+    # The tree may make several statements of one, and may reword a large hunk.
+    own = (found for found in facts.statements if found not in facts.placement.row_of)
+    lost -= Counter(word for found in own for word in found.words if facts.part.unit.language.is_name(word))
+    if not is_small:
+        lost -= Counter(extra)
+    if not facts.part.unit.language.grammar:  # nothing tells a name from the rest
+        vital = [word for tokens in added for word in tokens]
+    lacking = list((lost & Counter(vital)).elements())
+    if len(lacking) > (0 if is_small else _ADAPTABLE * len(vital)):
+        return f"code like the fix is there, but without its `{lacking[0].decode(errors='replace')}`"
+    narrowing = Counter(word for word in extra if word in _NARROWING) - lost
+    return f"code like the fix is there, but with `{min(narrowing).decode()}` added" if is_small and narrowing else ""
 
-    expected: list[bytes]
-    added: range
-    found: list[bytes]
 
-    def differences(self) -> list[Change]:
-        """Those in or at the edge of the added code."""
-        found = changes(self.expected, self.found)
-        return [change for change in found if self.added.start <= change.a_end and change.a_start <= self.added.stop]
-
-    def sides(self, change: Change) -> tuple[list[bytes], list[bytes]]:
-        return self.expected[change.a_start : change.a_end], self.found[change.b_start : change.b_end]
-
-
-def slip(rendering: Rendering) -> str:
-    """A difference that is small, and for that very reason suspect: an adapted backport differs in other ways."""
-    pairs = [tuple(map(b" ".join, rendering.sides(change))) for change in rendering.differences()]
-    if pairs and all(
-        {theirs, ours} <= _COMPARISONS
-        or {theirs, ours} in ({b"", b"!"}, {b"", b"not"})
-        or (theirs + b"0" + ours).isdigit()
-        for theirs, ours in pairs
+def changed_operator_or_constant(facts: Facts) -> str:
+    """The only difference from the fix. It is suspect for being small: an adapted backport differs in other ways."""
+    pairs = [
+        (b" ".join(lacking), b" ".join(extra)) for row in facts.hunk.rows for lacking, extra in _differences(facts, row)
+    ]
+    if any(map(any, pairs)) and all(
+        {theirs, own} <= _COMPARISONS
+        or {theirs, own} in ({b"", b"!"}, {b"", b"not"})
+        or (theirs + b"0" + own).isdigit()
+        for theirs, own in pairs
     ):
-        return f"the fix is there, but with {_quoted(pairs[0][1])} where upstream has {_quoted(pairs[0][0])}"
+        theirs_shown, own_shown = (f"`{text.decode()}`" if text else "nothing" for text in pairs[0])
+        return f"the fix is there, but with {own_shown} where upstream has {theirs_shown}"
     return ""
 
 
-def departure(rendering: Rendering, available: Collection[bytes]) -> str:
-    """How the tree's code may do something other than the fix. `available` are the names that it could have used."""
-    added, differences = rendering.added, rendering.differences()
-    own = rendering.expected[added.start : added.stop]
-    lost = Counter(rendering.expected[i] for c in differences for i in range(c.a_start, c.a_end) if i in added)
-    names = set(filter(is_name, own)).intersection(available) if len(own) <= _TINY else set()
-    # An object is not missed where its member has another name here, as a macro for `parser->m_depth` gives it.
-    names -= {own[i] for i in range(len(own) - 2) if own[i + 1] in (b"->", b".") and own[i + 2] not in available}
-    vital = [token for token in own if token in _LOGIC or token in names or _VALUE.fullmatch(token)]
-    if set(filter(is_name, own)).isdisjoint(rendering.found):
-        vital += filter(is_name, own)
-    if len(own) > _SMALL:
-        lost -= Counter(token for change in differences for token in rendering.sides(change)[1])
-    lacking = list((lost & Counter(vital)).elements())
-    if len(lacking) > (0 if len(own) <= _SMALL else _ADAPTABLE * len(vital)):
-        return f"code like the fix is there, but without its {_quoted(lacking[0])}"
-    if len(own) <= _SMALL and (extra := _extra_logic(rendering, differences)):
-        return f"code like the fix is there, but with {_quoted(extra)} added"
-    return "the fix is there, but inside a block that upstream lacks" if _is_nested(rendering, differences) else ""
+def _added(facts: Facts, row: Row) -> dict[int, bytes]:
+    """The tokens that a row adds, by their place in its statement."""
+    old, new = facts.placement.spelled(row.old), facts.placement.spelled(row.new)
+    return {at: new[at] for change in changes(old, new) for at in range(change.b_start, change.b_end)}
 
 
-def _extra_logic(rendering: Rendering, differences: list[Change]) -> bytes:
-    """What the tree puts into the fix's own expressions: a further condition, more arithmetic or an empty body."""
-    added = rendering.added
+def _differences(facts: Facts, row: Row) -> Iterator[tuple[list[bytes], Phrase]]:
+    """Where the tree departs from the tokens that a row adds: those that it lacks there, and those that it has."""
+    new, found = facts.placement.spelled(row.new), facts.placement.anywhere(row)
+    own = found.words if found else ()
+    if new == own or not (added := _added(facts, row)):
+        return
     is_operand = len(added) <= 2
-    for change in differences:
-        theirs, ours = rendering.sides(change)
-        if not is_operand and not (added.start < change.a_end and change.a_start < added.stop):
-            continue
-        if ours == [b";"] and rendering.expected[change.a_start - 1] == b")" and not theirs:
-            return b";"
-        if b";" not in ours and (extra := [token for token in ours if token in _NARROWING and token not in theirs]):
-            return extra[0]
-    return b""
+    for change in changes(new, own):
+        lacking = [added[at] for at in range(change.a_start, change.a_end) if at in added]
+        neighbours = (change.a_start - 1 in added, change.a_end in added)
+        if lacking or all(neighbours) or (any(neighbours) and (is_operand or not row.old)):
+            yield lacking, own[change.b_start : change.b_end]
 
 
-def _is_nested(rendering: Rendering, differences: list[Change]) -> bool:
-    """Does a block of the tree's hold the added code, and end with it?"""
-    if len(differences) < 2 or len(rendering.added) < 5:
-        return False
-
-    def opened(change: Change) -> int:
-        depths = [t.count(b"{") + t.count(INDENT) - t.count(b"}") - t.count(DEDENT) for t in rendering.sides(change)]
-        return depths[1] - depths[0]
-
-    first, last = differences[0], differences[-1]
-    return first.a_start <= rendering.added.start + 3 and opened(first) > 0 > opened(last)
+def _vital(facts: Facts, added: list[bytes], *, with_names: bool) -> Iterator[bytes]:
+    """An object is not missed where its member has another name here, as a macro for `parser->m_depth` gives it."""
+    available, language = facts.part.body.vocabulary, facts.part.unit.language
+    for word, member in zip(added, _members(added), strict=True):
+        is_variable = language.is_name(word) and word != language.own_object and available.issuperset((word, *member))
+        if word in _LOGIC or (with_names and is_variable) or _VALUE.fullmatch(word):
+            yield word
 
 
-def _quoted(text: bytes) -> str:
-    return f"`{text.decode(errors='replace')}`" if text else "nothing"
+def _members(code: list[bytes]) -> Iterator[Phrase]:
+    for at in range(len(code)):
+        yield tuple(code[at + 2 : at + 3]) if CONNECTORS.intersection(code[at + 1 : at + 2]) else ()

@@ -1,66 +1,54 @@
-"""Judges patches against one copy of their upstream."""
+"""Judges the hunks of a patch against one copy of its upstream."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from os import fsdecode
-from zlib import crc32
 
-from upfix.code.align import Change
-from upfix.code.languages import language_of
+from upfix.code.hunks import FunctionDiff, Hunk, diff_units
+from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary, is_build_file
+from upfix.code.renames import renamed
+from upfix.code.resolve import bare_names, resolve
+from upfix.code.statements import Kind
+from upfix.code.unit import Unit, unit_of
 from upfix.history import FileHistory, blob_id
 from upfix.model import FileChange, Patch
 from upfix.results import FileEdit, Status
+from upfix.scan import rules
 from upfix.scan.archive import Archive
-from upfix.scan.descent import inherited_share, later_forms, statement_hashes
+from upfix.scan.facts import FAIR_CONTEXT, SURE_CONTEXT, Facts, facts_of
+from upfix.scan.hunks import is_supporting, landmarks, only_imports
 from upfix.scan.index import TreeIndex
+from upfix.scan.lineage import HunkLineage
 from upfix.scan.locate import Located
-from upfix.scan.place import Comparison
-from upfix.scan.reading import Reading, read, read_exact, read_leftover
-from upfix.scan.signature import Hunk, Signature
-from upfix.scan.source import Source, changes_between, source_of
+from upfix.scan.places import find_place, twins
+from upfix.scan.rules import Case, Verdict, Weight
 from upfix.scan.tree import Tree
-from upfix.scan.verdict import FAIR_FIT, REWRITTEN, Weight, by_descent, by_lines, verdict, weight
 from upfix.scan.versions import Era, Versions
+from upfix.scan.whole_files import NO_FILE, by_bytes, by_comments
 
-_NO_FILE = "the file that the fix changes is not here"
-_IN_CONFLICT = "the code here is between conflict markers"
-_NEARBY = 50
-_FEW_HUNKS = 2
-_SURE_FIT = 0.7
 _FILES_TRIED = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Judged:
-    """One hunk against a tree. `path` is None where the tree has no file for it; `hunk` where the file is not text."""
+    """One hunk against a tree. `path` is None where the tree has no file for it; `hunk` where no statement changes."""
 
     change: FileChange
     hunk: Hunk | None
     path: str | None
     status: Status
-    note: str
-    reading: Reading | None = None
-    base: Reading | None = None
-    era: Era = Era.UNKNOWN
-    set_weight: Weight | None = None
+    reason: str
+    weight: Weight
+    rule: str
+    """The name of the rule that decided."""
+    case: Case | None = None
 
     @property
-    def already(self) -> bool:
-        """Does the tree have the code that the hunk adds, whatever it has it from?"""
-        return self.reading is not None and (self.reading.gained or 0) > 0.9
-
-    @property
-    def untouched(self) -> bool:
-        """Is the tree's code here just as in some upstream version?"""
-        return self.era is not Era.UNKNOWN and (self.reading and self.reading.tokens) == (
-            self.base and self.base.tokens
-        )
-
-    @property
-    def weight(self) -> Weight:
-        return self.set_weight or (weight(self.hunk, self.status, self.reading) if self.hunk else Weight.FIRM)
+    def facts(self) -> Facts | None:
+        return self.case.facts if self.case else None
 
 
 def judged_files(patch: Patch) -> list[FileChange]:
@@ -75,7 +63,11 @@ class Judge:
     copy: Located
     archive: Archive
     versions: Versions
-    sightings: TreeIndex
+    index: TreeIndex
+    explains: bool = False
+    """Every hunk is to be judged, also where a few of them settle the status."""
+    unedited: Tree | None = None
+    """While a port is made, the tree that it started from. Its files say which upstream version each is nearest to."""
 
     @property
     def root(self) -> str:
@@ -84,187 +76,195 @@ class Judge:
     @property
     def files(self) -> list[str]:
         """Every text file of the copy."""
-        return [path for paths in self.sightings.by_name.values() for path in paths if self.copy.holds(path)]
+        return [path for paths in self.index.by_name.values() for path in paths if self.copy.holds(path)]
 
-    def source(self, path: str, change: FileChange) -> Source:
-        return source_of(self.tree.read(path) or b"", language_of(change.path))
+    @property
+    def histories(self) -> Mapping[str, FileHistory]:
+        return self.versions.histories
 
     def after(self, edits: Iterable[FileEdit]) -> "Judge":
         """A judge of the tree as some edits would leave it."""
-        return replace(self, tree=self.tree.after(edits))
-
-    def hunks(self, patch: Patch) -> Iterator[Judged]:
-        return (judged for change in judged_files(patch) for judged in self.file(patch, change))
+        return replace(self, tree=self.tree.after(edits), unedited=self.unedited or self.tree)
 
     def path_of(self, change: FileChange) -> str | None:
         """The copy's file for one that a patch changes."""
         paths = (self.copy.files.get(change.path), self.copy.expected(change.path), self.copy.expected(change.old_path))
         return next((path for path in paths if path and self.tree.read(path) is not None), None)
 
-    def file(self, patch: Patch, change: FileChange) -> Iterator[Judged]:
-        path = self.path_of(change)
+    def upstream_unit(self, path: str, blob: str | None) -> Unit | None:
+        """An empty one for no blob; None where the content is lacking, or is not text."""
+        content = self.archive.content(blob) if blob else b""
+        return None if content is None or is_binary(content) else unit_of(content, language_of(path))
+
+    def functions(self, change: FileChange) -> list[FunctionDiff] | None:
+        """None where a side of the change is lacking, or is not text."""
+        before, after = (self.upstream_unit(change.path, blob) for blob in (change.old_blob, change.new_blob))
+        return diff_units(before, after) if before and after else None
+
+    def nearest(self, change: FileChange, path: str) -> tuple[Era, str | None]:
+        content = self.unedited.read(path) if self.unedited else None
+        return self.versions.nearest(change, content or self.tree.read(path) or b"")
+
+    def hunks(self, patch: Patch, later: Sequence[Patch] = ()) -> Iterator[Judged]:
+        """`later` has the patches that follow it in its fix."""
+        for change in judged_files(patch):
+            follow_ups = [other for after in later for other in after.files if other.old_path == change.path]
+            yield from self.file(patch, change, follow_ups)
+
+    def file(self, patch: Patch, change: FileChange, follow_ups: Sequence[FileChange] = ()) -> Iterator[Judged]:
+        path, functions = self.path_of(change), self.functions(change)
         content = self.tree.read(path) if path else None
-        if (signature := self.archive.signature(change)) is None or not signature.hunks:
-            yield from self._whole_file(change, path, content, is_text=signature is not None)
+        hunks = (hunk for function in functions or () for hunk in function.hunks)
+        if not (functions and any(function.hunks for function in functions)):
+            yield from self._without_hunks(change, path, is_text=functions is not None)
             return
-        found: Iterator[Judged]
-        if not signature.before and not content:
-            found = (self._new_file(patch, change, hunk, path) for hunk in signature.hunks)
-        elif path is None or content is None:
-            found = (Judged(change, hunk, None, Status.ABSENT, _NO_FILE) for hunk in signature.hunks)
-        else:
-            found = self._in_file(change, signature, path, content)
-        for judged in found:
-            yield self._by_descent(
-                self._elsewhere(patch, signature, judged) if judged.status is Status.ABSENT else judged
-            )
-
-    def _new_file(self, patch: Patch, change: FileChange, hunk: Hunk, path: str | None) -> Judged:
-        """It is lacking where the copy has its folder, unless upstream has dropped it again."""
-        expected = self.copy.expected(change.path)
-        has_place = expected is not None and self.tree.has_folder(posixpath.dirname(expected))
-        if not has_place or self.archive.file_at(patch.upstream, "HEAD", change.path) == b"":
-            return Judged(change, hunk, path, Status.ABSENT, _NO_FILE, set_weight=Weight.SUPPORT)
-        return Judged(
-            change, hunk, path, Status.MISSING, f"it lacks the new file {expected}", set_weight=Weight.SUPPORT
-        )
-
-    def _in_file(self, change: FileChange, signature: Signature, path: str, content: bytes) -> Iterator[Judged]:
-        era, base_blob = self.nearest(change, content)
-        base_content = self.archive.content(base_blob) if base_blob else None
-        own = comparison(signature, content, change, unfixed=era is Era.BEFORE and content == base_content)
-        base = None if base_content is None else comparison(signature, base_content, change)
-        own_edits = changes_between(base.source, own.source) if base else None
-        for hunk in signature.hunks:
-            is_upstreams = era is Era.AFTER and own_edits == []
-            # History speaks for upstream's own later code, unless upstream may have lost a small fix again.
-            may_be_lost = len(signature.hunks) <= _FEW_HUNKS and not _has_all(content, change.path, hunk.added)
-            reading = read_exact(own, hunk) if is_upstreams and not may_be_lost else read(own, hunk)
-            if reading and own.source.in_conflict(reading.at, reading.end):
-                yield Judged(change, hunk, path, Status.UNKNOWN, _IN_CONFLICT, reading, set_weight=Weight.FIRM)
-                continue
-            base_reading = None if base is None else read(base, hunk) if _edited(own_edits or [], reading) else reading
-            status, note = verdict(reading, base_reading, era)
-            edited = reading and not (base_reading and base_reading.tokens == reading.tokens)
-            if status is not Status.FIXED and reading and edited and self._superseded(change, own, hunk, reading):
-                status, note = REWRITTEN
-            if status is Status.FIXED and not is_upstreams and (leftover := read_leftover(own, hunk)):
-                yield Judged(change, hunk, path, Status.MISSING, "the file has this code again, unfixed", leftover)
-            yield Judged(change, hunk, path, status, note, reading, base_reading, era)
-
-    def _superseded(self, change: FileChange, own: Comparison, hunk: Hunk, reading: Reading) -> bool:
-        """Has the tree taken the hunk, and after it a later upstream commit that rewrote it?"""
-        if reading.as_before or (history := self.histories.get(change.path)) is None:
-            return False
-        old = statement_hashes(self.archive.content(change.old_blob or "") or b"", change.path)
-        novel = [found for found in own.source.statements(reading.at, reading.end) if crc32(found) not in old]
-        contents = (
-            self.archive.content(blob) or b"" for blob in later_forms(history, change.new_blob, hunk.added, novel)
-        )
-        return any(reading.is_like(read(comparison(own.signature, content, change), hunk)) for content in contents)
-
-    def _by_descent(self, judged: Judged) -> Judged:
-        """Where the tree has an old upstream version that looks little like the hunk's place, ask what became of it."""
-        change, hunk, reading = judged.change, judged.hunk, judged.reading
-        if not (hunk and (history := self.histories.get(change.path))) or hunk.supporting:
-            return judged
-        if judged.path is None:
-            paths = list(filter(None, (self.copy.expected(fsdecode(path)) for path in history.split_from)))
-        elif judged.era is Era.BEFORE and judged.untouched:
-            paths = [judged.path]
-        else:
-            return judged
-        if reading and reading.fit >= _SURE_FIT and judged.status is not Status.UNKNOWN:
-            return judged
-        for path in paths:
-            own = statement_hashes(self.tree.read(path) or b"", change.path)
-            near, core = (
-                inherited_share(history, change.old_blob, at, own) for at in (hunk.near, hunk.core or hunk.near)
-            )
-            status, note = by_descent(near, core)
-            if status is not judged.status:
-                return replace(judged, path=path, status=status, note=note)
-        return judged
-
-    @property
-    def histories(self) -> Mapping[str, FileHistory]:
-        return self.versions.histories
-
-    def nearest(self, change: FileChange, content: bytes) -> tuple[Era, str | None]:
-        return self.versions.nearest(change, content)
-
-    def branch_has(self, mirror: Patch, judged: Judged) -> bool:
-        """Was the code at a hunk's place on the branch that a mirror was made for?"""
-        change, signature = judged.change, self.archive.signature(judged.change)
-        blobs = (file.old_blob for file in mirror.files if file.path == change.path and file.old_blob)
-        content = next(map(self.archive.content, blobs), None)
-        content = content or self.archive.file_at(mirror.upstream, mirror.commit, change.path)
-        if not (content and signature and judged.hunk):
-            return False
-        reading = read(comparison(signature, content, change), judged.hunk)
-        return reading is not None and reading.fit >= FAIR_FIT and not reading.other_function
+        if not content and not functions[0].units[0].top.body.texts:
+            verdict = self._lacks_new_file(patch, change)
+            yield from (Judged(change, hunk, path, *verdict, "lacks_new_file") for hunk in hunks)
+            return
+        file = _File(self, change, path, follow_ups, *self._base(patch, change, path))
+        for hunk in hunks:
+            judged = file.judge(hunk)
+            yield self._in_other_file(patch, judged, follow_ups) or judged
+            yield from file.unfixed_twins(judged)
 
     def pristine_era(self, patch: Patch) -> Era:
         """Where the copy stands to a patch, if each file concerned is byte for byte one of upstream's."""
         eras = set()
         for change in judged_files(patch):
-            path, history = self.path_of(change), self.histories.get(change.path)
-            if not (path and history) or blob_id(content := self.tree.read(path) or b"") not in history.positions:
-                return Era.UNKNOWN
-            era, nearest = self.nearest(change, content)
-            eras.add(era if nearest == blob_id(content) else Era.UNKNOWN)
+            era, nearest = self.nearest(change, path) if (path := self.path_of(change)) else (Era.UNKNOWN, None)
+            eras.add(era if path and nearest == blob_id(self.tree.read(path) or b"") else Era.UNKNOWN)
         return eras.pop() if len(eras) == 1 else Era.UNKNOWN
 
-    def _whole_file(
-        self, change: FileChange, path: str | None, content: bytes | None, *, is_text: bool
-    ) -> list[Judged]:
-        """A change with no tokens to go by: to a binary file, or to comments and spacing alone."""
-        before, after = (self.archive.content(blob) if blob else None for blob in (change.old_blob, change.new_blob))
+    def split_from(self, change: FileChange) -> list[str]:
+        """The copy's files that upstream later moved a file's code out of."""
+        history = self.histories.get(change.path)
+        paths = (self.copy.expected(fsdecode(path)) for path in (history.split_from if history else ()))
+        return [path for path in paths if path and self.tree.read(path)]
+
+    def can_take(self, judged: Judged) -> bool:
+        """Does the copy have the variables that a hunk's new code uses, and the constants that it tests for?"""
+        hunk, facts = judged.hunk, judged.facts
+        if not (hunk and facts and facts.statements and hunk.function.after):
+            return True
+        for statement in hunk.new:
+            for name in bare_names(hunk.function.diff.after, statement):
+                if (theirs := resolve(hunk.function.after, statement, name)) and theirs.is_local:
+                    is_new = name not in hunk.function.diff.before.vocabulary or theirs.statement in hunk.new
+                    own = renamed((name,), facts.placement.renames)[0]
+                    if not is_new and not resolve(facts.part, facts.statements[0], own):
+                        return False
+                elif statement.kind is Kind.CONDITION and name.isupper() and not (theirs or facts.part.unit.has(name)):
+                    is_standard = facts.part.unit.language.imports.standard_import(b"", name)
+                    if not (is_standard or any(self.tree.holding(name, self.files))):
+                        return False
+        return True
+
+    def branch_has(self, mirror: Patch, judged: Judged) -> bool:
+        """Was the code at a hunk's place on the branch that a mirror was made for?"""
+        change = judged.change
+        blobs = (file.old_blob for file in mirror.files if file.path == change.path and file.old_blob)
+        content = next(map(self.archive.content, blobs), None)
+        content = content or self.archive.file_at(mirror.upstream, mirror.commit, change.path)
+        facts = find_place(judged.hunk, unit_of(content, language_of(change.path))) if content and judged.hunk else None
+        return facts is not None and facts.context >= FAIR_CONTEXT
+
+    def _base(self, patch: Patch, change: FileChange, path: str | None) -> tuple[Era, Unit | None]:
+        """The upstream version that a file is nearest to. One from before a patch may be from after a revert too."""
+        era, blob = self.nearest(change, path) if path else (Era.UNKNOWN, None)
+        if path and era is not Era.AFTER and len(patch.files) > 1:
+            others = ((other, self.path_of(other)) for other in judged_files(patch) if other.old_blob)
+            reverted = self.versions.after_revert(change, self.tree.read(path) or b"")
+            if reverted and any(own and self.nearest(other, own)[0] is Era.AFTER for other, own in others):
+                era, blob = Era.AFTER, reverted
+        base = self.upstream_unit(change.path, blob) if blob else None
+        return era if base else Era.UNKNOWN, base
+
+    def _lacks_new_file(self, patch: Patch, change: FileChange) -> Verdict:
+        """It is lacking where the copy has its folder, unless upstream has dropped it again."""
+        expected = self.copy.expected(change.path)
+        has_place = expected is not None and self.tree.has_folder(posixpath.dirname(expected))
+        if not has_place or self.archive.file_at(patch.upstream, "HEAD", change.path) == b"":
+            return NO_FILE._replace(weight=Weight.SUPPORT)
+        return Verdict(Status.MISSING, f"it lacks the new file {expected}", Weight.SUPPORT)
+
+    def _without_hunks(self, change: FileChange, path: str | None, *, is_text: bool) -> Iterator[Judged]:
+        """A change to a binary file, or to comments and spacing alone."""
         if change.old_blob == change.new_blob:
-            return []
-        if content is None:
-            status, note = Status.ABSENT, _NO_FILE
-        elif content in (before, after):
-            status = Status.FIXED if content == after else Status.MISSING
-            note = f"the file is upstream's from {'after' if content == after else 'before'} the fix"
-        elif self.nearest(change, content)[0] is Era.AFTER:
-            status, note = REWRITTEN
-        elif is_text:
-            status, note = by_lines(before or b"", after or b"", content)
-        else:
-            status, note = Status.UNKNOWN, "the file differs from upstream's, which is not text or is not in the store"
-        return [Judged(change, None, path, status, note, set_weight=Weight.NONE if is_text else None)]
+            return
+        before, after = (self.archive.content(blob) if blob else None for blob in (change.old_blob, change.new_blob))
+        own, is_later = self.tree.read(path) if path else None, path and self.nearest(change, path)[0] is Era.AFTER
+        rule = by_comments if is_text else by_bytes
+        yield Judged(change, None, path, *rule(before, after, own, bool(is_later)), rule.__name__)
 
-    def _elsewhere(self, patch: Patch, signature: Signature, judged: Judged) -> Judged:
-        """Look for a hunk's code in the copy's other files, since upstream or the tree may have moved it."""
-        change, hunk = judged.change, judged.hunk
-        if hunk is None or (judged.reading and judged.reading.fit >= _SURE_FIT):
-            return judged
-        holders = self.sightings.holders(hunk.near)
-        others = [p for p in holders if p != judged.path and self.copy.may_own(p) and not is_ancillary(p)]
+    def _in_other_file(self, patch: Patch, judged: Judged, follow_ups: Sequence[FileChange]) -> Judged | None:
+        """Upstream or the tree may have moved a hunk's code to another of the copy's files."""
+        change, hunk, facts = judged.change, judged.hunk, judged.facts
+        if hunk is None or judged.status is Status.FIXED or (facts and facts.context >= FAIR_CONTEXT):
+            return None
+        holders = dict.fromkeys([*self.split_from(change), *self.index.holders(landmarks(hunk).near)])
+        own = self.path_of(change)
+        others = [path for path in holders if path != own and self.copy.may_own(path) and not is_ancillary(path)]
         for path in others[:_FILES_TRIED]:
-            reading = read(comparison(signature, self.tree.read(path) or b"", change), hunk)
-            if reading is None or reading.fit < (FAIR_FIT if reading.same_function else _SURE_FIT):
-                continue
-            status, note = verdict(reading, None, Era.UNKNOWN)
-            # Upstream may have had the same code there as well, and left it alone.
-            theirs = self.archive.file_at(patch.upstream, patch.commit, self.copy.upstream_path(path))
-            twin = read(comparison(signature, theirs, change), hunk) if theirs else None
-            if status is not Status.ABSENT and not (twin and twin.fit > reading.fit - 0.2):
-                return Judged(change, hunk, path, status, note, reading)
-        return judged
+            found = _File(self, change, path, follow_ups, Era.UNKNOWN, None, is_other=True).judge(hunk)
+            if found.facts and found.facts.context >= FAIR_CONTEXT and found.status is not Status.ABSENT:
+                # Upstream may have had the same code there as well, and left it alone.
+                theirs = self.archive.file_at(patch.upstream, patch.commit, self.copy.upstream_path(path))
+                twin = (
+                    find_place(hunk, unit_of(theirs, language_of(change.path)), in_other_file=True) if theirs else None
+                )
+                if not (twin and twin.context >= SURE_CONTEXT * found.facts.context):
+                    return found
+        return None
 
 
-def _has_all(content: bytes, path: str, statements: frozenset[bytes]) -> bool:
-    return bool(statements) and statement_hashes(content, path).issuperset(map(crc32, statements))
+@dataclass(frozen=True)
+class _File:
+    """One of the tree's files against one of a patch's."""
 
+    _judge: Judge
+    _change: FileChange
+    _path: str | None
+    _later: Sequence[FileChange]
+    _era: Era
+    _base: Unit | None
+    is_other: bool = False
 
-def _edited(own_edits: list[Change], reading: Reading | None) -> bool:
-    """May the tree's own edits bear on a reading? If not, its nearest upstream version reads the same."""
-    if reading is None or reading.fit < FAIR_FIT:
-        return bool(own_edits)
-    return any(edit.b_start - _NEARBY <= reading.end and reading.at <= edit.b_end + _NEARBY for edit in own_edits)
+    @cached_property
+    def _unit(self) -> Unit | None:
+        return unit_of(self._judge.tree.read(self._path) or b"", language_of(self._change.path)) if self._path else None
 
+    def judge(self, hunk: Hunk) -> Judged:
+        facts = find_place(hunk, self._unit, in_other_file=self.is_other) if self._unit else None
+        case = self._case(hunk, facts, self._era)
+        rule, verdict = rules.decide(case)
+        if is_supporting(hunk) and (only_imports(hunk) or rule is not rules.has_the_fix_with_a_flaw):
+            verdict = verdict._replace(weight=Weight.SUPPORT) if verdict.weight is not Weight.NONE else verdict
+        if self._path is None and verdict.status is Status.ABSENT:
+            verdict = verdict._replace(reason=NO_FILE.reason)
+        path = self._path or (
+            None if verdict.status is Status.ABSENT else next(iter(self._judge.split_from(self._change)), None)
+        )
+        return Judged(self._change, hunk, path, *verdict, rule.__name__, case)
 
-def comparison(signature: Signature, content: bytes, change: FileChange, *, unfixed: bool = False) -> Comparison:
-    return Comparison(signature, source_of(content, language_of(change.path)), unfixed=unfixed)
+    def unfixed_twins(self, judged: Judged) -> Iterator[Judged]:
+        hunk, facts = judged.hunk, judged.facts
+        if not (hunk and facts) or self._base is self._unit:
+            return
+        for twin in twins(hunk.function, facts.part, self._base):
+            if (found := facts_of(hunk, twin, same_function=False)).as_before:
+                verdict = Verdict(Status.MISSING, f"the file has this code again, unfixed, in {twin.name}")
+                yield Judged(
+                    self._change, hunk, self._path, *verdict, "unfixed_twin", self._case(hunk, found, Era.UNKNOWN)
+                )
+
+    def _case(self, hunk: Hunk, facts: Facts | None, era: Era) -> Case:
+        judge, change = self._judge, self._change
+        base = find_place(hunk, self._base) if self._base and era is not Era.UNKNOWN else None
+        history, unit = judge.histories.get(change.path), partial(judge.upstream_unit, change.path)
+        lineage = HunkLineage(hunk, change, facts, base, history, self._later, self._older_files, unit)
+        return Case(hunk, facts, era, base, lineage, self._path is not None and not self.is_other)
+
+    def _older_files(self) -> list[bytes]:
+        paths = self._judge.split_from(self._change) if self._path is None else [self._path] * (self._era is Era.BEFORE)
+        return [self._judge.tree.read(path) or b"" for path in paths]

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from upfix.model import FileChange, Fix
 from upfix.results import Status
-from upfix.scan.descent import statement_hashes
 from upfix.scan.judge import Judge
 from upfix.scan.tally import JudgedPatch
-from upfix.scan.versions import Era
+from upfix.scan.versions import Era, statement_hashes
 
 
 def nearest_releases(judge: Judge, upstream: str) -> list[str]:
@@ -40,6 +39,6 @@ def _predates(judge: Judge, commit: str, steps: Sequence[JudgedPatch]) -> bool:
         for version in history.versions:
             if version.commit == commit and version.base >= 0:
                 bug = FileChange(change.path, change.path, history.versions[version.base].blob, version.blob)
-                older = judge.nearest(bug, judge.tree.read(path) or b"")[0] is Era.BEFORE
+                older = judge.nearest(bug, path)[0] is Era.BEFORE
                 verdicts.append(older and all(hunk.status is not Status.FIXED for hunk in judge.file(patch, bug)))
     return bool(verdicts) and all(verdicts)

@@ -1,28 +1,35 @@
 """Gives each fix a status against each copy of its upstream."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from upfix.model import Fix, Gap, Progress, no_progress
-from upfix.results import Copy, Evidence, FileEdit, Finding, Scan, Status
+from upfix.results import Copy, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
-from upfix.scan.judge import Judge, Judged
+from upfix.scan.evidence import evidence_of
+from upfix.scan.judge import Judge
 from upfix.scan.origin import nearest_releases, predates_bug
 from upfix.scan.survey import survey
 from upfix.scan.tally import JudgedPatch, fix_status, judge_steps
 from upfix.scan.tree import Tree
 
 _MOST_EVIDENCE = 20
-_SHOWN_LINES = 4
-_LONGEST_TEXT = 4000
 
 
 def scan_tree(
-    tree: Path, fixes: Sequence[Fix], archive: Archive, *, named: Collection[str] = (), progress: Progress = no_progress
+    tree: Path,
+    fixes: Sequence[Fix],
+    archive: Archive,
+    *,
+    named: Collection[str] = (),
+    progress: Progress = no_progress,
+    explain: bool = False,
 ) -> Scan:
     """Judge a tree by its code. An upstream in `named` gets findings even where no copy of it is found."""
-    return Scanner(Tree(tree), fixes, archive, named, progress).scan()
+    return Scanner(Tree(tree), fixes, archive, named, progress).scan(explain=explain)
 
 
 class Scanner:
@@ -34,9 +41,12 @@ class Scanner:
         self.progress = progress
         self.judges = survey(tree, fixes, archive, named, progress)
 
-    def scan(self, edits: Sequence[FileEdit] = ()) -> Scan:
-        """The tree as `edits` would leave it."""
-        copies = {upstream: [_dated(j.after(edits), upstream) for j in js] for upstream, js in self.judges.items()}
+    def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False) -> Scan:
+        """The tree as `edits` would leave it. With `explain`, each finding has evidence for every hunk."""
+        copies = {
+            upstream: [_dated(replace(j, tree=j.tree.after(edits), explains=explain), upstream) for j in js]
+            for upstream, js in self.judges.items()
+        }
         findings: list[Finding] = []
         for done, fix in enumerate(self.fixes):
             self.progress("Judging fixes", done, len(self.fixes))
@@ -60,7 +70,7 @@ def _dated(judge: Judge, upstream: str) -> tuple[Judge, list[str]]:
     return judge, nearest_releases(judge, upstream)
 
 
-def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str] = ()) -> Finding:
+def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str]) -> Finding:
     """One fix against one copy, which is nearest to `releases`."""
     steps = judge_steps(judge, fix, upstream)
     status = fix_status(steps)
@@ -72,7 +82,9 @@ def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str] = ())
         status, reason = _by_gaps(gaps, releases)
     lacking = () if status.clean else tuple(step.patch.commit for step in steps if not step.status.clean)
     order = list(Status)
-    evidence = sorted(_evidence(judge, steps), key=lambda item: order.index(item.status))[:_MOST_EVIDENCE]
+    hunks = [(judged, step.patch.commit) for step in steps for judged in step.hunks if judged.path or judge.explains]
+    hunks.sort(key=lambda item: order.index(item[0].status))
+    evidence = starmap(evidence_of, hunks if judge.explains else hunks[:_MOST_EVIDENCE])
     return Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking)
 
 
@@ -100,10 +112,11 @@ def _reason(fix: Fix, upstream: str, status: Status, steps: Sequence[JudgedPatch
     if status is Status.PARTIAL:
         return "lacks " + ", ".join(_lack(step) for step in steps if not step.status.clean)
     notes = Counter(
-        hunk.note for step in steps if step.status is status for hunk in step.hunks if hunk.status is status
+        hunk.reason for step in steps if step.status is status for hunk in step.hunks if hunk.status is status
     )
-    reason = next((step.note for step in steps if step.status is status and step.note), "")
-    reason = reason or (notes.most_common(1)[0][0] if notes else _without_note(steps))
+    if any(step.undone and step.status is status is Status.UNKNOWN for step in steps):
+        return "upstream itself later undid this patch, and the tree follows it"
+    reason = notes.most_common(1)[0][0] if notes else _without_note(steps)
     unfit = sum(not hunk.status.clean for step in steps for hunk in step.hunks if hunk.hunk)
     return f"{reason}; hunks that differ in this version: {unfit}" if unfit and status.clean else reason
 
@@ -118,29 +131,5 @@ def _lack(step: JudgedPatch) -> str:
     if step.status is not Status.PARTIAL:
         return f"{step.patch.commit[:10]} ({step.patch.subject})"
     lacking = [judged for judged in step.hunks if judged.status is Status.MISSING]
-    places = dict.fromkeys((judged.hunk and judged.hunk.function) or judged.change.path for judged in lacking)
+    places = dict.fromkeys((judged.hunk and judged.hunk.name) or judged.change.path for judged in lacking)
     return f"{len(lacking)} of the {len(step.hunks)} hunks of {step.patch.commit[:10]} (in {', '.join(places)})"
-
-
-def _evidence(judge: Judge, steps: Sequence[JudgedPatch]) -> Iterator[Evidence]:
-    for step in steps:
-        for judged in step.hunks:
-            if judged.path:
-                line, first, text = excerpt(judge, judged)
-                hunk = judged.hunk.text[:_LONGEST_TEXT] if judged.hunk else ""
-                yield Evidence(judged.path, line, judged.status, judged.note, step.patch.commit, text, first, hunk)
-
-
-def excerpt(judge: Judge, judged: Judged) -> tuple[int, int, str]:
-    """The line of a hunk's place in the tree, and the first line and the text of a stretch around it."""
-    if not (judged.path and judged.hunk):
-        return 1, 0, ""
-    source = judge.source(judged.path, judged.change)
-    if judged.reading:
-        at, end = judged.reading.at, judged.reading.end
-    else:
-        at = end = next((span.start for span in source.functions if span.name == judged.hunk.function), 0)
-    line = source.line(at)
-    first = max(line - _SHOWN_LINES, 1)
-    last = max(source.line(end), line + _SHOWN_LINES)
-    return line, first, source.lines(first, last)[:_LONGEST_TEXT].decode(errors="replace")

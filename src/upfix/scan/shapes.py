@@ -16,7 +16,7 @@ from zlib import crc32
 from upfix.code.align import similarity
 from upfix.code.fingerprint import fingerprint, without_comments
 from upfix.code.languages import Language, language_of
-from upfix.code.tokens import Tokens, is_name
+from upfix.code.tokens import Tokens
 from upfix.scan.tree import Tree
 
 _SAME_SHAPE = 0.88
@@ -58,7 +58,7 @@ class Shapes:
             self._unread[language_of(path).name, size].append(path)
         self._by_block: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
         alphabet: defaultdict[bytes, str] = defaultdict(map(chr, cycle(range(maxunicode))).__next__)
-        self._character = cache(lambda token: alphabet[b"" if is_name(token) else token])
+        self._character = cache(lambda token, language: alphabet[b"" if language.is_name(token) else token])
         self._own_shape = cache(lambda path: self._shape(tree.read_again(path), language_of(path)))
 
     def with_outline(self, outline: Outline, language: Language) -> list[str]:
@@ -87,7 +87,7 @@ class Shapes:
             self._by_block[language.name, block].append(path)
 
     def _shape(self, content: bytes, language: Language) -> str:
-        return "".join(map(self._character, Tokens(content, language).texts))
+        return "".join(self._character(token, language) for token in Tokens(content, language).texts)
 
 
 def _punctuation(content: bytes, language: Language, count: int) -> tuple[int, tuple[int, ...]]:

@@ -7,19 +7,17 @@ from dataclasses import dataclass, replace
 from upfix.model import Fix, Patch, Step
 from upfix.results import Status
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.verdict import REWRITTEN, Weight
+from upfix.scan.rules import Weight, undone_by_upstream
 from upfix.scan.versions import Era
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
 _ENOUGH_EVIDENCE = 2
-_BY_ERA = {Era.BEFORE: Status.MISSING, Era.AFTER: Status.FIXED}
 _INCIDENTAL = re.compile(
     r"^(tests?|docs?|ci|style|chore|refactor)\b[^:]*:|\b(drop|remove) (unused|unneeded|redundant|dead)\b"
     r"|(^|: )(inline|rename|refactor|reformat)\b|\b(debugging|(debug|stderr) output)\b",
     re.IGNORECASE,
 )
 _NAMES_A_FLAW = re.compile(r"CVE-|\bfix|secur|vulnerab|overflow|crash|leak|after.free|inject|regression", re.IGNORECASE)
-_UNDONE = "upstream itself later undid this patch, and the tree follows it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,37 +25,46 @@ class JudgedPatch:
     patch: Patch
     hunks: tuple[Judged, ...]
     status: Status
-    note: str = ""
+    undone: bool = False
+    """Upstream itself later undid it, and the tree follows."""
     incidental: bool = False
 
 
 def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
     """Each step of a fix, as the one of its mirrors that the copy has most of."""
+    plan = fix.steps(upstream)
     steps: list[JudgedPatch] = []
-    for step in fix.steps(upstream):
+    for number, step in enumerate(plan, 1):
         # With upstream's very files, one step's hunks show the status, and history says that others go the same way.
-        status = _BY_ERA.get(judge.pristine_era(step.patch))
-        if status and any(earlier.status is status and not earlier.incidental for earlier in steps):
+        status = _by_history(judge, step.patch)
+        if status and any(earlier.status is status and earlier.hunks and not earlier.incidental for earlier in steps):
             steps.append(JudgedPatch(step.patch, (), status))
-        else:
-            steps.append(replace(judge_step(judge, step), incidental=_is_incidental(fix, step.patch)))
+            continue
+        judged = judge_step(judge, step, [later.patch for later in plan[number:]])
+        steps.append(replace(judged, incidental=_is_incidental(fix, step.patch)))
     if any(step.status is Status.FIXED for step in steps):
-        return [replace(step, status=Status.FIXED, note="") if step.note == _UNDONE else step for step in steps]
+        return [replace(step, status=Status.FIXED) if step.undone else step for step in steps]
     return steps
 
 
-def judge_patch(judge: Judge, patch: Patch) -> JudgedPatch:
-    hunks = tuple(_enough(judge.hunks(patch), _BY_ERA.get(judge.pristine_era(patch))))
+def judge_patch(judge: Judge, patch: Patch, later: Sequence[Patch] = ()) -> JudgedPatch:
+    """`later` has the patches that follow it in its fix."""
+    hunks = tuple(_enough(judge.hunks(patch, later), _by_history(judge, patch)))
     placed = [hunk for hunk in hunks if hunk.hunk and hunk.path]
-    if placed and all((h.status, h.note) == REWRITTEN and h.reading and h.reading.as_before for h in placed):
-        return JudgedPatch(patch, hunks, Status.UNKNOWN, _UNDONE)
+    if placed and all(hunk.rule == undone_by_upstream.__name__ for hunk in placed):
+        return JudgedPatch(patch, hunks, Status.UNKNOWN, undone=True)
+    if any(hunk.status is Status.FIXED and hunk.weight is Weight.FIRM for hunk in hunks):
+        hunks = tuple(
+            hunk if hunk.status is not Status.MISSING or judge.can_take(hunk) else _inapplicable(hunk) for hunk in hunks
+        )
     return JudgedPatch(patch, hunks, _patch_status(hunks))
 
 
 def fix_status(steps: Sequence[JudgedPatch]) -> Status:
-    """A patch that only moves files has no say, and a clean-up has none beside the patches that do the fixing."""
+    """A patch that only moves files has no say. One to comments, or a clean-up, has none beside those that fix."""
     judged = [step for step in steps if step.hunks]
-    return _combined(step.status for step in [s for s in judged if not s.incidental] or judged)
+    in_code = [step for step in judged if step.undone or any(hunk.weight is not Weight.NONE for hunk in step.hunks)]
+    return _combined(step.status for step in [s for s in in_code if not s.incidental] or in_code or judged)
 
 
 def _is_incidental(fix: Fix, patch: Patch) -> bool:
@@ -68,18 +75,23 @@ def _is_incidental(fix: Fix, patch: Patch) -> bool:
     return _INCIDENTAL.search(patch.subject) is not None
 
 
-def judge_step(judge: Judge, step: Step) -> JudgedPatch:
-    best = main = judge_patch(judge, step.patch)
+def judge_step(judge: Judge, step: Step, later: Sequence[Patch]) -> JudgedPatch:
+    best = main = judge_patch(judge, step.patch, later)
     for mirror in step.mirrors:
         if best.status is not Status.FIXED and not _needs_more(judge, main, mirror):
-            best = min(best, judge_patch(judge, mirror), key=lambda judged: _BEST_FIRST.index(judged.status))
+            best = min(best, judge_patch(judge, mirror, later), key=lambda judged: _BEST_FIRST.index(judged.status))
     return best
 
 
 def _needs_more(judge: Judge, main: JudgedPatch, mirror: Patch) -> bool:
     """Does the tree have unfixed code that the mirror leaves alone only because its branch never had it?"""
-    lacking = (hunk for hunk in main.hunks if hunk.status is Status.MISSING and hunk.reading and hunk.reading.as_before)
+    lacking = (hunk for hunk in main.hunks if hunk.status is Status.MISSING and hunk.facts and hunk.facts.as_before)
     return main.status is Status.PARTIAL and any(not judge.branch_has(mirror, hunk) for hunk in lacking)
+
+
+def _by_history(judge: Judge, patch: Patch) -> Status | None:
+    eras = {Era.BEFORE: Status.MISSING, Era.AFTER: Status.FIXED}
+    return None if judge.explains else eras.get(judge.pristine_era(patch))
 
 
 def _enough(hunks: Iterable[Judged], expected: Status | None) -> Iterator[Judged]:
@@ -87,9 +99,14 @@ def _enough(hunks: Iterable[Judged], expected: Status | None) -> Iterator[Judged
     showing = 0
     for hunk in hunks:
         yield hunk
-        showing += hunk.status is expected and hunk.weight is Weight.FIRM and hunk.note != REWRITTEN[1]
+        showing += hunk.status is expected and hunk.weight is Weight.FIRM
         if showing == _ENOUGH_EVIDENCE:
             return
+
+
+def _inapplicable(hunk: Judged) -> Judged:
+    """Whoever backported the rest had to leave it out."""
+    return replace(hunk, reason="it uses a name that this version does not have", weight=Weight.SUPPORT)
 
 
 def _patch_status(hunks: Sequence[Judged]) -> Status:
@@ -109,9 +126,9 @@ def _patch_status(hunks: Sequence[Judged]) -> Status:
         firm = _combined((firm, soft))
     if firm is not Status.ABSENT:
         return firm
-    if any(hunk.weight is Weight.FIRM and not hunk.already for hunk in hunks):
+    if any(hunk.weight is Weight.FIRM and not (hunk.facts and hunk.facts.progress == 1) for hunk in hunks):
         # The declarations are for code that is not here, unless they replace some that is.
-        changes_some = any(hunk.weight is Weight.SUPPORT and hunk.reading and hunk.reading.kept for hunk in hunks)
+        changes_some = any(hunk.weight is Weight.SUPPORT and hunk.facts and hunk.facts.kept for hunk in hunks)
         return Status.UNKNOWN if changes_some and not support.clean else Status.ABSENT
     return support if any(hunk.weight is not Weight.NONE for hunk in hunks) else of(Weight.NONE)
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from enum import Enum, auto
 from functools import lru_cache
+from zlib import crc32
 
+from upfix.code.fingerprint import fingerprint
+from upfix.code.languages import language_of
 from upfix.history import FileHistory
 from upfix.model import FileChange
-from upfix.scan.descent import statement_hashes
 
 _CLEAR_LEAD = 1.1
 """How much nearer a file must be to upstream after a fix than before it, for history to speak."""
@@ -18,6 +20,12 @@ class Era(Enum):
     BEFORE = auto()
     AFTER = auto()
     UNKNOWN = auto()
+
+
+@lru_cache(maxsize=16)
+def statement_hashes(content: bytes, path: str) -> set[int]:
+    """A file's fingerprint in the form that histories use."""
+    return set(map(crc32, fingerprint(content, language_of(path))))
 
 
 class Versions:
@@ -44,3 +52,12 @@ class Versions:
         if before is not None and distances[before] < _CLEAR_LEAD * distances[after]:
             return Era.UNKNOWN, None
         return Era.AFTER, history.versions[after].blob
+
+    def after_revert(self, change: FileChange, content: bytes) -> str | None:
+        """The blob that a file is nearest to, if upstream had it after it reverted this file's part of a change."""
+        history = self.histories.get(change.path)
+        if history is None or not (reverted := history.after_reverts(change.new_blob)):
+            return None
+        distances = self.distances(change.path, content)
+        nearest = min(reverted, key=distances.__getitem__)
+        return history.versions[nearest].blob if distances[nearest] == min(distances) else None

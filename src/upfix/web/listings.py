@@ -11,7 +11,6 @@ from markupsafe import Markup, escape
 
 from upfix.code.changed import line_diff
 from upfix.code.languages import PLAIN, Language, language_of
-from upfix.code.tokens import KEYWORDS
 from upfix.dataset.records import Contents
 from upfix.model import FileChange
 from upfix.report.plain import printable
@@ -110,6 +109,6 @@ def _coloured(rows: Sequence[str], path: str) -> Iterator[Markup]:
 def _lexer(language: Language) -> re.Pattern[str]:
     """The tokenizer's own rules. The groups are named for the stylesheet: comment, string, number, keyword."""
     comments = _COMMENT_TAIL * bool(re.fullmatch(language.comments, b"/**/")) + language.comments.decode()
-    keywords = b"|".join(sorted(KEYWORDS)).decode()
+    keywords = b"|".join(sorted(language.keywords)).decode()
     rules = rf"(?P<c>{comments})|(?P<s>{language.strings.decode()})|(?P<n>\d[\w.]*)|(?P<k>(?:{keywords})\b)|\w+"
     return re.compile(rules, re.DOTALL)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -34,6 +35,7 @@ def scan(
     upstream: Upstreams = None,
     output_format: Format = "text",
     every: Annotated[bool, typer.Option("--all", help="List the fixed and absent ones too.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how each verdict was reached.")] = False,
     min_cvss: MinCvss = 0,
     no_config: NoConfig = False,
     offline: Offline = False,
@@ -51,6 +53,8 @@ def scan(
 
     # The HTML report shows the proposed port too.
     job = resolve_name("upfix.api.fix:fix" if output_format == "html" else "upfix.api.scan:scan")
+    if explain and output_format != "html":
+        job = partial(job, explain=True)
     with progress_bar() as progress:
         report = job(
             tree,
@@ -62,7 +66,7 @@ def scan(
             progress=progress,
         )
     if output_format == "text":
-        print_scan(console(), report, every=every or bool(ids))
+        print_scan(console(), report, every=every or bool(ids), explain=explain)
     elif output_format == "html":
         from upfix.web.report import scan_html
 

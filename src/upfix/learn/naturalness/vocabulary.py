@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from upfix.code.tokens import is_name
+from upfix.learn.keywords import is_name
 
 UNKNOWN = 0
 _OWN_NAMES = 12

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from upfix.code.languages import Language
-from upfix.code.tokens import KEYWORDS, LAYOUT, LINE_END, Tokens
+from upfix.code.tokens import LAYOUT, LINE_END, Tokens
+from upfix.learn.keywords import KEYWORDS
 
 _VALUE = re.compile(rb"""[\w$\x80-\xff]|["'`].""", re.DOTALL)
 

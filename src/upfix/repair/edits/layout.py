@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from upfix.code.edits import Edit
-from upfix.code.headers import standard_header
+from upfix.code.lang.c import standard_header
 from upfix.code.tokens import BOM
 from upfix.repair.place import BLOCKS, Place, code_children, text
 
@@ -75,7 +75,7 @@ def removal(place: Place, statement: Node) -> Edit:
 def includes(place: Place, code: bytes) -> list[Edit]:
     """The `#include` lines that new C code needs and the file lacks."""
     new = set() if place.python else set(re.findall(rb"\w+", code)) - place.words
-    needed = set(map(standard_header, new))
+    needed = {standard_header(b"", name) for name in new}
     if b"NULL" in new and not _DEFINES_NULL.search(place.source):
         needed.add(b"stddef.h")
     first = _INCLUDE.search(place.source, 0, place.node.start_byte)

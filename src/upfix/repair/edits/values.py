@@ -8,7 +8,6 @@ from tree_sitter import Node
 
 from upfix.code.align import similarity
 from upfix.code.edits import Edit
-from upfix.code.tokens import KEYWORDS
 from upfix.repair.edits.layout import includes
 from upfix.repair.edits.operators import BINARY, LOGICAL, grouped, operator_of
 from upfix.repair.edits.scope import Variable, declared_name, scope_of
@@ -108,7 +107,7 @@ def unknown_names(place: Place) -> Iterator[Mutation]:
     for old in sorted(unknown):
         if nodes := [node for node in place.nodes("identifier", "field_identifier") if text(node) == old]:
             near = {variable.name for variable in scope_of(place).at(nodes[0])}
-            names = sorted(set(re.findall(rb"\b[A-Za-z_]\w*", place.source)) - KEYWORDS - {old})
+            names = sorted(set(re.findall(rb"\b[A-Za-z_]\w*", place.source)) - place.language.keywords - {old})
             costs = {name: 1.5 - similarity(name, old) - 0.4 * (name in near) for name in names}
             for name in sorted(costs, key=costs.__getitem__)[:12]:
                 edits = (Edit(node.start_byte, node.end_byte, name) for node in nodes)

@@ -1,0 +1,65 @@
+"""The tokens and statements of one function."""
+
+from bisect import bisect_left
+from functools import cached_property, lru_cache
+from itertools import islice
+
+from upfix.code.fingerprint import fingerprint
+from upfix.code.languages import Language
+from upfix.code.parser import read_statements
+from upfix.code.statements import NESTED_FUNCTION, Statement
+from upfix.code.tokens import Tokens
+
+
+class Body(Tokens):
+    """The code of a function or of a file's top level, with each function inside it as one token."""
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return read_statements(self)
+
+    @cached_property
+    def code(self) -> list[Statement]:
+        """The statements that are no braces."""
+        return [statement for statement in self.statements if not statement.is_brace]
+
+    @cached_property
+    def vocabulary(self) -> set[bytes]:
+        return set(self.texts)
+
+    def statement_at(self, token: int) -> Statement:
+        return self.statements[bisect_left(self.statements, token + 1, key=lambda statement: statement.start) - 1]
+
+    def last_of(self, statement: Statement) -> Statement:
+        """The end of all that a statement heads, with what continues it."""
+        last = statement.closer or statement
+        chain = {statement}
+        for following in islice(self.statements, last.index + 1, None):
+            if following.continues not in chain and chain.isdisjoint(following.ancestors()):
+                break
+            chain.add(last := following)
+        return last
+
+    def fingerprint(self, first: Statement, last: Statement) -> set[bytes]:
+        """The statements from `first` to `last` as upstream's history records them, cut at semicolons and braces."""
+        if self.language.statements_end_at == "line":
+            return fingerprint(self.lines(self.line(first.start), self.line(last.end - 1)), self.language) - {b""}
+        start, end = first.start, last.end
+        while start and self.texts[start - 1] not in (b";", b"{", b"}"):
+            start -= 1
+        while end < len(self) and self.texts[end - 1] not in (b";", b"{", b"}"):
+            end += 1
+        return fingerprint(self.source[self.starts[start] : self.ends[end - 1]], self.language) - {b""}
+
+    def quote(self, statement: Statement, width: int = 70) -> str:
+        """A statement for a message."""
+        text = NESTED_FUNCTION.sub(
+            b"(a function)", self.source[self.starts[statement.start] : self.ends[statement.end - 1]]
+        )
+        line = " ".join(text.decode(errors="replace").split())
+        return f"`{line}`" if len(line) <= width else f"`{line[:width]}...`"
+
+
+@lru_cache(maxsize=4096)  # the versions of a file share most of their functions
+def body_of(text: bytes, language: Language) -> Body:
+    return Body(text, language)

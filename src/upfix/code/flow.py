@@ -1,0 +1,77 @@
+"""What a statement reads and writes, and which statements always run before which."""
+
+from functools import lru_cache
+
+from upfix.code.body import Body
+from upfix.code.lang.base import Language, words
+from upfix.code.renames import CONNECTORS, Phrase, phrases
+from upfix.code.statements import Kind, Statement
+
+ASSIGNMENTS = words("= := += -= *= /= %= &= |= ^= <<= >>=")
+_STEPS = words("++ --")
+
+
+@lru_cache(maxsize=1 << 14)
+def variables(code: Phrase, language: Language) -> frozenset[Phrase]:
+    """The access paths that some code uses, such as `frame->size`, but for constants and the names of functions."""
+    pieces = phrases(code, language)
+    found = set()
+    for piece, following in zip(pieces, [*pieces[1:], ()], strict=False):
+        path = piece[:-2] if following == (b"(",) else piece
+        if path and language.is_name(path[0]) and not path[-1].isupper() and path[-1] not in CONNECTORS:
+            found.add(path)
+    return frozenset(found)
+
+
+@lru_cache(maxsize=1 << 14)
+def written(code: Phrase, language: Language) -> frozenset[Phrase]:
+    """Those that it assigns, steps, or hands to a function by their address."""
+    pieces = [piece if language.is_name(piece[0]) else piece[0] for piece in phrases(code, language)]
+    padded = [b"", b"", *pieces, b""]
+    found = set()
+    for outer, before, path, after in zip(padded, padded[1:], padded[2:], padded[3:], strict=False):
+        is_keyword_argument = after == b"=" and before in (b"(", b",") and language.indented
+        by_address = before == b"&" and outer in (b"(", b",")
+        is_set = after in ASSIGNMENTS or after in _STEPS or before in _STEPS or by_address
+        if isinstance(path, tuple) and is_set and not is_keyword_argument:
+            found.add(path)
+    # Several at once, as in `a, b = pair()`.
+    targets = next((code[:at] for at, word in enumerate(code) if word in (b"=", b":=")), ())
+    return frozenset(found) | (variables(targets, language) if b"," in targets and b"(" not in targets else found)
+
+
+def reaches_into(paths: frozenset[Phrase], objects: frozenset[Phrase]) -> bool:
+    """Is one of the paths one of the objects, or a member of it?"""
+    return any(path[:size] in objects for path in paths for size in range(1, len(path) + 1, 2))
+
+
+def children(body: Body, head: Statement) -> list[Statement]:
+    under = body.statements[head.index + 1 : body.last_of(head).index + 1]
+    return [statement for statement in under if statement.parent is head and not statement.is_brace]
+
+
+def is_guard(body: Body, statement: Statement) -> bool:
+    """Does it leave the function or the loop on a condition?"""
+    if statement.kind is Kind.CONDITION:
+        return any(child.kind is Kind.EXIT for child in children(body, statement))
+    return is_conditional_exit(statement) or b"assert" in b"".join(statement.words[:1]).lower()
+
+
+def is_conditional_exit(statement: Statement) -> bool:
+    """As in Ruby's `return if done`."""
+    return statement.kind is Kind.EXIT and not {b"if", b"unless"}.isdisjoint(statement.words)
+
+
+def always_precedes(first: Statement, second: Statement) -> bool:
+    """Is there no way to `second` but past `first`? Jumps to labels aside."""
+    return first.index < second.index and set(first.governors()) <= set(second.governors())
+
+
+def is_message(statement: Statement) -> bool:
+    """A call that only reports something."""
+    has_text = any(word[:1] in (b'"', b"'", b"`") and b" " in word for word in statement.words)
+    return statement.kind is Kind.SIMPLE and has_text and b"(" in statement.words and not _assigns(statement.words)
+
+
+def _assigns(code: Phrase) -> bool:
+    return not ASSIGNMENTS.isdisjoint(code[: code.index(b"(")])

@@ -1,0 +1,150 @@
+"""What upstream did to a hunk's place before the fix and after it."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from zlib import crc32
+
+from upfix.code.fingerprint import statements_of
+from upfix.code.hunks import FunctionDiff, Hunk, diff_units
+from upfix.code.renames import Phrase
+from upfix.code.unit import Unit
+from upfix.history import FileHistory
+from upfix.model import FileChange
+from upfix.scan.facts import Facts, facts_of
+from upfix.scan.hunks import landmarks
+from upfix.scan.versions import statement_hashes
+
+_COMMITS_TRIED = 4
+_NEGLIGIBLE = 0.002
+
+
+@dataclass(frozen=True)
+class HunkLineage:
+    """A `scan.rules.Lineage`."""
+
+    hunk: Hunk
+    change: FileChange
+    facts: Facts | None
+    base: Facts | None
+    history: FileHistory | None
+    later_changes: Sequence[FileChange]
+    """Those of the fix's later patches, to this file."""
+    older_files: Callable[[], list[bytes]]
+    """The tree's files that have upstream's own code from before the fix at the hunk's place."""
+    unit: Callable[[str | None], Unit | None]
+    """Upstream's file, by its blob."""
+
+    def taken_back(self) -> bool:
+        if not self.later_changes or self.hunk.old:
+            return False
+        gone = {old.words for later in self._follow_ups for hunk in later.hunks for old in hunk.old}
+        last = self._follow_ups[-1].after if self._follow_ups else None
+        left = {statement.words for statement in last.body.code} if last else set()
+        added = [new.words for new in self.hunk.new]
+        return gone.issuperset(added) and not left.issuperset(added) and not (self.facts and self.facts.added)
+
+    def rewritten_later(self) -> bool:
+        """Each statement of the hunk must be there, or have been replaced by a later commit that the tree has."""
+        if self.facts is None or self.facts.as_before:
+            return False
+        replaced: set[Phrase] = set()
+        restored: set[Phrase] = set()
+
+        def is_there(facts: Facts) -> bool:
+            lacking = {row.new.words for row in facts.hunk.rows if row.new and not facts.has_whole(row)}
+            stale = {old.words for old in facts.hunk.old if old.words in facts.code[1:-1]}
+            return lacking <= replaced and stale <= restored
+
+        for later in filter(self._has_taken, reversed(self._later)):
+            for hunk in [hunk for hunk in later.hunks if is_there(facts_of(hunk, self.facts.part))]:
+                replaced.update(old.words for old in hunk.old)
+                restored.update(new.words for new in hunk.new)
+        return is_there(self.facts) and any(new.words in replaced for new in self.hunk.new)
+
+    def later_statements(self) -> set[Phrase]:
+        return {statement.words for later in self._later if later.after for statement in later.after.body.code}
+
+    def inherited(self) -> tuple[float, float] | None:
+        history, marks = self.history, landmarks(self.hunk)
+        if history is None or not self.older_files():
+            return None
+        # A statement that the file has several times may be in the tree for the sake of another place.
+        times = Counter(statements_of(self.hunk.function.units[0].source, self.hunk.function.units[0].language))
+        near, core = ({found for found in place if times[found] < 2} or place for place in (marks.near, marks.core))
+        shares = (
+            (
+                _inherited_share(history, self.change.old_blob, near, own),
+                _inherited_share(history, self.change.old_blob, core or near, own),
+            )
+            for own in (statement_hashes(content, self.change.path) for content in self.older_files())
+        )
+        return max(shares, default=None)
+
+    def _has_taken(self, later: FunctionDiff) -> bool:
+        """That the fix's code is gone proves nothing, as the tree may never have had it.
+
+        It takes code that the commit brought, or the loss of code that it removed and that the tree once had.
+        """
+        own = _statements(self.facts)
+        brought = {new.words for hunk in later.hunks for new in hunk.new} - {
+            s.words for s in self.hunk.function.diff.before.code
+        }
+        removed = {old.words for hunk in later.hunks for old in hunk.old} & _statements(self.base)
+        return later in self._follow_ups or bool(brought & own or removed - own)
+
+    @cached_property
+    def _follow_ups(self) -> list[FunctionDiff]:
+        return list(self._diffs((change.old_blob, change.new_blob) for change in self.later_changes))
+
+    @cached_property
+    def _later(self) -> list[FunctionDiff]:
+        """Changes to the hunk's function that took away what it added or brought what the tree has there, in order."""
+        history, facts = self.history, self.facts
+        if history is None or facts is None or not facts.statements:
+            return self._follow_ups
+        before = statement_hashes(self.hunk.function.units[0].source, self.change.path)
+        own = set(map(crc32, facts.part.body.fingerprint(facts.statements[0], facts.statements[-1]))) - before
+        added = set(map(crc32, landmarks(self.hunk).added)) - before
+        later = [history.versions[at] for at in sorted(history.descendants(self.change.new_blob))[1:]]
+        bringing = sorted((v for v in later if v.gains(own)), key=lambda version: -version.gains(own))[:_COMMITS_TRIED]
+        taking = [version for version in later if version.loses(added)][:_COMMITS_TRIED]
+        chosen = (version for version in later if version.base >= 0 and (version in bringing or version in taking))
+        others = self._diffs((history.versions[version.base].blob, version.blob) for version in chosen)
+        return list(dict.fromkeys([*self._follow_ups, *others]))
+
+    def _diffs(self, blobs: Iterable[tuple[str | None, str | None]]) -> Iterator[FunctionDiff]:
+        name = (self.hunk.function.after or self.hunk.function.part).name
+        for before, after in ((self.unit(old), self.unit(new)) for old, new in blobs):
+            if before and after:
+                yield from (diff for diff in diff_units(before, after) if diff.part.name == name)
+
+
+def _statements(facts: Facts | None) -> set[Phrase]:
+    return {statement.words for statement in facts.part.body.code} if facts else set()
+
+
+def _inherited_share(history: FileHistory, blob: str | None, place: Iterable[bytes], own: set[int]) -> float:
+    """How much of the statements at a place in version `blob` is, or replaced, code that the tree has.
+
+    Going back in time, the commit that brought a statement passes its weight on to the statements that it removed: all
+    of it if it removed as many as it brought, none if it only added. So new code ends with no weight in an older tree,
+    and rewritten code with much.
+    """
+    statements = set(map(crc32, place))
+    weights = dict.fromkeys(statements - own, 1.0)
+    found = float(len(statements & own))
+    for version in takewhile(lambda _: weights, reversed(history.line_to(blob))):
+        gained = array("I", version.gained)
+        if weight := sum(map(weights.pop, weights.keys() & gained)):
+            lost = array("I", version.lost)
+            share = weight / max(len(gained), len(lost))
+            for statement in lost:
+                if statement in own:
+                    found += share
+                elif share > _NEGLIGIBLE:
+                    weights[statement] = weights.get(statement, 0) + share
+    return found / max(len(statements), 1)
