@@ -136,6 +136,8 @@ class Patch:
     """The first release that holds it."""
     certainty: Literal["stated", "inferred"] = "stated"
     """`stated` where an advisory, a distribution, upstream or the user ties it to the fix; else upfix's best match."""
+    incidental: bool = False
+    """It is ported with the fix, also where it is optional, and has no say in whether a copy is fixed."""
 
     @property
     def subject(self) -> str:
@@ -187,7 +189,7 @@ class Introduction:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A required patch, and the mirrors of it, any of which will do in its place."""
+    """A patch to apply, and the mirrors of it, any of which will do in its place."""
 
     patch: Patch
     mirrors: tuple[Patch, ...] = ()
@@ -221,4 +223,7 @@ class Fix:
             commits = {commit for group in groups if of.commit in group for commit in group}
             return tuple(p for p in patches if p.commit in commits and p.role is Role.ALTERNATIVE)
 
-        return tuple(Step(patch, mirrors(patch)) for patch in patches if patch.role is Role.REQUIRED)
+        if not any(patch.role is Role.REQUIRED for patch in patches):
+            return ()
+        needed = (p for p in patches if p.role is Role.REQUIRED or (p.role is Role.OPTIONAL and p.incidental))
+        return tuple(Step(patch, mirrors(patch)) for patch in needed)

@@ -100,3 +100,44 @@ def test_a_commits_page_is_read_back_as_that_commit(upstream):
 @pytest.mark.parametrize("upstream", ["https://git.example.org/tiny", "github.com/a/b", "https://github.com/a/b\nc"])
 def test_no_page_is_made_up(upstream):
     assert commit_page(upstream, SHA) == ""
+
+
+@pytest.mark.parametrize(
+    ("url", "kind", "repository", "ref"),
+    [
+        (f"https://pagure.io/tiny/c/{SHA}?branch=main", "commit", "https://pagure.io/tiny", SHA),
+        (f"https://pagure.io/fork/ann/acme/tiny/c/{SHA}.patch", "commit", "https://pagure.io/forks/ann/acme/tiny", SHA),
+        ("https://pagure.io/acme/tiny/pull-request/12#request_diff", "pull", "https://pagure.io/acme/tiny", "12"),
+        (f"https://kernel.dance/#{SHA}", "commit", f"{KERNEL}/stable/linux.git", SHA),
+        (f"https://git.kernel.org/tip/{SHA}", "commit", f"{KERNEL}/tip/tip.git", SHA),
+        ("https://go.dev/cl/4102", "review", "", "go-review.googlesource.com/4102"),
+        ("https://crrev.com/c/4102", "review", "", "chromium-review.googlesource.com/4102"),
+        (f"https://gerrit.example.org/r/q/I{SHA}", "review", "", f"I{SHA}"),
+        (
+            "https://gerrit.example.org/r/c/a/b/+/7",
+            "review",
+            "https://gerrit.example.org/r/a/b",
+            "gerrit.example.org/7",
+        ),
+        (
+            "https://go-review.googlesource.com/c/net/+/4102/9/html/parse.go#19",
+            "review",
+            "https://go.googlesource.com/net",
+            "go-review.googlesource.com/4102",
+        ),
+        ("https://example.org/c/4102", "other", "", ""),
+        ("https://reviews.example.org/4102", "other", "", ""),
+    ],
+)
+def test_links_of_pagure_gerrit_and_the_kernel(url, kind, repository, ref):
+    link = read_link(url)
+    assert (link.kind, link.upstream, link.ref) == (kind, repository, ref)
+
+
+@given(
+    st.integers(1, 10**9),
+    st.sampled_from(["", "c/", "#/c/", "#change,", "c/tiny/+/", "c/7zip/a.b/+/", "#/c/a/b/+/"]),
+    st.sampled_from(["", "/", "/2", "/2/src/a.c#10", "?usp=search"]),
+)
+def test_every_address_of_a_gerrit_change_gives_one_name(number, start, end):
+    assert read_link(f"https://review.example.org/{start}{number}{end}").ref == f"review.example.org/{number}"

@@ -10,7 +10,7 @@ from upfix.collect.ids import cves_in, ids_in
 from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.references import references
 
-A, B = "CVE-2030-1001", "CVE-2030-1002"
+A, B, C = "CVE-2030-1001", "CVE-2030-1002", "CVE-2030-1003"
 GHSA = "GHSA-2222-3333-4444"
 FIXES, FOLLOWS_UP = {A: Meaning.FIXES}, {A: Meaning.FOLLOWS_UP}
 
@@ -31,10 +31,10 @@ FIXES, FOLLOWS_UP = {A: Meaning.FIXES}, {A: Meaning.FOLLOWS_UP}
         (f"Check the length\n\nReported-by: Test\n{A}", FIXES),
         (f"{A} -- Improve the insufficient fix to {B}", FIXES),
         (f"Check the length ({A})\n\nThis was missed in the fix for {B}.", FIXES),
-        (f"Fix a regression introduced by the fix for {A}", FOLLOWS_UP),
+        (f"Fix a regression introduced by the fix for {A}", {A: Meaning.CORRECTS}),
         (f"Relax fix to {A}", FOLLOWS_UP),
         (f"Avoid undefined behaviour in {A} fix", FOLLOWS_UP),
-        (f"Check the length\n\nThis was missed in the fix for\n{A}.", FOLLOWS_UP),
+        (f"Check the length\n\nThis was missed in the fix for\n{A}.", {A: Meaning.CORRECTS}),
         (f"Harden the parser, similar to {A}", {}),
         (f"Check the length\n\nFound while backporting the fix for {A}.", {}),
         (f"Check the length\n\nThe guards from {A} cover the rest.", {}),
@@ -45,6 +45,11 @@ FIXES, FOLLOWS_UP = {A: Meaning.FIXES}, {A: Meaning.FOLLOWS_UP}
         (f"build(deps): new zlib ({A})", {}),
         ("Check the length\n\nCVE: 2030-1001", FIXES),
         (f"{A}: check the length\n\nThis is also the fix for {B}.", FIXES | {B: Meaning.FIXES}),
+        (
+            f"CVE-2030-1000\n\nThis is also the fix for {A},\n{B}.",
+            dict.fromkeys(["CVE-2030-1000", A, B], Meaning.FIXES),
+        ),
+        (f"Check the length\n\n(backport of commit abcdef1 for {A})", FIXES),
         (f"{GHSA}: check the length\n\nThis is {A}.", FIXES | {GHSA: Meaning.FIXES}),
         (f"Check the length ({A})\n\nThe guards from {GHSA} cover the rest.", FIXES),
         (f"Use less memory in our protections against {A}", FOLLOWS_UP),

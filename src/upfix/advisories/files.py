@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from upfix.advisories import spreadsheets
+from upfix.advisories import kernel, patch_files, spreadsheets
 from upfix.errors import InputError
 
 LARGEST_DOCUMENT = 1 << 30
@@ -30,7 +31,11 @@ _SUFFIXES = (
     ".gz",
     ".zip",
     *spreadsheets.SUFFIXES,
+    *patch_files.SUFFIXES,
+    *kernel.SUFFIXES,
 )
+_TRACKER_FILE = re.compile(r"/(cve-\d{4}-\d{4,}|cve/list)$", re.IGNORECASE)
+"""Ubuntu's and Debian's trackers give their files no suffix."""
 _HIDDEN = (".", "~$")
 """Office keeps a file `~$NAME` beside one that is open."""
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
@@ -91,14 +96,18 @@ def _folder(path: str, depth: int = 0) -> Iterator[Document]:
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _folder(entry.path, depth + 1)
-        elif entry.name.lower().endswith(_SUFFIXES) and entry.is_file():
+        elif _is_wanted(entry.path) and entry.is_file():
             status = entry.stat()
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             yield from _unpacked(Document(entry.path, stamp, partial(io.FileIO, entry.path)), _DEEPEST_ZIP)
-        elif entry.name.lower().endswith(_SUFFIXES) or entry.is_dir():
+        elif _is_wanted(entry.path) or entry.is_dir():
             yield _broken(entry.path, OSError("it is no plain file; a link to a folder is read only when it is named"))
         else:
             yield Document(entry.path, "", io.BytesIO, wanted=False)
+
+
+def _is_wanted(path: str) -> bool:
+    return path.lower().endswith(_SUFFIXES) or _TRACKER_FILE.search(path) is not None
 
 
 def _unpacked(document: Document, depth: int) -> Iterator[Document]:
@@ -123,7 +132,7 @@ def _listed(archive: zipfile.ZipFile, address: str, depth: int) -> Iterator[Docu
         if name.endswith("/") or any(part.startswith(_HIDDEN) for part in name.split("/") if part != "."):
             continue
         stamp = f"{member.file_size} {member.CRC} {member.date_time}"
-        wanted = name.lower().endswith(_SUFFIXES)
+        wanted = _is_wanted(f"/{name}")
         yield from _unpacked(Document(f"{address}/{name}", stamp, partial(archive.open, member), wanted), depth - 1)
 
 

@@ -10,12 +10,19 @@ from typing import Any, cast
 
 import msgspec
 
-from upfix.advisories import cve5, lists, nvd, osv, project_kb, spreadsheets
+from upfix.advisories import cve5, debian, kernel, lists, nvd, osv, patch_files, project_kb, spreadsheets, ubuntu
 from upfix.advisories.merging import merge
 from upfix.advisories.record import Record
 from upfix.advisories.rows import LIST, Row, ids_in, is_entry, leading_ids, read_row, urls_in
 from upfix.errors import InputError
 
+_TEXT_FORMATS = (
+    (patch_files.recognises, patch_files.read),
+    (kernel.recognises, kernel.read),
+    (debian.recognises, debian.read),
+    (ubuntu.recognises, ubuntu.read),
+)
+"""Those that are read from a file's text and name. Their line ends are made LF first."""
 _OSV_KEYS = ("modified", "affected", "references", "details", "summary", "aliases", "schema_version")
 _MOST_GROWTH = 100
 _NVD_KEYS = ("sourceIdentifier", "lastModified", "vulnStatus", "descriptions")
@@ -65,6 +72,10 @@ def _read_bytes(data: bytes, address: str, reading: Reading) -> Iterator[Row]:
                 yield from rows
         return
     text = data.decode(json.detect_encoding(data), errors="replace")
+    if (records := _read_text_format(text, address)) is not None:
+        reading.records += records
+        reading.recognised = bool(records)
+        return
     if text.lstrip().startswith("<"):
         raise InputError("it is an HTML or XML page, not an advisory")
     if _JSON_START.match(text) or (_JSON_LINE.search(text) and not _is_yaml(text, address)):
@@ -81,6 +92,11 @@ def _read_bytes(data: bytes, address: str, reading: Reading) -> Iterator[Row]:
         return
     for place, document in documents:
         yield from _read(document, place, reading)
+
+
+def _read_text_format(text: str, address: str) -> list[Record] | None:
+    text = text.replace("\r\n", "\n")
+    return next((read(text, address) for recognises, read in _TEXT_FORMATS if recognises(text, address)), None)
 
 
 def _is_yaml(text: str, address: str) -> bool:

@@ -15,7 +15,7 @@ from upfix.collect.workers import run_jobs
 from upfix.errors import GitError
 from upfix.git.graph import graph_of
 from upfix.git.remote import Remote
-from upfix.model import Advisory, Fix, Role
+from upfix.model import Advisory, Fix, Patch, Role
 from upfix.relate.finder.choice import Finder
 from upfix.relate.finder.windows import Hints
 from upfix.relate.pipeline import Relater
@@ -101,6 +101,8 @@ def _part(job: Job, miner: Miner, task: Task) -> Fix:
             return miner.with_gaps(listed, listed, {})
         relater = _relater_of(miner, discover=run.discover)
         fix = relater.relate(listed)
+        if miner.is_too_early(fix):  # the advisory's versions then say that what follows completes the fix
+            fix = replace(fix, patches=tuple(map(_with_a_say, fix.patches)))
         if run.discover and _needs_search(miner, fix, leads):
             fix = _with_best_match(miner, fix, leads, job.others)
         return miner.with_gaps(fix, listed, relater.unread)
@@ -108,8 +110,17 @@ def _part(job: Job, miner: Miner, task: Task) -> Fix:
         return Fix(task.advisory, gaps=(gap_from(miner.upstream, error),))
 
 
+def _with_a_say(patch: Patch) -> Patch:
+    return replace(patch, incidental=False) if patch.role is Role.REQUIRED else patch
+
+
 def _needs_search(miner: Miner, fix: Fix, leads: Leads) -> bool:
+    is_only_in_history = {link.kind for link in fix.advisory.links} == {Kind.HISTORY} and not fix.advisory.affected
+    if is_only_in_history and miner.history.only_refers_to(fix.advisory):
+        return False
     if not any(patch.role in (Role.REQUIRED, Role.REVERTED) for patch in fix.patches):
+        return True
+    if miner.is_too_early(fix):
         return True
     return not leads.listed and bool(fix.advisory.fixed_versions) and _finder_of(miner).lacks_released_fix(fix)
 

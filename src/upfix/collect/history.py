@@ -74,6 +74,12 @@ class History:
         entries = dict.fromkeys(entry for name in ids_of(advisory) for entry in self._notes.fixing(name))
         return tuple(f"{entry.numbers} {entry.text}" for entry in entries)
 
+    def only_refers_to(self, advisory: Advisory) -> bool:
+        """Is it named only in passing? Then the entry's words and release are those of some other change."""
+        names = ids_of(advisory)
+        meant = {meaning for name in names for _, meaning in self._notes.by_id.get(name, ())}
+        return meant == {Meaning.IN_PASSING} and self._messages.by_id.keys().isdisjoint(names)
+
     def releases(self, advisory: Advisory) -> tuple[str, ...]:
         """The releases that have the fix, by upstream's word."""
         return tags_holding(self._graph, [commit for name in ids_of(advisory) for commit in self._announcing(name)])

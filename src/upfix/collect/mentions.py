@@ -23,6 +23,7 @@ _ABOUT_ITS_FIX = re.compile(
     rf"|^(the |our )?{_A_FIX} (for|to|of) @ (introduce|cause|broke|break|regress)",
     re.IGNORECASE,
 )
+_FAULT = re.compile(r"\b(regress|incomplete|insufficient|bypass|broke|missed)", re.IGNORECASE)
 _PASSING = re.compile(
     r"\b(similar|related to|akin|such as|see also|reminiscent|variant of|analogous|inspired|part of|same as"
     r"|(found|noticed|discovered) (while|when|during)|backporting)( \w+){0,5} ?[\[`*]*$"
@@ -38,7 +39,7 @@ _DENIED_AFTER = re.compile(
     rf"\W*([\w ]{{0,20}}({_NOT_AFFECTED})|(is|was|has been) (rejected|withdrawn|disputed))", re.I
 )
 _CLAIMING = re.compile(
-    r"\b(fix|address|resolv|clos|mitigat|prevent|assign|patch|protect|vulnerab)|\b(is|as|aka|has)$"
+    r"\b(fix|address|resolv|clos|mitigat|prevent|assign|patch|protect|vulnerab|backport\b)|\b(is|as|aka|has)$"
     r"|^\W*([\w -]{1,20}:)?\W*(https?://\S*)?$|[(\[]\s*$",
     re.IGNORECASE,
 )
@@ -53,6 +54,7 @@ _DEPENDENCY = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!\bcf)[.!?]\s|\n\s*\n|\n(?=\s*([-*+] |[A-Z][\w-]+: |\W*(CVE|GHSA)-))")
+_NEVER_LAST = {"and", "to", "for", "of", "from", "in", "by", "with", "like", "as", "the", "past"}
 _LONGEST_SENTENCE = 300
 
 
@@ -60,6 +62,8 @@ class Meaning(Enum):
     """Strongest first."""
 
     FIXES = auto()
+    CORRECTS = auto()
+    """It says that the fix was at fault."""
     FOLLOWS_UP = auto()
     IN_PASSING = auto()
     """A changelog's entry is about something else, and goes on to refer to the advisory."""
@@ -96,8 +100,8 @@ def _main_subjects(found: list[_Mention], headline: str, body: str) -> dict[str,
     leading = ids_in(opening[0]) if opening else []
     if found[0].id in leading and found[0].meaning is Meaning.FIXES:
         found = [m for m in found if m.id in leading or m.is_added or _heads_item(m.id, headline, body)]
-    strongest = min((mention.meaning for mention in found), key=lambda meaning: meaning.value)
-    return {mention.id: strongest for mention in found if mention.meaning is strongest}
+    fixed = [mention for mention in found if mention.meaning is Meaning.FIXES]
+    return {mention.id: mention.meaning for mention in fixed or sorted(found, key=lambda m: -m.meaning.value)}
 
 
 def _heads_item(name: str, *texts: str) -> bool:
@@ -123,7 +127,7 @@ def _meaning(before: str, after: str, *, strict: bool) -> Meaning | None:
         return None
     is_label = before.endswith(("(", "[", ":")) and not after.startswith("][")
     if not is_label and (_FOLLOW_UP.search(before) or _ABOUT_ITS_FIX.search(f"{before} @ {after}")):
-        return Meaning.FOLLOWS_UP
+        return Meaning.CORRECTS if _FAULT.search(f"{before} {after}") else Meaning.FOLLOWS_UP
     if _AFTERMATH.search(before):
         return None if strict else Meaning.FOLLOWS_UP
     return Meaning.FIXES if not strict or _CLAIMING.search(before) else None
@@ -137,4 +141,4 @@ def _is_aside(before: str) -> bool:
 def _is_wrapped(text: str, end: re.Match[str]) -> bool:
     """Did a line break put this id at the start of a line in mid-sentence?"""
     last_word = text[: end.start()].rstrip().rpartition(" ")[2].lower()
-    return end[0] == "\n" and last_word in {"to", "for", "of", "from", "in", "by", "with", "like", "as", "the", "past"}
+    return end[0] == "\n" and (last_word in _NEVER_LAST or last_word.endswith(","))

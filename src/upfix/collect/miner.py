@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
-from upfix.advisories.links import Kind
+from upfix.advisories.links import STABLE_KERNEL, Kind
 from upfix.collect.bundles import share_of
 from upfix.collect.claims import Claim, claims_of
 from upfix.collect.gaps import Cause, cause_of, gap_from
@@ -16,16 +16,19 @@ from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
 from upfix.collect.spans import fixes_between, names_advisory
-from upfix.git.graph import DAY, graph_of
+from upfix.collect.traces import TRACED_KINDS, traced_commits
+from upfix.collect.vetting import Vetting
+from upfix.git.graph import graph_of
 from upfix.git.releases import makes_release, tags_holding
 from upfix.git.repository import Repository
+from upfix.git.urls import upstream_name
 from upfix.model import Advisory, Fix, Gap, Introduction, Link, Patch, Role, Suggestion
 
+_TRACED_BY: dict[str, str] = {Kind.REVIEW: "the advisory links its review", Kind.PATCH: "a distribution carries it"}
 _SECURITY_WORDS = re.compile(
     r"\b(fix|secur|vulnerab|overflow|leak|crash|prevent|avoid|reject|check|validat|sanit|escap|bound|limit)",
     re.IGNORECASE,
 )
-_YEAR = 365 * DAY
 
 
 @dataclass(slots=True)
@@ -49,6 +52,7 @@ class Miner:
         self.upstream = upstream
         self.reader = PatchReader(repository, upstream)
         self._pulls = Pulls(repository)
+        self._vetting = lru_cache(maxsize=1)(partial(Vetting, repository, upstream, self.reader))
 
     @cached_property
     def history(self) -> History:
@@ -64,7 +68,9 @@ class Miner:
                 leads.gaps.append(Cause.NO_COMMIT.gap(self.upstream, f"{claim.commit}, which the changelog names"))
         for link in sorted(links, key=lambda link: link.kind != Kind.COMMIT):
             if link.kind in (Kind.COMMIT, Kind.FIXED, Kind.BUG_FIX):
-                self._follow_commit(advisory, link, leads)
+                self._follow_commit(advisory, link, links, leads)
+            elif link.kind in TRACED_KINDS:
+                leads.listed += claims_of(traced_commits(self.repository, link), _TRACED_BY[link.kind])
             elif link.kind == Kind.PULL:
                 commits = share_of(advisory.id, self._pulls.commits(link.ref), graph_of(self.repository), self.reader)
                 leads.listed += claims_of(commits, f"the advisory links pull request {link.ref}")
@@ -86,32 +92,26 @@ class Miner:
         gaps = list(dict.fromkeys(leads.gaps))
         inferred = self.history.inferred(advisory, leads.listed + leads.stated) if leads.reads_history else []
         told = leads.stated + inferred
-        late = [claim for claim in told if self._is_afterthought(advisory, claim, leads.listed)]
-        told = [claim for claim in told if claim not in late]
-        patches = self._patches(told, discovered=bool(leads.listed)) | self._patches(leads.listed, discovered=False)
-        if not any(c.meaning is Meaning.FIXES and patches[c.commit].role is Role.REQUIRED for c in leads.listed + told):
+        doubts = self._vetting(advisory).doubts(leads.listed, told)
+        listed, told = ([claim for claim in claims if claim.commit not in doubts] for claims in (leads.listed, told))
+        patches = self._patches(told, discovered=bool(listed)) | self._patches(listed, discovered=False)
+        if not any(c.meaning is Meaning.FIXES and patches[c.commit].role is Role.REQUIRED for c in listed + told):
             found = self._search_spans(advisory, leads)
             patches |= self._patches(found, discovered=True)
             if not found and not gaps:
-                gaps.append(self._no_code(advisory, links, leads))
+                gaps.append(self._no_code(advisory, links, leads, doubts))
         introduced = self._introductions(links, list(patches))
+        reasons = {claim.commit: claim.reason for claim in (*inferred, *leads.stated, *leads.listed)}
         suggestions = tuple(
-            Suggestion(
-                c.commit, f"{c.reason}, but long after the fix", self.upstream, self.reader.read(c.commit).subject
-            )
-            for c in late
+            Suggestion(commit, f"{reasons[commit]}, but {doubt}", self.upstream, self.reader.read(commit).subject)
+            for commit, doubt in doubts.items()
         )
         return Fix(advisory, tuple(patches.values()), (), suggestions, tuple(gaps), introduced)
 
-    def _is_afterthought(self, advisory: Advisory, claim: Claim, listed: Sequence[Claim]) -> bool:
-        """A mention of the CVE in passing, over a year after its linked fix, tells of rework and not of a hole."""
-        if not listed or claim.meaning is not Meaning.FIXES:
-            return False
-        commits = graph_of(self.repository).commits
-        fixed = [commits[c.commit] for c in listed if c.commit in commits and self.reader.changes_code(c.commit)]
-        if not fixed or not (commit := commits.get(claim.commit)) or names_advisory(commit.subject, advisory):
-            return False
-        return commit.committed - max(own.committed for own in fixed) > _YEAR
+    def is_too_early(self, fix: Fix) -> bool:
+        """Does the last affected release hold all the patches that have a say? Then they are not the whole fix."""
+        commits = (step.patch.commit for step in fix.steps(self.upstream) if not step.patch.incidental)
+        return bool(self._vetting(fix.advisory).ranges_still_affected(commits))
 
     def with_gaps(self, fix: Fix, listed: Fix, unread: Mapping[str, str]) -> Fix:
         """The related `fix`, with a gap for all that would let a scan pass on too little.
@@ -137,15 +137,23 @@ class Miner:
             gaps.append(Cause.NO_CODE.gap(self.upstream, f"its commits are all {roles}"))
         return replace(fix, gaps=tuple(gaps))
 
-    def _follow_commit(self, advisory: Advisory, link: Link, leads: Leads) -> None:
+    def _follow_commit(self, advisory: Advisory, link: Link, links: Sequence[Link], leads: Leads) -> None:
         if (commit := self.repository.obtain(link.ref)) is None:
-            leads.gaps.append(Cause.NO_COMMIT.gap(self.upstream, link.ref))
+            if not self._has_equivalent(link, links):
+                leads.gaps.append(Cause.NO_COMMIT.gap(self.upstream, link.ref))
         elif link.kind == Kind.FIXED and self._is_only_release(advisory, commit, others=bool(leads.listed)):
             leads.releases.append(commit)
         else:
             leads.listed.append(
                 Claim(commit, f"the advisory {'ends its range at' if link.kind == Kind.FIXED else 'links'} it")
             )
+
+    def _has_equivalent(self, lacking: Link, links: Sequence[Link]) -> bool:
+        """Does the clone hold the same change as a linked commit that it lacks?"""
+        if upstream_name(lacking.upstream) == upstream_name(STABLE_KERNEL):  # which links the fix of each branch
+            return any(self.repository.find(link.ref) for link in links if link.kind == Kind.COMMIT)
+        headers = (link for link in links if link.kind == Kind.PATCH and link.ref == lacking.ref)
+        return any(traced_commits(self.repository, header) for header in headers)
 
     def _is_only_release(self, advisory: Advisory, commit: str, *, others: bool) -> bool:
         """A range that was made from version numbers ends at whichever commit a release was tagged on."""
@@ -173,7 +181,7 @@ class Miner:
             for claim in fixes_between(self.repository, self.reader, advisory, *span)
         ]
 
-    def _no_code(self, advisory: Advisory, links: Sequence[Link], leads: Leads) -> Gap:
+    def _no_code(self, advisory: Advisory, links: Sequence[Link], leads: Leads, doubts: Mapping[str, str]) -> Gap:
         graph = graph_of(self.repository)
         bumps = [
             c.commit
@@ -183,10 +191,14 @@ class Miner:
         releases = tags_holding(graph, [*leads.releases, *bumps])
         if leads.reads_history:
             releases = tuple(dict.fromkeys([*self.history.releases(advisory), *releases]))
-        if leads.listed:
+        if doubts:
+            detail = "; ".join(f"{commit[:12]} is not the fix, as {doubt}" for commit, doubt in doubts.items())
+        elif leads.listed:
             detail = "the linked commits change only tests, documents or version numbers"
         elif any(link.kind == Kind.HISTORY for link in links):
             detail = "upstream names the advisory, but ties no such commit to it"
+        elif any(link.kind == Kind.REVIEW for link in links):
+            detail = "no commit's trailer names the review that the advisory links"
         else:
             detail = "the advisory gives only a release" if releases else "the advisory gives no commit"
         return Cause.NO_CODE.gap(self.upstream, detail, releases)

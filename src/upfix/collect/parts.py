@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from upfix.advisories.links import Kind
 from upfix.collect.ties import Ties
+from upfix.collect.traces import SURE_ABBREVIATION, TRACED_KINDS, traced_commits
 from upfix.git.repository import Repository
 from upfix.git.urls import is_url, upstream_name
 from upfix.model import Advisory, Fix, Link
-
-_SURE_ABBREVIATION = 10
 
 
 def part_of(fix: Fix, upstream: str) -> Fix:
@@ -50,21 +49,34 @@ def routes(
     A clone that the user named also serves a fork's, a mirror's or a former name's links, where it holds their commits.
     """
     by_name = defaultdict(list)
+    homeless = []
     for link in advisory.links:
-        if link.upstream:
-            by_name[upstream_name(link.upstream)].append(link)
+        if name := _tracer(link, named) or upstream_name(link.upstream):
+            by_name[name].append(link)
+        elif link.kind in TRACED_KINDS:
+            homeless.append(link)
     served: dict[str, list[Link]] = defaultdict(list)
     for name, links in by_name.items():
         served[name if name in named else _holder(name, links, named, stored)] += links
     for name in ties.upstreams(advisory, served, stored.upstreams if stored else ()):
         served[name].append(Link(name, Kind.REPOSITORY.value, name))
+    # These name no repository. Any of the advisory's upstreams that is not at hand here may hold their commits.
+    for name in dict.fromkeys([*served, *(stored.upstreams if stored else ())]) if homeless else ():
+        if name not in named:
+            served[name] += homeless
     return dict(served)
+
+
+def _tracer(link: Link, named: Mapping[str, Repository]) -> str:
+    """The named clone that holds the commit behind a review or a distribution's patch, if any does."""
+    holders = (name for name, repository in named.items() if traced_commits(repository, link))
+    return next(holders, "") if link.kind in TRACED_KINDS else ""
 
 
 def _holder(name: str, links: Sequence[Link], named: Mapping[str, Repository], stored: Fix | None) -> str:
     refs = [link.ref for link in links if link.kind in (Kind.COMMIT, Kind.FIXED)]
     for upstream, repository in named.items():
-        if any(repository.find(ref) for ref in refs if len(ref) >= _SURE_ABBREVIATION or not is_url(upstream)):
+        if any(repository.find(ref) for ref in refs if len(ref) >= SURE_ABBREVIATION or not is_url(upstream)):
             return upstream
     holders = [patch.upstream for patch in (stored.patches if stored else ()) if patch.commit.startswith(tuple(refs))]
     return name if name in holders or not holders else holders[0]
@@ -72,11 +84,11 @@ def _holder(name: str, links: Sequence[Link], named: Mapping[str, Repository], s
 
 def covers(part: Fix, links: Iterable[Link]) -> bool:
     """Was the part collected from these links, or from more?"""
-    known = {(link.kind, link.ref) for link in part.advisory.links}
+    known = {(link.kind, link.ref or link.url) for link in part.advisory.links}
     new = [
         link
         for link in links
-        if (link.kind, link.ref) not in known and link.kind not in (Kind.REPOSITORY, Kind.INTRODUCED)
+        if (link.kind, link.ref or link.url) not in known and link.kind not in (Kind.REPOSITORY, Kind.INTRODUCED)
     ]
     held = all(
         link.ref and link.kind != Kind.PULL and any(p.commit.startswith(link.ref) for p in part.patches) for link in new

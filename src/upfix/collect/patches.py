@@ -12,9 +12,9 @@ from pygit2.enums import DeltaStatus
 from upfix.code.changed import changed_functions
 from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
+from upfix.code.tooling import is_infrastructure
 from upfix.collect.bumps import is_bump
 from upfix.collect.shipping import Shipping, may_ship
-from upfix.collect.tooling import is_infrastructure
 from upfix.errors import MissingContentError
 from upfix.git.repository import Repository, printable
 from upfix.git.trees import differences

@@ -72,7 +72,12 @@ def confirmed(fix: Fix, commits: Iterable[str]) -> list[Patch]:
         if is_merge and relation.subject and same.issuperset(planned.intersection(relation.objects)):
             same.add(relation.subject)
     return [
-        replace(patch, certainty="stated", reason="the user confirmed it" if patch.commit in named else patch.reason)
+        replace(
+            patch,
+            certainty="stated",
+            incidental=False,
+            reason="the user confirmed it" if patch.commit in named else patch.reason,
+        )
         for patch in fix.patches
         if patch.commit in same and patch.certainty == "inferred"
     ]
@@ -110,7 +115,9 @@ def _apart(relation: Relation, named: set[str]) -> Iterator[Relation]:
 
 def _with_roles(patches: Iterable[Patch], roles: dict[str, Role], reason: str) -> list[Patch]:
     return [
-        replace(p, role=roles[p.commit], reason=reason) if roles.get(p.commit, p.role) is not p.role else p
+        replace(p, role=roles[p.commit], reason=reason, incidental=False)
+        if p.commit in roles and (roles[p.commit] is not p.role or p.incidental)
+        else p
         for p in patches
     ]
 

@@ -7,7 +7,7 @@ from upfix.model import Advisory, Patch, Role, Suggestion
 from upfix.relate import neighbours
 from upfix.relate.dependence import Tie, tie
 from upfix.relate.diffs import likeness, share_within
-from upfix.relate.follow_ups import closeness, judge, replaces
+from upfix.relate.follow_ups import closeness, is_tied_by_words, judge, only_mends_build, replaces
 from upfix.relate.index import LARGEST_TOPIC, Index
 from upfix.relate.merges import code_members, is_topic_merge, squashed_from, stands
 from upfix.relate.mirrors import compare
@@ -56,14 +56,27 @@ class Discovery:
             distinct.setdefault((commit.author, commit.authored, commit.subject), suggestion)
         return list(distinct.values())
 
-    def _add(self, commit: str, role: Role, reason: str) -> None:
+    def _add(self, commit: str, role: Role, reason: str, base: Patch) -> None:
+        """A commit that is found from `base` is no more certain than that, and has no more say."""
         known = self.patches.get(commit)
-        if known is None or (commit not in self._listed and known.role is Role.OPTIONAL and role is Role.REQUIRED):
-            patch = known or self._read_patch(commit)
-            role = Role.ANCILLARY if patch.role is Role.ANCILLARY else role
-            self.patches[commit] = replace(patch, source="discovered", role=role, reason=reason)
+        patch = known or self._read_patch(commit)
+        role = Role.ANCILLARY if patch.role is Role.ANCILLARY else role
+        is_stronger = patch.role is Role.OPTIONAL or (patch.role is role and patch.incidental and not base.incidental)
+        if known is None or (commit not in self._listed and role is Role.REQUIRED and is_stronger):
+            patch = replace(patch, source="discovered", role=role, reason=reason)
+            self.patches[commit] = replace(patch, certainty=base.certainty, incidental=base.incidental)
             if role in (Role.REQUIRED, Role.OPTIONAL):
                 self._pending.append(commit)
+
+    def _add_follow_up(self, later: str, role: Role, reason: str, base: Patch, *, is_tied: bool) -> None:
+        """One that upstream's words do not tie to the fix, or that only mends the build, is just ported with it."""
+        if role is Role.OPTIONAL or (base.role is Role.OPTIONAL and not base.incidental):  # a refinement is not ported
+            role, base = Role.OPTIONAL, replace(base, incidental=False)
+        elif only_mends_build(self._index.commit(later).message):
+            role, base = Role.OPTIONAL, replace(base, incidental=True)
+        elif not is_tied:
+            base = replace(base, incidental=True)
+        self._add(later, role, reason, base if is_tied else replace(base, certainty="inferred"))
 
     def _suggest(self, commit: str, base: str, score: float, reason: str) -> None:
         score -= 1.5 * (base not in self._listed)
@@ -75,7 +88,7 @@ class Discovery:
         index = self._index
         if len(self.patches[commit].parents) > 1 and index.is_published(commit) and is_topic_merge(index, commit):
             for member in code_members(index, commit):
-                self._add(member, Role.ALTERNATIVE, f"part of the merge {commit[:8]}")
+                self._add(member, Role.ALTERNATIVE, f"part of the merge {commit[:8]}", self.patches[commit])
         if (merge := index.graph.merged_by.get(commit)) and is_topic_merge(index, merge):
             self._find_siblings(commit, merge)
         self._add_merges_of(commit, _MOST_FORWARD_MERGES)
@@ -87,7 +100,7 @@ class Discovery:
             if not merge or len(index.brought_in(merge)) > LARGEST_TOPIC:
                 return
             if index.diff(merge).file_names & index.diff(commit).file_names:
-                self._add(merge, Role.ALTERNATIVE, f"merges {commit[:8]}")
+                self._add(merge, Role.ALTERNATIVE, f"merges {commit[:8]}", self.patches[commit])
             carried = merge
 
     def _find_siblings(self, commit: str, merge: str) -> None:
@@ -99,7 +112,8 @@ class Discovery:
         index.prefetch([commit, *members])
         for member in members:
             if for_advisory and cues(index.commit(member).message).advisories <= self._ids:
-                self._add(member, Role.REQUIRED, f"merged with {commit[:8]} by {merge[:8]}, which names the advisory")
+                reason = f"merged with {commit[:8]} by {merge[:8]}, which names the advisory"
+                self._add(member, Role.REQUIRED, reason, self.patches[commit])
                 continue
             found = tie(index, commit, member) if index.precedes(commit, member) else tie(index, member, commit)
             score = closeness(index, commit, member, found) + 2 * (len(members) <= _SMALL_TOPIC)
@@ -115,7 +129,7 @@ class Discovery:
         )
         self._explored.update(copies)
         for companion in neighbours.companions(index, own):
-            self._add(companion, Role.ANCILLARY, f"accompanies {commit[:8]}")
+            self._add(companion, Role.ANCILLARY, f"accompanies {commit[:8]}", self.patches[commit])
         aliases = (*copies, *filter(None, map(index.graph.merged_by.get, copies)))
         aliases = tuple(alias for alias in aliases if alias in self.patches)
         others = {*neighbours.naming(index, aliases), *self._worth_reading(commit, near)}.difference(aliases)
@@ -153,7 +167,7 @@ class Discovery:
         for match, other in sorted(matches, key=lambda row: -row[0].strength):
             if not any(index.in_line(copy, other) for copy in copies):
                 copies.append(other)
-                self._add(other, Role.ALTERNATIVE, match.evidence)
+                self._add(other, Role.ALTERNATIVE, match.evidence, self.patches[commit])
                 self._add_merges_of(other, 1 if len(self.patches[commit].parents) > 1 else 0)
         return copies
 
@@ -165,13 +179,15 @@ class Discovery:
         reason = f"follows {base[:8]}: {str(found) or 'changes the same file'}"
         if base in self._reverts and index.precedes(self._reverts[base], later):
             if why := replaces(index, base, later, found):
-                self._add(later, Role.REQUIRED, f"takes the place of the reverted {base[:8]}: {why}")
+                reason = f"takes the place of the reverted {base[:8]}: {why}"
+                self._add(later, Role.REQUIRED, reason, self.patches[base])
             else:
                 self._suggest(later, base, score + 2, f"follows the revert of {base[:8]}")
         elif verdict := judge(index, base, later, found, self._ids):
             role, words = verdict
-            role = Role.OPTIONAL if self.patches[base].role is Role.OPTIONAL else role
-            self._add(later, role, reason + f'; says "{words}"' * bool(words))
+            reason += f'; says "{words}"' if words else ""
+            is_tied = is_tied_by_words(index, base, later, found, self._ids)
+            self._add_follow_up(later, role, reason, self.patches[base], is_tied=is_tied)
             if found.reverts and base not in self._reverts.values():
                 self._reverts[base] = later
         else:
@@ -189,10 +205,11 @@ class Discovery:
         index = self._index
         own, theirs = index.diff(commit), index.diff(other)
         if not index.is_published(commit) and commit in squashed_from(index, other):
-            self._add(other, Role.ALTERNATIVE, f"the pull request of {commit[:8]}, squashed")
+            self._add(other, Role.ALTERNATIVE, f"the pull request of {commit[:8]}, squashed", self.patches[commit])
         elif own.file_names & theirs.file_names:
             if share_within(own.delta, theirs.delta) >= 0.7 and likeness(own.delta, theirs.delta) >= 0.15:
-                self._add(other, Role.ALTERNATIVE, f"holds most of the change of {commit[:8]}, and more")
+                reason = f"holds most of the change of {commit[:8]}, and more"
+                self._add(other, Role.ALTERNATIVE, reason, self.patches[commit])
             elif (alike := likeness(own.delta, theirs.delta)) >= 0.3 or not index.is_published(commit):
                 score = closeness(index, commit, other, tie(index, commit, other)) + 3 * alike
                 self._suggest(

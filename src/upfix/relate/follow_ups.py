@@ -1,6 +1,6 @@
 """Whether a later commit belongs to a fix. Only strong evidence puts it in the plan."""
 
-from upfix.git.graph import DAY
+from upfix.git.graph import DAY, subject_of
 from upfix.git.releases import makes_release
 from upfix.model import Role
 from upfix.relate import wording
@@ -49,6 +49,19 @@ def judge(index: Index, fixed: str, later: str, found: Tie, ids: frozenset[str])
         # So soon after, and on the author's own lines, a plain "fix" can only mean this patch.
         words = words or ("" if said(wording.PROSE, commit.subject) else said(wording.FIXES, commit.subject))
     return (Role.REQUIRED, words) if words and not tidies and (mostly_its_lines or only_adds) else None
+
+
+def is_tied_by_words(index: Index, fixed: str, later: str, found: Tie, ids: frozenset[str]) -> bool:
+    """Does the later commit's own message point at this fix? That they share lines is only upfix's reading."""
+    commit = index.commit(later)
+    says = cues(commit.message)
+    names_its_parent = commit.parents == (fixed,) and said(wording.PREVIOUS_COMMIT, says.prose)
+    return bool(found.reverts or found.named or found.ticket or says.advisories & ids or names_its_parent)
+
+
+def only_mends_build(message: str) -> str:
+    """The words by which a commit says that it makes the code compile, unless it also speaks of security."""
+    return "" if said(wording.SECURITY, cues(message).prose) else said(wording.MENDS_BUILD, subject_of(message))
 
 
 def replaces(index: Index, reverted: str, later: str, found: Tie) -> str:

@@ -20,6 +20,8 @@ MENDS = _words(
 )
 """Says that an earlier change was at fault."""
 
+PREVIOUS_COMMIT = _words(r"(?:previous|last|prior|preceding)\ (?:commit|fix|patch|change)")
+
 CORRECTS = _words(
     r"""fix\w* | bug\w* | correct\w* | wrong\w* | errors? | mistake | crash\w* | leak\w* | bypass\w* | revers\w+
     | relax\w*"""
@@ -39,6 +41,14 @@ TIDIES = _words(
     | (?:silence|fix)\ (?:\w+\ )?warnings?"""
 )
 """Says that behaviour stays as it is."""
+
+MENDS_BUILD = _words(
+    r"""(?:fix\w*|unbreak|repair)\ (?:[\w.+-]+\ ){0,2}(?:build|builds|compil(?:ation|ing|e)|link(?:ing|er))
+      (?=\W*$|\ (?:on|with|without|for|under|when|after|in|errors?|failures?|breakage|issues?|problems?)\b)
+    | (?:build|compil\w+|linker)\ (?:errors?|failures?|fix(?:es)?|break(?:age)?) | (?<=\ -)(?-i:W)[a-z][\w-]+
+    | missing\ include"""
+)
+"""Says that the code did not compile, on some platform or with some flags."""
 
 SPEEDS_UP = _words(r"performance | faster | speed\w* | optimi[sz]\w+ | cheaper")
 EXHAUSTION = _words(r"(?:re)?dos | denial | exhaust\w+ | consum\w+ | complexity | quadratic | exponential | cpu")
@@ -64,6 +74,7 @@ FIXES = _words(r"fix\w* | correct\w* | revers\w+ | relax\w*")
 PROSE = _words(
     r"docs? | typos? | spelling | wording | grammar | comments? | messages? | style | format\w* | whitespace"
 )
+TESTS = _words(r"tests? | testing | ci")
 REVERTS = _words(r"revert\w* | back(?:ed|s)?[- ]?out | roll[- ]?back | undo")
 BACKPORTS = _words(r"back-?port\w* | cherry[- ]?pick\w*")
 

@@ -1,0 +1,110 @@
+"""Each commit is checked against the advisory before it is taken for the fix."""
+
+import pytest
+from collect_support import URL, Upstream, osv, required, save, stored
+
+from upfix.api.collect import collect
+
+A = "CVE-2030-1001"
+DAY = 86_400
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    return Upstream(tmp_path / "tiny")
+
+
+@pytest.fixture
+def advised(tmp_path, upstream):
+    def run(*commits, introduced="0", fixed=None, listed_only=False):
+        events = [{"introduced": introduced}, {"fixed": fixed}]
+        affected = [{"ranges": [{"type": "SEMVER", "events": events}]}] if fixed else []
+        feed = save(tmp_path / "feed", osv(A, *commits, affected=affected))
+        collect([feed], upstreams=[upstream.argument], listed_only=listed_only)
+        return stored(A)
+
+    return run
+
+
+def release(upstream, version, days=1):
+    upstream.time += days * DAY
+    upstream.commit(f"Release {version}", {"VERSION": version})
+    upstream.git("tag", f"v{version}")
+
+
+def doubts(fix):
+    return {s.commit: s.reason.partition(", but ")[2] for s in fix.suggestions if ", but " in s.reason}
+
+
+def test_a_commit_that_the_first_affected_release_holds_is_not_the_fix(upstream, advised):
+    release(upstream, "1.0.0")
+    bug = upstream.mend("copy")
+    release(upstream, "1.1.0")
+    fix = upstream.mend("parse")
+    release(upstream, "1.2.0")
+    found = advised(bug, fix, introduced="1.1.0", fixed="1.2.0")
+    assert required(A) == [fix]
+    assert doubts(found) == {bug: "the first affected release, v1.1.0, already holds it"}
+
+
+@pytest.mark.parametrize(
+    ("days", "message", "is_kept"), [(400, None, False), (20, None, True), (400, f"Guard copy ({A})", True)]
+)
+def test_a_commit_from_long_before_the_fixed_release_is_not_the_fix(upstream, advised, days, message, is_kept):
+    release(upstream, "1.0.0")
+    early = upstream.mend("copy", message)
+    release(upstream, "1.1.0")
+    release(upstream, "1.2.0", days)
+    release(upstream, "1.3.0")
+    found = advised(early, fixed="1.3.0", listed_only=True)
+    assert required(A) == [early] * is_kept
+    if not is_kept:
+        assert found.gaps[0].reason.endswith("as it was released in v1.1.0, long before the fixed v1.3.0")
+
+
+def test_the_rest_of_a_fix_is_sought_where_the_last_affected_release_holds_it(upstream, advised):
+    release(upstream, "1.0.0")
+    first = upstream.mend("copy")
+    release(upstream, "1.1.0")
+    rest = upstream.mend("parse", "Refuse a negative index")
+    release(upstream, "1.1.1")
+    found = advised(first, fixed="1.1.1")
+    assert [(p.commit, p.role, p.certainty) for p in found.patches] == [
+        (first, "required", "stated"),
+        (rest, "required", "inferred"),
+    ]
+
+
+def test_a_script_that_mentions_the_cve_is_only_suggested(upstream, advised):
+    fix = upstream.mend("parse")
+    script = upstream.commit(f"Use a newer compiler\n\nIt also addresses {A}.", {"scripts/setup.sh": "use 4.2\n"})
+    found = advised(fix)
+    assert (required(A), doubts(found)) == ([fix], {script: "it changes only scripts and build files"})
+
+
+def test_a_script_is_the_fix_where_nothing_else_is(upstream):
+    fix = upstream.commit(f"Quote the name\n\nFixes {A}.", {"scripts/open.sh": 'run "$1"\n'})
+    collect(upstreams=[upstream.argument])
+    assert required(A) == [fix]
+
+
+def test_a_linked_change_of_ci_is_no_fix(upstream, advised):
+    found = advised(upstream.commit("Pin the image", {"ci/run.sh": "use 4.2\n", "tox.ini": "[tox]\n"}))
+    assert ([patch.role for patch in found.patches], len(found.gaps)) == (["ancillary"], 1)
+
+
+def test_a_pull_requests_test_set_up_is_ancillary(upstream, advised):
+    files = {"Makefile": "check:\n\ttrue\n", "tests/smoke.bats": "true\n"}
+    fix, _ = upstream.pull(7, lambda: (upstream.mend("parse"), upstream.commit("Add smoke tests", files)))
+    advised(f"{URL}/pull/7")
+    assert required(A) == [fix]
+
+
+def test_rework_that_the_changelog_lists_years_later_is_only_suggested(upstream):
+    fix = upstream.mend("parse", f"Guard parse ({A})")
+    upstream.time += 1500 * DAY
+    rework = upstream.pull(7, lambda: upstream.mend("copy", "Copy less"))
+    upstream.commit("Release 2.0", {"NEWS": f"2.0\n---\n\n* Use less memory in our protection against {A} (#7)\n"})
+    collect(upstreams=[upstream.argument])
+    assert required(A) == [fix]
+    assert doubts(stored(A))[rework] == "it came long after the fix"
