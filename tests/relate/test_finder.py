@@ -151,6 +151,13 @@ def test_a_commit_that_names_a_linked_issue_is_suggested_where_no_version_is_giv
     assert (required(A), suggested()) == ([], [match])
 
 
+def test_a_commit_that_upstream_gives_to_another_advisory_is_only_suggested(project):
+    theirs = project.change("cookie", f"Reject a negative cookie length ({B})")
+    project.release("1.1")
+    project.collect(advisory(COOKIES))
+    assert (required(A), suggested()) == ([], [theirs])
+
+
 def test_a_go_pseudo_version_gives_the_commit(project):
     project.change("socket", "Retry")
     fix = project.change("header", "Adjust")
@@ -209,6 +216,23 @@ def test_a_commit_that_is_another_advisorys_is_no_rival(project, is_linked):
     assert required(A) == []
     project.collect(advisory(COOKIES, name=B, link=theirs if is_linked else URL), advisory(f"{VAGUE} Upgrade."))
     assert (required(A), required(B)) == ([ours], [theirs])
+
+
+def test_where_nothing_leads_another_advisorys_fix_is_suggested_first(project):
+    shared = project.change("cookie", "Stop at a negative cookie length")
+    project.change("header", "Adjust")
+    project.change("archive", "Nest")
+    project.release("1.1")
+    project.collect(advisory(VAGUE), advisory(COOKIES, name=B))
+    assert (required(A), required(B), suggested()[0]) == ([], [shared], shared)
+    assert stored(A).suggestions[0].reason == f"new in v1.1; it seems to fix {B} too"
+
+
+def test_two_merges_of_security_forks_are_two_suggestions(project):
+    merges = {project.change(part, "Merge commit from fork") for part in ("cookie", "header")}
+    project.release("1.1")
+    project.collect(advisory(VAGUE))
+    assert (required(A), set(suggested())) == ([], merges)
 
 
 def test_a_follow_up_that_names_the_advisory_does_not_stand_for_the_released_fix(project):

@@ -15,6 +15,8 @@ from upfix.model import FileChange
 from upfix.relate.finder.query import identifiers, message_stems, stems
 from upfix.relate.wording import plain_subject
 
+SECURITY_FORK = re.compile(r"^Merge (commit from fork|pull request from GHSA)", re.MULTILINE)
+"""What GitHub writes when it merges an advisory's private fork."""
 _MOST_FILES_READ = 20
 _LARGEST_FILE = 600_000
 _LONGEST_LINE = 500
@@ -49,8 +51,9 @@ class Change:
 
     @cached_property
     def title(self) -> str:
-        """The subject, less what a backport adds to it."""
-        return plain_subject(self.commit.subject)
+        """What its copies on other branches share. The subjects of security forks' merges are all alike."""
+        subject = plain_subject(self.commit.subject)
+        return " ".join([subject, *self.sources]) if SECURITY_FORK.match(self.commit.subject) else subject
 
     @cached_property
     def sources(self) -> list[str]:

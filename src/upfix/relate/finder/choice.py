@@ -1,7 +1,7 @@
 """Takes the best commit as the fix where it clearly leads, and otherwise only suggests."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ _CLEAR_LEAD = 1.5
 _LARGEST_FIX = 10
 """Commits. More than this are a piece of work in which the fix is only a part."""
 _MOST_SUGGESTIONS = 5
+_SHARED_FIX_POINTS = 2
+"""One commit often fixes several advisories. So where nothing leads, another's fix is worth an early look."""
 _MENDING = (Role.REQUIRED, Role.ALTERNATIVE, Role.REVERTED)
 
 
@@ -41,18 +43,14 @@ class Finder:
         if (ranking := self._ranker.rank(advisory, hints)) is None:
             return Found()
         taken = _clear_leaders(ranking, ())
+        claimed: dict[str, str] = {}
         if not taken:
-            claims = (self._claimed_by(other) for other in others if _share_a_release(advisory, other))
-            claimed = {commit for own in claims for commit in own}
+            rivals = (other for other in others if _share_a_release(advisory, other))
+            claimed = {commit: other.id for other in rivals for commit in self._claimed_by(other)}
             taken = _clear_leaders(ranking, claimed)
-        titles = {candidate.change.title for candidate in taken}
-        rest: dict[tuple[str, str], Candidate] = {}
-        for candidate in ranking.candidates:
-            if candidate.change.title not in titles:
-                rest.setdefault((candidate.change.title, candidate.change.commit.author), candidate)
         return Found(
-            [self._describe(candidate, ranking) for candidate in taken],
-            [self._describe(candidate, ranking) for candidate in list(rest.values())[:_MOST_SUGGESTIONS]],
+            [self._describe(candidate, ranking, {}) for candidate in taken],
+            [self._describe(candidate, ranking, claimed) for candidate in _to_suggest(ranking, taken, claimed)],
             sorted(ranking.unread.items()),
         )
 
@@ -70,14 +68,16 @@ class Finder:
         ranking = self._ranker.rank(advisory, Hints())
         return [candidate.change.commit.id for candidate in _clear_leaders(ranking, ())] if ranking else []
 
-    def _describe(self, candidate: Candidate, ranking: Ranking) -> Suggestion:
+    def _describe(self, candidate: Candidate, ranking: Ranking, claimed: Mapping[str, str]) -> Suggestion:
         """A backport is given as its original, from which discovery finds the copy for each branch."""
         commit, origin = candidate.change.commit, candidate.window.origin
-        copies = [c for c in self._index.authored_with(commit) if plain_subject(c.subject) == candidate.change.title]
+        shared = [f"it seems to fix {claimed[commit.id]} too"] if commit.id in claimed else []
+        title = plain_subject(commit.subject)
+        copies = [c for c in self._index.authored_with(commit) if plain_subject(c.subject) == title]
         originals = [copy for copy in copies if self._index.graph.on_default_branch(copy.id)]
         if originals and commit not in originals:
             commit, origin = originals[-1], f"{origin}, as {commit.id[:8]}"
-        reason = "; ".join([origin, *ranking.matcher.reasons(candidate.change)])
+        reason = "; ".join([origin, *shared, *ranking.matcher.reasons(candidate.change)])
         return Suggestion(commit.id, reason, self._upstream, commit.subject)
 
 
@@ -89,9 +89,7 @@ def _share_a_release(one: Advisory, other: Advisory) -> bool:
 def _clear_leaders(ranking: Ranking, claimed: Collection[str]) -> list[Candidate]:
     """The best commit and those that came with it, or nothing."""
     best, *others = ranking.candidates
-    if ranking.unread or not best.window.holds_fix or best.change.commit.id in claimed:
-        return []
-    if best.points < best.prior:  # more speaks against it than for it, as with a release's version bump
+    if ranking.unread or best.change.commit.id in claimed or not _may_be_taken(best, ranking):
         return []
     others = [other for other in others if other.change.commit.id not in claimed]
     companions = [other for other in others if _came_with(other, best, ranking)]
@@ -103,11 +101,31 @@ def _clear_leaders(ranking: Ranking, claimed: Collection[str]) -> list[Candidate
     return [best, *companions] if is_clear else []
 
 
+def _to_suggest(ranking: Ranking, taken: Sequence[Candidate], claimed: Collection[str]) -> list[Candidate]:
+    """The best of the rest, with one copy of each change."""
+
+    def points(candidate: Candidate) -> float:
+        is_shared = not taken and candidate.change.commit.id in claimed
+        return candidate.points + (_SHARED_FIX_POINTS if is_shared else 0)
+
+    by_title: dict[str, Candidate] = {}
+    for candidate in sorted(ranking.candidates, key=points, reverse=True):
+        by_title.setdefault(candidate.change.title, candidate)
+    for candidate in taken:
+        by_title.pop(candidate.change.title, None)
+    return list(by_title.values())[:_MOST_SUGGESTIONS]
+
+
+def _may_be_taken(candidate: Candidate, ranking: Ranking) -> bool:
+    """Not where upstream gives it to another advisory, or more speaks against it than for it, as for a release."""
+    is_anothers = ranking.matcher.query.is_about_another(candidate.change.message)
+    return candidate.window.holds_fix and not is_anothers and candidate.points >= candidate.prior
+
+
 def _came_with(other: Candidate, best: Candidate, ranking: Ranking) -> bool:
     """Is it more of the same fix? It is then from the same pull request, or by the same author on the same day."""
     one, two = best.change, other.change
-    is_about_another = ranking.matcher.query.is_about_another
-    if other.window is not best.window or (is_about_another(two.message) and not is_about_another(one.message)):
+    if other.window is not best.window or ranking.matcher.query.is_about_another(two.message):
         return False
     shares_a_file = not set(one.sources).isdisjoint(two.sources)
     matches_as_well = other.points >= best.points - _CLEAR_LEAD

@@ -13,15 +13,13 @@ from typing import NamedTuple
 from upfix.git.graph import Graph
 from upfix.git.releases import makes_release
 from upfix.relate import wording
-from upfix.relate.finder.changes import Change
+from upfix.relate.finder.changes import SECURITY_FORK, Change
 from upfix.relate.finder.query import Query, stems
 from upfix.relate.wording import cues, said
 
 _MESSAGES_SAMPLED = 2000
 _WORDS_SHOWN = 4
 _REASONS_SHOWN = 3
-_SECURITY_FORK = re.compile(r"^Merge (commit from fork|pull request from GHSA)", re.MULTILINE)
-"""What GitHub writes when it merges an advisory's private fork."""
 _GUARDS = re.compile(
     r"\b(fix|prevent|avoid|reject|check|validat|saniti|escap|limit|ensur|disallow|forbid|restrict|guard|harden|protect"
     r"|don.?t|do not)",
@@ -153,7 +151,7 @@ class Matcher:
         return Evidence(bool(_GUARDS.search(change.commit.subject)))
 
     def from_security_fork(self, change: Change) -> Evidence:
-        is_merge = _SECURITY_FORK.search(change.message) and not self.query.is_about_another(change.message)
+        is_merge = SECURITY_FORK.search(change.message) and not self.query.is_about_another(change.message)
         return Evidence(bool(is_merge), "it came from an advisory's private fork")
 
     def names_advisory(self, change: Change) -> Evidence:
