@@ -244,6 +244,17 @@ def test_a_follow_up_that_names_the_advisory_does_not_stand_for_the_released_fix
     assert (set(required(A)), certainties()) == ({fix, follow_up}, {fix: "inferred", follow_up: "stated"})
 
 
+def test_a_changelog_entry_finds_its_commit_and_still_clears_its_release(project, tmp_path):
+    fix = project.change("cookie", "Stop reading at a bad size")
+    project.change("socket", "Retry on timeouts")
+    project.commit("Release 1.1", {"NEWS": f"# 1.1\n- {A}: `read_cookie` took a negative length.\n"})
+    project.git("tag", "v1.1")
+    collect(upstreams=[f"{URL}={project.path}"])
+    assert certainties() == {fix: "inferred"}
+    trees = (project.export(tag, tmp_path / tag) for tag in ("v1.0", "v1.1"))
+    assert [upfix_json("scan", tree)["findings"][0]["status"] for tree in trees] == ["missing", "fixed"]
+
+
 def test_a_linked_commit_or_listed_only_means_no_search(project):
     linked = project.change("socket", "Retry on timeouts")
     project.change("cookie", "Reject a negative cookie length")

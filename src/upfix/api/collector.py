@@ -134,16 +134,20 @@ class Collector:
             if split:
                 share = ceil(size / (JOBS_A_WORKER * workers)) if isinstance(source, Clone) and workers > 1 else size
                 size = min(max(share, _FEWEST_TASKS), _MOST_TASKS)
-            stored = self._advisories_of(upstream) if self.run.discover and any(map(_may_need_search, tasks)) else []
-            for at in range(0, len(tasks), size):
-                own = tuple(tasks[at : at + size])
-                versions = {version for task in own for version in task.advisory.fixed_versions}
-                others = tuple(other for other in stored if not versions.isdisjoint(other.fixed_versions))
-                yield Job(self.run, upstream, source, own, others)
+            ready = self._with_rivals(upstream, tasks)
+            yield from (
+                Job(self.run, upstream, source, tuple(ready[at : at + size])) for at in range(0, len(ready), size)
+            )
 
-    def _advisories_of(self, upstream: str) -> list[Advisory]:
-        """From the store, so that the result does not depend on which of them this run was asked for."""
-        return [fix.advisory for fix in fixes_having(self.store, "upstream", upstream) if not fix.advisory.withdrawn]
+    def _with_rivals(self, upstream: str, tasks: Sequence[Task]) -> Sequence[Task]:
+        """They come from the store, so that the result does not depend on which advisories this run was asked for."""
+        if not self.run.discover or not any(map(_gives_only_versions, tasks)):
+            return tasks
+        stored = [fix.advisory for fix in fixes_having(self.store, "upstream", upstream) if not fix.advisory.withdrawn]
+        return [
+            replace(task, rivals=_fixed_with(task.advisory, stored)) if _gives_only_versions(task) else task
+            for task in tasks
+        ]
 
     def _source(self, upstream: str, tasks: Sequence[Task]) -> Clone | Remote:
         clone = self.named.get(upstream) or get_clone(self.store, upstream)
@@ -196,8 +200,14 @@ class Collector:
         return Collected(len(stored), len(unchanged), dict((+skipped).most_common()), tuple(problems))
 
 
-def _may_need_search(task: Task) -> bool:
-    return bool(task.advisory.fixed_versions) and all(link.kind != Kind.COMMIT for link in task.links)
+def _gives_only_versions(task: Task) -> bool:
+    links_code = any(link.kind in (Kind.COMMIT, Kind.PULL) for link in task.links)
+    return bool(task.advisory.fixed_versions) and not links_code
+
+
+def _fixed_with(advisory: Advisory, others: Sequence[Advisory]) -> tuple[Advisory, ...]:
+    versions = set(advisory.fixed_versions)
+    return tuple(other for other in others if other.id != advisory.id and versions.intersection(other.fixed_versions))
 
 
 def _failed(part: Fix, upstream: str, failure: str) -> Fix:

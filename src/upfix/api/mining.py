@@ -9,7 +9,7 @@ from upfix.advisories.links import Kind
 from upfix.collect.clones import fetch
 from upfix.collect.commits import commit_fix
 from upfix.collect.gaps import gap_from
-from upfix.collect.jobs import Harvest, Job, Task, miner_of
+from upfix.collect.jobs import Harvest, Job, Run, Task, miner_of
 from upfix.collect.miner import Leads, Miner
 from upfix.collect.workers import run_jobs
 from upfix.errors import GitError
@@ -40,7 +40,7 @@ def mine(job: Job) -> Harvest:
     try:
         clone = _clone(job)
         miner = miner_of(job.run, clone)
-        parts = tuple(miner.repository.map(partial(_part, job, miner), job.tasks))
+        parts = tuple(miner.repository.map(partial(_part, job.run, miner), job.tasks))
         contents = dict(miner.reader.contents({p.commit: p for part in parts for p in part.patches}.values()))
         return Harvest(clone, miner.repository.state, parts, contents)
     except GitError as error:
@@ -88,8 +88,7 @@ def _clone(job: Job) -> Clone:
     return job.source
 
 
-def _part(job: Job, miner: Miner, task: Task) -> Fix:
-    run = job.run
+def _part(run: Run, miner: Miner, task: Task) -> Fix:
     try:
         leads = miner.follow(task.advisory, task.links, discover=run.discover)
         miner.reader.prefetch(claim.commit for claim in leads.listed + leads.stated)
@@ -104,7 +103,7 @@ def _part(job: Job, miner: Miner, task: Task) -> Fix:
         if miner.is_too_early(fix):  # the advisory's versions then say that what follows completes the fix
             fix = replace(fix, patches=tuple(map(_with_a_say, fix.patches)))
         if run.discover and _needs_search(miner, fix, leads):
-            fix = _with_best_match(miner, fix, leads, job.others)
+            fix = _with_best_match(miner, fix, leads, task.rivals)
         return miner.with_gaps(fix, listed, relater.unread)
     except GitError as error:
         return Fix(task.advisory, gaps=(gap_from(miner.upstream, error),))
@@ -125,14 +124,14 @@ def _needs_search(miner: Miner, fix: Fix, leads: Leads) -> bool:
     return not leads.listed and bool(fix.advisory.fixed_versions) and _finder_of(miner).lacks_released_fix(fix)
 
 
-def _with_best_match(miner: Miner, fix: Fix, leads: Leads, others: Sequence[Advisory]) -> Fix:
+def _with_best_match(miner: Miner, fix: Fix, leads: Leads, rivals: Sequence[Advisory]) -> Fix:
     """The fix with the commit that clearly matches its advisory, or else with suggestions."""
     hints = Hints(
         notes=miner.history.notes(fix.advisory) if leads.reads_history else (),
         releases=tuple(release for gap in fix.gaps for release in gap.releases[:1]),
         spans=tuple(leads.spans),
     )
-    found = _finder_of(miner).find(fix.advisory, hints, others)
+    found = _finder_of(miner).find(fix.advisory, hints, rivals)
     unread = [gap_from(miner.upstream, miner.repository.missing_content(*file)) for file in found.unread[:1]]
     fix = replace(fix, suggestions=(*found.suggestions, *fix.suggestions), gaps=(*fix.gaps, *unread))
     miner.reader.prefetch(match.commit for match in found.taken)

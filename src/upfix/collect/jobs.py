@@ -32,6 +32,8 @@ class Task:
     """Those that this upstream serves."""
     inputs: str
     """A digest of what the part is made from, the repository aside."""
+    rivals: tuple[Advisory, ...] = ()
+    """The upstream's other advisories with one of its fixed versions. They compete for that release's commits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +43,6 @@ class Job:
     source: Clone | Remote
     """A clone that is up to date, or what to fetch first."""
     tasks: tuple[Task, ...]
-    others: tuple[Advisory, ...] = ()
-    """The upstream's advisories that share a fixed version with a task's, and so compete for the same commits."""
 
 
 @dataclass(frozen=True, slots=True)

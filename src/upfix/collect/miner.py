@@ -121,7 +121,7 @@ class Miner:
         gaps = list(fix.gaps)
         required = [patch for patch in fix.patches if patch.role is Role.REQUIRED]
         if required and not any(patch.role is Role.REQUIRED for patch in listed.patches):  # discovery found the fix
-            gaps = [gap for gap in gaps if cause_of(gap) != Cause.NO_CODE]
+            gaps = [gap for gap in gaps if cause_of(gap) != Cause.NO_CODE or _outlasts_guesses(gap, fix)]
         for patch in required:
             if len(patch.files) > MOST_FILES:
                 gaps.append(Cause.TOO_LARGE.gap(self.upstream, f"{patch.commit[:12]} changes {len(patch.files)} files"))
@@ -210,3 +210,9 @@ class Miner:
             for commit in blamed
             if commit and commit not in fixing and any(graph_of(self.repository).is_ancestor(commit, c) for c in fixing)
         )
+
+
+def _outlasts_guesses(gap: Gap, fix: Fix) -> bool:
+    """An inferred patch clears no copy. Without versions, only the releases whose changelog lists the fix can."""
+    is_guessed = all(patch.certainty == "inferred" for patch in fix.patches if patch.role is Role.REQUIRED)
+    return is_guessed and bool(gap.releases) and not fix.advisory.fixed_versions

@@ -38,19 +38,19 @@ class Finder:
         self._ranker = Ranker(index, upstream)
         self._claimed_by = cache(self._claims)
 
-    def find(self, advisory: Advisory, hints: Hints, others: Iterable[Advisory]) -> Found:
-        """`others` are advisories of the same upstream. A commit that is clearly one of theirs is no rival here."""
+    def find(self, advisory: Advisory, hints: Hints, rivals: Iterable[Advisory]) -> Found:
+        """`rivals` are fixed by the same release. A commit that is clearly one of theirs cannot spoil a lead here."""
         if (ranking := self._ranker.rank(advisory, hints)) is None:
             return Found()
         taken = _clear_leaders(ranking, ())
         claimed: dict[str, str] = {}
         if not taken:
-            rivals = (other for other in others if _share_a_release(advisory, other))
             claimed = {commit: other.id for other in rivals for commit in self._claimed_by(other)}
             taken = _clear_leaders(ranking, claimed)
+        suggested = _to_suggest(ranking, taken, claimed)
         return Found(
-            [self._describe(candidate, ranking, {}) for candidate in taken],
-            [self._describe(candidate, ranking, claimed) for candidate in _to_suggest(ranking, taken, claimed)],
+            [self._as_original(self._describe(candidate, ranking, claimed)) for candidate in taken],
+            [self._describe(candidate, ranking, claimed) for candidate in suggested],
             sorted(ranking.unread.items()),
         )
 
@@ -69,21 +69,20 @@ class Finder:
         return [candidate.change.commit.id for candidate in _clear_leaders(ranking, ())] if ranking else []
 
     def _describe(self, candidate: Candidate, ranking: Ranking, claimed: Mapping[str, str]) -> Suggestion:
-        """A backport is given as its original, from which discovery finds the copy for each branch."""
-        commit, origin = candidate.change.commit, candidate.window.origin
+        commit = candidate.change.commit
         shared = [f"it seems to fix {claimed[commit.id]} too"] if commit.id in claimed else []
-        title = plain_subject(commit.subject)
-        copies = [c for c in self._index.authored_with(commit) if plain_subject(c.subject) == title]
-        originals = [copy for copy in copies if self._index.graph.on_default_branch(copy.id)]
-        if originals and commit not in originals:
-            commit, origin = originals[-1], f"{origin}, as {commit.id[:8]}"
-        reason = "; ".join([origin, *shared, *ranking.matcher.reasons(candidate.change)])
+        reason = "; ".join([candidate.window.origin, *shared, *ranking.matcher.reasons(candidate.change)])
         return Suggestion(commit.id, reason, self._upstream, commit.subject)
 
-
-def _share_a_release(one: Advisory, other: Advisory) -> bool:
-    """Are these two advisories, which one version fixes?"""
-    return one.id != other.id and not set(one.fixed_versions).isdisjoint(other.fixed_versions)
+    def _as_original(self, match: Suggestion) -> Suggestion:
+        """A backport gives way to its original, from which discovery finds the copy for each branch."""
+        commit, subject = self._index.commit(match.commit), plain_subject(match.subject)
+        copies = [copy for copy in self._index.authored_with(commit) if plain_subject(copy.subject) == subject]
+        originals = [copy for copy in copies if self._index.graph.on_default_branch(copy.id)]
+        if not originals or commit in originals:
+            return match
+        reason = f"its backport {commit.id[:8]} is {match.reason}"
+        return Suggestion(originals[-1].id, reason, self._upstream, originals[-1].subject)
 
 
 def _clear_leaders(ranking: Ranking, claimed: Collection[str]) -> list[Candidate]:

@@ -49,7 +49,7 @@ def windows_of(repository: Repository, advisory: Advisory, hints: Hints) -> list
     graph = graph_of(repository)
     if spans := [(first, last) for first, last in hints.spans if last in graph.commits][:_MOST_WINDOWS]:
         return [
-            Window(f"up to {last[:12]}", commits_between(repository, last, [first], _MOST_COMMITS))
+            Window(f"in the span up to {last[:12]}", commits_between(repository, last, [first], _MOST_COMMITS))
             for first, last in spans
         ]
     if pinned := pinned_commits(repository, advisory):
@@ -141,5 +141,5 @@ def _before_commit(repository: Repository, commit: str) -> Window:
     tagged = (graph.tags[tag] for tag in versions_of(graph))
     earlier = [release for release in tagged if not graph.is_ancestor(commit, release)]
     return Window(
-        f"up to {commit[:12]}", commits_between(repository, commit, earlier, _MOST_COMMITS_BEFORE_PSEUDO_VERSION)
+        f"new in {commit[:12]}", commits_between(repository, commit, earlier, _MOST_COMMITS_BEFORE_PSEUDO_VERSION)
     )
