@@ -35,7 +35,7 @@ class TaggedRange:
     undecided: tuple[str, ...] = ()
     """Those past its limit, and pre-releases of its first version, which mostly have the flaw already."""
     unmatched: str = ""
-    """A version or commit of the range that upstream does not have. Such a range clears no release."""
+    """A version or commit of the range that upstream does not have. Such a range has no `later` releases."""
 
     @property
     def first_affected(self) -> str:
@@ -94,10 +94,11 @@ class _Tags:
         if started is None or ended is None:
             return TaggedRange(unmatched=span.introduced if started is None else end)
         found = self._range(started, ended, parse_version(span.fixed))
-        if not self._is_release(end or span.introduced):
-            return TaggedRange(found.affected, unmatched=end or span.introduced)
         first = parse_version(span.introduced)
         previews = tuple(tag for tag in found.earlier if first and _same_numbers(self._versions[tag], first))
+        if not self._is_release(end or span.introduced):  # the clone may be older than the fix
+            earlier = found.earlier if self._is_release(span.introduced) else ()
+            return TaggedRange(found.affected, earlier, undecided=previews, unmatched=end or span.introduced)
         if span.limit:
             return TaggedRange(found.affected, found.earlier, undecided=previews + found.later)
         return replace(found, end=end, fix_is_stated=bool(span.fixed), undecided=previews)
@@ -118,6 +119,9 @@ class _Tags:
             ended -= {tag.name for tag in self._releases.tags if tag.commit.startswith(span.last_affected)}
             found = self._range(started if span.introduced else set(self._versions), ended, None)
             beyond = {tag for commit in span.limit for tag in holders[commit] or ()}
+            # What came out on another line after the last affected commit, the range says nothing of.
+            times = [tag.time for tag in self._releases.tags if tag.commit.startswith(span.last_affected)]
+            beyond.update(tag.name for tag in self._releases.tags if times and tag.time > max(times))
             affected = tuple(tag for tag in found.affected if tag not in beyond)
             # A line that forked before the flaw came in may have been given it since.
             earlier = found.earlier[: list(self._versions).index(affected[0])] if affected else found.earlier

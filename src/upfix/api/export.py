@@ -156,10 +156,12 @@ def _write_pack(job: Job) -> None:
 
 def _pack_entries(job: Job) -> Iterator[pack.Entry]:
     from upfix.api.archive import StoredArchive
+    from upfix.scan.dating import commits_of
     from upfix.scan.judge import judged_files
 
     store = job.store
     commits: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    dated: defaultdict[str, set[str]] = defaultdict(set)
     blobs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for fix in job.fixes("Packing fixes"):
         pack.require_importable(fix)
@@ -170,14 +172,18 @@ def _pack_entries(job: Job) -> Iterator[pack.Entry]:
             and explanation.author != "rules"
         ):
             yield pack.Note(fix.id, explanation.text)
+        for upstream in fix.upstreams:
+            dated[upstream] |= commits_of([fix], upstream)
         for patch in fix.patches:
             for file in patch.files:
                 blobs[patch.upstream, file.path] += filter(None, (file.old_blob, file.new_blob))
             for file in judged_files(patch):
                 commits[patch.upstream][file.path].add(patch.commit)
     archive = StoredArchive(store, job.progress)
-    for upstream, by_path in commits.items():
+    for upstream in dated:
+        by_path = commits[upstream]
         archive.histories(upstream, by_path)
+        archive.release_index(upstream, dated[upstream])
         for path in by_path:
             if indexed := get_history(store, upstream, path):  # also one that records a gap
                 blobs[upstream, path][:0] = indexed.history.positions

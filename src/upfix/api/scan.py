@@ -13,6 +13,8 @@ from upfix.model import Fix, Progress, no_progress
 from upfix.results import Finding, Scan, Status, Unread
 from upfix.scan.scanner import scan_tree
 from upfix.store.database import Store, open_store
+from upfix.store.histories import get_outline
+from upfix.store.upstreams import get_clone
 from upfix.worktree.writer import recover
 
 
@@ -123,13 +125,18 @@ def settings(tree: Path, min_cvss: float, use_config: bool) -> Config:
     return read_config(tree) if use_config else Config()
 
 
+def _has_releases(store: Store, fix: Fix) -> bool:
+    return any(get_clone(store, name) or get_outline(store, name).index.tags for name in fix.upstreams)
+
+
 def fixes_to_judge(
     store: Store, ids: Sequence[str], upstreams: Sequence[str], config: Config, offline: bool, progress: Progress
 ) -> tuple[tuple[Fix, ...], tuple[str, ...]]:
     """The fixes, of which there is at least one, and the upstreams that were named."""
     chosen = select_fixes(store, ids, upstreams, listed=config.upstreams, offline=offline, progress=progress)
     has_patches = any(fix.steps(upstream) for fix in chosen.fixes for upstream in fix.upstreams)
-    if has_patches or (chosen.fixes and (ids or chosen.named_upstreams)):
+    has_versions = not has_patches and any(fix.advisory.affected and _has_releases(store, fix) for fix in chosen.fixes)
+    if has_patches or has_versions or (chosen.fixes and (ids or chosen.named_upstreams)):
         concerned = {upstream for fix in chosen.fixes for upstream in fix.upstreams}
         return chosen.fixes, tuple(name for name in chosen.named_upstreams if not ids or name in concerned)
     if chosen.fixes:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from upfix.history import FileHistory
+from upfix.releases import Releases
 from upfix.scan.fingerprints import FileFingerprint
 
 
@@ -22,6 +23,9 @@ class Archive(Protocol):
 
     def releases(self, upstream: str) -> tuple[str, ...]:
         """Oldest first. Ask for histories first."""
+
+    def release_index(self, upstream: str, commits: Collection[str] = (), *, current: bool = True) -> Releases:
+        """With the holders of `commits`. Empty where it cannot be had. Unless `current`, an old one will do."""
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         """Any file of upstream: empty where the commit has none, None where that cannot be known."""

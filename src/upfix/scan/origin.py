@@ -1,25 +1,25 @@
 """Where in upstream's history a copy comes from."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from upfix.model import FileChange, Fix
-from upfix.results import Status
+from upfix.results import Basis, Status
+from upfix.scan import rules
 from upfix.scan.judge import Judge
 from upfix.scan.tally import JudgedPatch
-from upfix.scan.versions import Era, statement_hashes
+from upfix.scan.versions import Era
+
+_BY_HISTORY = {
+    rule.__name__
+    for rule in (rules.undone_by_upstream, rules.has_later_form, rules.older_than_the_bug, rules.older_upstream_code)
+}
 
 
-def nearest_releases(judge: Judge, upstream: str) -> list[str]:
-    """The releases whose files the copy's differ least from, oldest first."""
-    shared: Counter[str] = Counter()
-    for upstream_path, path in judge.copy.files.items():
-        if (history := judge.histories.get(upstream_path)) and (content := judge.tree.read(path)):
-            distances = judge.versions.distances(upstream_path, content)
-            without_file = len(statement_hashes(content, upstream_path))
-            shared.update({tag: without_file - distances[position] for tag, position in history.releases.items()})
-    most = max(shared.values(), default=0)
-    return [tag for tag in judge.archive.releases(upstream) if tag in shared and shared[tag] == most]
+def basis_of(status: Status, steps: Sequence[JudgedPatch]) -> Basis:
+    """History, where no hunk that decides shows either side of the fix."""
+    deciding = [hunk for step in steps for hunk in step.hunks if hunk.status is status]
+    by_history = (hunk.rule in _BY_HISTORY or hunk.reason == rules.REWRITTEN.reason for hunk in deciding)
+    return Basis.HISTORY if deciding and all(by_history) else Basis.CODE
 
 
 def predates_bug(judge: Judge, fix: Fix, upstream: str, steps: Sequence[JudgedPatch]) -> str | None:

@@ -7,14 +7,16 @@ from itertools import starmap
 from pathlib import Path
 
 from upfix.model import Fix, Gap, Progress, no_progress
-from upfix.results import Copy, FileEdit, Finding, Scan, Status
+from upfix.results import Basis, Copy, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
+from upfix.scan.dating import Dating, date_copy
 from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
-from upfix.scan.origin import nearest_releases, predates_bug
+from upfix.scan.origin import basis_of, predates_bug
 from upfix.scan.survey import survey
 from upfix.scan.tally import JudgedPatch, fix_status, judge_steps
 from upfix.scan.tree import Tree
+from upfix.scan.witness import ReleaseWitness
 
 _MOST_EVIDENCE = 20
 
@@ -44,19 +46,17 @@ class Scanner:
     def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False) -> Scan:
         """The tree as `edits` would leave it. With `explain`, each finding has evidence for every hunk."""
         copies = {
-            upstream: [_dated(replace(j, tree=j.tree.after(edits), explains=explain), upstream) for j in js]
+            upstream: [self._dated(replace(j, tree=j.tree.after(edits), explains=explain), upstream) for j in js]
             for upstream, js in self.judges.items()
         }
         findings: list[Finding] = []
         for done, fix in enumerate(self.fixes):
             self.progress("Judging fixes", done, len(self.fixes))
             for upstream in filter(copies.__contains__, fix.upstreams):
-                found = [finding(fix, upstream, judge, releases) for judge, releases in copies[upstream]]
+                found = [finding(fix, upstream, judge, dating) for judge, dating in copies[upstream]]
                 findings += found or [_without_copy(fix, upstream)]
         listed = (
-            Copy(upstream, judge.root, " to ".join(dict.fromkeys(releases[:1] + releases[-1:])))
-            for upstream, dated in copies.items()
-            for judge, releases in dated
+            Copy(upstream, judge.root, dating.label) for upstream, dated in copies.items() for judge, dating in dated
         )
         rest = {upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges)
         others = {
@@ -65,27 +65,30 @@ class Scanner:
         unread = tuple(self.tree.unread)
         return Scan(tuple(findings), tuple(listed), unread, tuple(sorted(others)), tuple(sorted(rest - others)))
 
+    def _dated(self, judge: Judge, upstream: str) -> tuple[Judge, Dating]:
+        return judge, date_copy(judge, upstream, self.fixes)
 
-def _dated(judge: Judge, upstream: str) -> tuple[Judge, list[str]]:
-    return judge, nearest_releases(judge, upstream)
 
-
-def finding(fix: Fix, upstream: str, judge: Judge, releases: Sequence[str]) -> Finding:
-    """One fix against one copy, which is nearest to `releases`."""
+def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
+    """One fix against one copy: by its code, its history, and then its release."""
     steps = judge_steps(judge, fix, upstream)
     status = fix_status(steps)
     reason = _reason(fix, upstream, status, steps)
+    basis = basis_of(status, steps)
     gaps = [gap for gap in fix.gaps if gap.upstream == upstream]
     if status in (Status.MISSING, Status.UNKNOWN) and (commit := predates_bug(judge, fix, upstream, steps)):
         status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
+        basis = Basis.HISTORY
     if gaps and (status.clean or not steps):
-        status, reason = _by_gaps(gaps, releases)
+        status, reason = _by_gaps(gaps, dating.span)
+        basis = Basis.RELEASE if status.clean or not steps else basis
     lacking = () if status.clean else tuple(step.patch.commit for step in steps if not step.status.clean)
     order = list(Status)
     hunks = [(judged, step.patch.commit) for step in steps for judged in step.hunks if judged.path or judge.explains]
     hunks.sort(key=lambda item: order.index(item[0].status))
     evidence = starmap(evidence_of, hunks if judge.explains else hunks[:_MOST_EVIDENCE])
-    return Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking)
+    found = Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking, basis)
+    return ReleaseWitness(fix, upstream, judge, steps, dating).weigh(found)
 
 
 def _without_copy(fix: Fix, upstream: str) -> Finding:

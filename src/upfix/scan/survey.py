@@ -18,6 +18,7 @@ from upfix.scan.locate import Located, copy_by_layout, find_copies
 from upfix.scan.shapes import Shapes
 from upfix.scan.tree import Tree
 from upfix.scan.unchecked import Unchecked
+from upfix.scan.unpatched import copies_by_release
 from upfix.scan.versions import Versions
 
 _Changes = list[tuple[Patch, FileChange]]
@@ -66,6 +67,11 @@ def survey(
             own_index, versions = index.restricted_to(Wanted(upstream, path) for path in files), Versions(histories)
             for copy in _copies(index, files, matches, histories, paths, named=upstream in named):
                 judges.setdefault(upstream, []).append(Judge(tree, copy, archive, versions, own_index))
+    # A fix with no patch has no file to seek, so its upstream's copy is sought by the files of the releases.
+    for upstream in sorted({name for fix in fixes for name in fix.upstreams if not fix.steps(name)}):
+        if not judges.get(upstream):
+            for judge in copies_by_release(tree, index, archive, upstream, named=upstream in named):
+                judges.setdefault(upstream, []).append(judge)
     return judges
 
 

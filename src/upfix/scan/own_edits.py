@@ -1,0 +1,44 @@
+"""Has a tree edited the code that a fix changes? If so, its release says nothing of that fix."""
+
+from collections.abc import Sequence
+from os import fsencode
+
+from upfix.model import FileChange
+from upfix.scan.dating import Dating
+from upfix.scan.judge import Judge, judged_files
+from upfix.scan.places import find_place
+from upfix.scan.rules import Case
+from upfix.scan.tally import JudgedPatch
+
+
+def is_edited(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating) -> bool:
+    """Does the copy differ from its release in the code that a fix changes, or leave all of that out?"""
+    places = [(hunk.change, hunk.path, hunk.case) for step in steps for hunk in step.hunks]
+    unjudged = (change for step in steps if not step.hunks for change in judged_files(step.patch))
+    places += [(change, judge.path_of(change), None) for change in unjudged]
+    present = [(change, path, case) for change, path, case in places if path and judge.tree.read(path) is not None]
+    if present:
+        return not all(_is_as_released(judge, *place, dating) for place in present)
+    histories = (judge.histories[change.path] for change, *_ in places if change.path in judge.histories)
+    paths = {fsencode(change.path) for change, *_ in places}.union(*(history.paths for history in histories))
+    return bool(dating.releases.with_file(paths) & dating.releases.bits(dating.nearest))
+
+
+def _is_as_released(judge: Judge, change: FileChange, path: str, case: Case | None, dating: Dating) -> bool:
+    """An edited file must be nearest to its release's version, and have the hunk's function just as that has."""
+    if path in dating.pristine:
+        return True
+    history = judge.histories.get(change.path)
+    if history is None or (position := history.releases.get(dating.nearest[-1])) is None:
+        return False
+    distances = judge.versions.distances(change.path, judge.tree.read(path) or b"")
+    released = judge.upstream_unit(change.path, history.versions[position].blob)
+    if released is None or distances[position] > min(distances):
+        return False
+    if case is None:
+        return True
+    theirs = find_place(case.hunk, released)
+    if theirs is None or case.facts is None:
+        return theirs is case.facts
+    ours, upstreams = ([(s.words, s.depth) for s in facts.part.body.code] for facts in (case.facts, theirs))
+    return ours == upstreams and not case.flaws
