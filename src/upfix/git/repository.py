@@ -31,6 +31,8 @@ _PLAIN_OUTPUT = ("-c", "log.showSignature=false", "-c", "log.follow=false", "-c"
 # In a bare clone, git reads .mailmap and .gitattributes from HEAD unasked, and fails where it lacks their blobs.
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _NO_IMPLICIT_BLOBS = ("-c", "log.mailmap=false", "-c", f"attr.tree={_EMPTY_TREE}")
+# Likewise .gitmodules, for a commit that moves a submodule, unless this option says what to do with submodules.
+_NO_GITMODULES = "--ignore-submodules=none"
 PULL_REFS = ("refs/pull/{}/head", "refs/merge-requests/{}/head", "refs/pull-requests/{}/from")
 _PULL_HEAD = re.compile(r"(?m)^(\w+)\s(?:%s)$" % "|".join(ref.format(r"(\d+)") for ref in PULL_REFS))  # noqa: UP031
 PUBLISHED = ("--branches", "--tags", "--remotes")
@@ -54,6 +56,8 @@ class Repository:
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         """The output of a git command that reads this clone."""
+        if args[0] in ("log", "diff-tree"):
+            args = (args[0], _NO_GITMODULES, *args[1:])
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         folder = self.objects.path  # also as the work tree, so that neither its files nor the caller's folder matter
         command = ["git", "--git-dir", folder, "--work-tree", folder, *_PLAIN_OUTPUT, *_NO_IMPLICIT_BLOBS, *args]
