@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from upfix.advisories.links import Kind
 from upfix.collect.clones import fetch
@@ -16,10 +17,11 @@ from upfix.errors import GitError
 from upfix.git.graph import graph_of
 from upfix.git.remote import Remote
 from upfix.model import Advisory, Fix, Patch, Role
-from upfix.relate.finder.choice import Finder
-from upfix.relate.finder.windows import Hints
 from upfix.relate.pipeline import Relater
 from upfix.store.upstreams import Clone
+
+if TYPE_CHECKING:
+    from upfix.relate.finder.choice import Finder
 
 _FIX_COMMITS = (Kind.COMMIT, Kind.FIXED)
 
@@ -126,6 +128,8 @@ def _needs_search(miner: Miner, fix: Fix, leads: Leads) -> bool:
 
 def _with_best_match(miner: Miner, fix: Fix, leads: Leads, rivals: Sequence[Advisory]) -> Fix:
     """The fix with the commit that clearly matches its advisory, or else with suggestions."""
+    from upfix.relate.finder.windows import Hints
+
     hints = Hints(
         notes=miner.history.notes(fix.advisory) if leads.reads_history else (),
         releases=tuple(release for gap in fix.gaps for release in gap.releases[:1]),
@@ -139,7 +143,9 @@ def _with_best_match(miner: Miner, fix: Fix, leads: Leads, rivals: Sequence[Advi
 
 
 @lru_cache(maxsize=4)
-def _finder_of(miner: Miner) -> Finder:
+def _finder_of(miner: Miner) -> "Finder":
+    from upfix.relate.finder.choice import Finder
+
     return Finder(_relater_of(miner, discover=True).index, miner.upstream)
 
 

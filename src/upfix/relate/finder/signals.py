@@ -47,8 +47,8 @@ class Rarity:
     """How seldom a project's commit messages use each word: from 0, always, to 1, never."""
 
     def __init__(self, graph: Graph) -> None:
-        commits = list(graph.commits.values())
-        sample = commits[:: len(commits) // _MESSAGES_SAMPLED + 1]
+        # By id, so that the sample does not depend on the order in which a clone lists its commits.
+        sample = [graph.commits[name] for name in sorted(graph.commits)[:_MESSAGES_SAMPLED]]
         self._total = len(sample)
         self._uses = Counter(stem for commit in sample for stem in stems(commit.message))
 
