@@ -275,7 +275,9 @@ def test_a_clone_that_lacks_a_candidates_file_takes_nothing_and_says_why(project
     assert any("cannot read lib/cookie.c" in gap.reason for gap in stored(A).gaps)
 
 
-def test_a_clone_without_blobs_fetches_for_all_advisories_together_and_needs_no_gitmodules(project, tmp_path, monkeypatch):
+def test_a_clone_without_blobs_fetches_for_all_advisories_together_and_needs_no_gitmodules(
+    project, tmp_path, monkeypatch
+):
     fixes = [project.change(part, f"Reject a negative {part} length") for part in PARTS]
     project.commit("Name a submodule", {".gitmodules": '[submodule "dep"]\n\tpath = dep\n\turl = ../dep\n'})
     (project.path / "dep").mkdir()

@@ -39,7 +39,7 @@ class ReleaseWitness:
             return self._when_affected(finding, self._affecting(nearest[-1]))
         if nearest and all(map(self._clear_as, self.dating.span)):
             return self._when_clear(finding)
-        if finding.status.clean and (doubt := self._doubt(self._ranges)):
+        if finding.status.clean and finding.basis is not Basis.RELEASE and (doubt := self._doubt(self._ranges)):
             return replace(finding, status=Status.UNKNOWN, reason=doubt)
         if finding.status is Status.UNKNOWN and self._ranges:
             return replace(finding, reason=f"{finding.reason}; {self._why_silent()}")

@@ -56,7 +56,8 @@ class Finder:
 
     def lacks_released_fix(self, fix: Fix) -> bool:
         """Do the fixed releases hold none of its changes of code? Those are then follow-ups, or an earlier attempt."""
-        windows = [window for window in windows_of(self._index.repository, fix.advisory, Hints()) if window.holds_fix]
+        found = windows_of(self._index.repository, self._upstream, fix.advisory, Hints())
+        windows = [window for window in found if window.holds_fix]
         mending = {patch.commit for patch in fix.patches if patch.role in _MENDING and any(map(is_source, patch.files))}
         return bool(windows) and all(mending.isdisjoint(window.commits) for window in windows)
 

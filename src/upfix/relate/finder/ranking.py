@@ -52,7 +52,8 @@ class Ranker:
     def rank(self, advisory: Advisory, hints: Hints) -> Ranking | None:
         """None where there is no commit to look at."""
         repository = self._index.repository
-        windows = [*windows_of(repository, advisory, hints), ticket_window(self._index, advisory, self._upstream)]
+        windows = windows_of(repository, self._upstream, advisory, hints)
+        windows.append(ticket_window(self._index, advisory, self._upstream))
         candidates = _distinct([found for window in windows for found in self._candidates(window, advisory)])
         if not candidates:
             return None

@@ -44,7 +44,7 @@ class Hints(NamedTuple):
     """Pairs of commits with the fix between them."""
 
 
-def windows_of(repository: Repository, advisory: Advisory, hints: Hints) -> list[Window]:
+def windows_of(repository: Repository, upstream: str, advisory: Advisory, hints: Hints) -> list[Window]:
     """A window for each fixed release, the highest first, and then those of the lowest one's neighbours."""
     graph = graph_of(repository)
     if spans := [(first, last) for first, last in hints.spans if last in graph.commits][:_MOST_WINDOWS]:
@@ -54,7 +54,7 @@ def windows_of(repository: Repository, advisory: Advisory, hints: Hints) -> list
         ]
     if pinned := pinned_commits(repository, advisory):
         return [_before_commit(repository, commit) for commit in pinned]
-    return list(_release_windows(repository, advisory, hints.releases))
+    return list(_release_windows(repository, upstream, advisory, hints.releases))
 
 
 def ticket_window(index: Index, advisory: Advisory, upstream: str) -> Window:
@@ -72,9 +72,11 @@ def pinned_commits(repository: Repository, advisory: Advisory) -> list[str]:
     return [commit for commit in commits if commit and commit in graph_of(repository).commits][:_MOST_WINDOWS]
 
 
-def _release_windows(repository: Repository, advisory: Advisory, announced: Sequence[str]) -> Iterator[Window]:
+def _release_windows(
+    repository: Repository, upstream: str, advisory: Advisory, announced: Sequence[str]
+) -> Iterator[Window]:
     graph = graph_of(repository)
-    ranges = [span for span in tagged_ranges(repository, advisory) if span.fixed]
+    ranges = [span for span in tagged_ranges(repository, advisory, upstream) if span.fixed]
     affected = {span.fixed: span.affected for span in ranges if span.fix_is_stated}
     vulnerable = {tag for span in ranges for tag in span.affected}
     fixed = _highest_first(graph, affected or _tags_named(graph, advisory, announced) - vulnerable)
