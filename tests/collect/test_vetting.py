@@ -100,6 +100,23 @@ def test_a_pull_requests_test_set_up_is_ancillary(upstream, advised):
     assert required(A) == [fix]
 
 
+def test_a_pull_requests_clean_up_has_no_say(upstream, advised):
+    tidy, fix = upstream.pull(7, lambda: (upstream.mend("copy", "refactor: share a guard"), upstream.mend("parse")))
+    steps = advised(f"{URL}/pull/7").steps(URL)
+    assert [(step.patch.commit, step.patch.incidental) for step in steps] == [(tidy, True), (fix, False)]
+
+
+def test_a_follow_up_has_a_say_where_the_linked_commit_is_too_early(upstream, advised):
+    release(upstream, "1.0.0")
+    first = upstream.mend("parse")
+    release(upstream, "1.1.0")
+    mended = (upstream.path / "lib/a.c").read_text().replace("n < 0", "n <= 0")
+    second = upstream.commit("Fix the bound", {"lib/a.c": mended})
+    release(upstream, "1.1.1")
+    steps = advised(first, fixed="1.1.1").steps(URL)
+    assert [(step.patch.commit, step.patch.incidental) for step in steps] == [(first, False), (second, False)]
+
+
 def test_rework_that_the_changelog_lists_years_later_is_only_suggested(upstream):
     fix = upstream.mend("parse", f"Guard parse ({A})")
     upstream.time += 1500 * DAY

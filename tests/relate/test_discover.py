@@ -1,5 +1,5 @@
 import pytest
-from support import upfix_json
+from support import upfix, upfix_json
 from upstreams import CHECK, COPY, CVE, URL, Upstream, plan, relations, roles
 
 
@@ -24,7 +24,7 @@ def test_backports_are_found_from_either_side(repo, trailer):
 
 
 @pytest.mark.parametrize(
-    "message", ["Fix an off-by-one\n\nFixes: {first:.12}", "Fix a regression in names", "Fix the bound"]
+    "message", ["Fix an off-by-one\n\nFixes: {first:.12}", "Fix a regression from the previous commit"]
 )
 def test_a_tree_without_the_follow_up_is_partial(repo, tmp_path, message):
     first = repo.fix()
@@ -35,6 +35,36 @@ def test_a_tree_without_the_follow_up_is_partial(repo, tmp_path, message):
     assert fix.patches[1].source == "discovered"
     (finding,) = upfix_json("scan", repo.export(first, tmp_path / "tree"), status=1)["findings"]
     assert (finding["id"], finding["status"]) == (CVE, "partial")
+
+
+@pytest.mark.parametrize(
+    ("message", "role", "certainty"),
+    [
+        ("Fix a regression in names", "required", "inferred"),
+        ("Fix the bound", "required", "inferred"),
+        ("Fix the build on MIPS\n\nFixes: {first:.12}", "optional", "stated"),
+    ],
+)
+def test_other_follow_ups_are_ported_and_have_no_say(repo, tmp_path, message, role, certainty):
+    before = repo.git("rev-parse", "HEAD")
+    first = repo.fix()
+    second = repo.mend(message.format(first=first))
+    fix = repo.collect(first)
+    assert plan(fix) == [[first], [second]]
+    assert (fix.patches[1].role, fix.patches[1].certainty) == (role, certainty)
+    (finding,) = upfix_json("scan", repo.export(first, tmp_path / "half"), status=0)["findings"]
+    assert finding["status"] == "fixed"
+    upfix("fix", repo.export(before, tmp_path / "old"), "--write", status=0)
+    (path,) = (file.path for file in fix.patches[1].files)
+    assert (tmp_path / "old" / path).read_text() == (repo.path / path).read_text()
+
+
+def test_a_follow_up_that_the_user_confirms_has_a_say(repo, tmp_path):
+    first, second = repo.fix(), repo.mend("Fix the bound")
+    repo.collect(first)
+    upfix("correct", CVE, "--confirm", second, status=0)
+    (finding,) = upfix_json("scan", repo.export(first, tmp_path / "half"), status=1)["findings"]
+    assert finding["status"] == "partial"
 
 
 @pytest.mark.parametrize(

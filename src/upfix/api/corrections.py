@@ -160,7 +160,7 @@ def _addition(part: Fix, patch: Patch, relater: Relater) -> AddPatch:
     relations = tuple(relation for relation in relations if squashes.isdisjoint(relation.objects))
     if role is Role.REQUIRED and any(relation.type is RelationType.MIRROR for relation in relations):
         role = Role.ALTERNATIVE
-    return AddPatch(replace(own, role=role, reason=patch.reason), relations)
+    return AddPatch(replace(own, role=role, reason=patch.reason, incidental=False), relations)
 
 
 def _locate(store: Store, fix: Fix, commit: str, offline: bool) -> tuple[str, Repository, str]:

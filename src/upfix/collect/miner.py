@@ -91,7 +91,7 @@ class Miner:
         """The fix as its sources give it, not yet related."""
         gaps = list(dict.fromkeys(leads.gaps))
         inferred = self.history.inferred(advisory, leads.listed + leads.stated) if leads.reads_history else []
-        told = leads.stated + inferred
+        told = self._beside_merges(advisory, leads.listed, leads.stated + inferred)
         doubts = self._vetting(advisory).doubts(leads.listed, told)
         listed, told = ([claim for claim in claims if claim.commit not in doubts] for claims in (leads.listed, told))
         patches = self._patches(told, discovered=bool(listed)) | self._patches(listed, discovered=False)
@@ -107,6 +107,13 @@ class Miner:
             for commit, doubt in doubts.items()
         )
         return Fix(advisory, tuple(patches.values()), (), suggestions, tuple(gaps), introduced)
+
+    def _beside_merges(self, advisory: Advisory, listed: Sequence[Claim], told: Sequence[Claim]) -> list[Claim]:
+        """A linked merge stands for its commits. Only those that name the advisory themselves add to it."""
+        commits = graph_of(self.repository).commits if told else {}
+        merges = (claim.commit for claim in listed if claim.commit in commits)
+        members = {member for merge in merges for member in self._pulls.with_members(merge)[:-1]}
+        return [c for c in told if c.commit not in members or names_advisory(commits[c.commit].message, advisory)]
 
     def is_too_early(self, fix: Fix) -> bool:
         """Does the last affected release hold all the patches that have a say? Then they are not the whole fix."""

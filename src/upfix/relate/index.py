@@ -17,7 +17,7 @@ LARGEST_TOPIC = 40
 """A merge of more commits than this joins two lines of development."""
 _MOST_NEIGHBOURS = 1500
 _MOST_DIFFS_KEPT = 2000
-_ABBREVIATION = 7
+ABBREVIATION = 7
 _REFERENCE = re.compile(r"\b(?:[0-9a-f]{7}(?=[0-9a-f]*\b)|[1-9][0-9]{0,5}\b)|(?<=\br)[0-9]{4,7}")
 
 
@@ -120,10 +120,10 @@ class Index:
 
     def mentioning(self, reference: str) -> list[Commit]:
         """The commits whose message may hold this commit id or ticket number."""
-        return self._by_reference.get(reference.rpartition("-")[2][:_ABBREVIATION], [])
+        return self._by_reference.get(reference.rpartition("-")[2][:ABBREVIATION], [])
 
     def starting_with(self, abbreviation: str) -> list[Commit]:
-        return [c for c in self._by_abbreviation.get(abbreviation[:_ABBREVIATION], []) if c.id.startswith(abbreviation)]
+        return [c for c in self._by_abbreviation.get(abbreviation[:ABBREVIATION], []) if c.id.startswith(abbreviation)]
 
     def with_subject(self, subject: str) -> list[Commit]:
         return self._by_subject.get(plain_subject(subject), [])
@@ -142,7 +142,7 @@ class Index:
 
     @cached_property
     def _by_abbreviation(self) -> dict[Hashable, list[Commit]]:
-        return self._table(lambda commit: [commit.id[:_ABBREVIATION]])
+        return self._table(lambda commit: [commit.id[:ABBREVIATION]])
 
     @cached_property
     def _by_subject(self) -> dict[Hashable, list[Commit]]:

@@ -7,7 +7,7 @@ from upfix.code.tooling import is_tooling
 from upfix.model import Advisory, Patch, RelationType, Role
 from upfix.relate import wording
 from upfix.relate.dependence import only_tidies
-from upfix.relate.index import Index
+from upfix.relate.index import ABBREVIATION, Index
 from upfix.relate.infer import Inference
 
 Verdict = tuple[Role, str]
@@ -37,8 +37,17 @@ def assign_roles(
                 role, reason = Role.UNMERGED, "it is on no branch or tag of upstream"
             elif patches[commit].role is Role.ANCILLARY:
                 role, reason = Role.ANCILLARY, ""
-            ordered.append(replace(patches[commit], role=role, reason=reason or patches[commit].reason))
+            patch = replace(patches[commit], role=role, reason=reason or patches[commit].reason)
+            ordered.append(replace(patch, incidental=True) if _is_clean_up(advisory, patch) else patch)
     return ordered
+
+
+def _is_clean_up(advisory: Advisory, patch: Patch) -> bool:
+    """Such commits come with a fix's pull request, and make it apply. A backport often leaves them out."""
+    if patch.role is not Role.REQUIRED or wording.NAMES_A_FLAW.search(patch.message):
+        return False
+    is_linked = any(len(link.ref) >= ABBREVIATION and patch.commit.startswith(link.ref) for link in advisory.links)
+    return not is_linked and wording.CLEANS_UP.search(patch.subject) is not None
 
 
 def _claim(patches: Mapping[str, Patch], listed: set[str], found: Inference, copies: tuple[str, ...]) -> Role | None:

@@ -38,7 +38,8 @@ TIDIES = _words(
     | renam\w+ | de-?duplicat\w+ | performance | faster | speed[- ]?up | speeds?\ up | optimi[sz]\w+ | cheaper
     | clearer | redundant | no\ (?:functional|behaviou?r\w*)\ change\w* | no\w?\ longer\ (?:necessary|needed|used)
     | unneeded | unnecessary | unused | dead\ code | (?:compiler|build|lint\w*)\ warnings?
-    | (?:silence|fix)\ (?:\w+\ )?warnings?"""
+    | (?:silence|fix)\ (?:\w+\ )?warnings? | lint(?:er|ing)? | flake8 | pep8
+    | correct\w*\ (?:the\ )?(?:indentation|formatting|whitespace)"""
 )
 """Says that behaviour stays as it is."""
 
@@ -46,9 +47,19 @@ MENDS_BUILD = _words(
     r"""(?:fix\w*|unbreak|repair)\ (?:[\w.+-]+\ ){0,2}(?:build|builds|compil(?:ation|ing|e)|link(?:ing|er))
       (?=\W*$|\ (?:on|with|without|for|under|when|after|in|errors?|failures?|breakage|issues?|problems?)\b)
     | (?:build|compil\w+|linker)\ (?:errors?|failures?|fix(?:es)?|break(?:age)?) | (?<=\ -)(?-i:W)[a-z][\w-]+
-    | missing\ include"""
+    | missing\ include | syntax\ error\ (?:on|with|under)"""
 )
 """Says that the code did not compile, on some platform or with some flags."""
+
+CLEANS_UP = re.compile(
+    r"^(tests?|docs?|ci|style|chore|refactor)\b[^:]*:|\b(drop|remove) (unused|unneeded|redundant|dead)\b"
+    r"|(^|: )(inline|rename|refactor|reformat)\b|\b(debugging|(debug|stderr) output)\b",
+    re.IGNORECASE,
+)
+"""Of a subject."""
+NAMES_A_FLAW = re.compile(
+    r"CVE-|GHSA-|\bfix|secur|vulnerab|overflow|crash|leak|after.free|inject|regression", re.IGNORECASE
+)
 
 SPEEDS_UP = _words(r"performance | faster | speed\w* | optimi[sz]\w+ | cheaper")
 EXHAUSTION = _words(r"(?:re)?dos | denial | exhaust\w+ | consum\w+ | complexity | quadratic | exponential | cpu")

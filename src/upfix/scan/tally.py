@@ -1,6 +1,5 @@
 """From the statuses of hunks to that of a patch, and from those of patches to that of a fix."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,12 +11,6 @@ from upfix.scan.versions import Era
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
 _ENOUGH_EVIDENCE = 2
-_INCIDENTAL = re.compile(
-    r"^(tests?|docs?|ci|style|chore|refactor)\b[^:]*:|\b(drop|remove) (unused|unneeded|redundant|dead)\b"
-    r"|(^|: )(inline|rename|refactor|reformat)\b|\b(debugging|(debug|stderr) output)\b",
-    re.IGNORECASE,
-)
-_NAMES_A_FLAW = re.compile(r"CVE-|\bfix|secur|vulnerab|overflow|crash|leak|after.free|inject|regression", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +31,10 @@ def judge_steps(judge: Judge, fix: Fix, upstream: str) -> list[JudgedPatch]:
         # With upstream's very files, one step's hunks show the status, and history says that others go the same way.
         status = _by_history(judge, step.patch)
         if status and any(earlier.status is status and earlier.hunks and not earlier.incidental for earlier in steps):
-            steps.append(JudgedPatch(step.patch, (), status))
+            steps.append(JudgedPatch(step.patch, (), status, incidental=step.patch.incidental))
             continue
         judged = judge_step(judge, step, [later.patch for later in plan[number:]])
-        steps.append(replace(judged, incidental=_is_incidental(fix, step.patch)))
+        steps.append(replace(judged, incidental=step.patch.incidental))
     if any(step.status is Status.FIXED for step in steps):
         return [replace(step, status=Status.FIXED) if step.undone else step for step in steps]
     return steps
@@ -61,18 +54,10 @@ def judge_patch(judge: Judge, patch: Patch, later: Sequence[Patch] = ()) -> Judg
 
 
 def fix_status(steps: Sequence[JudgedPatch]) -> Status:
-    """A patch that only moves files has no say. One to comments, or a clean-up, has none beside those that fix."""
+    """A patch that only moves files has no say. One to comments, or an incidental one, has none beside the others."""
     judged = [step for step in steps if step.hunks]
     in_code = [step for step in judged if step.undone or any(hunk.weight is not Weight.NONE for hunk in step.hunks)]
     return _combined(step.status for step in [s for s in in_code if not s.incidental] or in_code or judged)
-
-
-def _is_incidental(fix: Fix, patch: Patch) -> bool:
-    """Such commits come with a fix's pull request, and make it apply. A backport often leaves them out."""
-    linked = any(len(link.ref) >= 7 and patch.commit.startswith(link.ref) for link in fix.advisory.links)
-    if linked or patch.source == "discovered" or _NAMES_A_FLAW.search(patch.message):
-        return False
-    return _INCIDENTAL.search(patch.subject) is not None
 
 
 def judge_step(judge: Judge, step: Step, later: Sequence[Patch]) -> JudgedPatch:
