@@ -79,3 +79,14 @@ def test_an_issue_is_not_the_merge_request_with_its_number(upstream, issue, evid
     upstream.git("tag", "v1.1")
     collected(upstream)
     assert (required(A), required(B)) == ([fix], [unrelated])
+
+
+def test_a_changelog_that_cannot_be_read_leaves_the_linked_commit_and_a_gap(tmp_path, upstream):
+    fix = upstream.mend("parse")
+    release(upstream, f"Fix an overflow ({A})")
+    blob = upstream.git("rev-parse", "HEAD:NEWS")
+    (upstream.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    (problem,) = collect([save(tmp_path / "feed", osv(A, fix))], upstreams=[upstream.argument]).problems
+    assert "cannot read NEWS" in problem
+    assert required(A) == [fix]
+    assert [gap.reason.partition(":")[0] for gap in stored(A).gaps] == ["the clone lacks a file's content"]

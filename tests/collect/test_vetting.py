@@ -117,6 +117,12 @@ def test_a_follow_up_has_a_say_where_the_linked_commit_is_too_early(upstream, ad
     assert [(step.patch.commit, step.patch.incidental) for step in steps] == [(first, False), (second, False)]
 
 
+def test_a_linked_merge_stays_whole_where_its_title_names_the_advisory(upstream, advised):
+    upstream.pull(7, lambda: (upstream.mend("copy"), upstream.mend("parse")), title=f"Fix {A}")
+    advised(merge := upstream.git("rev-parse", "HEAD"))
+    assert required(A) == [merge]
+
+
 def test_rework_that_the_changelog_lists_years_later_is_only_suggested(upstream):
     fix = upstream.mend("parse", f"Guard parse ({A})")
     upstream.time += 1500 * DAY

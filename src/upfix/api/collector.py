@@ -21,7 +21,7 @@ from upfix.collect.named import store_commit
 from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
 from upfix.collect.workers import JOBS_A_WORKER, core_count
-from upfix.errors import GitError, InputError
+from upfix.errors import GitError, InputError, MissingContentError
 from upfix.git.manifests import packages_of
 from upfix.git.remote import Remote
 from upfix.git.urls import is_url, upstream_name
@@ -81,7 +81,13 @@ class Collector:
             )
         if records.get_cursor(self.store, source) != (position := f"{RULES} {miner.repository.state}"):
             self.progress(f"Reading the history of {clone.upstream}", 0, 0)
-            found = list(miner.history.records())
+            try:
+                found = list(miner.history.records())
+            except MissingContentError as error:
+                if only is None:
+                    raise
+                self.problems.append(str(error))  # the commits that the advisories link can still be had
+                return
             with self.store.transaction():
                 for record in found:
                     records.put_record(self.store, record)

@@ -117,7 +117,7 @@ def _with_a_say(patch: Patch) -> Patch:
 
 def _needs_search(miner: Miner, fix: Fix, leads: Leads) -> bool:
     is_only_in_history = {link.kind for link in fix.advisory.links} == {Kind.HISTORY} and not fix.advisory.affected
-    if is_only_in_history and miner.history.only_refers_to(fix.advisory):
+    if is_only_in_history and leads.reads_history and miner.history.only_refers_to(fix.advisory):
         return False
     if not any(patch.role in (Role.REQUIRED, Role.REVERTED) for patch in fix.patches):
         return True

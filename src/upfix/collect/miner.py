@@ -18,6 +18,7 @@ from upfix.collect.pulls import Pulls
 from upfix.collect.spans import fixes_between, names_advisory
 from upfix.collect.traces import TRACED_KINDS, traced_commits
 from upfix.collect.vetting import Vetting
+from upfix.errors import MissingContentError
 from upfix.git.graph import graph_of
 from upfix.git.releases import makes_release, tags_holding
 from upfix.git.repository import Repository
@@ -61,7 +62,7 @@ class Miner:
     def follow(self, advisory: Advisory, links: Sequence[Link], *, discover: bool) -> Leads:
         is_from_history = any(link.kind == Kind.HISTORY for link in links)
         leads = Leads(reads_history=bool(ids_of(advisory)) and (discover or is_from_history))
-        for claim in self.history.stated(advisory) if leads.reads_history else ():
+        for claim in self._stated(advisory, leads):
             if self.repository.find(claim.commit):
                 leads.stated.append(claim)
             else:
@@ -143,6 +144,15 @@ class Miner:
             roles = " or ".join(sorted({patch.role.value for patch in fix.patches}))
             gaps.append(Cause.NO_CODE.gap(self.upstream, f"its commits are all {roles}"))
         return replace(fix, gaps=tuple(gaps))
+
+    def _stated(self, advisory: Advisory, leads: Leads) -> list[Claim]:
+        """A changelog that cannot be read leaves a gap, and the advisory's own links are still followed."""
+        try:
+            return self.history.stated(advisory) if leads.reads_history else []
+        except MissingContentError as error:
+            leads.reads_history = False
+            leads.gaps.append(gap_from(self.upstream, error))
+            return []
 
     def _follow_commit(self, advisory: Advisory, link: Link, links: Sequence[Link], leads: Leads) -> None:
         if (commit := self.repository.obtain(link.ref)) is None:
