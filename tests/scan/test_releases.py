@@ -72,12 +72,12 @@ def world(library, tmp_path):
                 [tmp_path / "advisory.json"], upstreams=upstreams, listed_only=listed_only, jobs=1
             ).problems
 
-        def forget_patches(self):
+        def forget_patches(self, fixed_in=()):
             """Whatever a search of the fixed release came to."""
             with open_store() as store:
                 fix = get_fix(store, CVE)
                 assert fix.upstreams == (URL,)
-                put_fix(store, replace(fix, patches=(), gaps=(Gap(URL, "no commit is known"),)))
+                put_fix(store, replace(fix, patches=(), gaps=(Gap(URL, "no commit is known", fixed_in),)))
 
         def copy(self, version, files=None):
             shutil.rmtree(self.tree, ignore_errors=True)
@@ -233,3 +233,10 @@ def test_a_fix_that_the_tree_disables_is_not_cleared_by_its_release(world, libra
     world.collect(library.fix)
     disabled = PARSE.replace(COPY, f"#if 0\n{CHECK}#endif\n{COPY}")
     assert world.verdict("1.4.0", {"parse.c": disabled}) == "missing by code"
+
+
+def test_the_advisory_outweighs_a_changelog_that_claims_an_affected_release(world):
+    world.collect()
+    world.forget_patches(fixed_in=("v1.0.0", "v1.1.0", "v1.1.1", "v1.2.0"))
+    assert [world.finding(version).status for version in ("1.2.0", "1.1.1")] == ["missing", "fixed"]
+    assert world.finding("1.2.0", {"steps.c": None, "package.json": None}).status == "unknown"

@@ -81,6 +81,7 @@ def print_explanation(out: Console, finding: Finding) -> None:
     """For each hunk: its place, the rule that decided, what the rule went by, and upstream's change."""
     out.print()
     print_wrapped(out, f"{short(finding.id)} is {finding.status}: {finding.reason}", 2, "bold")
+    print_wrapped(out, f"basis {finding.basis}, first fixed in {finding.fixed_in or 'no known release'}", 4, "dim")
     for item in finding.evidence:
         place = f"{item.path}:{item.line}" + (f", in {item.function}" if item.function else "")
         print_wrapped(out, f"{place}: {item.status}, as {item.note}", 4, _STYLES[item.status])

@@ -65,9 +65,9 @@ def print_fix(out: Console, shown: Shown) -> None:
     if inferred := [patch.commit[:12] for patch in shown.plan if patch.certainty == "inferred"]:
         print_wrapped(out, "An inferred patch is upfix's best match: no source ties it to the advisory. Review it.")
         print_next(out, ["upfix", "correct", fix.id, "--confirm", *inferred])
-    elif shown.plan or (affected and fix.upstreams):
+    elif shown.plan or (affected and fix.upstreams and not fix.suggestions):
         print_next(out, ["upfix", "scan", "TREE", fix.id])
-    if fix.upstreams and not shown.plan:
+    elif fix.upstreams:
         print_next(out, ["upfix", "correct", fix.id, "--add", "COMMIT"])
 
 

@@ -41,6 +41,8 @@ class ReleaseWitness:
             return self._when_clear(finding)
         if finding.status.clean and finding.basis is not Basis.RELEASE and (doubt := self._doubt(self._ranges)):
             return replace(finding, status=Status.UNKNOWN, reason=doubt)
+        if finding.status.clean and not self.judged and any(map(self._affecting, self.dating.span)):
+            return replace(finding, status=Status.UNKNOWN, reason=self._why_silent())
         if finding.status is Status.UNKNOWN and self._ranges:
             return replace(finding, reason=f"{finding.reason}; {self._why_silent()}")
         return finding
@@ -128,7 +130,8 @@ class ReleaseWitness:
         """A range with no end may be out of date. Within one that ends, a release may hold upstream's own backport."""
         lasts = [self.releases.by_name[last] for last in map(self._last_affected, ranges) if last]
         own = self.releases.by_name[self.dating.nearest[-1]]
-        holds = all(own.name in self._holders(step) for step in self.fix.steps(self.upstream))
+        steps = self.fix.steps(self.upstream)
+        holds = bool(steps) and all(own.name in self._holders(step) for step in steps)
         return not lasts or (status is Status.FIXED and (holds or all(own.time > last.time for last in lasts)))
 
     def _lacks_patches(self, finding: Finding) -> bool:
