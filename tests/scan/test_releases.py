@@ -188,9 +188,12 @@ def test_an_inferred_patch_clears_only_with_the_release(world, library, affected
     assert (backported.status, world.finding("1.2.0").status) == ("unknown", "missing")
     assert f"upfix correct {CVE} --confirm {library.fix[:10]}" in backported.reason
     assert world.finding("1.4.0").status == after_fix
+    done = upfix("fix", world.copy("1.2.0"), "--write", status=1)
+    assert "Ported, but not known to be the whole fix" in done.stdout + done.stderr
+    assert (world.tree / "lib/parse.c").read_text() == FIXED
 
 
-@pytest.mark.parametrize("version", ["0.5.0", "1.2.5", "soon"])
+@pytest.mark.parametrize("version", ["0.5.0", "1.2.5", "2099.1", "soon"])
 def test_a_version_that_matches_no_tag_clears_nothing(world, version):
     world.collect(affected=[package(f"introduced=0 fixed={version}")])
     world.forget_patches()
@@ -240,3 +243,12 @@ def test_the_advisory_outweighs_a_changelog_that_claims_an_affected_release(worl
     world.forget_patches(fixed_in=("v1.0.0", "v1.1.0", "v1.1.1", "v1.2.0"))
     assert [world.finding(version).status for version in ("1.2.0", "1.1.1")] == ["missing", "fixed"]
     assert world.finding("1.2.0", {"steps.c": None, "package.json": None}).status == "unknown"
+
+
+@pytest.mark.parametrize("end", ["1.1.0", "1.3.0"])
+def test_a_range_that_ends_before_it_starts_clears_nothing(world, end):
+    world.collect(affected=[package(f"introduced=1.3.0 fixed={end}")])
+    world.forget_patches()
+    for finding in map(world.finding, ("1.0.0", "1.2.0", "1.4.0")):
+        assert finding.status == "unknown"
+        assert finding.reason.endswith(f"the advisory's range from 1.3.0 to {end} is empty")

@@ -13,6 +13,7 @@ from upfix.releases import Releases
 if TYPE_CHECKING:
     from packaging.version import Version
 
+_NO_TAG = "version {} matches no tag"
 _OF_ONE_PACKAGE = re.compile(r"(?!(?:releases?|rel|tags|versions?|upstream)/)(.+)[/@]v?\d[^/@]*")
 
 
@@ -34,8 +35,8 @@ class TaggedRange:
     """False where the advisory gives only the last affected version, so that `fixed` is merely the next."""
     undecided: tuple[str, ...] = ()
     """Those past its limit, and pre-releases of its first version, which mostly have the flaw already."""
-    unmatched: str = ""
-    """A version or commit of the range that upstream does not have. Such a range has no `later` releases."""
+    fault: str = ""
+    """Why it does not fit upstream's releases, such as a version that has no tag. It then has no `later` ones."""
 
     @property
     def first_affected(self) -> str:
@@ -67,11 +68,11 @@ def ranges_in(releases: Releases, advisory: Advisory, upstream: str) -> list[Tag
     packages = own_packages(advisory, upstream, releases.packages)
     tagged = [(package, _Tags(releases, package, packages)) for package in packages]
     ranges = [tags.by_version(span) for package, tags in tagged for span in package.ranges]
-    if all(span.unmatched for span in ranges):
+    if all(span.fault for span in ranges):
         ranges += [
             found for package, tags in tagged for span in package.commit_ranges for found in tags.by_commit(span)
         ]
-    if all(span.unmatched for span in ranges):
+    if all(span.fault for span in ranges):
         ranges += [tags.listed(package.versions) for package, tags in tagged if package.versions]
     return list(dict.fromkeys(ranges))
 
@@ -92,13 +93,18 @@ class _Tags:
         started = self._from(span.introduced) if span.introduced else set(self._versions)
         ended = self._from(end, inclusive=not span.last_affected) if end else set()
         if started is None or ended is None:
-            return TaggedRange(unmatched=span.introduced if started is None else end)
+            return TaggedRange(fault=_NO_TAG.format(span.introduced if started is None else end))
+        first, last = parse_version(span.introduced), parse_version(end)
+        if first and last and not commit_in(end) and (first > last or (first == last and not span.last_affected)):
+            return TaggedRange(fault=f"range from {span.introduced} to {end} is empty")
         found = self._range(started, ended, parse_version(span.fixed))
-        first = parse_version(span.introduced)
         previews = tuple(tag for tag in found.earlier if first and _same_numbers(self._versions[tag], first))
-        if not self._is_release(end or span.introduced):  # the clone may be older than the fix
-            earlier = found.earlier if self._is_release(span.introduced) else ()
-            return TaggedRange(found.affected, earlier, undecided=previews, unmatched=end or span.introduced)
+        if not self._is_release(end or span.introduced):
+            # The clone may be older than the fix. A version far beyond its tags is of another numbering.
+            is_near = last is None or any(own.major + 1 >= last.major for own in self._known.values())
+            earlier = found.earlier if is_near and self._is_release(span.introduced) else ()
+            fault = _NO_TAG.format(end or span.introduced)
+            return TaggedRange(found.affected if is_near else (), earlier, undecided=previews, fault=fault)
         if span.limit:
             return TaggedRange(found.affected, found.earlier, undecided=previews + found.later)
         return replace(found, end=end, fix_is_stated=bool(span.fixed), undecided=previews)
@@ -108,7 +114,7 @@ class _Tags:
         named = [(kind, commit) for kind, commits in events.items() for commit in commits]
         holders = {commit: self._releases.holding(commit) for commit in (*span.limit, *(c for _, c in named))}
         if unknown := [commit for commit, tags in holders.items() if tags is None]:
-            yield TaggedRange(unmatched=unknown[0])
+            yield TaggedRange(fault=f"commit {unknown[0][:12]} is not in the clone")
         elif len(span.fixed + span.last_affected) > 1 and all(self._version_at(commit) for _, commit in named):
             # It was made from versions. Ancestry would not show that a later line of releases has the fix.
             versions = [(kind, self._version_at(commit)) for kind, commit in named]
@@ -130,7 +136,7 @@ class _Tags:
     def listed(self, names: Sequence[str]) -> TaggedRange:
         versions = {parse_version(name) or version_of_tag(name) for name in names}
         affected = tuple(tag for tag, version in self._versions.items() if version in versions)
-        return TaggedRange(affected, unmatched="" if affected else names[0])
+        return TaggedRange(affected, fault="" if affected else _NO_TAG.format(names[0]))
 
     def _range(self, started: set[str], ended: set[str], fixed: "Version | None") -> TaggedRange:
         affected = tuple(tag for tag in self._versions if tag in started and tag not in ended)

@@ -95,7 +95,8 @@ def ranges_of(events: Iterable[tuple[str, str]]) -> Iterator[VersionRange]:
     events = [(kind, name) for kind, name in events if (kind, name) != ("limit", "*")]
     if len(events) > 1 and all(parse_version(name) for _, name in events):
         order = ("fixed", "limit", "introduced", "last_affected")
-        events.sort(key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
+        ordered = sorted(events, key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
+        events = ordered if ordered[0][0] == "introduced" else events  # else it ends before it starts, and shows it
     start = None if any(kind == "introduced" for kind, _ in events) else ""
     for kind, name in events:
         if kind == "introduced":

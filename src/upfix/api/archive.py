@@ -1,9 +1,12 @@
 """Answers the scanner's and the porter's questions about upstream from the store, which a clone fills on first need."""
 
+import posixpath
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from hashlib import sha256
+from os import fsdecode
 
 from upfix.api.histories import HistoryIndex
 from upfix.code.languages import language_of
@@ -13,6 +16,7 @@ from upfix.history import FileHistory
 from upfix.model import Fix, Progress, no_progress
 from upfix.releases import Releases
 from upfix.results import Basis, Finding, Scan, Status
+from upfix.scan.dating import is_code
 from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerprint_of
 from upfix.store import histories as stored
 from upfix.store.contents import get_content, has_content
@@ -75,10 +79,16 @@ class StoredArchive:
     def releases(self, upstream: str) -> tuple[str, ...]:
         return self._index.outline(upstream).releases
 
-    def release_index(self, upstream: str, commits: Collection[str] = (), *, current: bool = True) -> Releases:
-        known = self._index.outline(upstream).index
-        clone = self._clone(upstream) if current or not known.refs else None
-        return self._index.releases(upstream, clone, commits) if clone else known
+    def release_index(self, upstream: str, commits: Collection[str] = ()) -> Releases:
+        clone = self._clone(upstream)
+        return self._index.releases(upstream, clone, commits) if clone else self._index.outline(upstream).index
+
+    def file_names(self, upstream: str) -> set[str]:
+        paths: Iterable[bytes] = self._index.outline(upstream).index.files
+        if clone := open_clone(self._store, upstream, offline=True):  # not kept, as a store may have thousands
+            with suppress(GitError):
+                paths = git.paths_at(clone, clone.default_branch)
+        return {posixpath.basename(path) for path in map(fsdecode, paths) if is_code(path)}
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         if (clone := self._clone(upstream)) is None:

@@ -51,7 +51,7 @@ class Ties:
         has_page = any(_is_page_of(link.url, upstream) for link in advisory.links)
         vendors = {package_key("", package.vendor) for package in named_packages(advisory, upstream, project.packages)}
         is_vendor = not vendors.isdisjoint(package_key("", part) for part in upstream.split("/")[-2:])
-        return has_page or is_vendor or any(span.affected and not span.unmatched for span in ranges)
+        return has_page or is_vendor or any(span.affected and not span.fault for span in ranges)
 
     def _links_page(self, advisory: Advisory, upstream: str) -> bool:
         """An advisory of another package may link upstream's issue or release in passing."""

@@ -18,4 +18,4 @@ def tagged_ranges(repository: Repository, advisory: Advisory, upstream: str = ""
     commits = graph_of(repository).commits.values()
     holders = holders_of(repository, tags, commits_named(advisory), ((c.id, *c.parents) for c in commits))
     releases = Releases(tags, packages_of(repository) if upstream and advisory.affected else (), holders)
-    return [span for span in ranges_in(releases, advisory, upstream) if not span.unmatched]
+    return [span for span in ranges_in(releases, advisory, upstream) if not span.fault]

@@ -19,6 +19,10 @@ RUNGS = {
     Rung.CONFLICTS: ("with conflict markers", "red"),
     Rung.REPAIR: ("upfix's own, not upstream's: review it", "yellow"),
 }
+_UNKNOWN_TITLES = {
+    True: "Ported, but not known to be the whole fix",
+    False: "Not ported, as it is not known whether the tree needs them",
+}
 _MOST_CONFLICTS = 3
 _MOST_LINES = 24
 
@@ -33,10 +37,13 @@ def print_fix(out: Console, report: FixReport) -> None:
     if report.port.patches:
         out.print()
     _print_refusals(out, report, several_copies)
-    if unknown := [finding for finding in report.now.to_do if finding.status is Status.UNKNOWN]:
-        out.print("Not ported, as it is not known whether the tree needs them", style="bold")
-        print_table(out, report.now, unknown)
-        out.print()
+    mended = {(finding.id, finding.root) for finding in report.port.mended}
+    unknown = [finding for finding in report.now.to_do if finding.status is Status.UNKNOWN]
+    for was_ported, title in _UNKNOWN_TITLES.items():
+        if listed := [finding for finding in unknown if ((finding.id, finding.root) in mended) is was_ported]:
+            out.print(title, style="bold")
+            print_table(out, report.now, listed)
+            out.print()
 
 
 def print_fix_summary(out: Console, report: FixReport) -> None:

@@ -24,8 +24,11 @@ class Archive(Protocol):
     def releases(self, upstream: str) -> tuple[str, ...]:
         """Oldest first. Ask for histories first."""
 
-    def release_index(self, upstream: str, commits: Collection[str] = (), *, current: bool = True) -> Releases:
-        """With the holders of `commits`. Empty where it cannot be had. Unless `current`, an old one will do."""
+    def release_index(self, upstream: str, commits: Collection[str] = ()) -> Releases:
+        """With the holders of `commits`. Empty where it cannot be had."""
+
+    def file_names(self, upstream: str) -> Collection[str]:
+        """The names of upstream's source files, as far as they are quick to tell."""
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         """Any file of upstream: empty where the commit has none, None where that cannot be known."""

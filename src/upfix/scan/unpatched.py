@@ -8,7 +8,7 @@ from os import fsdecode, fsencode
 from upfix.releases import Releases
 from upfix.scan.archive import Archive
 from upfix.scan.dating import blob_ids, date_copy, is_code, is_sizeable, most_voted
-from upfix.scan.index import PART, TreeIndex, shared_tail
+from upfix.scan.index import MANY, PART, TRACE, TreeIndex, shared_tail
 from upfix.scan.judge import Judge
 from upfix.scan.locate import Located
 from upfix.scan.tree import Tree
@@ -20,7 +20,10 @@ _MOST_COMPARED = 3
 
 def copies_by_release(tree: Tree, index: TreeIndex, archive: Archive, upstream: str, *, named: bool) -> list[Judge]:
     """The folders whose code has the names of a release's, and its content or most of its statements."""
-    releases = archive.release_index(upstream, current=named)
+    names = () if named else archive.file_names(upstream)
+    if not named and sum(name in index.by_name for name in names) < max(1, min(TRACE * len(names), MANY)):
+        return []  # it is not worth reading the releases
+    releases = archive.release_index(upstream)
     size = cache(partial(_source_files, releases))
     judges, taken = [], set[str]()
     for number, copy in enumerate(_namesakes(index, releases)):

@@ -58,10 +58,10 @@ class ReleaseWitness:
                 return replace(finding, status=Status.UNKNOWN, reason=doubt)
         elif finding.status.clean and not doubt and self._may_be_clean(finding.status, ranges):
             return finding
-        why = doubt if finding.status.clean else finding.reason
-        reason = "; ".join(filter(None, (f"the advisory lists {self.dating.label} as affected", why)))
-        if unmatched := next((span.unmatched for span in ranges if span.unmatched), ""):
-            reason += f"; its version {unmatched} matches no tag"
+        why = (doubt or f"by the code alone, {finding.reason}") if finding.status.clean else finding.reason
+        reason = f"the advisory lists {self.dating.label} as affected; {why}"
+        if fault := next((span.fault for span in ranges if span.fault), ""):
+            reason += f"; its {fault}"
         return replace(finding, status=Status.MISSING, reason=reason, basis=Basis.RELEASE)
 
     def _when_clear(self, finding: Finding) -> Finding:
@@ -160,8 +160,8 @@ class ReleaseWitness:
         return (final_releases(whole) or whole or [""])[0]
 
     def _why_silent(self) -> str:
-        if unmatched := next((span.unmatched for span in self._ranges if span.unmatched), ""):
-            return f"the advisory's version {unmatched} matches no tag"
+        if fault := next((span.fault for span in self._ranges if span.fault), ""):
+            return f"the advisory's {fault}"
         tags = [tag for tag in self.releases.by_name if tag in self.dating.span]
         if not tags:
             return "the copy's release is not known"
