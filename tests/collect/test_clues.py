@@ -112,3 +112,11 @@ def test_a_release_from_years_before_the_cve_is_not_said_to_have_its_fix(upstrea
     upstream.git("tag", "v1.1")
     collect(upstreams=[upstream.argument], listed_only=True, jobs=1)
     assert stored("CVE-2030-1001").gaps[0].releases == ("v1.1",)
+
+
+def test_an_entry_may_open_with_a_ghsa_id(upstream):
+    ghsa = "GHSA-2222-3333-4444"
+    fix = upstream.mend("parse", "Reject a negative index", {"NEWS": f"# 1.1\n- {ghsa}: {ENTRY}\n"})
+    upstream.git("tag", "v1.1")
+    collect(upstreams=[upstream.argument], listed_only=True, jobs=1)
+    assert required(ghsa) == [fix]

@@ -246,6 +246,7 @@ def test_a_follow_up_that_names_the_advisory_does_not_stand_for_the_released_fix
 
 def test_a_changelog_entry_finds_its_commit_and_still_clears_its_release(project, tmp_path):
     fix = project.change("cookie", "Stop reading at a bad size")
+    project.commit("Nest", {"lib/archive.c": source("a", "b", "c", "d")})  # large enough to date a copy by
     project.change("socket", "Retry on timeouts")
     project.commit("Release 1.1", {"NEWS": f"# 1.1\n- {A}: `read_cookie` took a negative length.\n"})
     project.git("tag", "v1.1")

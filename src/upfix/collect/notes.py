@@ -116,7 +116,8 @@ class Notes:
 
     def author_of(self, name: str, entry: Entry) -> str | None:
         """The commit that first wrote the entry, and little else: perhaps without its id, or as a file of its own."""
-        pieces = (" ".join(piece.split()[:_OPENING_WORDS]).strip(" .,:-()[]") for piece in ID.split(entry.text))
+        between_ids = ID.sub("\0", entry.text).split("\0")
+        pieces = (" ".join(piece.split()[:_OPENING_WORDS]).strip(" .,:-()[]") for piece in between_ids)
         opening = next((piece for piece in pieces if len(piece) >= _SHORTEST_OPENING), "")
         edits = self._edits_for(self.tag(entry)) if opening else ()
         first = next((edit for edit in edits if opening in edit.added), None)
