@@ -16,7 +16,7 @@ ID_HINT = r"[Cc][Vv][Ee]|[Gg][Hh][Ss][Aa]|(CAN|SEC|GO|OSV|PSF)-[12]"
 """Is in every text that has an id. Git reads this pattern too."""
 _HINT_WORDS = ("can-", "sec-", "go-", "osv-", "psf-")
 
-_LINK_TARGET = re.compile(r"\]\((https?://[^)\s]*)\)")
+_LINK_TARGET = re.compile(r"\]\((https?://[^)\]\s]*)\)")
 _TAG = re.compile(r"</?\w+(\s[^<>]*|/)?>")
 _SPHINX_ROLE = re.compile(r":(cve|ghsa):`(?:\1-)?([\w-]+)`", re.IGNORECASE)
 _BRACES = re.compile(r"(?<![a-z])CVE-([\d-]{0,11})\{([\d\s,.-]{1,400})\}", re.IGNORECASE)
