@@ -54,6 +54,14 @@ def test_a_folder_of_patches_gives_their_commits_and_keeps_them(tmp_path, upstre
     assert required(A) == [first, second]
 
 
+def test_the_upstream_of_a_patch_may_be_named_later(tmp_path, upstream):
+    fix = upstream.mend("parse")
+    collect([folder(tmp_path, {f"{A}.patch": as_patch(upstream, "-1")})])
+    assert stored(A).upstreams == ()
+    collect(upstreams=[upstream.argument])
+    assert required(A) == [fix]
+
+
 @pytest.mark.parametrize("message", [f"{SUBJECT} (#7)", f"Harden (#7)\n\n* {SUBJECT}\n\n* Tidy up"])
 def test_a_patch_from_a_fork_leads_to_upstreams_squash(tmp_path, upstream, message):
     fork = Upstream(tmp_path / "fork")

@@ -93,6 +93,13 @@ def test_a_linked_change_of_ci_is_no_fix(upstream, advised):
     assert ([patch.role for patch in found.patches], len(found.gaps)) == (["ancillary"], 1)
 
 
+@pytest.mark.parametrize(("subject", "is_fix"), [(f"Add a test for {A}", False), ("Drop the old parser", True)])
+def test_a_test_and_its_line_in_the_makefile_are_no_fix(upstream, advised, subject, is_fix):
+    commit = upstream.commit(subject, {"Makefile.am": "TESTS = tests/t.c\n", "tests/t.c": "int main() {}\n"})
+    advised(commit)
+    assert required(A) == [commit] * is_fix
+
+
 def test_a_pull_requests_test_set_up_is_ancillary(upstream, advised):
     files = {"Makefile": "check:\n\ttrue\n", "tests/smoke.bats": "true\n"}
     fix, _ = upstream.pull(7, lambda: (upstream.mend("parse"), upstream.commit("Add smoke tests", files)))

@@ -35,6 +35,9 @@ class Kind(StrEnum):
     OTHER = "other"
 
 
+TRACED_KINDS = (Kind.REVIEW, Kind.PATCH)
+"""These give no commit's address. A clone has to be searched for the commit."""
+
 _SHA = r"(?P<ref>[0-9a-fA-F]{7,40})(?![0-9A-Za-z])"
 _REPO = r"(?P<repo>[^/?#]+(?:/[^/?#]+){2,}?)(?:/-)?"
 _PULL = r"/(?:pulls?|merge_requests|pull-requests)/"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil
 
-from upfix.advisories.links import Kind
+from upfix.advisories.links import TRACED_KINDS, Kind
 from upfix.advisories.merging import HISTORY
 from upfix.advisories.packages import keys_of
 from upfix.api.finishing import finish, with_corrections
@@ -20,6 +20,7 @@ from upfix.collect.jobs import RULES, Harvest, Job, Run, Task, miner_of
 from upfix.collect.named import store_commit
 from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
+from upfix.collect.traces import traced_commits
 from upfix.collect.workers import JOBS_A_WORKER, core_count
 from upfix.errors import GitError, InputError, MissingContentError
 from upfix.git.manifests import packages_of
@@ -103,6 +104,9 @@ class Collector:
         repository = miner_of(self.run, clone).repository
         for key in keys_of(clone.upstream, packages_of(repository)):
             self.intake.names.update(ids_having(self.store, "package", key))
+        for fix in fixes_having(self.store, "trace"):
+            if any(traced_commits(repository, link) for link in fix.advisory.links if link.kind in TRACED_KINDS):
+                self.intake.names.add(fix.id)
         if not is_url(clone.upstream):
             for fix in fixes_having(self.store, "state", "incomplete"):
                 if any(len(link.ref) >= 7 and repository.find(link.ref) for link in fix.advisory.links):

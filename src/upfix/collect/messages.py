@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
-from upfix.code.tooling import is_infrastructure
 from upfix.collect.ids import ids_in
 from upfix.collect.mentions import Meaning, meanings, updates_dependency
+from upfix.collect.tooling import is_infrastructure
 from upfix.git.graph import Commit, graph_of
 from upfix.git.repository import Repository
 from upfix.git.trees import differences

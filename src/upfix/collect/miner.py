@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 
-from upfix.advisories.links import STABLE_KERNEL, Kind
+from upfix.advisories.links import STABLE_KERNEL, TRACED_KINDS, Kind
 from upfix.collect.bundles import share_of
 from upfix.collect.claims import Claim, claims_of
 from upfix.collect.gaps import Cause, cause_of, gap_from
@@ -16,7 +16,7 @@ from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls
 from upfix.collect.spans import fixes_between, names_advisory
-from upfix.collect.traces import TRACED_KINDS, traced_commits
+from upfix.collect.traces import traced_commits
 from upfix.collect.vetting import Vetting
 from upfix.errors import MissingContentError
 from upfix.git.graph import graph_of

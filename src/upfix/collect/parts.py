@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from upfix.advisories.links import Kind
+from upfix.advisories.links import TRACED_KINDS, Kind
 from upfix.collect.ties import Ties
-from upfix.collect.traces import SURE_ABBREVIATION, TRACED_KINDS, traced_commits
+from upfix.collect.traces import SURE_ABBREVIATION, traced_commits
 from upfix.git.repository import Repository
 from upfix.git.urls import is_url, upstream_name
 from upfix.model import Advisory, Fix, Link

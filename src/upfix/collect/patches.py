@@ -12,10 +12,11 @@ from pygit2.enums import DeltaStatus
 from upfix.code.changed import changed_functions
 from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
-from upfix.code.tooling import is_infrastructure
 from upfix.collect.bumps import is_bump
 from upfix.collect.shipping import Shipping, may_ship
+from upfix.collect.tooling import is_infrastructure, only_adds_tests
 from upfix.errors import MissingContentError
+from upfix.git.graph import subject_of
 from upfix.git.repository import Repository, printable
 from upfix.git.trees import differences
 from upfix.model import FileChange, Patch, Role
@@ -85,6 +86,9 @@ class PatchReader:
             self.prefetch([str(commit.id)])
             files = self._shipping.decide(commit, files)
             files = tuple(map(self._with_content, self._with_renames(commit, files)))
+        message = commit.raw_message.decode(errors="replace")
+        if only_adds_tests(subject_of(message), files):
+            files = tuple(replace(file, ancillary=True) for file in files)
         author = commit.author
         return Patch(
             commit=str(commit.id),
@@ -93,7 +97,7 @@ class PatchReader:
             author=(b"%b <%b>" % (author.raw_name, author.raw_email)).decode(errors="replace"),
             authored=_iso_time(author),
             committed=commit.commit_time,
-            message=commit.raw_message.decode(errors="replace"),
+            message=message,
             files=files,
             role=Role.ANCILLARY if all(file.ancillary for file in files) else Role.REQUIRED,
         )

@@ -12,8 +12,6 @@ from upfix.git.graph import Commit, Graph, graph_of
 from upfix.git.repository import Repository
 from upfix.model import Link
 
-TRACED_KINDS = (Kind.REVIEW, Kind.PATCH)
-
 _REVIEW_TRAILER = re.compile(r"^(?:Reviewed-on: *(\S+)|Change-Id: *(I[0-9a-f]{40}))", re.MULTILINE | re.IGNORECASE)
 _PULL_NUMBER = re.compile(r"\(#\d+\)\s*$")
 _SQUASHED_SUBJECT = re.compile(r"^\* (.+)", re.MULTILINE)

@@ -10,13 +10,13 @@ from functools import cached_property
 
 from upfix.advisories.ranges import TaggedRange
 from upfix.advisories.versions import parse_version, version_of_tag
-from upfix.code.tooling import changes_only_tooling
 from upfix.collect.claims import Claim
 from upfix.collect.ids import ids_of
 from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.messages import headline_and_body
 from upfix.collect.patches import PatchReader
 from upfix.collect.spans import names_advisory
+from upfix.collect.tooling import changes_only_tooling
 from upfix.git.affected import tagged_ranges
 from upfix.git.graph import DAY, Commit, graph_of
 from upfix.git.repository import Repository

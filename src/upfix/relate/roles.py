@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from upfix.code.tooling import is_tooling
 from upfix.model import Advisory, Patch, RelationType, Role
 from upfix.relate import wording
 from upfix.relate.dependence import only_tidies
@@ -79,7 +78,7 @@ def _merged(found: Inference) -> dict[str, Verdict]:
 def _dispensable(
     index: Index, advisory: Advisory, found: Inference, verdicts: Mapping[str, Verdict]
 ) -> dict[str, Verdict]:
-    """Changes to comments or to tests' tooling, and refinements that keep behaviour, if nothing builds on them."""
+    """Changes to comments alone, and better solutions that say that behaviour stays, if nothing builds on them."""
     required = [change for change in found.order if change in verdicts and verdicts[change][0] is Role.REQUIRED]
     if len(required) < 2:
         return {}
@@ -92,8 +91,6 @@ def _dispensable(
         words = "" if exhausts and wording.said(wording.SPEEDS_UP, message) else only_tidies(message)
         if diff.only_comments:
             spared[change] = Role.ANCILLARY, "it changes only comments and spacing"
-        elif all(map(is_tooling, diff.files)) and wording.said(wording.TESTS, index.commit(change).subject):
-            spared[change] = Role.ANCILLARY, "it changes only tests and their tooling"
         elif (
             words
             and not any(file.swaps_a_comparison for file in diff.files.values())

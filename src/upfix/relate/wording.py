@@ -85,7 +85,6 @@ FIXES = _words(r"fix\w* | correct\w* | revers\w+ | relax\w*")
 PROSE = _words(
     r"docs? | typos? | spelling | wording | grammar | comments? | messages? | style | format\w* | whitespace"
 )
-TESTS = _words(r"tests? | testing | ci")
 REVERTS = _words(r"revert\w* | back(?:ed|s)?[- ]?out | roll[- ]?back | undo")
 BACKPORTS = _words(r"back-?port\w* | cherry[- ]?pick\w*")
 

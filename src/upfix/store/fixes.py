@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from upfix.advisories.links import TRACED_KINDS
 from upfix.advisories.packages import package_key
 from upfix.code.languages import PLAIN, language_of
 from upfix.model import Fix
@@ -15,9 +16,10 @@ from upfix.store.contents import put_contents
 from upfix.store.database import Store
 from upfix.store.rows import decoded
 
-Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit", "package"]
+Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit", "package", "trace"]
 """A severity is `critical`, `high`, `medium`, `low` or `unknown`. A state is `patched` (it has patches), `incomplete`
-(it has a gap), `withdrawn`, or `unlinked` (it has no upstream)."""
+(it has a gap), `withdrawn`, or `unlinked` (it has no upstream). A trace is the kind of a link that only a clone can
+resolve: a review or a distribution's patch."""
 Order = Literal["newest", "severity", "patches", "id"]
 
 _ORDERS: dict[Order, str] = {
@@ -184,6 +186,7 @@ def facets_of(fix: Fix) -> Iterator[tuple[Facet, str]]:
         yield "year", year
     yield from (("upstream", upstream) for upstream in upstreams)
     yield from (("package", package_key(each.ecosystem, each.name)) for each in advisory.affected if each.name)
+    yield from (("trace", link.kind) for link in advisory.links if link.kind in TRACED_KINDS)
     yield from (("cwe", cwe) for cwe in advisory.cwes)
     yield from (("relation", relation.type.value) for relation in fix.relations)
     for patch in fix.patches:
