@@ -207,3 +207,14 @@ def test_a_class_that_the_patch_adds_elsewhere_is_imported(tmp_path):
     upstream.file = "a/A.java"
     own = edit(old, "import b.Log;\n\n", "").replace("Log.", "b.Log.")
     assert "import b.Safe;" in upstream.ported(first | {"a/A.java": own})
+
+
+def test_a_name_that_a_package_only_hands_on_is_imported(tmp_path):
+    text = 'from .errors import %s\n\nVERSION = 3\n__all__ = [\n    "Closed",\n    "Refused",\n%s    "Unknown",\n]\n'
+    before, after = (
+        text % ("Closed, Refused, Unknown", ""),
+        text % ("Closed, Refused, TooLong, Unknown", '    "TooLong",\n'),
+    )
+    own = "Closed as Closed, Refused as Refused, %sUnknown as Unknown"
+    ported = Upstream(tmp_path, before, after, path="a.py").ported(text % (own % "", ""))
+    assert ported == text % (own % "TooLong, ", '    "TooLong",\n')

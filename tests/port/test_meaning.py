@@ -2,7 +2,7 @@
 
 import pytest
 import upstreams
-from library import BUGGY, COPY, FIXED, GUARD, TRACE, Upstream, edit
+from library import BUGGY, COPY, FIXED, GUARD, HEADER, TRACE, Upstream, edit
 
 from upfix.api.fix import fix
 from upfix.api.scan import scan
@@ -126,3 +126,74 @@ def test_a_fix_is_ported_and_judged_by_the_net_effect_of_its_patches(tmp_path, h
     assert ported.after.decode() == edit(older, upstreams.COPY, second + upstreams.COPY)
     (tree / "parse.c").write_bytes(ported.after)
     assert [finding.status for finding in scan(tree, [upstreams.CVE]).findings] == ["fixed"]
+
+
+def test_a_cast_does_not_move_to_a_statement_that_is_split_off(tmp_path):
+    old = "    out = malloc((width(frame) + height(frame) + 2) * sizeof(char));\n"
+    new = "    const size_t size = (width(frame) + height(frame) + 2) * sizeof(char);\n    out = malloc(size);\n"
+
+    def cast(text):
+        return edit(text, "malloc(", "(char *)malloc(")
+
+    before, after = (edit(BUGGY, TRACE, TRACE + code) for code in (old, new))
+    assert Upstream(tmp_path, cast(before), before, after).ported(cast(before)) == cast(after)
+
+
+def test_a_statement_is_appended_to_a_python_function(tmp_path):
+    before = "def reset(cache):\n    cache.clear()\n    cache.size = 0\n\n\n" + VERIFY
+    after = edit(before, "size = 0\n", "size = 0\n    cache.owner = None\n")
+    upstream = Upstream(tmp_path, before, after, path="a.py")
+    assert upstream.ported(edit(before, "clear", "drop")) == edit(after, "clear", "drop")
+
+
+def test_a_new_finally_follows_all_of_the_trees_catches(tmp_path):
+    code = "class A {\n  void open() {\n    try {\n      connect(host, port);\n    }%s%s\n    done(host);\n  }\n}\n"
+    catch, close = " catch (%s e) {\n      fail(e);\n    }", " finally {\n      channel.close();\n    }"
+    theirs, own = catch % "Early | Late", catch % "Early" + catch % "Late"
+    assert Upstream(tmp_path, code % (theirs, ""), code % (theirs, close), path="A.java").ported(
+        code % (own, "")
+    ) == code % (own, close)
+
+
+def test_code_that_moves_behind_a_wrapper_keeps_the_trees_form(tmp_path):
+    head = "int frame_copy(const struct frame *frame, char *out, size_t room)\n"
+    wrapper = head + "{\n    return frame ? copy_checked(frame, out, room) : FRAME_BAD_ARGUMENT;\n}\n\n"
+    fixed = edit(edit(FIXED, "int frame_copy", "int copy_checked"), "int frame_peek", wrapper + "int frame_peek")
+
+    def ours(text):
+        return edit(text, TRACE, '    frame_trace(frame, "copy");\n    count_call(COPY_CALL);\n')
+
+    assert Upstream(tmp_path, BUGGY, fixed).ported(ours(BUGGY)) == ours(fixed)
+
+
+def test_a_new_constant_is_not_taken_for_the_trees_like_one(tmp_path):
+    before = "import re\n\nLIMIT = 5\n\n\n" + VERIFY
+    after = edit(before, "LIMIT = 5\n", 'LIMIT = 5\nCONTROL = re.compile("[^ -~]")\n')
+    after = edit(after, "        count +=", "        assert not CONTROL.search(digest)\n        count +=")
+    own = 'LIMIT = 5\nJSON = re.compile("^application/json")\n'
+    ported = Upstream(tmp_path, before, after, path="a.py").ported(edit(before, "LIMIT = 5\n", own))
+    assert ported.replace('JSON = re.compile("^application/json")\n', "") == after
+
+
+def test_a_header_keeps_a_macro_that_another_file_of_the_tree_uses(tmp_path):
+    header = HEADER + "#define FRAME_ROOM(f) ((f)->length + 1)\n"
+    upstream = Upstream(tmp_path, {"lib/frame.c": BUGGY, "lib/frame.h": header}, FIXED)
+    user = '#include "frame.h"\nint ours(struct frame *f)\n{\n    return FRAME_ROOM(f);\n}\n'
+    reason = refusal(upstream, {"lib/frame.c": BUGGY, "lib/frame.h": header, "lib/ours.c": user})
+    assert reason.endswith("the patch removes FRAME_ROOM, which lib/ours.c still uses")
+
+
+def test_a_new_macro_does_not_follow_its_use_where_the_tree_has_another_order(tmp_path):
+    fixed = edit(edit(BUGGY, "void frame_reset", "#define STEP 2\n\nvoid frame_reset"), "+= 1;", "+= STEP;")
+    reset = BUGGY[BUGGY.index("void frame_reset") :]
+    own = edit(edit(BUGGY, reset, ""), "int frame_checksum", reset + "\nint frame_checksum")
+    reason = refusal(Upstream(tmp_path, BUGGY, fixed), own)
+    assert reason.endswith("STEP would be declared only after its use in frame_reset of lib/frame.c")
+
+
+def test_a_statement_that_moves_to_another_function_does_not_come_back_in_a_newer_form(tmp_path):
+    newer = edit(VERIFY, "verify(entry, digest)", "verify(entry, digest, strict=True)")
+    fixed = edit(newer, "    verify(entry, digest, strict=True)", "    list(map(check, pending()))")
+    fixed += "\n\ndef check(verify, entry, digest):\n    if digest:\n        verify(entry, digest, strict=True)\n"
+    reason = refusal(Upstream(tmp_path, VERIFY, newer, fixed, path="a.py"), VERIFY)
+    assert reason.endswith("moves `verify(entry, digest, strict=True)`, and the tree has `verify(entry, digest)`")

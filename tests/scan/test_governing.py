@@ -1,7 +1,7 @@
 """A fix is there only if its statements govern what they govern upstream: on every path, in every arm and copy."""
 
 import pytest
-from library import BUGGY, COPY, FIXED, GUARD, Upstream, edit
+from library import BUGGY, COPY, FIXED, GUARD, TRACE, Upstream, edit
 
 FUNCTION = BUGGY[BUGGY.index("int frame_copy") : BUGGY.index("int frame_peek")]
 GUARDED = {
@@ -77,3 +77,25 @@ def test_a_guard_is_found_and_ported_by_its_function_in_rust_php_and_ruby(tmp_pa
     assert (finding.status, finding.evidence[0].function) == ("missing", "load")
     assert upstream.ported(ours % "") == ours % guard.replace("size", "total")
     assert upstream.status(ours % guard.replace("size", "total")) == "fixed"
+
+
+def test_a_guard_that_upstream_reworded_and_then_removed_with_its_use_is_not_missed(tmp_path):
+    grow = "    if (frame->index) {\n%s        frame->index = grow(frame->index, length * sizeof(int));\n    }\n"
+    check = "        if (length > %s / sizeof(int))\n            return FRAME_TOO_LONG;\n"
+
+    def version(code, guard=GUARD):
+        return edit(BUGGY, TRACE + COPY, code + TRACE + guard + COPY)
+
+    forms = (grow % (check % limit) for limit in ("(size_t)(-1)", "SIZE_MAX"))
+    upstream = Upstream(
+        tmp_path, edit(version(grow % "", ""), "31", "33"), version(grow % "", ""), *map(version, forms), FIXED
+    )
+    assert upstream.status(edit(FIXED, "31", "33"), 2) == "fixed"
+    assert upstream.status(edit(version(grow % ""), "31", "33"), 2) == "partial"
+
+
+def test_an_older_form_of_what_a_fix_removes_is_not_absent(tmp_path):
+    older = '    if (out != frame->buffer) abort_with("wrong buffer");\n'
+    newer = "    if (!is_allowed(frame, pool_of(frame), handler_of(frame), room))\n        return FRAME_BAD_ARGUMENT;\n"
+    older, newer = (edit(BUGGY, TRACE, TRACE + code) for code in (older, newer))
+    assert Upstream(tmp_path, older, newer, BUGGY).status(older) == "unknown"

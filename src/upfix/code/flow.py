@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from upfix.code.body import Body
+from upfix.code.brackets import depths
 from upfix.code.lang.base import Language, words
 from upfix.code.renames import CONNECTORS, Phrase, phrases
 from upfix.code.statements import Kind, Statement
@@ -38,6 +39,13 @@ def written(code: Phrase, language: Language) -> frozenset[Phrase]:
     # Several at once, as in `a, b = pair()`.
     targets = next((code[:at] for at, word in enumerate(code) if word in (b"=", b":=")), ())
     return frozenset(found) | (variables(targets, language) if b"," in targets and b"(" not in targets else found)
+
+
+@lru_cache(maxsize=1 << 16)
+def split_assignment(code: Phrase) -> tuple[bytes, Phrase]:
+    """The name that a statement assigns to, and the rest from its operator on. Both are empty for any other."""
+    found = (at for at, (word, depth) in enumerate(depths(code)) if at and word in ASSIGNMENTS and not depth)
+    return (code[at - 1], code[at:]) if (at := next(found, 0)) else (b"", ())
 
 
 def reaches_into(paths: frozenset[Phrase], objects: frozenset[Phrase]) -> bool:

@@ -109,9 +109,11 @@ class Hunk:
 def diff_units(before: Unit, after: Unit) -> list[FunctionDiff]:
     """The functions whose text differs, if only in comments, in the order of `before` and then the new ones."""
     head, tail = shared_ends(before.source, after.source)
-    olds, news = (
-        [p for p in unit.parts if p.end >= head and p.start <= len(unit.source) - tail] for unit in (before, after)
-    )
+    # A function that grows at one of its ends lies in the shared text on the other side.
+    changed = [part for unit in (before, after) for part in _between(unit, head, tail) if part.name]
+    head = min([head, *(part.start for part in changed)])
+    tail = min([tail, *(len(part.unit.source) - part.end for part in changed)])
+    olds, news = _between(before, head, tail), _between(after, head, tail)
     olds, news = _without_equals(olds, news), _without_equals(news, olds)
     diffs = []
     for old in olds:
@@ -172,6 +174,12 @@ class Placement:
 @lru_cache(maxsize=512)
 def place(diff: BodyDiff, own: Body) -> Placement:
     return Placement(diff, own)
+
+
+def _between(unit: Unit, head: int, tail: int) -> list[Part]:
+    """The functions that are not wholly in a file's first `head` or last `tail` bytes."""
+    end = len(unit.source) - tail
+    return [part for part in unit.parts if part.end >= head and part.start <= end]
 
 
 def _without_equals(parts: list[Part], others: list[Part]) -> list[Part]:

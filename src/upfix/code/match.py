@@ -16,6 +16,7 @@ from rapidfuzz.distance import Indel
 
 from upfix.code.align import align, best_chain, similarity
 from upfix.code.body import Body
+from upfix.code.flow import split_assignment
 from upfix.code.languages import Language
 from upfix.code.renames import Phrase, Renames, learn_renames, renamed
 from upfix.code.statements import NESTED_FUNCTION, Kind, Statement
@@ -109,6 +110,7 @@ class _Side:
         self.statements = statements
         self.words = [renamed(statement.words, renames) for statement in statements]
         self.letters = list(map(letters, self.words))
+        self.targets = [split_assignment(words)[0] for words in self.words]
         self.shapes = [shape(words, language) for words in self.words]
         heads = (statement.continues or statement.parent for statement in statements)
         self.heads = [letters(renamed(head.words, renames)) if head else "" for head in heads]
@@ -124,9 +126,9 @@ def _chain(left: _Side, right: _Side) -> list[tuple[int, int]]:
     for i, statement in enumerate(left.statements):
         for j, score in sorted(_likely_versions(left, i, right).items(), reverse=True):
             own, words = right.statements[j], (left.words[i], right.words[j])
-            if _SORTS.get(statement.kind) is _SORTS.get(own.kind) and (
-                words[0] == words[1] or unique.isdisjoint(words)
-            ):
+            is_taken = words[0] != words[1] and not unique.isdisjoint(words)
+            are_two = statement.parent is None and _define_other_things(*words)
+            if _SORTS.get(statement.kind) is _SORTS.get(own.kind) and not (is_taken or are_two):
                 size = min(len(left.letters[i]), len(right.letters[j]), _FULL_WEIGHT)
                 setting = 2 * similarity(left.heads[i], right.heads[j]) ** 2 + (statement.depth == own.depth)
                 held = sum(map(len, left.children.get(statement, set()) & right.children.get(own, set())))
@@ -145,7 +147,20 @@ def _likely_versions(left: _Side, i: int, right: _Side) -> dict[int, float]:
         }
     scorer = Indel.normalized_similarity
     alike = process.extract(left.letters[i], right.letters, scorer=scorer, score_cutoff=ALIKE, limit=None)
-    return scores | {j: score for _, score, j in alike}
+    scores |= {j: score for _, score, j in alike}
+    # Where a value is first put in a variable of its own, the old statement goes with the one that still assigns it.
+    target = left.targets[i]
+    if target and left.targets.count(target) == 1 == right.targets.count(target):
+        heir = right.targets.index(target)
+        if any(right.targets[j] and right.targets[j] not in left.targets for j in scores if j < heir):
+            return {heir: scores.get(heir, ALIKE)}
+    return scores
+
+
+def _define_other_things(one: Phrase, other: Phrase) -> bool:
+    """Outside functions, a definition that has another name and another value is no version of the first."""
+    (name, value), (other_name, other_value) = split_assignment(one), split_assignment(other)
+    return bool(name and other_name) and name != other_name and value != other_value
 
 
 def with_braces(pairs: Pairs) -> Pairs:

@@ -4,6 +4,7 @@ Each function is tokenized and parsed apart from the rest, on first use, and onc
 same text. So the work on a patch follows the size of the functions that it changes, and not that of their files.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from upfix.code.edits import Edit
 from upfix.code.languages import Language
 from upfix.code.statements import Statement
 from upfix.code.syntax import function_spans
+
+_CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
 
 
 class Part:
@@ -131,6 +134,11 @@ class Unit:
         for part in self.parts:
             named[part.name].append(part)
         return dict(named)
+
+    @cached_property
+    def conflicts(self) -> list[tuple[int, int]]:
+        """The stretches between git's conflict markers."""
+        return [found.span() for found in _CONFLICT.finditer(self.source)] if b"\n>>>>>>> " in self.source else []
 
     def part_at(self, offset: int) -> Part:
         part = self.parts[bisect_right(self.parts, offset, key=lambda part: part.start) - 1]

@@ -15,7 +15,8 @@ from upfix.code.unit import Part, Unit, unit_of
 from upfix.model import FileChange
 from upfix.port.draft import Draft, RefusedError, Stuck, shown
 from upfix.port.functions import FileMerge
-from upfix.port.imports import garbles_imports, with_includes
+from upfix.port.imports import garbles_imports, with_unused_imports
+from upfix.port.wrappers import merge_behind_wrappers
 from upfix.results import Rung, Status
 from upfix.scan.facts import FAIR_CONTEXT, Facts
 from upfix.scan.hunks import is_supporting, only_imports
@@ -62,6 +63,10 @@ def merge_functions(draft: Draft, change: FileChange, path: str, hunks: Sequence
     before, after = draft.sides(change)
     own = unit_of(draft.read(path) or b"", before.language)
     merge = FileMerge(before, after, own, draft.renames, partial(draft.was_upstreams, change), try_lines)
+    if wrapped := merge_behind_wrappers(merge):
+        draft.reach(Rung.TOKENS)
+        draft.write(path, wrapped, change)
+        return
     judged_of = {judged.hunk: judged for judged in reversed(hunks) if judged.hunk}
     targets: defaultdict[Hunk, list[Part]] = defaultdict(list)
     for judged in filter(_is_needed, hunks):
@@ -86,7 +91,7 @@ def merge_functions(draft: Draft, change: FileChange, path: str, hunks: Sequence
         if hunk in merge.stuck:
             draft.stuck.append(Stuck(judged, merge.stuck[hunk]))
         elif hunk in unfit and only_imports(hunk):
-            merged = with_includes(merged, hunk)
+            merged = with_unused_imports(merged, hunk)
         elif (hunk in idle or hunk not in targets) and judged.status is not Status.FIXED and not only_imports(hunk):
             place = hunk.function.part.title
             draft.notes.append(f"left out a hunk in {place} of {change.path}, which this copy has no code or use for")

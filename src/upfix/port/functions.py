@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from upfix.code.align import shared_ends
 from upfix.code.edits import Edit, apply_edits
@@ -16,6 +17,7 @@ from upfix.code.resolve import declared_in
 from upfix.code.statements import Statement
 from upfix.code.unit import Part, Unit
 from upfix.port.merge import FunctionMerge
+from upfix.port.uses import Use
 
 _FUNCTIONS_CONSULTED = 4
 """For how the tree spells a name that the patched function has not used before."""
@@ -56,6 +58,11 @@ class FileMerge:
         except ValueError:
             self.stuck = dict.fromkeys(targets, "the patch's changes overlap in the tree")
             return self.own.source
+
+    @cached_property
+    def _brought(self) -> set[Phrase]:
+        hunks = (hunk for function in diff_units(self.before, self.after) for hunk in function.hunks)
+        return {row.new.words for hunk in hunks for row in hunk.rows if row.new and not row.old}
 
     def _jobs(self, targets: Targets) -> Iterator[tuple[FunctionDiff, Part, dict[Row, Hunk | None]]]:
         """A function that comes or goes is a row of the one around it."""
@@ -106,7 +113,7 @@ class FileMerge:
             head, tail = shared_ends(part.text, by_lines)
             return [part.in_file(Edit(head, len(part.text) - tail, by_lines[head : len(by_lines) - tail]))]
         self.adapted |= by_lines is None and any(rows.values())
-        merge = FunctionMerge(function.diff, function.after, part, rows, renames, self.was_upstreams)
+        merge = FunctionMerge(function.diff, function.after, part, rows, renames, self.was_upstreams, self._brought)
         edits = merge.edits()
         for row, reason in merge.conflicts.items():
             if hunk := rows.get(row):
@@ -124,10 +131,10 @@ class FileMerge:
         assert function.before and function.after
         inside = [child for child in function.after.children if child.statement in added]
         words = {word for statement in added for word in statement.words}.union(*(c.body.vocabulary for c in inside))
-        renames = dict(self.known_renames)
+        renames, users = dict(self.known_renames), {function.after, *inside}
         for name in sorted(filter(self.own.language.is_name, words - part.body.vocabulary)):
             if name in self.before.source and self._is_scarce(name):
-                renames |= {old: new for old, new in self._shown_elsewhere(name).items() if name in old}
+                renames |= {old: new for old, new in self._shown_elsewhere(name, users).items() if name in old}
         renames |= match_bodies(function.before.body, part.body).renames
         # To rename what the patch adds into what it removes would undo it.
         dropped = function.before.body.vocabulary - function.after.body.vocabulary
@@ -147,9 +154,11 @@ class FileMerge:
         """A tree that has renamed something may keep the old name in a comment or a macro."""
         return 2 * self.own.source.count(name) < self.before.source.count(name) or not self.own.has(name)
 
-    def _shown_elsewhere(self, name: bytes) -> dict[Phrase, Phrase]:
+    def _shown_elsewhere(self, name: bytes, users: set[Part]) -> dict[Phrase, Phrase]:
         """A variable's other name holds for its own function alone, so it takes two functions that agree, or all."""
-        holders = dict.fromkeys(part for part, _ in self.before.occurrences(name))
+        # Another object's member of that name may be another thing.
+        owners = {Use.at(part, at).owner for part, at in self.after.occurrences(name) if part in users}
+        holders = dict.fromkeys(part for part, at in self.before.occurrences(name) if Use.at(part, at).owner in owners)
         pairs = [(theirs, own) for theirs in holders if (own := counterpart(theirs, self.own))][:_FUNCTIONS_CONSULTED]
         shown = [item for theirs, own in pairs for item in match_bodies(theirs.body, own.body).renames.items()]
         return {old: new for old, new in shown if shown.count((old, new)) > 1 or not self.own.has(name)}

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import takewhile
 
 from rapidfuzz.distance import Prefix
 
 from upfix.code.edits import Edit, apply_edits
 from upfix.code.hunks import Hunk
-from upfix.code.imports import Import, imports_in, imports_of, modules_of
+from upfix.code.imports import Import, imports_in, imports_of, modules_of, uses_outside_imports
 from upfix.code.layout import line_end_of
 from upfix.code.unit import Unit, unit_of
 
@@ -44,7 +45,8 @@ def with_import(own: Unit, line: bytes) -> Unit:
     if others:
         closest = max(_kinship(item.match[0], line) for item in others)
         kin = [item for item in others if _kinship(item.match[0], line) == closest]
-        earlier = [item for item in kin if _order(item.match[0]) < _order(line) or b"__future__" in item.match[0]]
+        # A later group of imports starts the alphabet again.
+        earlier = list(takewhile(lambda item: _order(item.match[0]) < _order(line), kin))
         earlier = earlier or (kin[:1] if kin[0] is others[0] and own.language.preprocessed else [])  # config.h leads
         at = text.find(b"\n", earlier[-1].match.end()) + 1 or len(text) if earlier else kin[0].match.start()
     else:
@@ -54,13 +56,17 @@ def with_import(own: Unit, line: bytes) -> Unit:
     return edited(own, Edit(at, at, line + line_end))
 
 
-def with_includes(own: Unit, hunk: Hunk) -> Unit:
-    """The file with each header that a hunk starts to include, since nothing tells which names a header provides."""
+def with_unused_imports(own: Unit, hunk: Hunk) -> Unit:
+    """The file with the hunk's new imports that no use will call for: of a header, or of a name for other modules."""
     before, after = hunk.function.units
-    for item in imports_of(after) if own.language.preprocessed else ():
-        known = {other.module for unit in (before, own) for other in imports_of(unit)}
-        if item.statement in hunk.new and item.module not in known and not item.conditional:
+    for item in (item for item in imports_of(after) if item.statement in hunk.new and not item.conditional):
+        known = {other.name or other.module for unit in (before, own) for other in imports_of(unit)}
+        if (item.name or item.module) in known:
+            continue
+        if own.language.preprocessed:
             own = with_import(own, item.match[0].strip())
+        elif item.name and not any(uses_outside_imports(after, item.name)):
+            own = with_import(own, import_line(item.name, after, bytes))
     return own
 
 
@@ -121,7 +127,7 @@ def _kinship(one: bytes, other: bytes) -> tuple[bool, int]:
 
 def _order(line: bytes) -> tuple[bool, bytes]:
     """Python's `from` imports follow the plain ones."""
-    return line.startswith(b"from"), line
+    return (False, b"") if b"__future__" in line else (line.startswith(b"from"), line)
 
 
 def _list_extension(own: Unit, line: bytes) -> Edit | None:

@@ -75,17 +75,30 @@ def _bracketed_changes(old: Sequence[bytes], new: Sequence[bytes]) -> list[Chang
     for change in changes(old, new):
         if is_open:
             change = change._replace(a_start=joined[-1].a_start, b_start=joined.pop().b_start)
-        is_open = not (
-            _is_balanced(old[change.a_start : change.a_end]) and _is_balanced(new[change.b_start : change.b_end])
-        )
-        joined.append(change)
+        room = change.a_start - (joined[-1].a_end if joined else 0)
+        whole = next((slid for slid in _slides(change, room, old, new) if _has_whole_pairs(slid, old, new)), None)
+        is_open = whole is None
+        joined.append(whole or change)
     return [Change(0, len(old), 0, len(new))] if is_open and _is_balanced(old) else joined
 
 
+def _slides(change: Change, room: int, old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Change]:
+    """The same change at each place further left, as `b } a {` is `a { b }`."""
+    for _ in range(room):
+        yield change
+        if old[change.a_end - 1] != new[change.b_end - 1]:
+            return
+        change = Change(*(at - 1 for at in change))
+    yield change
+
+
+def _has_whole_pairs(change: Change, old: Sequence[bytes], new: Sequence[bytes]) -> bool:
+    return _is_balanced(old[change.a_start : change.a_end]) and _is_balanced(new[change.b_start : change.b_end])
+
+
 def _is_balanced(code: Sequence[bytes]) -> bool:
-    return all(depth >= 0 for _, depth in depths(code)) and sum(map(code.count, OPENERS)) == sum(
-        map(code.count, CLOSERS)
-    )
+    opened, closed = sum(map(code.count, OPENERS)), sum(map(code.count, CLOSERS))
+    return opened == closed and all(depth >= 0 for _, depth in depths(code))
 
 
 def _runs_together(left: Sequence[bytes], added: Sequence[bytes], right: Sequence[bytes]) -> bool:

@@ -41,7 +41,8 @@ class Inserter:
         if not points:
             raise ConflictError("cannot place the new code: the block that it belongs in was not found")
         if added[0].kind is Kind.CLOSE or added[0].continues:
-            return points[0]
+            is_last = added[0].continues and len(added[0].words) == 1  # `else` and `finally` end their chain
+            return next((point for point in points if is_last and not self._splits_chain(point.at)), points[0])
         if any(self._holds_old_code(statement, last) for statement in added):
             return points[-1]
         points = self._between_dependencies(added, points)
@@ -98,9 +99,13 @@ class Inserter:
                 if head is block or head.opener:
                     break
                 yield Point(index, self._kept(head))
-        splits_chain = following and following.continues and following.kind is not Kind.DIRECTIVE
-        if not splits_chain or first.continues or first.kind is Kind.CLOSE or following in self.deleted:
+        if not self._splits_chain(index) or first.continues or first.kind is Kind.CLOSE:
             yield Point(index, self._kept(block))
+
+    def _splits_chain(self, index: int) -> bool:
+        """As between an `if` and its `else`."""
+        following = (found for found in self.own.statements[index : index + 1] if found not in self.deleted)
+        return any(found.continues and found.kind is not Kind.DIRECTIVE for found in following)
 
     def _arms_at(self, index: int) -> tuple[Statement, ...]:
         if index == len(self.own.statements):

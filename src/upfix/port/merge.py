@@ -6,19 +6,19 @@ between them. So no token of the tree's can end up in another statement.
 
 from collections.abc import Callable, Collection
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from upfix.code.align import Change
 from upfix.code.body import Body
 from upfix.code.edits import Edit
-from upfix.code.flow import ASSIGNMENTS, children, is_message
+from upfix.code.flow import children, is_message, split_assignment
 from upfix.code.hunks import BodyDiff, Row
 from upfix.code.match import likeness, match_bodies, with_braces
 from upfix.code.renames import Phrase, Renames, renamed
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
 from upfix.port.assemble import Assembler, Decisions
-from upfix.port.inline import ConflictError, merge_tokens
+from upfix.port.inline import ConflictError, Splice, merge_tokens
 from upfix.port.insertion import Inserter, Point
 from upfix.port.render import render
 
@@ -36,8 +36,13 @@ class FunctionMerge:
         rows: Collection[Row],
         renames: Renames,
         was_upstreams: Callable[[Part, Statement], bool],
+        brought: Collection[Phrase],
     ) -> None:
-        """Only `rows` are ported. A statement that upstream once had too is an older form, and not the tree's own."""
+        """Only `rows` are ported. `brought` has the statements that the patch adds anywhere in the file.
+
+        A statement that upstream once had too is an older form, and not the tree's own.
+        """
+        self._brought = brought
         self.diff, self.after, self.own, self.renames = diff, after, own, renames
         self.pairs = with_braces(match_bodies(diff.before, own.body).pairs)
         self.row_of = {found: diff.row_of[old] for old, found in self.pairs.items()}
@@ -80,6 +85,8 @@ class FunctionMerge:
             same = [other.any for other in self._rows if other.old is None and other.any.words == old.words]
             if len(same) == 1 and likeness(self._spelled(old), found.words) >= _SAME_STATEMENT:
                 self._decided.moved[same[0]] = found
+            elif old.words in self._brought:
+                raise ConflictError(f"the patch moves {self.diff.before.quote(old)}, and the tree has {quote(found)}")
             else:
                 self._require_older_form(old, found, found.words)
         self._decided.deleted.update(filter(None, (found, found.opener, found.closer)))
@@ -128,8 +135,12 @@ class FunctionMerge:
                 raise ConflictError(
                     f"the patch changes {before.quote(old)}, which the tree words as {body.quote(found)}"
                 )
-            if _target(old.words) != _target(new.words) and _target(found.words) == _target(self._spelled(old)):
+            (was, old_value), (becomes, new_value) = split_assignment(old.words), split_assignment(new.words)
+            if was != becomes and split_assignment(found.words)[0] == split_assignment(self._spelled(old))[0]:
                 self._require_older_form(old, found, ())
+                if old_value != new_value:  # it becomes another statement, so none of the tree's tokens may stay
+                    self._decided.spliced[found] = [Splice(0, len(own), Change(0, len(theirs), 0, len(result)))]
+                    return
         self._decided.spliced[found] = merge_tokens(theirs, result, own, self.renames, may_replace)
 
     def _drop_needless_braces(self) -> None:
@@ -204,8 +215,3 @@ def _whole(body: Body, first: Statement) -> list[Statement]:
     """A statement with all that it heads; nothing for a brace."""
     last = body.last_of(first).index if not first.is_brace else -1
     return [statement for statement in body.statements[first.index : last + 1] if not statement.is_brace]
-
-
-def _target(code: Phrase) -> bytes:
-    """The variable that a statement assigns."""
-    return next((before for before, word in pairwise(code) if word in ASSIGNMENTS), b"")

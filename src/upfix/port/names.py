@@ -16,6 +16,9 @@ from upfix.code.unit import Part, Unit
 from upfix.port.draft import shown
 from upfix.port.edited import EditedFile
 from upfix.port.imports import is_same_module
+from upfix.port.uses import holders, is_private, uses_of
+
+_SHARED = (Declared.TYPE, Declared.MACRO, Declared.FUNCTION)
 
 
 def labels_exist(file: EditedFile) -> Iterator[str]:
@@ -82,15 +85,31 @@ def no_import_is_shadowed(file: EditedFile) -> Iterator[str]:
             yield f"the patch brings {shown(name)}, and {file.path} imports something else of that name"
 
 
+def declarations_precede_their_uses(file: EditedFile) -> Iterator[str]:
+    """In C, where the tree may have its functions in another order."""
+    tops = (function for function in file.functions if not function.part.name and file.own.language.preprocessed)
+    for name in (name for function in tops for name in _redeclared(function)):
+        user = _early_user(file.merged, name)
+        if user and not (_early_user(file.own, name) or _early_user(file.after, name)):
+            yield f"{shown(name)} would be declared only after its use in {user.title} of {file.path}"
+
+
 def removed_names_are_unused(file: EditedFile) -> Iterator[str]:
-    for function in file.functions:
-        gone = {function.part.bare_name} if function.after is None else set()
-        if not function.part.name:
-            gone = {word for hunk in function.hunks for old in hunk.old for word in old.words}
-        for name in sorted(filter(file.own.language.is_name, gone)):
-            is_dropped = not file.after.has(name) and file.merged.has(name)
-            if is_dropped and declarations(file.own, name) and not declarations(file.merged, name):
-                yield f"the patch removes {shown(name)}, which {file.path} still uses"
+    for name in _removed_names(file):
+        if file.merged.has(name):
+            yield f"the patch removes {shown(name)}, which {file.path} still uses"
+
+
+def removed_names_are_unused_elsewhere(file: EditedFile) -> Iterator[str]:
+    """A C header's type, macro or function, unless another file declares it too."""
+    draft = file.draft
+    for name in _removed_names(file) if file.own.language.preprocessed else ():
+        is_shared = any(item.kind in _SHARED and not item.statement.parent for item in declarations(file.own, name))
+        if is_shared and not is_private(file.path, file.own, name):
+            paths = {*draft.contents, *(path for path, _ in holders(draft, name, file.path))}
+            users = sorted(path for path in paths if any(not use.owner for use in uses_of(draft.unit(path), name)))
+            if users and not any(declarations(draft.unit(path), name) for path in users):
+                yield f"the patch removes {shown(name)}, which {users[0]} still uses"
 
 
 def fields_have_the_same_type(file: EditedFile) -> Iterator[str]:
@@ -133,6 +152,28 @@ def _is_other_parameter(theirs: Declaration, own: Declaration) -> bool:
 def _parameters(function: Part) -> list[list[bytes]]:
     head = function.head.words if function.head else ()
     return (function.bare_name in head and arguments_at(head, head.index(function.bare_name))) or []
+
+
+def _removed_names(file: EditedFile) -> Iterator[bytes]:
+    """Those whose declarations the port takes out of a file, and of which upstream's has no trace left."""
+    for function in file.functions:
+        gone = {function.part.bare_name} if function.after is None else set()
+        if not function.part.name:
+            gone = {word for hunk in function.hunks for old in hunk.old for word in old.words}
+        for name in sorted(filter(file.own.language.is_name, gone)):
+            if not file.after.has(name) and declarations(file.own, name) and not declarations(file.merged, name):
+                yield name
+
+
+def _early_user(unit: Unit, name: bytes) -> Part | None:
+    """A function that uses a macro, a type or a static before the file declares it."""
+    found = [item for item in declarations(unit, name) if item.kind is not Declared.FIELD]
+    is_own = any(item.kind in (Declared.MACRO, Declared.TYPE) or b"static" in item.head for item in found)
+    if not is_own or any(item.statement.parent for item in found):
+        return None
+    part, at = next(unit.occurrences(name), (unit.top, 0))
+    is_use = part.name and part.bare_name != name and name in bare_names(part.body, part.body.statement_at(at))
+    return part if is_use and not declared_in(part, name) else None
 
 
 def _lacking_labels(body: Body) -> set[bytes]:

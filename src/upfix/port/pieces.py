@@ -68,8 +68,9 @@ def pieces_for(draft: Draft, need: Need, paths: list[str]) -> list[Piece]:
     """What a use can mean: in its own file, or else in those of `paths` that it can see, or else in the patch."""
     change, language = draft.origins.get(need.path), language_of(need.path)
     home = change.old_path if change else draft.judge.copy.upstream_path(need.path)
-    if change and (piece := next(filter(None, (_piece(need, home, side) for side in draft.sides(change))), None)):
-        return [piece]
+    for is_new, side in enumerate(draft.sides(change) if change else ()):
+        if piece := _piece(need, home, side):
+            return [replace(piece, new=bool(is_new))]
     anywhere = need.use.owner or language.visibility == "tree" or modules_of(need.use.name, draft.unit(need.path))
 
     def in_sight(path: str) -> bool:

@@ -37,12 +37,18 @@ CHECKS_IN_THE_FILE: tuple[Check, ...] = (
     names.own_code_keeps_its_variables,
     names.nothing_is_declared_twice,
     names.no_import_is_shadowed,
+    names.declarations_precede_their_uses,
     names.removed_names_are_unused,
     names.fields_have_the_same_type,
     calls.formats_are_in_the_same_place,
 )
 """These cannot fail where the result is upstream's very file."""
-CHECKS_IN_THE_TREE: tuple[Check, ...] = (calls.arguments_fit, calls.other_callers_still_fit, names.modules_are_listed)
+CHECKS_IN_THE_TREE: tuple[Check, ...] = (
+    calls.arguments_fit,
+    calls.other_callers_still_fit,
+    names.removed_names_are_unused_elsewhere,
+    names.modules_are_listed,
+)
 
 
 def verify(draft: Draft) -> None:

@@ -7,6 +7,7 @@ and it uses the same variables where the tree has them.
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from upfix.code.align import changes
 from upfix.code.flow import is_message
@@ -19,6 +20,7 @@ _COMPARISONS = words("< <= > >= == != === !== && || and or")
 _CONTROL = words("if unless while return goto raise throw break continue")
 _LOGIC = _COMPARISONS | _CONTROL | words("! not in + - / % << >> | ^ ~ ? += -= |= &= signed unsigned")
 _NARROWING = words("&& and ! not ? + - * / % << >>")
+_CAST_END = b"*)"
 _VALUE = re.compile(rb"\d\w*|true|false|True|False")
 _SMALL_HUNK = 40
 """A hunk that adds no more tokens must keep all of its logic and its variables. A larger one may lose this share:"""
@@ -33,7 +35,9 @@ def departure(facts: Facts) -> str:
     is_small = sum(map(len, added)) <= _SMALL_HUNK
     vital = [word for tokens in added for word in _vital(facts, tokens, with_names=is_small)]
     lost = Counter(word for lacking, _ in differences for word in lacking)
-    extra = [word for _, own in differences for word in own]
+    extra = [
+        word for _, own in differences for word, following in pairwise((*own, b"")) if word + following != _CAST_END
+    ]
     # The tree may make several statements of one, and may reword a large hunk.
     own = (found for found in facts.statements if found not in facts.placement.row_of)
     lost -= Counter(word for found in own for word in found.words if facts.part.unit.language.is_name(word))

@@ -8,9 +8,11 @@ from functools import cached_property
 from itertools import takewhile
 from zlib import crc32
 
+from upfix.code.body import Body
 from upfix.code.fingerprint import statements_of
 from upfix.code.hunks import FunctionDiff, Hunk, diff_units
 from upfix.code.renames import Phrase
+from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Unit
 from upfix.history import FileHistory
 from upfix.model import FileChange
@@ -19,7 +21,11 @@ from upfix.scan.hunks import landmarks
 from upfix.scan.versions import statement_hashes
 
 _COMMITS_TRIED = 4
+"""Of those that brought code which the tree has at a hunk, the ones that brought most."""
+_COMMITS_FOLLOWED = 12
+"""Of those that changed code which it lacks there. Each costs a diff, and few places are changed more often."""
 _NEGLIGIBLE = 0.002
+"""A statement with less weight is not followed further back."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +61,15 @@ class HunkLineage:
         restored: set[Phrase] = set()
 
         def is_there(facts: Facts) -> bool:
-            lacking = {row.new.words for row in facts.hunk.rows if row.new and not facts.has_whole(row)}
+            rows = [row for row in facts.hunk.rows if row.any.kind is not Kind.DIRECTIVE] or facts.hunk.rows
+            lacking = {row.new.words for row in rows if row.new and not facts.has_whole(row)}
             stale = {old.words for old in facts.hunk.old if old.words in facts.code[1:-1]}
             return lacking <= replaced and stale <= restored
 
-        for later in filter(self._has_taken, reversed(self._later)):
-            for hunk in [hunk for hunk in later.hunks if is_there(facts_of(hunk, self.facts.part))]:
+        for later in reversed(self._later):
+            replaced.update([old.words for old, new in _rewordings(later) if new.words in replaced])
+            hunks = later.hunks if self._has_taken(later) else []
+            for hunk in [hunk for hunk in hunks if is_there(facts_of(hunk, self.facts.part))]:
                 replaced.update(old.words for old in hunk.old)
                 restored.update(new.words for new in hunk.new)
         return is_there(self.facts) and any(new.words in replaced for new in self.hunk.new)
@@ -90,9 +99,8 @@ class HunkLineage:
         It takes code that the commit brought, or the loss of code that it removed and that the tree once had.
         """
         own = _statements(self.facts)
-        brought = {new.words for hunk in later.hunks for new in hunk.new} - {
-            s.words for s in self.hunk.function.diff.before.code
-        }
+        before = {statement.words for statement in self.hunk.function.diff.before.code}
+        brought = {new.words for hunk in later.hunks for new in hunk.new} - before
         removed = {old.words for hunk in later.hunks for old in hunk.old} & _statements(self.base)
         return later in self._follow_ups or bool(brought & own or removed - own)
 
@@ -108,19 +116,39 @@ class HunkLineage:
             return self._follow_ups
         before = statement_hashes(self.hunk.function.units[0].source, self.change.path)
         own = set(map(crc32, facts.part.body.fingerprint(facts.statements[0], facts.statements[-1]))) - before
-        added = set(map(crc32, landmarks(self.hunk).added)) - before
         later = [history.versions[at] for at in sorted(history.descendants(self.change.new_blob))[1:]]
+        later = [version for version in later if version.base >= 0]
         bringing = sorted((v for v in later if v.gains(own)), key=lambda version: -version.gains(own))[:_COMMITS_TRIED]
-        taking = [version for version in later if version.loses(added)][:_COMMITS_TRIED]
-        chosen = (version for version in later if version.base >= 0 and (version in bringing or version in taking))
-        others = self._diffs((history.versions[version.base].blob, version.blob) for version in chosen)
-        return list(dict.fromkeys([*self._follow_ups, *others]))
+        # What the tree lacks here, of the hunk and around it, is followed through the forms that commits give it.
+        forms = {new.words for new in self.hunk.new if new.kind is not Kind.DIRECTIVE}
+        forms |= {old.words for old in (self.base.statements if self.base else ())} - _statements(facts)
+        kept = before & statement_hashes(facts.part.unit.source, self.change.path)
+        hashes = _hashes(forms, self.hunk.function.diff.after) - kept
+        found, taking = list(self._follow_ups), 0
+        for version in later:
+            takes = taking < _COMMITS_FOLLOWED and bool(version.loses(hashes))
+            taking += takes
+            if not (takes or version in bringing):
+                continue
+            for diff in self._diffs([(history.versions[version.base].blob, version.blob)]):
+                found.append(diff)
+                forms.update([new.words for old, new in _rewordings(diff) if old.words in forms])
+                hashes |= _hashes(forms, diff.diff.after) - kept
+        return list(dict.fromkeys(found))
 
     def _diffs(self, blobs: Iterable[tuple[str | None, str | None]]) -> Iterator[FunctionDiff]:
         name = (self.hunk.function.after or self.hunk.function.part).name
         for before, after in ((self.unit(old), self.unit(new)) for old, new in blobs):
             if before and after:
                 yield from (diff for diff in diff_units(before, after) if diff.part.name == name)
+
+
+def _hashes(forms: set[Phrase], body: Body) -> set[int]:
+    return {crc32(text) for found in body.code if found.words in forms for text in body.fingerprint(found, found)}
+
+
+def _rewordings(function: FunctionDiff) -> list[tuple[Statement, Statement]]:
+    return [(row.old, row.new) for hunk in function.hunks for row in hunk.rows if row.old and row.new]
 
 
 def _statements(facts: Facts | None) -> set[Phrase]:

@@ -4,7 +4,6 @@ History speaks first. Where the tree has upstream's own code at a hunk, that cod
 Only the tree's own edits are judged by their statements.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
@@ -22,7 +21,6 @@ from upfix.scan.flaws import Flaw, find_flaws
 from upfix.scan.hunks import is_supporting
 from upfix.scan.versions import Era
 
-_CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
 _HALF = 0.5
 _LITTLE = 0.3
 """Any two statements of one kind share about this much."""
@@ -130,10 +128,9 @@ REWRITTEN = Verdict(Status.FIXED, "upstream changed this code again after the fi
 
 
 def between_conflict_markers(case: Case) -> Verdict | None:
-    if case.facts and b"\n>>>>>>> " in (source := case.facts.part.unit.source):
-        start, end = case.facts.span
-        if any(start <= found.end() and found.start() <= end for found in _CONFLICT.finditer(source)):
-            return Verdict(Status.UNKNOWN, "the code here is between conflict markers")
+    facts = case.facts
+    if facts and any(facts.span[0] <= end and start <= facts.span[1] for start, end in facts.part.unit.conflicts):
+        return Verdict(Status.UNKNOWN, "the code here is between conflict markers")
     return None
 
 
@@ -236,7 +233,8 @@ def no_place(case: Case) -> Verdict | None:
     if facts is None or not case.is_recognised:
         return NO_PLACE
     never_had_it = facts.added is None and (facts.kept or 0) < _LITTLE and not case.had_old_code
-    return NO_PLACE if never_had_it else None
+    # Other code at that very place may be an older form of what the hunk removes.
+    return NO_PLACE if never_had_it and all(found in facts.placement.row_of for found in facts.statements) else None
 
 
 def has_the_old_code(case: Case) -> Verdict | None:
