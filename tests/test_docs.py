@@ -13,6 +13,7 @@ from upfix.api.collect import collect
 from upfix.api.demo import OVERFLOW, URL, build_example
 from upfix.cli.app import build
 from upfix.config import Config, Excuse, Ignore, read_config
+from upfix.scan.rules import RULES
 
 REFERENCE = PAGES["reference.md"].read_text()
 
@@ -65,6 +66,11 @@ def test_the_reference_names_real_functions():
 def test_the_reference_lists_the_settings_that_the_other_pages_name():
     rows = (re.findall(r"^\| `((?:UPFIX|NVD)_\w+)", page.read_text(), re.MULTILINE) for page in PAGES.values())
     assert {name for names in rows for name in names if f"`{name}" not in REFERENCE} == set()
+
+
+def test_the_method_lists_the_rules_in_their_order():
+    table = PAGES["method.md"].read_text().partition("| Rule |")[2].partition("\n\n")[0]
+    assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == [rule.__name__ for rule in RULES]
 
 
 def test_the_reference_gives_the_keys_of_the_json(tmp_path):
