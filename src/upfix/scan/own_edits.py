@@ -40,5 +40,7 @@ def _is_as_released(judge: Judge, change: FileChange, path: str, case: Case | No
     theirs = find_place(case.hunk, released)
     if theirs is None or case.facts is None:
         return theirs is case.facts
+    if theirs.part is released.top:  # outside functions, only the code around the hunk concerns it
+        return case.facts.outline == theirs.outline and not case.flaws
     ours, upstreams = ([(s.words, s.depth) for s in facts.part.body.code] for facts in (case.facts, theirs))
     return ours == upstreams and not case.flaws
