@@ -99,3 +99,25 @@ def test_an_older_form_of_what_a_fix_removes_is_not_absent(tmp_path):
     newer = "    if (!is_allowed(frame, pool_of(frame), handler_of(frame), room))\n        return FRAME_BAD_ARGUMENT;\n"
     older, newer = (edit(BUGGY, TRACE, TRACE + code) for code in (older, newer))
     assert Upstream(tmp_path, older, newer, BUGGY).status(older) == "unknown"
+
+
+def test_a_c_file_is_no_second_copy_of_the_header_that_declares_its_functions(tmp_path):
+    heads = [f"int frame_step_{n}(struct frame *frame, int depth_{n})" for n in range(25)]
+    bodies = ("".join(f"    frame->counts[{n}] += advance_{k}(frame);\n" for k in range(5)) for n in range(25))
+    steps = "".join(f"{head}\n{{\n{body}}}\n" for head, body in zip(heads, bodies, strict=True))
+    header = "".join(f"{head};\n" for head in heads) + "enum { MOST_STEPS = %d };\n"
+    before = {"lib/frame.c": BUGGY, "lib/steps.c": steps, "lib/steps.h": header % 90}
+    after = before | {"lib/frame.c": FIXED, "lib/steps.h": header % 25}
+    findings = Upstream(tmp_path, before, after).scan(after).findings
+    assert [(finding.root, finding.status) for finding in findings] == [(".", "fixed")]
+
+
+def test_a_function_from_before_the_lines_that_a_fix_changes_is_not_cleared(tmp_path):
+    feature = "".join(f"    options->limit_{n} = read_option_{n}(options, {n});\n" for n in range(16))
+    newer = edit(BUGGY, TRACE, TRACE + feature)
+    upstream = Upstream(
+        tmp_path, BUGGY, newer, edit(newer, "read_option_8(options, 8)", "clamp(read_option_8(options, 8))")
+    )
+    (finding,) = upstream.scan(BUGGY).findings
+    assert finding.status == "unknown"
+    assert finding.reason.endswith("written after this version, but frame_copy may have had the flaw")

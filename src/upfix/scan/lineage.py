@@ -63,7 +63,7 @@ class HunkLineage:
         def is_there(facts: Facts) -> bool:
             rows = [row for row in facts.hunk.rows if row.any.kind is not Kind.DIRECTIVE] or facts.hunk.rows
             lacking = {row.new.words for row in rows if row.new and not facts.has_whole(row)}
-            stale = {old.words for old in facts.hunk.old if old.words in facts.code[1:-1]}
+            stale = {old.words for old in facts.hunk.old}.intersection(facts.code[1:-1])
             return lacking <= replaced and stale <= restored
 
         for later in reversed(self._later):

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from upfix.code.lang.c import COMPILED_ALONE
 from upfix.code.languages import PLAIN, language_of
 from upfix.code.paths import is_ancillary, is_build_output
 from upfix.scan.index import HALF, MANY, MOST, PART, Match, TreeIndex, shared_tail
@@ -93,6 +94,7 @@ def find_copies(
     for path in upstream_paths:
         namesakes[posixpath.basename(path)].append(path)
     candidates = [one for wanted in names for one in _candidates(index, wanted, names[wanted], matches[wanted])]
+    candidates = [one for one in candidates if not _only_defines(one, namesakes)]
     bundles = {one.match.path for one in candidates if _is_bundle(one.match)}
     placed = [one for one in candidates if _is_copy(one, namesakes, named=named, in_bundle=one.match.path in bundles)]
     copies = _join(_groups(_without_look_alikes(placed, names)))
@@ -125,6 +127,13 @@ def _candidates(index: TreeIndex, wanted: str, names: Sequence[str], matches: li
     for path, match in best.items():
         name = max(names, key=lambda name: _claim(path, name))
         yield _Placed(wanted, name, shared_tail(path, name), match)
+
+
+def _only_defines(one: _Placed, namesakes: Mapping[str, list[str]]) -> bool:
+    """Upstream's own C file has the heads of the functions that a header declares, and is no copy of that header."""
+    path = one.match.path
+    is_upstreams = any(not is_build_output(rival) for rival in namesakes.get(posixpath.basename(path), ()))
+    return is_upstreams and path.endswith(COMPILED_ALONE) and not one.tail and not one.name.endswith(COMPILED_ALONE)
 
 
 def _is_bundle(match: Match) -> bool:

@@ -14,6 +14,7 @@ from upfix.code.flow import is_guard
 from upfix.code.hunks import Hunk
 from upfix.code.match import match_bodies
 from upfix.code.renames import Phrase
+from upfix.code.statements import Kind
 from upfix.results import Status
 from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT, Facts
 from upfix.scan.fidelity import changed_operator_or_constant, departure
@@ -161,7 +162,7 @@ def has_the_fix(case: Case) -> Verdict | None:
     if case.has_new_code:
         return None if case.flaws or _alteration(facts) else THERE
     was_removed = facts.added is None and (facts.kept or 0) < _LITTLE and (case.had_old_code or _has_remainder(facts))
-    has_moved = any(row in facts.placement.moved for row in case.hunk.rows)
+    has_moved = any(row in facts.placement.moved and row.any.kind is not Kind.DIRECTIVE for row in case.hunk.rows)
     return THERE if was_removed and not has_moved and facts.context >= FAIR_CONTEXT else None
 
 
@@ -277,7 +278,7 @@ def decide(case: Case) -> tuple[Rule, Verdict]:
 
 def _has_remainder(facts: Facts) -> bool:
     """Of a hunk that only shortens statements: does the tree have them, word for word?"""
-    return bool(facts.hunk.new) and all(facts.placement.spelled(new) in facts.code for new in facts.hunk.new)
+    return bool(facts.hunk.new) and set(facts.code).issuperset(map(facts.placement.spelled, facts.hunk.new))
 
 
 def _alteration(facts: Facts) -> str:

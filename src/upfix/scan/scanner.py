@@ -14,7 +14,7 @@ from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
 from upfix.scan.origin import basis_of, predates_bug
 from upfix.scan.survey import survey
-from upfix.scan.tally import JudgedPatch, fix_status, judge_steps
+from upfix.scan.tally import JudgedPatch, fix_status, function_without_the_lines, judge_steps
 from upfix.scan.tree import Tree
 from upfix.scan.witness import ReleaseWitness
 
@@ -76,6 +76,9 @@ def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
     reason = _reason(fix, upstream, status, steps)
     basis = basis_of(status, steps)
     gaps = [gap for gap in fix.gaps if gap.upstream == upstream]
+    if status is Status.ABSENT and (function := function_without_the_lines(steps)):
+        status = Status.UNKNOWN
+        reason = f"the lines that the fix changes were written after this version, but {function} may have had the flaw"
     if status in (Status.MISSING, Status.UNKNOWN) and (commit := predates_bug(judge, fix, upstream, steps)):
         status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
         basis = Basis.HISTORY

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from upfix.model import Fix, Patch, Step
 from upfix.results import Status
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.rules import Weight, undone_by_upstream
+from upfix.scan.rules import Weight, older_upstream_code, undone_by_upstream
 from upfix.scan.versions import Era
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
@@ -58,6 +58,12 @@ def fix_status(steps: Sequence[JudgedPatch]) -> Status:
     judged = [step for step in steps if step.hunks]
     in_code = [step for step in judged if step.undone or any(hunk.weight is not Weight.NONE for hunk in step.hunks)]
     return _combined(step.status for step in [s for s in in_code if not s.incidental] or in_code or judged)
+
+
+def function_without_the_lines(steps: Sequence[JudgedPatch]) -> str:
+    """One that a fix changes and the tree has, from before those lines. A flaw may be older than what mends it."""
+    hunks = (hunk for step in steps for hunk in step.hunks if hunk.rule == older_upstream_code.__name__)
+    return next((hunk.facts.part.name for hunk in hunks if hunk.facts and hunk.facts.part.name), "")
 
 
 def judge_step(judge: Judge, step: Step, later: Sequence[Patch]) -> JudgedPatch:
