@@ -1,6 +1,8 @@
 """What a statement reads and writes, and which statements always run before which."""
 
+import re
 from functools import lru_cache
+from itertools import pairwise
 
 from upfix.code.body import Body
 from upfix.code.brackets import depths
@@ -10,6 +12,10 @@ from upfix.code.statements import Kind, Statement
 
 ASSIGNMENTS = words("= := += -= *= /= %= &= |= ^= <<= >>=")
 _STEPS = words("++ --")
+_RELEASES = re.compile(
+    rb"(?i:unlock|release|free|close|destroy|delete|dispose|unref|decref|leave|(^|_)(put|end)$)|^Exit$"
+)
+_CASES = (b"case",), (b"default",)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -73,6 +79,42 @@ def is_conditional_exit(statement: Statement) -> bool:
 def always_precedes(first: Statement, second: Statement) -> bool:
     """Is there no way to `second` but past `first`? Jumps to labels aside."""
     return first.index < second.index and set(first.governors()) <= set(second.governors())
+
+
+def is_only_way_to(body: Body, first: Statement, second: Statement) -> bool:
+    """As `always_precedes`, and with no `case` between them by which to come in."""
+    if not always_precedes(first, second):
+        return False
+    blocks = set(first.ancestors()).intersection(second.ancestors())
+    between = body.statements[first.index : second.index]
+    return not any(found.words[:1] in _CASES and found.parent in blocks for found in between)
+
+
+def unreachable(body: Body) -> list[Statement]:
+    """What follows an exit in its own block, where nothing can jump to it."""
+    exempt = Kind.LABEL, Kind.DIRECTIVE
+    return [
+        following
+        for statement, following in pairwise(body.statements)
+        if statement.kind is Kind.EXIT and not is_conditional_exit(statement) and following.parent is statement.parent
+        if not (following.is_brace or following.kind in exempt or following.is_nested_function or following.continues)
+    ]
+
+
+def is_release(statement: Statement) -> bool:
+    """Of a lock, memory or a handle, going by the name of what it calls."""
+    code = statement.words
+    if statement.kind is not Kind.SIMPLE or (b"=" in code and b"(" not in code):
+        return False
+    callee = code[: code.index(b"(")][-1:] if b"(" in code else code[:1]
+    return any(map(_RELEASES.search, callee))
+
+
+def released(statement: Statement, language: Language) -> frozenset[Phrase]:
+    """The variable that is no use after a statement; none where it names several, or takes effect only later."""
+    found = variables(statement.words, language)
+    is_plain = len(found) == 1 and is_release(statement) and {b"=", b"defer"}.isdisjoint(statement.words)
+    return found if is_plain else frozenset()
 
 
 def is_message(statement: Statement) -> bool:

@@ -6,7 +6,7 @@ unified diff. Each of its statements then stands for one row, and so for the cod
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
@@ -42,6 +42,14 @@ class BodyDiff:
         self.row_of = {side: row for row in self.rows for side in (row.old, row.new) if side}
         self.code = [row for row in self.rows if not row.any.is_brace]
         self.unchanged = [row for row in self.code if row.old and row.new and not row.changed]
+
+    def copies(self, row: Row, spelled: Phrase, others: Iterable[Statement]) -> list[Statement]:
+        """Those of `others` that repeat a call which a row changes, and of which upstream keeps none unchanged."""
+        if not (row.old and row.new and row.changed and row.old.kind is Kind.SIMPLE and b"(" in row.old.words):
+            return []
+        if any(statement.words == row.old.words for statement in self.after.code):
+            return []
+        return [other for other in others if other.words == spelled]
 
     def runs(self) -> list[tuple[Row, ...]]:
         """Each unbroken run of changed rows."""

@@ -7,6 +7,7 @@ Code that makes no sense still gives statements, only flatter ones, about which 
 import re
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import pairwise
 
 from upfix.code.blocks import DIRECTIVE
 from upfix.code.lang.base import words
@@ -133,7 +134,10 @@ class _Parser:
         brace = self._add(at, at + 1, Kind.OPEN, head or (self.block.head if self.block else None))
         head = head or brace
         head.opener = brace
-        self.block = _Block(head, {b"{": b"}", b"(": b")"}.get(self.texts[at], DEDENT), is_list, self.block)
+        closer = {b"{": b"}", b"(": b")", INDENT: DEDENT}.get(self.texts[at])
+        if closer is None:  # PHP's `if (a): ... else: ... endif;`
+            closer = b"endif" if head.continues else b"end" + head.words[0]
+        self.block = _Block(head, closer, is_list, self.block)
         return at + 1
 
     def _close(self, at: int) -> int:
@@ -158,7 +162,10 @@ class _Parser:
             self.finished, self.block = self.block.head, self.block.outer
 
     def _statement(self, at: int) -> int:
-        texts, parent = self.texts, self.block.head if self.block else None
+        texts = self.texts
+        if self.block and self.block.closer == b"endif" and texts[at] in (b"else", b"elseif") and not self.finished:
+            self.finished, self.block = self.block.head, self.block.outer
+        parent = self.block.head if self.block else None
         finished, self.finished = self.finished, None
         if label_end := self._label_end(at):
             self._add(at, label_end, Kind.LABEL, parent)
@@ -168,6 +175,7 @@ class _Parser:
         following = b"".join(texts[end : end + 1])
         is_group = following == b"(" and end == at + 1 and texts[at] in self.language.group_words
         has_block = following == INDENT or is_group or (following == b"{" and texts[end - 1] not in (b";", b","))
+        has_block |= bool(condition_end) and following == b":"
         is_head = has_block or bool(condition_end and texts[end - 1] != b";")
         statement = self._add(at, end, self._head_kind(at, end) if is_head else self._simple_kind(at), parent)
         in_same_expression = at not in self.first_in_line and texts[at - 1] not in (b";", NEWLINE, DEDENT)
@@ -189,11 +197,14 @@ class _Parser:
         first = self.texts[start + (self.texts[start] == b"async" and end > start + 1)]
         if first in _CONDITIONS or first in _LOOPS:
             return Kind.CONDITION if first in _CONDITIONS else Kind.LOOP
-        return Kind.BLOCK if self.language.function_words.isdisjoint(self.texts[start:end]) else Kind.FUNCTION
+        code = self.texts[start:end]
+        # A lambda of C++ has no keyword: its captures stand where a value would.
+        is_lambda = self.language.preprocessed and any(a in _BEFORE_VALUES and b == b"[" for a, b in pairwise(code))
+        return Kind.FUNCTION if is_lambda or not self.language.function_words.isdisjoint(code) else Kind.BLOCK
 
     def _label_end(self, at: int) -> int:
         texts = self.texts
-        if self.language.indented or (self.block and self.block.is_list):
+        if self.language.indented or texts[at] == b"else" or (self.block and self.block.is_list):
             return 0
         if texts[at] == b"case" and texts[at] in self.language.keywords:
             ends = (end for end in range(at, len(texts)) if texts[end] in (b":", b";", b"{"))
@@ -269,6 +280,8 @@ class _Parser:
         if self.texts[brace] != b"{" or (self.statements and self.statements[-1].end == brace and previous == b":"):
             return False
         typed = (self.language.is_name(previous) or previous in (b"]", b"}")) and not self.tokens.gap(brace)
+        if self.language.bare_conditions and previous[:1].isupper():  # Rust's `Name { field: value }`
+            typed |= self.texts[brace + 2 : brace + 3] == [b":"] and self.texts[brace - 2] != b"struct"
         return typed or previous in _BEFORE_VALUES or bool(self.block and self.block.is_list and previous == b"{")
 
     def _inline_end(self, brace: int) -> int:

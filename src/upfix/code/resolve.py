@@ -15,7 +15,7 @@ from upfix.code.statements import Kind, Statement
 from upfix.code.syntax import captured_names
 from upfix.code.unit import Part, Unit
 
-_CONSTANT_WORDS = frozenset((b"const", b"final", b"constexpr"))
+CONSTANT_WORDS = frozenset((b"const", b"final", b"constexpr"))
 
 
 class Declared(StrEnum):
@@ -129,7 +129,7 @@ def _is_visible(item: Declaration, statement: Statement) -> bool:
 def _declaration(name: bytes, kind: str, part: Part, statement: Statement) -> Declaration:
     declared, code = Declared[kind.upper()], statement.words
     if declared in (Declared.VARIABLE, Declared.FIELD) and not part.name:
-        if b"=" in code and (_CONSTANT_WORDS.intersection(code) or name.isupper()):
+        if b"=" in code and (CONSTANT_WORDS.intersection(code) or name.isupper()):
             declared = Declared.CONSTANT
         elif statement.parent and b"class" in statement.parent.words:
             declared = Declared.FIELD

@@ -135,7 +135,7 @@ def _parsed_functions(source: bytes, tree: tree_sitter.Tree, language: Language)
             name = name or next(filter(None, map(holder.child_by_field_name, _NAMING_FIELDS)), None)
             whole = holder
         first = whole
-        while (before := first.prev_named_sibling) and before.type == "decorator":
+        while (before := first.prev_named_sibling) and before.type in ("decorator", "attribute_item"):
             first = before
         if name and node.child_by_field_name("body"):
             text = source[name.start_byte : name.end_byte].decode(errors="replace").strip("'\"")

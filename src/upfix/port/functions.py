@@ -130,7 +130,9 @@ class FileMerge:
         """The function's own, and for a name that it lacks, those of the other functions that have it upstream."""
         assert function.before and function.after
         inside = [child for child in function.after.children if child.statement in added]
-        words = {word for statement in added for word in statement.words}.union(*(c.body.vocabulary for c in inside))
+        words = {word for statement in added for word in statement.words}
+        for child in inside:  # a new function's own variables keep their names
+            words.update(name for name in child.body.vocabulary if not declared_in(child, name))
         renames, users = dict(self.known_renames), {function.after, *inside}
         for name in sorted(filter(self.own.language.is_name, words - part.body.vocabulary)):
             if name in self.before.source and self._is_scarce(name):

@@ -6,18 +6,14 @@ from typing import NamedTuple
 
 from upfix.code.align import Change, changes
 from upfix.code.brackets import depths
-from upfix.code.flow import ASSIGNMENTS
+from upfix.code.expressions import LOGICAL, binds_only_part, expressions_around
 from upfix.code.lang.base import words
 from upfix.code.renames import Renames, renamed
 from upfix.code.tokens import CLOSERS, NEWLINE, OPENERS
 
-# Binary operators, the loosest first. Languages differ in the middle, where the verdict is a refusal either way.
-_LEVELS = ("?", "|| or", "&& and", "|", "^", "&", "== != === !==", "< > <= >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in words(operators)}
-_LOGICAL = words("&& || and or")
 _VALUE_START = re.compile(rb"[\w$\"'`]")
-_NEGATIONS = words("! not")
-_SEPARATORS = ASSIGNMENTS | words(", ; : if while elif return") | {NEWLINE}
+_LOGIC = LOGICAL | words("! not")
+_OPPOSITES = (words("== !="), words("=== !=="), words("if unless"), words("while until"))
 
 
 class ConflictError(Exception):
@@ -135,53 +131,40 @@ def _beside_own_insertion(added: Sequence[bytes], own: Sequence[bytes], start: i
     """Where both add at one point, the order must not matter: both add a condition, or an item that has a name."""
     ours, closer = own[start:end], own[end : end + 1]
     is_named = added[0] == b"," == ours[0] and (b"=" in added or closer in ([b"}"], [NEWLINE]))
-    if is_named or _LOGICAL.issuperset((added[0], ours[0])):
+    if is_named or LOGICAL.issuperset((added[0], ours[0])):
         return end
     if added[0] == b"," and list(ours) == [b","]:
         return start
-    if _LOGICAL.issuperset((added[-1], ours[-1])):
+    if LOGICAL.issuperset((added[-1], ours[-1])):
         return start
     raise ConflictError("the tree has code of its own just where the patch adds to a statement")
 
 
 def _keeping_precedence(splice: Splice, old: Sequence[bytes], added: Sequence[bytes], own: Sequence[bytes]) -> Splice:
-    """An operator that the patch adds must bind all that it binds upstream, as `&&` does not in `a || b && bound`."""
-    first, last = _expression(own, splice.start, splice.end)
-    lead, trail = _expression(old, splice.change.a_start, splice.change.a_end)
-    theirs, ours = old[lead:trail], own[first:last]
-    loosest = _loosest(added)
-    if not _LOGICAL.isdisjoint(added) and _is_inverted(theirs, ours):
+    """An operator or a call that the patch adds must take all of the tree's expression, if it does of upstream's."""
+    changed = splice.change.a_start, splice.change.a_end
+    their_span, span = expressions_around(added, old, changed, own, (splice.start, splice.end))
+    theirs, ours = old[their_span], own[span]
+    if not LOGICAL.isdisjoint(added) and _is_inverted(_with_keyword(old, their_span), _with_keyword(own, span)):
         raise ConflictError("the patch adds to a condition that the tree words the other way round")
-    if loosest >= len(_LEVELS) or _loosest(ours) >= min(loosest, _loosest(theirs)):
+    argument = b"(", *own[splice.start : splice.end], b")"
+    is_wrapped = splice.start < splice.end and tuple(added[-len(argument) :]) == argument
+    if is_wrapped and splice.change.a_end == their_span.stop and splice.end < span.stop:
+        raise ConflictError("the patch's call would take only a part of the tree's expression")
+    if not binds_only_part(added, theirs, ours):
         return splice
-    if added[0] in _LOGICAL and splice.start == splice.end == last:
-        return splice._replace(encloses=(first, last))
-    if added[-1] in _LOGICAL and splice.start == splice.end == first:
-        return splice._replace(encloses=(first, last))
+    is_appended = added[0] in LOGICAL and splice.start == span.stop
+    is_prepended = added[-1] in LOGICAL and splice.end == span.start
+    if is_appended or is_prepended:
+        return splice._replace(encloses=(span.start, span.stop))
     raise ConflictError("the patch's operator would bind only a part of the tree's expression")
 
 
+def _with_keyword(code: Sequence[bytes], expression: slice) -> Sequence[bytes]:
+    return code[max(expression.start - 1, 0) : expression.stop]
+
+
 def _is_inverted(theirs: Sequence[bytes], ours: Sequence[bytes]) -> bool:
-    their_logic, own_logic = ((_LOGICAL | _NEGATIONS).intersection(code) for code in (theirs, ours))
-    return not (their_logic <= own_logic or own_logic <= their_logic)
-
-
-def _expression(code: Sequence[bytes], start: int, end: int) -> tuple[int, int]:
-    """The bounds of the expression around some tokens."""
-    depth = 0
-    while start and (depth or code[start - 1] not in _SEPARATORS | OPENERS):
-        start -= 1
-        depth += (code[start] in CLOSERS) - (code[start] in OPENERS)
-    for word, depth in depths(code[end:]):
-        if depth < 0 or (not depth and word in _SEPARATORS):
-            break
-        end += 1
-    return start, end
-
-
-def _loosest(code: Sequence[bytes]) -> int:
-    """The level of the loosest operator outside brackets. `*`, `&` and `-` after another operator are unary."""
-    outside = [word for word, depth in depths(code) if depth <= 0]
-    binary = (word for before, word in zip([b"", *outside], outside, strict=False) if before not in _PRECEDENCE)
-    is_unary = bool(outside) and outside[0] in (b"*", b"&")
-    return min((_PRECEDENCE.get(word, len(_LEVELS)) for word in list(binary)[is_unary:]), default=len(_LEVELS))
+    """Each has a piece of logic that the other lacks, or one has the opposite of the other's."""
+    only_theirs, only_ours = set(theirs) - set(ours), set(ours) - set(theirs)
+    return any(only_theirs & kind and only_ours & kind for kind in (_LOGIC, *_OPPOSITES))

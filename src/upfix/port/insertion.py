@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from upfix.code.body import Body
-from upfix.code.flow import is_guard, reaches_into, variables, written
+from upfix.code.flow import is_guard, reaches_into, released, variables, written
 from upfix.code.hunks import BodyDiff, Row
 from upfix.code.match import Pairs
 from upfix.code.renames import Phrase
@@ -119,15 +119,28 @@ class Inserter:
         return following is not None and statement in (*following.ancestors(), *following.arms)
 
     def _between_dependencies(self, added: Sequence[Statement], points: list[Point]) -> list[Point]:
-        """After the tree's code that sets what the new code reads, and before that which uses what it sets or tests."""
+        """After the tree's code that sets what the new code reads, or uses what it frees.
+
+        And before that which uses what it sets or tests.
+        """
         language = self.own.language
-        reads = frozenset[Phrase]().union(*(variables(self.spelled(statement), language) for statement in added))
-        provides = frozenset[Phrase]().union(*(written(self.spelled(statement), language) for statement in added))
-        guards = (statement for statement in added if is_guard(self.diff.after, statement))
-        provides = provides.union(*(variables(self.spelled(guard), language) for guard in guards))
+        reads = provides = frees = frozenset[Phrase]()
+        for statement in added:
+            used = variables(self.spelled(statement), language)
+            reads |= used
+            provides |= written(self.spelled(statement), language)
+            if is_guard(self.diff.after, statement):
+                provides |= used
+            if released(statement, language) and statement.parent is added[0].parent:
+                frees |= used
         between = [found for found in self.own.statements[points[0].at : points[-1].at] if found not in self.deleted]
-        setters = [found for found in between if reaches_into(reads, written(found.words, language))]
-        points = [point for point in points if not setters or point.at > setters[-1].index]
+        earlier = [
+            found
+            for found in between
+            if reaches_into(reads, written(found.words, language))
+            or reaches_into(variables(found.words, language), frees)
+        ]
+        points = [point for point in points if not earlier or point.at > earlier[-1].index]
         users = (
             found
             for found in between

@@ -10,7 +10,9 @@ from itertools import groupby
 
 from upfix.code.align import Change
 from upfix.code.body import Body
+from upfix.code.brackets import split_at_commas
 from upfix.code.edits import Edit
+from upfix.code.expressions import LOGICAL
 from upfix.code.flow import children, is_message, split_assignment
 from upfix.code.hunks import BodyDiff, Row
 from upfix.code.match import likeness, match_bodies, with_braces
@@ -24,7 +26,6 @@ from upfix.port.render import render
 
 _SAME_STATEMENT = 0.6
 """A statement that is less like upstream's is not changed in part, and is not taken for its older form."""
-_JOINTS = frozenset((b"&&", b"||", b"and", b"or"))
 
 
 class FunctionMerge:
@@ -60,8 +61,10 @@ class FunctionMerge:
         """Of the tree's file. They are whole only if `conflicts` is empty afterwards."""
         for row in self.diff.rows:
             try:
-                if row.old and row in self._rows:
-                    self._change(row, row.old, row.new) if row.new else self._delete(row, row.old)
+                if row.old and row.new and row in self._rows:
+                    self._change(row, row.old, row.new)
+                elif row.old and row in self._rows:
+                    self._delete(row, row.old)
             except ConflictError as error:
                 self.conflicts[row] = str(error)
         self._drop_needless_braces()
@@ -112,7 +115,7 @@ class FunctionMerge:
                 f"the tree has {self.own.body.quote(found)} where the patch changes {self.diff.before.quote(old)}"
             )
         tested = set(filter(self.own.body.language.is_name, lost)).difference(self._spelled(old))
-        if found.kind is Kind.CONDITION and not _JOINTS.isdisjoint(lost) and tested & self.diff.after.vocabulary:
+        if found.kind is Kind.CONDITION and not LOGICAL.isdisjoint(lost) and tested & self.diff.after.vocabulary:
             raise ConflictError(f"{self.own.body.quote(found)} also makes a check that upstream has moved elsewhere")
 
     def _change(self, row: Row, old: Statement, new: Statement) -> None:
@@ -141,7 +144,12 @@ class FunctionMerge:
                 if old_value != new_value:  # it becomes another statement, so none of the tree's tokens may stay
                     self._decided.spliced[found] = [Splice(0, len(own), Change(0, len(theirs), 0, len(result)))]
                     return
-        self._decided.spliced[found] = merge_tokens(theirs, result, own, self.renames, may_replace)
+        splices = merge_tokens(theirs, result, own, self.renames, may_replace)
+        if splices and _retypes_more(splices[0], old, found) and body.language.block_scoped:
+            raise ConflictError(f"the patch would also change the type of the rest of {body.quote(found)}")
+        unpaired = (other for other in body.code if other not in self.row_of)
+        for statement in [found, *self.diff.copies(row, found.words, unpaired)]:
+            self._decided.spliced[statement], self.row_of[statement] = splices, row
 
     def _drop_needless_braces(self) -> None:
         """Those that upstream drops, unless the tree has more between them."""
@@ -209,6 +217,13 @@ class FunctionMerge:
             under = [s for s in self.own.body.statements[found.index :] if s is found or found in s.ancestors()]
             index = (found if brace.kind is Kind.OPEN else under[-1]).index + 1
             self._decided.added[index].append((brace, Point(index, found)))
+
+
+def _retypes_more(splice: Splice, old: Statement, found: Statement) -> bool:
+    """Upstream's `int size` may be `int size, status` in the tree."""
+    theirs, own = split_at_commas(old.words), split_at_commas(found.words)
+    name = (own[0].index(b"=") if b"=" in own[0] else len(own[0])) - 1
+    return found.kind is Kind.SIMPLE and len(own) > len(theirs) and splice.start < name and not found.in_list
 
 
 def _whole(body: Body, first: Statement) -> list[Statement]:

@@ -1,17 +1,19 @@
 """Checks that each name means after the port what it meant before: in the new code upstream, in the old code here."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import PurePosixPath
 
 from upfix.code.body import Body
 from upfix.code.brackets import arguments_at
-from upfix.code.flow import always_precedes
+from upfix.code.flow import always_precedes, written
 from upfix.code.hunks import FunctionDiff
 from upfix.code.imports import imports_of, modules_of
 from upfix.code.renames import CONNECTORS
-from upfix.code.resolve import Declaration, Declared, bare_names, declarations, declared_in, resolve
+from upfix.code.resolve import CONSTANT_WORDS, Declaration, Declared, bare_names, declarations, declared_in, resolve
 from upfix.code.statements import Kind, Statement
+from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.code.unit import Part, Unit
 from upfix.port.draft import shown
 from upfix.port.edited import EditedFile
@@ -64,6 +66,23 @@ def own_code_keeps_its_variables(file: EditedFile) -> Iterator[str]:
                     elif means and _takes_over(file, function, means, new):
                         place = file.place(own, old)
                         yield f"the patch brings a variable {shown(name)}, and another is used in {place}"
+
+
+def no_constant_is_assigned(file: EditedFile) -> Iterator[str]:
+    for part, statement, theirs, own in file.meanings:
+        if not (theirs and own) or statement is own.statement or _is_constant(theirs) or not _is_constant(own):
+            continue
+        if statement.words[0] == own.name and (own.name,) in written(statement.words, part.unit.language):
+            yield f"the ported code assigns {shown(own.name)}, which is a constant in {file.place(part, statement)}"
+
+
+def no_key_is_given_twice(file: EditedFile) -> Iterator[str]:
+    """The tree may have a `case`, a key of a literal or a keyword argument that the patch brings too."""
+    for function in file.functions:
+        theirs = file.upstreams(function)
+        if function.after and theirs and (repeated := _repeated_keys(function.diff.after)):
+            for key in sorted(repeated - _repeated_keys(function.diff.before) - _repeated_keys(theirs.diff.after)):
+                yield f"the patch brings {shown(key)}, which {function.after.title} of {file.path} has there already"
 
 
 def nothing_is_declared_twice(file: EditedFile) -> Iterator[str]:
@@ -147,6 +166,30 @@ def _is_other_parameter(theirs: Declaration, own: Declaration) -> bool:
         return False
     pairs = zip(their_list, own_list, strict=True)
     return any(their[-1] == theirs.name != ours[-1] and their[:-1] == ours[:-1] for their, ours in pairs)
+
+
+def _is_constant(variable: Declaration) -> bool:
+    """In `const char *name`, it is the text that is constant."""
+    code = variable.statement.words
+    qualifiers = set(code[: code.index(variable.name)]) if variable.name in code else set()
+    if b"mut" in variable.part.unit.language.keywords:
+        return b"mut" not in qualifiers
+    return not variable.statement.kind.is_head and b"*" not in qualifiers and bool(qualifiers & CONSTANT_WORDS)
+
+
+def _repeated_keys(body: Body) -> set[bytes]:
+    labels = (found for found in body.code if found.kind is Kind.LABEL)
+    places: list[tuple[object, bytes]] = [((label.parent, label.arms), b" ".join(label.words)) for label in labels]
+    signs = (b":", b"=") if body.language.indented else (b":",)
+    opened: list[int] = []
+    for at, (before, word, after) in enumerate(zip(body.texts, body.texts[1:], body.texts[2:], strict=False)):
+        if before in OPENERS:
+            opened.append(at)
+        elif before in CLOSERS:
+            del opened[-1:]
+        if opened and after in signs and before in (b"(", b"{", b","):
+            places.append((opened[-1], word))
+    return {key for (_, key), times in Counter(places).items() if times > 1}
 
 
 def _parameters(function: Part) -> list[list[bytes]]:

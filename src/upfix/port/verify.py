@@ -7,7 +7,7 @@ from upfix.code.languages import CPP
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.code.unit import Part, Unit
-from upfix.port import calls, hazards, names
+from upfix.port import calls, exits, hazards, names
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.edited import EditedFile, edited_files
 from upfix.results import Status
@@ -29,13 +29,19 @@ CHECKS_IN_THE_FILE: tuple[Check, ...] = (
     parses_no_worse,
     hazards.own_code_keeps_its_conditions,
     hazards.new_code_follows_what_it_uses,
-    hazards.new_exit_releases_what_is_held,
     hazards.all_code_can_be_reached,
-    hazards.returns_the_same_type,
+    hazards.awaits_only_in_async_functions,
+    exits.new_exit_leaves_the_same_block,
+    exits.new_exit_releases_what_is_held,
+    exits.new_exit_lets_the_loop_advance,
+    exits.new_release_follows_the_last_use,
+    exits.returns_the_same_type,
     names.labels_exist,
     names.new_code_means_the_same_variables,
     names.own_code_keeps_its_variables,
+    names.no_constant_is_assigned,
     names.nothing_is_declared_twice,
+    names.no_key_is_given_twice,
     names.no_import_is_shadowed,
     names.declarations_precede_their_uses,
     names.removed_names_are_unused,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from rapidfuzz.distance import LCSseq
+from rapidfuzz.fuzz import partial_ratio
 
 from upfix.code.flow import is_message
 from upfix.code.hunks import Hunk, Placement, Row, place
@@ -20,6 +21,9 @@ FAIR_CONTEXT = 0.45
 NEARLY_ALL = 0.9
 _CONTEXT_WORDS = 14
 """On each side, so about three lines."""
+_BOUNDS = frozenset((b"<", b"<=", b">", b">="))
+_LIKE_SPELLING = 75
+"""Per cent of the shorter name that the longer has, as `xmlFree` has all of `free`."""
 
 
 @dataclass(frozen=True)
@@ -102,13 +106,21 @@ class Facts:
     def has_new_words(self) -> bool:
         """Has it some of the names and strings that the hunk brings? Any two statements of one form share the rest.
 
-        In a function, a backport may spell one or two otherwise.
+        In a function, a backport may spell one or two otherwise. The spelling must be a like one, since
+        `log(item)` is no `free(item)`. Only a bound may have any name, or be written as its value.
         """
         language, known = self.part.unit.language, self.hunk.function.diff.before.vocabulary
         brought = {word for new in self.hunk.new for word in self.placement.spelled(new)} - known
         brought = {word for word in brought if language.is_name(word) or word[:1] in b"\"'"}
         there = len(brought & self.part.body.vocabulary)
-        return (len(brought) < 3 and bool(self.part.name)) or 3 * there >= len(brought)
+        if 3 * there >= len(brought):
+            return True
+        if len(brought) >= 3 or not self.part.name:
+            return False
+        if any(_BOUNDS.intersection(new.words) for new in self.hunk.new):
+            return True
+        own = {word for code in self.code for word in code if len(word) > 2} - known
+        return any(partial_ratio(a.lower(), b.lower()) >= _LIKE_SPELLING for a in brought for b in own)
 
     @property
     def _telling_rows(self) -> Sequence[Row]:

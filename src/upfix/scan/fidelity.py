@@ -19,7 +19,7 @@ from upfix.scan.facts import Facts
 _COMPARISONS = words("< <= > >= == != === !== && || and or")
 _CONTROL = words("if unless while return goto raise throw break continue")
 _LOGIC = _COMPARISONS | _CONTROL | words("! not in + - / % << >> | ^ ~ ? += -= |= &= signed unsigned")
-_NARROWING = words("&& and ! not ? + - * / % << >>")
+_NARROWING = words("&& and if unless ! not ? + - * / % << >>")
 _CAST_END = b"*)"
 _VALUE = re.compile(rb"\d\w*|true|false|True|False")
 _SMALL_HUNK = 40

@@ -6,9 +6,23 @@ A fix is there only if its statements govern what they govern upstream, on every
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
-from upfix.code.flow import always_precedes, children, is_guard, is_message, reaches_into, variables, written
+from upfix.code.align import changes
+from upfix.code.expressions import LOGICAL, binds_only_part, expressions_around
+from upfix.code.flow import (
+    always_precedes,
+    children,
+    is_guard,
+    is_message,
+    is_only_way_to,
+    reaches_into,
+    split_assignment,
+    unreachable,
+    variables,
+    written,
+)
 from upfix.code.hunks import Row
 from upfix.code.match import likeness
 from upfix.code.renames import Phrase
@@ -87,6 +101,24 @@ def _never_runs(added: _Added) -> Iterator[Flaw]:
         yield Flaw("the fix is there, but under a condition that never holds", certain=True)
 
 
+def _after_an_exit(added: _Added) -> Iterator[Flaw]:
+    if added.own in unreachable(added.body) and added.theirs not in unreachable(added.placement.diff.after):
+        yield Flaw(f"the fix is there, but {added.quote(added.own)} is never reached")
+
+
+def _binds_less(added: _Added) -> Iterator[Flaw]:
+    """An `&&` that the fix adds must bind all of the tree's condition, as it does not in `a || b && bound`."""
+    old, new, own = added.placement.spelled(added.row.old), added.placement.spelled(added.theirs), added.own.words
+    for change in changes(old, new) if old and new != own else ():
+        piece = new[change.b_start : change.b_end]
+        start = next((at for at in range(len(own)) if own[at : at + len(piece)] == piece), None)
+        if start is None or LOGICAL.isdisjoint(piece):
+            continue
+        theirs, ours = expressions_around(piece, new, (change.b_start, change.b_end), own, (start, start + len(piece)))
+        if binds_only_part(piece, new[theirs], own[ours]):
+            yield Flaw(f"the fix is there, but binds only a part of {added.quote(added.own)}", cause=added.own)
+
+
 def _out_of_order(added: _Added) -> Iterator[Flaw]:
     """A guard must come before the uses that it guards and after what it tests is set. Other code keeps its side."""
     own, (preceding, following) = added.own, added.facts.hunk.context
@@ -111,17 +143,17 @@ def _out_of_order(added: _Added) -> Iterator[Flaw]:
 
 def _not_on_every_path(added: _Added) -> Iterator[Flaw]:
     """A condition, arm or function literal that upstream does not have around the fix must hold the uses too."""
-    expected = {added.placement.anywhere(added.placement.diff.row_of[head]) for head in added.theirs.governors()}
-    spellings = {added.placement.spelled(head) for head in added.theirs.governors()}
-    for head in added.own.governors() if added.row.old is None else ():
+    expected = {added.placement.anywhere(added.placement.diff.row_of[head]) for head in _deciders(added.theirs)}
+    spellings = {added.placement.spelled(head) for head in _deciders(added.theirs)}
+    for head in _deciders(added.own) if added.row.old is None else ():
         if head in expected or head.words in spellings:
             continue
         cause = head if added.is_own(head) else None
-        inside = [found for found in added.body.code if head in found.governors()]
+        inside = [found for found in added.body.code if head in found.arms or head in found.ancestors()]
         rows = (added.placement.row_of.get(found) for found in inside)
         whole = filter(None, map(added.placement.anywhere, added.facts.hunk.rows))
         holds_only_fix = all(row and row.old is None for row in rows) and (
-            added.is_guard or set(inside).issuperset(whole)
+            added.is_guard or added.own.kind is Kind.EXIT or set(inside).issuperset(whole)
         )
         if holds_only_fix or any(use not in inside for use in added.protected[:1]):
             yield Flaw(f"the fix is there, but only under {added.quote(head)}", cause=cause)
@@ -129,22 +161,57 @@ def _not_on_every_path(added: _Added) -> Iterator[Flaw]:
             yield Flaw(f"the fix is there, but its {added.quote(added.own)} only leaves {added.quote(head)}")
 
 
+def _deciders(statement: Statement) -> list[Statement]:
+    """Its governors and, for one that throws, each `try` that may catch that."""
+    throws = statement.words[:1] in ((b"throw",), (b"raise",))
+    return [*statement.governors(), *(head for head in statement.ancestors() if throws and head.words == (b"try",))]
+
+
+def _passed_by(added: _Added) -> Iterator[Flaw]:
+    """A use can be reached by another `case`, or by an earlier branch of the `if` that the guard continues."""
+    own, after = added.own, added.placement.diff.after
+    for use in added.protected[:1] if added.is_guard and added.row.old is None else ():
+        theirs = added.placement.row_of.get(use)
+        is_only_way_upstream = theirs and theirs.new and is_only_way_to(after, added.theirs, theirs.new)
+        if is_only_way_upstream and always_precedes(own, use) and not is_only_way_to(added.body, own, use):
+            yield Flaw(f"the fix is there, but in another case than {added.quote(use)}")
+        is_after_chain = use.index > added.body.last_of(own).index
+        if own.continues and not added.theirs.continues and is_after_chain and not is_guard(added.body, own.continues):
+            yield Flaw(f"the fix is there, but not after {added.quote(own.continues)}", cause=own.continues)
+
+
 def _unguarded_copy(added: _Added) -> Iterator[Flaw]:
     """The tree has a use twice, as in two arms, and the fix covers one."""
     for use in added.protected[:1] if added.row.old is None else ():
         for other in filter(added.is_own, added.body.code):
-            is_alternative = not always_precedes(other, use) and not always_precedes(added.own, other)
-            if not added.is_guard:  # other code may well be needed on one path alone
-                is_alternative = any(
-                    _chain_start(arm) is _chain_start(twin)
-                    for arm in use.arms
-                    for twin in other.arms
-                    if arm is not twin
-                )
             same_variables = variables(other.words, added.body.language) >= variables(use.words, added.body.language)
-            is_copy = same_variables and likeness(other.words, use.words) >= SURE_CONTEXT
-            if is_alternative and is_copy and not any(always_precedes(again, other) for again in added.repeats):
+            if not same_variables or likeness(other.words, use.words) < SURE_CONTEXT:
+                continue
+            # Code that only resembles the use may prepare it.
+            prepares = other.words != use.words and is_only_way_to(added.body, other, use)
+            is_alternative = not (prepares or is_only_way_to(added.body, added.own, other))
+            if not added.is_guard:  # other code may well be needed on one path alone
+                is_alternative = _in_sibling_arms(use, other)
+            if is_alternative and not any(is_only_way_to(added.body, again, other) for again in added.repeats):
                 yield Flaw(f"the fix is there, but does not cover {added.quote(other)}")
+
+
+def _unchanged_copy(added: _Added) -> Iterator[Flaw]:
+    """The tree has a statement twice, and the fix changes one."""
+    old, new = added.placement.spelled(added.row.old), added.own.words
+    if not old:
+        return
+    others = (found for found in added.body.code if found is not added.own)
+    own = [found for found in others if added.is_own(found) or added.placement.row_of.get(found) is added.row]
+    twins = (other for other in own if _in_sibling_arms(added.own, other))
+    like_old = (twin for twin in twins if likeness(twin.words, old) > max(likeness(twin.words, new), SURE_CONTEXT))
+    for other in (*added.placement.diff.copies(added.row, old, own), *like_old):
+        yield Flaw(f"the fix is there, but {added.quote(other)} is still as before it")
+
+
+def _in_sibling_arms(one: Statement, other: Statement) -> bool:
+    pairs = product(one.arms, other.arms)
+    return any(arm is not twin and _chain_start(arm) is _chain_start(twin) for arm, twin in pairs)
 
 
 def _chain_start(arm: Statement) -> Statement:
@@ -175,4 +242,31 @@ def _undone_before_use(added: _Added) -> Iterator[Flaw]:
                 yield Flaw(f"the fix is there, but a jump to {added.quote(other)} passes it by", cause=other)
 
 
-CHECKS = (_never_runs, _out_of_order, _not_on_every_path, _unguarded_copy, _governs_less, _undone_before_use)
+def _overwritten_before_use(added: _Added) -> Iterator[Flaw]:
+    """The fix cleans or clamps a variable, and the tree's own code then gives it another value."""
+    language, own = added.body.language, added.own
+    if own.kind is Kind.CONDITION:
+        cleaned = {path for child in children(added.body, own) for path in added.writes(child)} & added.variables
+    else:
+        cleaned = set(added.writes(own) & variables(split_assignment(own.words)[1], language))
+    for use in added.protected[:1] if cleaned else ():
+        for other in added.body.statements[added.body.last_of(own).index + 1 : use.index]:
+            value = split_assignment(other.words)[1]
+            is_replaced = value[:1] == (b"=",) and (cleaned & added.writes(other)) - variables(value, language)
+            if is_replaced and added.is_own(other) and always_precedes(other, use):
+                yield Flaw(f"the fix is there, but {added.quote(other)} then overwrites what it set", cause=other)
+
+
+CHECKS = (
+    _never_runs,
+    _after_an_exit,
+    _binds_less,
+    _out_of_order,
+    _not_on_every_path,
+    _passed_by,
+    _unguarded_copy,
+    _unchanged_copy,
+    _governs_less,
+    _undone_before_use,
+    _overwritten_before_use,
+)
