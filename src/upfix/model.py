@@ -214,10 +214,19 @@ class Fix:
     def upstreams(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*(p.upstream for p in self.patches), *(gap.upstream for gap in self.gaps)]))
 
+    @property
+    def mirror_sets(self) -> list[set[str]]:
+        """Each patch that has mirrors, together with them."""
+        sets: dict[str, set[str]] = {}
+        for relation in self.relations:
+            if relation.type is RelationType.MIRROR and relation.subject:
+                sets.setdefault(relation.subject, {relation.subject}).update(relation.objects)
+        return list(sets.values())
+
     def steps(self, upstream: str) -> tuple[Step, ...]:
         """What a copy of `upstream` needs, in order."""
         patches = [patch for patch in self.patches if patch.upstream == upstream]
-        groups = [{r.subject, *r.objects} for r in self.relations if r.type is RelationType.MIRROR]
+        groups = self.mirror_sets
 
         def mirrors(of: Patch) -> tuple[Patch, ...]:
             commits = {commit for group in groups if of.commit in group for commit in group}

@@ -54,6 +54,20 @@ def test_a_dropped_patch_takes_its_mirrors_and_leaves_no_all_clear(repo):
     assert (plan(fix), fix.gaps) == ([[main]], ())
 
 
+def test_two_backports_stay_mirrors_of_each_other_until_set_apart(repo):
+    repo.git("branch", "2.x")
+    main, backports = repo.fix(), []
+    for branch in ("1.x", "2.x"):
+        repo.switch(branch)
+        backports.append(repo.do("cherry-pick", "-x", main))
+    repo.collect(main)
+    corrections.set_role(CVE, backports[:1], Role.REQUIRED)
+    assert plan(corrections.set_role(CVE, [main], Role.ALTERNATIVE)) == [[backports[0], main, backports[1]]]
+    corrections.reset(CVE)
+    fix = corrections.set_relation(CVE, RelationType.SEPARATION, backports)
+    assert plan(fix) == [[main], [backports[0]], [backports[1]]]
+
+
 def test_roles_and_order_follow_a_corrected_relation(repo):
     first, second = repo.fix(), repo.fix_elsewhere()
     repo.collect(first, second)

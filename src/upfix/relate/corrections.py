@@ -24,7 +24,7 @@ def without_patch(fix: Fix, commit: str) -> Fix:
     """A required patch takes along the alternatives that stood for it alone. A suggestion may be dropped too."""
     dropped = {commit}
     if any(patch.commit == commit and patch.role is Role.REQUIRED for patch in fix.patches):
-        ties = [set(members(r)) for r in fix.relations if r.type in (RelationType.MERGE, RelationType.MIRROR)]
+        ties = fix.mirror_sets + [set(members(r)) for r in fix.relations if r.type is RelationType.MERGE]
         others = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED} - dropped
         alternatives = {patch.commit for patch in fix.patches if patch.role is Role.ALTERNATIVE}
         shared = {member for tie in ties if tie & others for member in tie}
@@ -49,7 +49,7 @@ def with_relation(fix: Fix, relation: Relation) -> Fix:
     if not named <= {patch.commit for patch in fix.patches}:
         return fix
     facts = merge_commits(fix)
-    kept = [part for old in fix.relations for part in ([old] if old in facts else _apart(old, named))]
+    kept = [part for old in fix.relations for part in ([old] if old in facts else _apart(fix, old, named))]
     own = [replace(relation, objects=(c,)) for c in relation.objects] if relation.subject is None else [relation]
     unplanned = {patch.commit for patch in fix.patches if patch.role not in _PLANNED}
     roles = {commit: role for commit, role in _roles(fix, relation, kept).items() if commit not in unplanned}
@@ -63,9 +63,9 @@ def confirmed(fix: Fix, commits: Iterable[str]) -> list[Patch]:
     for relation in fix.relations:
         if relation.type is RelationType.MERGE and relation.subject in named:
             same.update(relation.objects)
-    for relation in fix.relations:
-        if relation.type is RelationType.MIRROR and not same.isdisjoint(members(relation)):
-            same.update(members(relation))
+    for mirrors in fix.mirror_sets:
+        if not same.isdisjoint(mirrors):
+            same.update(mirrors)
     planned = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED and patch.certainty == "inferred"}
     for relation in fix.relations:
         is_merge = relation.type is RelationType.MERGE and not same.isdisjoint(relation.objects)
@@ -103,11 +103,14 @@ def _roles(fix: Fix, relation: Relation, kept: list[Relation]) -> dict[str, Role
     return {commit: role for commit, role in roles.items() if commit not in covered}
 
 
-def _apart(relation: Relation, named: set[str]) -> Iterator[Relation]:
+def _apart(fix: Fix, relation: Relation, named: set[str]) -> Iterator[Relation]:
     """What is left of a relation once it no longer joins the named patches."""
+    joined = [set(pair) for pair in pairs(relation)]
+    if relation.type is RelationType.MIRROR and not named.isdisjoint(relation.objects):
+        joined += [mirrors for mirrors in fix.mirror_sets if relation.subject in mirrors]
     if relation.subject is None:
         yield from [relation] if named.isdisjoint(relation.objects) else []
-    elif not any(pair <= named or named < pair for pair in pairs(relation)):
+    elif not any(len(named & group) > 1 or named < group for group in joined):
         yield relation
     elif len(named) > 1 or relation.subject not in named:
         yield replace(relation, objects=tuple(commit for commit in relation.objects if commit not in named))

@@ -8,6 +8,7 @@ from upfix.relate import wording
 from upfix.relate.diffs import inverse, likeness, share_within
 from upfix.relate.index import Index
 from upfix.relate.overlap import Overlap, overlap
+from upfix.relate.uses import builds_within, changed_names_used
 from upfix.relate.wording import cues, names, said
 
 _FIXING, _BETTER, _COLLABORATION = (
@@ -16,6 +17,8 @@ _FIXING, _BETTER, _COLLABORATION = (
     RelationType.COLLABORATION,
 )
 _FEATURE_LINES = 100
+_ONE_EFFORT = 21 * DAY
+"""Commits that are further apart were not written as parts of one fix."""
 _OPENING = 200
 """The characters in which a message says what it is for."""
 
@@ -67,33 +70,53 @@ def undoes(index: Index, earlier: str, later: str, aliases: tuple[str, ...] = ()
 
 
 def classify(index: Index, earlier: str, later: str, found: Tie) -> tuple[list[RelationType], str]:
-    """The relations, if any, and the words of the later message that point to them."""
+    """The relations, if any, and what points to them besides the tie."""
+    if found.reverts:
+        return [_FIXING], ""
+    kind, words = _stated_relation(index, earlier, later, found)
+    if kind:
+        return [kind], f'says "{words}"'
+    if _mends_a_feature(index, earlier, later):
+        return [], ""
+    code, words = found.code, said(wording.CORRECTS, index.commit(later).subject)
+    corrects = f'says "{words}"' if words else ""
+    if code.focused and (corrects or not code.names):
+        return [_FIXING, _COLLABORATION] if code.mostly_new else [_FIXING], corrects
+    first, second = index.diff(earlier), index.diff(later)
+    place = builds_within(first, second)
+    builds = f"builds on its code in {place}" if place and not code.rewritten else ""
+    if corrects and (found.named or place) and not code.mostly_new and not code.incidental:
+        return [_FIXING], "; ".join(filter(None, [builds, corrects]))
+    if code.names or found.named:
+        return [_COLLABORATION], ""
+    # In time, other work meets what any commit once changed.
+    if index.commit(later).committed - index.commit(earlier).committed > _ONE_EFFORT:
+        return [], ""
+    if place or code.rewritten:
+        return [_COLLABORATION], builds
+    if used := changed_names_used(first, second):
+        return [_COLLABORATION], f"uses {', '.join(used[:3])}, which it changes"
+    return [], ""
+
+
+def _stated_relation(index: Index, earlier: str, later: str, found: Tie) -> tuple[RelationType | None, str]:
+    """What the later message says. The less the code ties the two, the less of it is taken to mean the earlier one."""
     commit = index.commit(later)
     prose, subject, code = cues(commit.message).prose, commit.subject, found.code
     same_file = bool(index.diff(earlier).file_names & index.diff(later).file_names)
     refers = found.named or (same_file and bool(found.ticket))
-    tidies = only_tidies(commit.message)
-    if found.reverts:
-        return [_FIXING], ""
-    if tidies and (code or refers):
-        return [_BETTER], tidies
-    if (code or refers or same_file) and (words := said(wording.MENDS, prose if code or refers else subject)):
-        return [_FIXING], words
+    opening = prose[:_OPENING] if refers else subject
+    if (code or refers) and (words := only_tidies(commit.message)):
+        return _BETTER, words
     if code or refers or same_file:
-        if words := said(wording.IMPROVES, prose[:_OPENING] if refers else subject):
-            return [_BETTER], words
-        if words := said(wording.CONTINUES, prose[:_OPENING] if refers else subject):
-            return [_COLLABORATION], words
-    if _mends_a_feature(index, earlier, later):
-        return [], ""
-    corrects = said(wording.CORRECTS, subject)
-    if code.rewritten and not code.incidental:
-        return [_FIXING, _COLLABORATION] if code.mostly_new else [_FIXING], corrects
-    if corrects and (found.named or code.adjoining) and not code.mostly_new:
-        return [_FIXING], corrects
-    if code.names or code.adjoining or found.named:
-        return [_COLLABORATION], ""
-    return [], ""
+        if words := said(wording.MENDS, prose if code or refers else subject):
+            return _FIXING, words
+        # A word that both subjects have compares nothing: it may name a class, as `Cleaner` does.
+        if (words := said(wording.IMPROVES, opening)) and words not in index.commit(earlier).subject.lower():
+            return _BETTER, words
+    if (code or refers) and (words := said(wording.CONTINUES, opening)):
+        return _COLLABORATION, words
+    return None, ""
 
 
 def _mends_a_feature(index: Index, earlier: str, later: str) -> bool:
@@ -103,7 +126,7 @@ def _mends_a_feature(index: Index, earlier: str, later: str) -> bool:
         said(wording.CORRECTS, first.subject) or said(wording.SECURITY, first.subject) or cues(first.message).advisories
     )
     large = sum(len(file.added) - len(file.removed) for file in index.diff(earlier).files.values()) > _FEATURE_LINES
-    weeks_later = second.committed - first.committed > 21 * DAY
+    weeks_later = second.committed - first.committed > _ONE_EFFORT
     return not is_fix and large and weeks_later and bool(said(wording.SECURITY, second.subject))
 
 

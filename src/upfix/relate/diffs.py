@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from upfix.code.changed import line_diff
+from upfix.code.hunks import FunctionDiff, Row, diff_units
+from upfix.code.lang.base import words
 from upfix.code.languages import Language, is_binary, language_of
 from upfix.code.tokens import LAYOUT, Tokens
+from upfix.code.unit import Unit, unit_of
 from upfix.git.repository import Repository
 from upfix.model import FileChange
 
@@ -17,16 +20,8 @@ _CONTEXT = 3
 _LONGEST_LINE = 1000
 """A longer line is generated, and says nothing about what a person changed."""
 _COMMENT_LINE = re.compile(rb"\s*(?:/\*(?!.*\*/\s*\S)|\*(?:\s|/|$)|//|#\s|$)")
-_COMPARISON = re.compile(rb"(?<=\s)(?:[<>]=?|[=!]==?)(?=\s)")
+_COMPARISONS = words("< <= > >= == != === !==")
 _WORD = re.compile(rb"[A-Za-z_]")
-# Functions, types, macros, constants and fields. A local variable's name is too often a coincidence.
-_DECLARATION = re.compile(
-    rb"\b(?:def|func|fn|function|sub|class|struct|enum|interface|type|define)\s+(?:\([^)]*\)\s*)?(\w+)"
-    rb"|^(?!(?:return|else|new|throw|raise|await|if|yield|assert)\b)(?:[\w<>\[\]:]++[\s*&]++)+(\w+)\s*(?:\(|;)"
-    rb"|^(\w+)\s*\([^;]*\)\s*\{$"
-    rb"|^(?:static|private|protected|public|export|extern)\b[^=(]*\b(\w+)\s*="
-    rb"|^(?:(?:const|var|final)\s+)?([A-Z][A-Z0-9_]+)\s*(?:=[^=]|,$)"
-)
 
 Delta = Counter[tuple[bytes, bytes]]
 """How many times a change adds (or, negative, removes) each pair of adjacent tokens.
@@ -44,8 +39,11 @@ class Line(NamedTuple):
 
 
 class FileDiff:
+    """Lines are cheap, and rule out most pairs of commits. Functions and statements are read only for the rest."""
+
     def __init__(self, repository: Repository, file: FileChange) -> None:
         self.file = file
+        self.language = language_of(file.path)
         self._repository = repository
 
     def content(self, blob: str | None) -> bytes:
@@ -88,40 +86,51 @@ class FileDiff:
 
     @cached_property
     def delta(self) -> Delta:
-        delta, language = Delta(), language_of(self.file.path)
+        delta = Delta()
         for hunk in self.hunks:
-            delta.update(pairwise(_tokens((line for line in hunk if line.new >= 0), language)))
-            delta.subtract(pairwise(_tokens((line for line in hunk if line.old >= 0), language)))
+            delta.update(pairwise(_tokens((line for line in hunk if line.new >= 0), self.language)))
+            delta.subtract(pairwise(_tokens((line for line in hunk if line.old >= 0), self.language)))
         return total([delta])
 
     @cached_property
+    def names_added(self) -> set[bytes]:
+        return set(filter(self.language.is_name, _tokens(self.added, self.language)))
+
+    @cached_property
+    def new_names(self) -> set[bytes]:
+        """Those that the file did not have."""
+        old = self.content(self.file.old_blob)
+        return {name for name in self.names_added if name not in old}
+
+    @cached_property
+    def after(self) -> Unit:
+        return unit_of(self.content(self.file.new_blob), self.language)
+
+    @cached_property
+    def functions(self) -> list[FunctionDiff]:
+        """Those whose code changes, and the top level if its own does. A generated file has none."""
+        if not any(self.hunks):
+            return []
+        before = unit_of(self.content(self.file.old_blob), self.language)
+        return [function for function in diff_units(before, self.after) if function.hunks]
+
+    @cached_property
     def only_comments(self) -> bool:
-        language = language_of(self.file.path)
         # Reading both files whole is slow, and a statement's end is seldom in a comment.
-        if not language.grammar or any(line.text.endswith((b";", b"{", b"}")) for line in self.added + self.removed):
+        if not self.language.grammar or any(
+            line.text.endswith((b";", b"{", b"}")) for line in self.added + self.removed
+        ):
             return False
         old, new = self.content(self.file.old_blob), self.content(self.file.new_blob)
-        return bool(old and new) and Tokens(old, language).texts == Tokens(new, language).texts
+        return bool(old and new) and Tokens(old, self.language).texts == Tokens(new, self.language).texts
 
     @property
     def swaps_a_comparison(self) -> bool:
         """Such a change alters behaviour, whatever its message says."""
-        old, new = (
-            sorted(_COMPARISON.findall(b"\n".join(line.text for line in side))) for side in (self.removed, self.added)
-        )
+        rows = [row for function in self.functions for row in changed_rows(function)]
+        old = sorted(word for row in rows if row.old for word in row.old.words if word in _COMPARISONS)
+        new = sorted(word for row in rows if row.new for word in row.new.words if word in _COMPARISONS)
         return len(old) == len(new) and old != new
-
-    @cached_property
-    def names_added(self) -> set[bytes]:
-        language = language_of(self.file.path)
-        return set(filter(language.is_name, _tokens(self.added, language)))
-
-    @cached_property
-    def names_defined(self) -> set[bytes]:
-        """The names that it brings into the file, and appears to declare there."""
-        old = self.content(self.file.old_blob)
-        declared = {name for line in self.added for match in _DECLARATION.findall(line.text) for name in match if name}
-        return {name for name in declared if len(name) > 3 and name not in old and name in self.names_added}
 
     def _worded(self, wanted: Callable[[Line], bool]) -> list[Line]:
         return [line for hunk in self.hunks for line in hunk if wanted(line) and _WORD.search(line.text)]
@@ -146,9 +155,25 @@ class Diff:
         removed = sorted(line.text for line in changed if line.new < 0)
         return removed, sorted(line.text for line in changed if line.old < 0)
 
+    @cached_property
+    def function_names(self) -> set[bytes]:
+        """Of the functions that it changes, in whichever file."""
+        return {function.part.bare_name for file in self.files.values() for function in file.functions} - {b""}
+
     @property
     def only_comments(self) -> bool:
         return all(file.only_comments for file in self.files.values())
+
+
+def same_files(earlier: Diff, later: Diff) -> Iterator[tuple[FileDiff, FileDiff]]:
+    moved = {file_name(path): diff for path, diff in earlier.files.items() if path not in later.files}
+    for path, second in later.files.items():
+        if first := earlier.files.get(second.file.old_path) or moved.get(file_name(path)):
+            yield first, second
+
+
+def changed_rows(function: FunctionDiff) -> list[Row]:
+    return [row for row in function.diff.code if row.changed]
 
 
 def file_name(path: str) -> str:

@@ -8,7 +8,7 @@ from upfix.model import Patch, Relation, RelationType, Role
 from upfix.relate.dependence import Tie, classify, tie, undoes
 from upfix.relate.index import Index
 from upfix.relate.merges import Merge, find_merges
-from upfix.relate.mirrors import find_groups, squashed_parts
+from upfix.relate.mirrors import evidence_of, find_groups, squashed_parts
 from upfix.relate.relations import separations
 
 _MOST_COMPARED = 60
@@ -79,10 +79,12 @@ def _find_mirrors(index: Index, patches: Mapping[str, Patch], listed: set[str], 
 
     first_of: dict[str, str] = {}
     for group in find_groups(index, [commit for commit in commits if commit not in squashes], wanted):
-        first, *others = found.copies[min(group.commits, key=preference)] = tuple(sorted(group.commits, key=preference))
-        first_of |= dict.fromkeys(group.commits, first)
-        if others:
-            found.relations.append(Relation(RelationType.MIRROR, first, tuple(others), group.evidence))
+        first, *others = sorted(group, key=preference)
+        found.copies[first] = (first, *others)
+        first_of |= dict.fromkeys(group, first)
+        for other in others:
+            evidence = evidence_of(index, first, other, listed={first, other} <= wanted)
+            found.relations.append(Relation(RelationType.MIRROR, first, (other,), evidence))
     for whole, parts in squashes.items():
         found.squashes[whole] = tuple(dict.fromkeys(first_of[part] for part in parts))
         evidence = f"it makes the changes of {len(parts)} patches at once"
@@ -119,7 +121,9 @@ def _meeting(index: Index, ones: tuple[str, ...], others: tuple[str, ...]) -> tu
 
 
 def _find_dependence(index: Index, found: Inference) -> None:
+    """Each change is related to the one that it is most closely tied to, and to all else that it cannot do without."""
     code = [change for change in found.order if index.diff(change).files]
+    builds_on: dict[str, set[str]] = {change: set() for change in code}
     for place, later in enumerate(code):
         ties: list[tuple[Tie, str, list[RelationType], str]] = []
         for earlier in reversed(code[max(place - _MOST_COMPARED, 0) : place]):
@@ -127,10 +131,14 @@ def _find_dependence(index: Index, found: Inference) -> None:
                 continue
             pair = _meeting(index, found.copies[earlier], found.copies[later]) or (earlier, later)
             link = tie(index, *pair, found.copies[earlier] + found.merges_of(earlier))
-            kinds, words = classify(index, *pair, link)
+            kinds, why = classify(index, *pair, link)
             if kinds:
-                ties.append((link, earlier, kinds, words))
-        if ties:
-            link, earlier, kinds, words = max(ties, key=lambda row: row[0].strength)
-            evidence = "; ".join(filter(None, [str(link) or "changes the same file", f'says "{words}"' * bool(words)]))
-            found.relations += [Relation(kind, earlier, (later,), f"the later patch {evidence}") for kind in kinds]
+                ties.append((link, earlier, kinds, why))
+        for link, earlier, kinds, why in sorted(ties, key=lambda row: -row[0].strength):
+            if builds_on[later]:
+                if earlier in builds_on[later] or not link.code.names:
+                    continue
+                kinds, why = [RelationType.COLLABORATION], ""
+            builds_on[later] |= {earlier, *builds_on[earlier]}
+            evidence = "the later patch " + "; ".join(filter(None, [str(link), why]))
+            found.relations += [Relation(kind, earlier, (later,), evidence) for kind in kinds]

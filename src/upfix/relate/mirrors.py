@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from upfix.git.graph import Commit
-from upfix.relate.diffs import likeness, share_within, total
+from upfix.relate.diffs import Diff, likeness, share_within, total
 from upfix.relate.index import Index
 from upfix.relate.wording import BACKPORTS, agreement, cues, names, plain_subject, pull_numbers, said
 
@@ -15,17 +15,14 @@ _ALIKE_IF_LISTED = 0.4
 """The same, for two commits that are both known to fix one vulnerability and that share no branch."""
 _ALIKE_IF_SAID = 0.25
 """The same, where subject or authorship says so too."""
+_LIKE_SUBJECT = 0.5
+"""Half of the words: a backport drops from its subject what its branch does not have."""
 _SHORT_SUBJECT = 10
 _HOUR = 3600
 
 
 class Match(NamedTuple):
     strength: float
-    evidence: str
-
-
-class Group(NamedTuple):
-    commits: tuple[str, ...]
     evidence: str
 
 
@@ -39,10 +36,12 @@ def compare(index: Index, one: str, other: str, *, listed: bool) -> Match | None
     same_files = bool(diff_a.file_names & diff_b.file_names)
     picked = _picked(a, b) or _picked(b, a)
     by_one_hand = a.author == b.author and abs(a.authored - b.authored) < _HOUR
-    if bool(diff_a.files) != bool(diff_b.files) or not (picked or same_subject or same_files or listed or by_one_hand):
+    like_subject = agreement(a.subject, b.subject) >= _LIKE_SUBJECT
+    is_candidate = picked or same_subject or like_subject or same_files or listed or by_one_hand
+    if bool(diff_a.files) != bool(diff_b.files) or not is_candidate:
         return None
     alike = likeness(diff_a.delta, diff_b.delta)
-    code = f"{alike:.0%} of the changed code is the same"
+    code = _share(alike)
     apart = not index.graph.share_a_branch(one, other)
     if picked:
         return Match(3 + alike, f"a message names the commit that it was picked from; {code}")
@@ -56,22 +55,30 @@ def compare(index: Index, one: str, other: str, *, listed: bool) -> Match | None
         return Match(alike, f"on different branches, {code}")
     if same_files and alike >= _ALIKE and _same_place(index, one, other):
         return Match(alike, f"made in parallel, {code}")
+    if apart and like_subject and alike >= _ALIKE_IF_LISTED and (function := _shared_function(diff_a, diff_b)):
+        return Match(alike, f"adapted to another branch: a like subject, and both change {function}; {code}")
     return None
 
 
-def find_groups(index: Index, commits: Sequence[str], listed: set[str]) -> list[Group]:
+def evidence_of(index: Index, one: str, other: str, *, listed: bool) -> str:
+    """Why two commits of one set of mirrors are in it."""
+    if match := compare(index, one, other, listed=listed):
+        return match.evidence
+    return f"other mirrors link the two; {_share(likeness(index.diff(one).delta, index.diff(other).delta))}"
+
+
+def find_groups(index: Index, commits: Sequence[str], listed: set[str]) -> list[tuple[str, ...]]:
     """Sets of mirrors. The best matches join first, and no set holds both a commit and an ancestor of it."""
     matches = [
         (match, one, other)
         for one, other in combinations(commits, 2)
         if not index.in_line(one, other) and (match := compare(index, one, other, listed={one, other} <= listed))
     ]
-    groups = {commit: Group((commit,), "") for commit in commits}
-    for match, one, other in sorted(matches, key=lambda row: -row[0].strength):
+    groups: dict[str, tuple[str, ...]] = {commit: (commit,) for commit in commits}
+    for _, one, other in sorted(matches, key=lambda row: -row[0].strength):
         left, right = groups[one], groups[other]
-        if left is not right and not any(index.in_line(a, b) for a in left.commits for b in right.commits):
-            joined = Group(left.commits + right.commits, match.evidence)
-            groups |= dict.fromkeys(joined.commits, joined)
+        if left != right and not any(index.in_line(a, b) for a in left for b in right):
+            groups |= dict.fromkeys(left + right, left + right)
     return list(dict.fromkeys(groups.values()))
 
 
@@ -94,6 +101,17 @@ def squashed_parts(index: Index, whole: str, commits: Sequence[str]) -> tuple[st
         parts.append(best)
     summed = total(index.diff(part).delta for part in parts)
     return tuple(parts) if len(parts) > 1 and share_within(summed, diff.delta) >= _ALIKE and fit(parts) >= 0.5 else ()
+
+
+def _share(alike: float) -> str:
+    return f"{alike:.0%} of the changed code is the same"
+
+
+def _shared_function(one: Diff, other: Diff) -> str:
+    """A function that both change, if the smaller change is mostly to such functions. Their files may differ."""
+    shared = one.function_names & other.function_names
+    fewest = min(len(one.function_names), len(other.function_names))
+    return min(shared).decode(errors="replace") if 2 * len(shared) > fewest else ""
 
 
 def _picked(copy: Commit, source: Commit) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from upfix.code.changed import line_diff
-from upfix.relate.diffs import Diff, FileDiff, Line, file_name
+from upfix.relate.diffs import Diff, FileDiff, Line, same_files
+from upfix.relate.uses import new_names_used
 
 _LISTED = re.compile(
     rb"#\s*(?:include|define)|(?:import|from|use|using|require)\s|static\s+(?:const|final)|[A-Z_]+\s*="
@@ -35,7 +36,12 @@ class Overlap:
     @property
     def incidental(self) -> bool:
         """The later one is about other lines, and meets a few of these on its way."""
-        return self.rewritten <= 2 and 8 * self.rewritten < self.removed
+        return 0 < self.rewritten <= 2 and 8 * self.rewritten < self.removed
+
+    @property
+    def focused(self) -> bool:
+        """A good part of what the later one replaces is the earlier one's."""
+        return self.rewritten > 0 and 3 * self.rewritten >= self.removed
 
     @property
     def mostly_new(self) -> bool:
@@ -55,7 +61,7 @@ class Overlap:
 def overlap(earlier: Diff, later: Diff) -> Overlap:
     rewritten = removed = 0
     adjoining, path = False, ""
-    for first, second in _same_files(earlier, later):
+    for first, second in same_files(earlier, later):
         removed += len(second.removed)
         near = list(_beside_changes(second))
         if {line.text for line in first.added}.isdisjoint(line.text for line in (*second.removed, *near)):
@@ -66,14 +72,7 @@ def overlap(earlier: Diff, later: Diff) -> Overlap:
         path = second.file.path if here or (beside and not path) else path
         rewritten, adjoining = rewritten + here, adjoining or beside
     added = sum(len(file.added) for file in later.files.values())
-    return Overlap(rewritten, removed, added, adjoining, path, _names_used(earlier, later))
-
-
-def _same_files(earlier: Diff, later: Diff) -> Iterator[tuple[FileDiff, FileDiff]]:
-    moved = {file_name(path): diff for path, diff in earlier.files.items() if path not in later.files}
-    for path, second in later.files.items():
-        if first := earlier.files.get(second.file.old_path) or moved.get(file_name(path)):
-            yield first, second
+    return Overlap(rewritten, removed, added, adjoining, path, new_names_used(earlier, later))
 
 
 def _carry(first: FileDiff, second: FileDiff) -> set[int]:
@@ -99,17 +98,3 @@ def _beside_changes(diff: FileDiff) -> Iterator[Line]:
             kept = [line for line in (one, other) if line.old >= 0 and line.new >= 0]
             if len(kept) == 1 and not _LISTED.match(kept[0].text):
                 yield kept[0]
-
-
-def _names_used(earlier: Diff, later: Diff) -> tuple[str, ...]:
-    if not any(file.names_defined for file in earlier.files.values()):
-        return ()
-    used = {name for file in later.files.values() for name in file.names_added - file.names_defined}
-    found = set()
-    for path, first in earlier.files.items():
-        for name in first.names_defined & used:
-            # A plain word in another file is likelier a namesake than a use.
-            near = path in later.files and name in later.files[path].names_added
-            if near or b"_" in name or not name[1:].islower():
-                found.add(name.decode(errors="replace"))
-    return tuple(sorted(found))
