@@ -79,8 +79,11 @@ def match_statements(theirs: Statements, teachers: Iterable[Statement], their_wo
     same, gaps = _sure_pairs(theirs, own.code)
 
     def pair(renames: Renames) -> Pairs:
-        sides = ((_Side(left, own.language, renames), _Side(right, own.language, {})) for left, right in gaps)
-        return same | {left.statements[i]: right.statements[j] for left, right in sides for i, j in _chain(left, right)}
+        pairs = dict(same)
+        for left, right in gaps:
+            chain = _chain(_Side(left, own.language, renames), _Side(right, own.language, {}))
+            pairs.update((left[i], right[j]) for i, j in chain)
+        return pairs
 
     pairs = pair({})
     taught = [(statement.words, pairs[statement].words) for statement in teachers if statement in pairs]
@@ -104,22 +107,46 @@ def _sure_pairs(theirs: Statements, own: Statements) -> tuple[Pairs, list[tuple[
 
 
 class _Side:
-    """One version's statements between two runs."""
+    """One version's statements between two runs. It equals any that reads alike, since versions share most of them."""
 
     def __init__(self, statements: Statements, language: Language, renames: Renames) -> None:
-        self.statements = statements
+        self.statements, self.language = statements, language
         self.words = [renamed(statement.words, renames) for statement in statements]
-        self.letters = list(map(letters, self.words))
-        self.targets = [split_assignment(words)[0] for words in self.words]
-        self.shapes = [shape(words, language) for words in self.words]
         heads = (statement.continues or statement.parent for statement in statements)
         self.heads = [letters(renamed(head.words, renames)) if head else "" for head in heads]
-        self.children: defaultdict[Statement | None, set[str]] = defaultdict(set)
-        for statement, spelled in zip(statements, self.letters, strict=True):
-            self.children[statement.parent].add(spelled)
-        self.once = {words for words, times in Counter(self.words).items() if times == 1 and len(letters(words)) > 1}
+        self._key = (language.name, *self.words, *self.heads, *(statement.key for statement in statements))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Side) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @cached_property
+    def letters(self) -> list[str]:
+        return list(map(letters, self.words))
+
+    @cached_property
+    def targets(self) -> list[bytes]:
+        return [split_assignment(words)[0] for words in self.words]
+
+    @cached_property
+    def shapes(self) -> list[Phrase]:
+        return [shape(words, self.language) for words in self.words]
+
+    @cached_property
+    def children(self) -> dict[Statement | None, set[str]]:
+        children = defaultdict(set)
+        for statement, spelled in zip(self.statements, self.letters, strict=True):
+            children[statement.parent].add(spelled)
+        return children
+
+    @property
+    def once(self) -> set[Phrase]:
+        return {words for words, times in Counter(self.words).items() if times == 1 and len(letters(words)) > 1}
 
 
+@lru_cache(maxsize=4096)
 def _chain(left: _Side, right: _Side) -> list[tuple[int, int]]:
     unique = left.once & right.once  # such a statement is not a version of any other
     candidates = []
