@@ -58,6 +58,6 @@ def test_overlapping_edits_are_refused():
 
 def test_ancillary_paths():
     ancillary = ["expat/tests/run.c", "Changes", "docs/a.html", "x/y_test.go", "README.md", "src/test/java/A.java"]
-    ancillary += ["src/tiny/newsfragments/12.bugfix"]
+    ancillary += ["src/tiny/newsfragments/12.bugfix", "releases/v1.6.12.toml", "site/content/CVE-2020-1234.html"]
     shipped = ["src/t_hash.c", "src/main/java/com/example/A.java", "lib/version.c", "a/b/spec/Key.java", "fuzzy/a.c"]
     assert [path for path in ancillary + shipped if is_ancillary(path)] == ancillary

@@ -67,7 +67,7 @@ class ScanReport:
     def _unsought_notice(self) -> str:
         if not (unsought := self.scan.unsought_upstreams):
             return ""
-        return f"Upstreams that were not looked for, as no patch of theirs has been collected: {len(unsought):,}."
+        return f"Upstreams that were not looked for by their code, as no patch of theirs is known: {len(unsought):,}."
 
     def ignore(self, finding: Finding) -> Ignore | None:
         """The rule by which the tree's owner has set this finding aside."""

@@ -35,6 +35,8 @@ _DOCUMENT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_NOTE = re.compile(r"(^|/)(releases?/v?\d+\.\d[^/]*|(CVE|GHSA)-[\w-]+)\.(toml|ya?ml|txt|html?)$")
+"""A page that is named for the release or the advisory that it announces."""
 _BUILD = re.compile(
     r"""
       (^|/)( (gnu)?makefile[^/]* | cmakelists\.txt | configure[^/]* | meson[^/]* | build(\.xml|\.properties[^/]*)?
@@ -67,7 +69,8 @@ def is_ancillary(path: str) -> bool:
     if _SOURCE_FOLDER.search(path):
         return False
     is_document = language_of(path) is PLAIN and _DOCUMENT.search(path) and not _TEMPLATE.search(path)
-    return bool(is_document or _TEST_FOLDER.search(path) or _TOP_FOLDER.match(path) or _TEST_FILE.search(path))
+    is_test = _TEST_FOLDER.search(path) or _TEST_FILE.search(path)
+    return bool(is_document or is_test or _TOP_FOLDER.match(path) or _NOTE.search(path))
 
 
 def is_ambiguous(path: str) -> bool:
