@@ -148,9 +148,16 @@ def test_collecting(demo):
     write_files(
         "advisories", {"gap.csv": f"id,link\nCVE-2099-0004,https://github.com/example/other/commit/{'a' * 40}\n"}
     )
-    stand_ins = demo | {"https://github.com/curl/curl=~/src/curl": demo[EXPAT], "CVE-2024-45490": OVERFLOW}
+    commit = show(OVERFLOW).plan[0].commit
+    link = f"{URL}/commit/{commit}"
+    write_files("debian/patches", {"CVE-2099-0005.patch": f"Origin: upstream, {link}\n"})
+    write_files("security-tracker", {"data/CVE/list": f"CVE-2099-0006 (An overflow)\n\tNOTE: Fixed by: {link}\n"})
+    curl = "https://github.com/curl/curl"
+    upstreams = dict.fromkeys([f"{curl}=~/src/curl", curl, "https://gitlab.com/libtiff/libtiff"], demo[EXPAT])
+    stand_ins = demo | upstreams | {"CVE-2024-45490": OVERFLOW}
     results = follow_page("collecting.md", stand_ins, but=["collect osv"])  # a feed needs the network
     assert {result.exit_code for result in results} == {0}
+    assert [show(name).plan[0].commit for name in ("CVE-2099-0005", "CVE-2099-0006")] == [commit, commit]
 
 
 def test_relations(demo):
