@@ -11,7 +11,7 @@ import upfix
 
 TOP = Path(upfix.__file__).parent
 FACES = {"cli", "web", "report", "__main__", "__init__"}
-STAGES = {"collect", "relate", "scan", "port", "repair", "dataset", "learn"}
+STAGES = {"collect", "relate", "identify", "scan", "port", "repair", "dataset", "learn"}
 GROUND = {"model", "results", "history", "releases", "errors"}
 
 

@@ -14,9 +14,9 @@ import zstandard
 from library import BUGGY, FIXED, Upstream, edit
 from support import Repo, upfix, upfix_json, write_files
 
+from upfix import packed
 from upfix.api.collect import collect
 from upfix.api.scan import scan
-from upfix.scan import packed
 from upfix.store.database import open_store
 
 URL = "https://git.example.org/acme/libframes"

@@ -5,6 +5,9 @@ import re
 
 from upfix.code.languages import PLAIN, language_of
 
+NOT_THE_TREE = frozenset((".git", ".hg", ".svn", ".pc"))
+"""The folders of version control and quilt."""
+
 _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|unit_?tests?|test[-_]?suites?|test[-_]?data|__tests__|fuzz(ers?|ing)?|(?-i:\w+Tests?))/",
     re.IGNORECASE,

@@ -1,6 +1,5 @@
 """The packages that a repository publishes, by its own manifests."""
 
-import posixpath
 import re
 from os import fsdecode
 from weakref import WeakKeyDictionary
@@ -8,23 +7,9 @@ from weakref import WeakKeyDictionary
 from upfix.code.paths import in_ancillary_folder, is_third_party
 from upfix.errors import GitError
 from upfix.git.repository import Repository
+from upfix.manifests import ecosystem_of, package_name
 from upfix.releases import Package
 
-_JSON_NAME = r'(?m)(?:\A\W*\{\s*|^(?:\t| {2}| {4}))"name"\s*:\s*"([^"]+)"'
-_SECTION_NAME = r"""(?ms)^\[(?:project|tool\.poetry|metadata|package)\]\s*$(?:(?!^\[).)*?^name\s*=\s*["']?([\w.-]+)"""
-_MANIFESTS = {
-    "package.json": ("npm", _JSON_NAME),
-    "composer.json": ("Packagist", _JSON_NAME),
-    "pyproject.toml": ("PyPI", _SECTION_NAME),
-    "setup.cfg": ("PyPI", _SECTION_NAME),
-    "setup.py": ("PyPI", r"""(?i)\bname\s*=\s*["']([\w.-]+)["']"""),
-    "Cargo.toml": ("crates.io", _SECTION_NAME),
-    "go.mod": ("Go", r'(?m)^module\s+"?([^\s"]+)'),
-    ".gemspec": ("RubyGems", r"""\.name\s*=\s*["']([\w.-]+)"""),
-    ".nuspec": ("NuGet", r"<id>([\w.-]+)</id>"),
-    "pom.xml": ("Maven", r"(?s)\A(?:.*?</parent>)?.*?<artifactId>([\w.-]+)</artifactId>"),
-}
-"""By a file's name or suffix: its ecosystem, and where it gives the package's name."""
 _PRIVATE = re.compile(r'"private"\s*:\s*true')
 _MOST_FOLDERS = 2
 """The packages of a repository with many lie at `packages/NAME`. Deeper ones are mostly fixtures."""
@@ -45,11 +30,8 @@ def _read(repository: Repository) -> tuple[Package, ...]:
     at_top: dict[str, str] = {}
     packages = set()
     for path, blob in manifests.items():
-        ecosystem, pattern = _MANIFESTS[_kind(path)]
         text = (repository.blob(blob) or b"").decode(errors="replace")
-        name = found[1] if (found := re.search(pattern, text)) else ""
-        if name and ecosystem == "Maven":
-            name = _maven_name(text, name)
+        ecosystem, name = ecosystem_of(path), package_name(path, text)
         if "/" not in path:
             at_top[ecosystem] = at_top.get(ecosystem) or name
         if name and not ("/" in path and _PRIVATE.search(text)):
@@ -67,7 +49,7 @@ def _manifests(repository: Repository) -> dict[str, str]:
     for folder, tree in pending:
         for entry in tree:
             path = folder + fsdecode(entry.raw_name or b"")
-            if entry.type_str == "blob" and _kind(path) in _MANIFESTS:
+            if entry.type_str == "blob" and ecosystem_of(path):
                 found[path] = str(entry.id)
             elif entry.type_str == "tree" and path.count("/") < _MOST_FOLDERS and _is_own(f"{path}/"):
                 pending.append((f"{path}/", tree[entry.name or ""].peel(type(tree))))
@@ -76,16 +58,5 @@ def _manifests(repository: Repository) -> dict[str, str]:
     return found
 
 
-def _maven_name(pom: str, artifact: str) -> str:
-    """The group is the last that is given up to the artifact: its own, or its parent's."""
-    groups = re.findall(r"<groupId>([\w.-]+)</groupId>", pom.partition(f"<artifactId>{artifact}<")[0])
-    return f"{groups[-1]}:{artifact}" if groups else artifact
-
-
 def _is_own(folder: str) -> bool:
     return not in_ancillary_folder(folder) and not is_third_party(folder)
-
-
-def _kind(path: str) -> str:
-    name = posixpath.basename(path)
-    return name if name in _MANIFESTS else posixpath.splitext(name)[1]

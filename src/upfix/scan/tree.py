@@ -9,13 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from upfix.code.languages import PLAIN, is_binary, language_of
-from upfix.code.paths import in_ancillary_folder
+from upfix.code.paths import NOT_THE_TREE, in_ancillary_folder
+from upfix.packed import HEAD, LARGEST_FILE, archive_kind, has_archive_suffix
 from upfix.results import FileEdit, Unread
-from upfix.scan.packed import HEAD, LARGEST_FILE, archive_kind, has_archive_suffix
 
 COMPILED = (".class", ".pyc")
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_NOT_THE_TREE = frozenset((".git", ".hg", ".svn", ".pc"))
 _HAS_NUL = "has NUL bytes, as UTF-16 text does, which upfix does not read"
 
 
@@ -61,7 +60,7 @@ class Tree:
     def is_inside(self, path: str) -> bool:
         """Does the path stay in the tree, by way of no link, and out of version control's folders?"""
         parts = path.split("/")
-        if not _NOT_THE_TREE.union(("", ".", "..")).isdisjoint(part.lower() for part in parts):
+        if not NOT_THE_TREE.union(("", ".", "..")).isdisjoint(part.lower() for part in parts):
             return False
         return os.path.realpath(self.top / path) == os.path.join(os.path.realpath(self.top), *parts)  # noqa: PTH118
 
@@ -69,7 +68,7 @@ class Tree:
         return not path or (self.is_inside(path) and (self.top / path).is_dir())
 
     def has_files(self, folder: str) -> bool:
-        return any(entry.name not in _NOT_THE_TREE for entry in (self.top / folder).glob("*"))
+        return any(entry.name not in NOT_THE_TREE for entry in (self.top / folder).glob("*"))
 
     def texts(self) -> Iterator[tuple[str, bytes]]:
         """Each text file on disk. This fills `set_aside`, and `unread` with what should be read and cannot."""
@@ -86,7 +85,7 @@ class Tree:
                 if entry.is_symlink():
                     self._check_link(path)
                 elif entry.is_dir():
-                    if entry.name not in _NOT_THE_TREE:
+                    if entry.name not in NOT_THE_TREE:
                         folders.append(path + "/")
                 elif entry.is_file() and (content := self._text(entry, path)):
                     yield path, content

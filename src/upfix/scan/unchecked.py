@@ -17,19 +17,19 @@ from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.code.paths import in_ancillary_folder
 from upfix.git.trees import pinned_commit
 from upfix.git.urls import public_name
+from upfix.manifests import submodules
 from upfix.model import Progress
+from upfix.packed import LARGEST_FILE, Member, Unpacker, has_archive_suffix
 from upfix.results import Unread
 from upfix.scan.archive import Archive
 from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
 from upfix.scan.index import FEW, HALF, MOST, PART, SEVERAL, TreeIndex, Wanted, minified_lines, shared_tail
-from upfix.scan.packed import LARGEST_FILE, Member, Unpacker, has_archive_suffix
 from upfix.scan.tree import COMPILED, LFS_POINTER, Tree, has_cr_line_ends
 
 _SURE_PHRASES = 60
 """So many in common show a part of a large script, as a bundler leaves it. Unrelated libraries share fewer."""
 _BANNER = 300
 """A minified library gives its name within so many bytes."""
-_SUBMODULE_SETTING = re.compile(r'^[ \t]*(path|url)[ \t]*=[ \t]*"?(.*?)"?\s*$', re.MULTILINE)
 
 
 class Unchecked:
@@ -70,11 +70,9 @@ class Unchecked:
     def _absent_submodules(self) -> Iterator[tuple[str, str]]:
         """The path and URL of each."""
         for listing in self._index.by_name.get(".gitmodules", ()):
-            for section in os.fsdecode(self._tree.read(listing) or b"").split("[submodule"):
-                settings = dict(_SUBMODULE_SETTING.findall(section))
-                path = posixpath.normpath(posixpath.join(posixpath.dirname(listing), settings.get("path", "..")))
-                if "path" in settings and self._tree.is_inside(path) and not self._tree.has_files(path):
-                    yield path, settings.get("url", "")
+            for path, url in submodules(listing, os.fsdecode(self._tree.read(listing) or b"")):
+                if self._tree.is_inside(path) and not self._tree.has_files(path):
+                    yield path, url
 
     def _texts(self, progress: Progress) -> Iterator[TreeFile]:
         """The text to compare, of all that was set aside. What has none is decided on the way."""

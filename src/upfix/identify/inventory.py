@@ -1,0 +1,216 @@
+"""Joins all the evidence in a tree into its list of copies."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from upfix.code.paths import in_ancillary_folder
+from upfix.git.urls import FORGES
+from upfix.identify.catalogue import LONGEST_NAME, Catalogue, file_key, name_key, release_in_name
+from upfix.identify.claims import Claim, upstream_of
+from upfix.identify.declared import UNPLACED, declared_claims, reader_of
+from upfix.identify.files import LONGEST_PATH, Files, in_vendor_folder, is_vendor_folder, is_within, upward
+from upfix.identify.recognised import (
+    SCRIPTS,
+    VERSION_MODULES,
+    banner_claims,
+    defining_claims,
+    folder_claim,
+    python_release,
+)
+
+ByCopy = defaultdict[tuple[str, str], list[Claim]]
+"""By root and upstream, which is empty where it is not known."""
+
+_LICENCE = re.compile(r"(?i)(licen[cs]e|copying)(\.(txt|md|rst))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    path: str
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class IdentifiedCopy:
+    root: str
+    """A folder or file, which may be inside an archive. `.` is the tree itself."""
+    name: str | None
+    upstream: str | None
+    release: str | None
+    evidence: tuple[Clue, ...]
+    packages: tuple[str, ...] = ()
+    cpe: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Inventory:
+    tree: Path
+    copies: tuple[IdentifiedCopy, ...]
+    notices: tuple[str, ...]
+    """What could not be read or placed. Each starts with a path."""
+
+
+def take_inventory(tree: Path, catalogue: Catalogue) -> Inventory:
+    def may_be_read(path: str) -> bool:
+        name = posixpath.basename(path)
+        is_known = name in VERSION_MODULES or file_key(name) in catalogue.definitions
+        return is_known or name.endswith(SCRIPTS) or reader_of(name) is not None
+
+    files = Files(tree, may_be_read)
+    vendored = dict(_vendored_looking(files))
+    recognised = [*defining_claims(files, catalogue), *banner_claims(files, catalogue)]
+    places = {*vendored, *(claim.root for claim in recognised)}
+    declared = _placed(declared_claims(files), places, files, catalogue)
+    by_copy = _grouped(recognised, declared, catalogue)
+    _name_by_folder(by_copy, vendored, files, catalogue)
+    _fold_parts(by_copy)
+    _keep_unknown(by_copy, vendored)
+    copies = (_copy(*key, claims, files, catalogue) for key, claims in sorted(by_copy.items()))
+    return Inventory(tree, tuple(copies), tuple(sorted(set(files.notices))))
+
+
+def _grouped(recognised: list[Claim], declared: Iterable[Claim], catalogue: Catalogue) -> ByCopy:
+    """A declared fork of what the code shows is counted as that project."""
+    by_copy: ByCopy = defaultdict(list)
+    in_code = {(claim.root, claim.project) for claim in recognised}
+    # The code's own word on its release comes first, since a note is often forgotten in an update.
+    for claim in (*recognised, *declared):
+        name, upstream = upstream_of(claim, catalogue)
+        if forked := [project for project in catalogue.named(name) if (claim.root, project) in in_code]:
+            name, upstream = upstream_of(replace(claim, project=claim.project or forked[0]), catalogue)
+        by_copy[claim.root, upstream].append(replace(claim, name=name))
+    return by_copy
+
+
+def _name_by_folder(by_copy: ByCopy, vendored: dict[str, str], files: Files, catalogue: Catalogue) -> None:
+    """The weakest evidence, so it is used only where there is no other."""
+    claimed = {root for root, _ in by_copy}
+    accounted_for = {(folder, upstream) for root, upstream in by_copy for folder in upward(root)}
+    for root in filter(in_vendor_folder, vendored.keys() - claimed):
+        if by_name := folder_claim(root, files, catalogue):
+            name, upstream = upstream_of(by_name, catalogue)
+            if (root, upstream) not in accounted_for:
+                by_copy[root, upstream].append(replace(by_name, name=name))
+
+
+def _vendored_looking(files: Files) -> Iterator[tuple[str, str]]:
+    """Each folder or file that looks like a copy, and why."""
+    for folder in files.code:
+        parent, _, name = folder.rpartition("/")
+        if _holds_copies(parent) and not _holds_copies(folder):
+            yield folder, "is in a folder for others' code"
+        elif name and any(map(_LICENCE.fullmatch, names := files.by_folder.get(folder, ()))):
+            is_own_package = any(map(reader_of, names)) or in_ancillary_folder(f"{folder}/")
+            if not is_own_package and not _holds_copies(folder):
+                yield folder, "has a licence of its own"
+    for folder, names in files.by_folder.items():
+        if is_vendor_folder(folder):
+            modules = (name for name in names if name.endswith((".py", *SCRIPTS)) and not name.startswith("_"))
+            yield from ((f"{folder}/{name}", "is in a folder for others' code") for name in modules)
+
+
+def _holds_copies(folder: str) -> bool:
+    """Is it a vendor folder, or a level of one: npm's `@scope`, or Go's `HOST` and `HOST/OWNER`?"""
+    *_, grandparent, parent, name = f"//{folder}".split("/")
+    if is_vendor_folder(name):
+        return True
+    if is_vendor_folder(parent):
+        return name.startswith("@") or name.endswith((".com", ".org", ".io", ".in"))
+    return (parent in FORGES or name == "x") and is_vendor_folder(grandparent)
+
+
+def _placed(claims: Iterable[Claim], places: set[str], files: Files, catalogue: Catalogue) -> Iterator[Claim]:
+    """Each at its root. A list may name what is only used, so a package counts only where its code is found."""
+    by_name = defaultdict(list)
+    for place in sorted(places):
+        by_name[name_key(posixpath.basename(place))].append(place)
+    unplaced: Counter[str] = Counter()
+    for claim in claims:
+        if claim.root == UNPLACED:
+            roots = _roots(claim, by_name, files, catalogue)
+        elif len(claim.root) > LONGEST_PATH:
+            roots = []
+        elif posixpath.basename(claim.path) == ".gitmodules":  # it counts although it is not checked out
+            roots = [] if claim.root.partition("/")[0] in ("", ".", "..") else [claim.root]
+        else:
+            root = "" if claim.root == "." else claim.root
+            roots = [root] if is_within(claim.path, root) or files.has_code(root) else []
+        yield from (replace(claim, root=root) for root in roots)
+        unplaced[claim.path] += not roots
+    for path, number in (+unplaced).items():
+        files.note(path, f"no code was found in the tree for {number:,} of its entries")
+
+
+def _roots(claim: Claim, by_name: dict[str, list[str]], files: Files, catalogue: Catalogue) -> list[str]:
+    folder = posixpath.dirname(claim.path)
+    is_installed = folder.endswith((".dist-info", ".egg-info"))
+    near = posixpath.dirname(folder) if is_installed else folder
+    project = catalogue.projects.get(upstream_of(claim, catalogue)[0])
+    names = [claim.name, *(project.names if project else ())]
+    if claim.ecosystem == "PyPI":
+        names += [re.sub(r"[-.]", "_", claim.name.lower()), claim.name.replace(".", "/")]
+    beside = (posixpath.join(near, name + suffix) for name in names if name for suffix in ("", ".py"))
+    if root := next(filter(files.has_code, beside), ""):
+        return [root]
+    if is_installed:
+        return [folder]
+    places = (place for name in names for place in by_name.get(name_key(name), ()))
+    roots = [place for place in dict.fromkeys(places) if is_within(place, near)]
+    describes_folder = posixpath.basename(claim.path) == "cgmanifest.json" and folder and folder in files.code
+    return roots or ([folder] if describes_folder else [])
+
+
+def _fold_parts(by_copy: ByCopy) -> None:
+    """What lies within a copy of the same upstream is a part of it, unless it is vendored there."""
+    for root, upstream in sorted(by_copy, reverse=True):
+        for holder in list(upward(root))[1:] if upstream else ():
+            if (holder, upstream) in by_copy:
+                if not _is_second_copy(by_copy[root, upstream], by_copy[holder, upstream]):
+                    by_copy[holder, upstream] += by_copy.pop((root, upstream))
+                break
+            if is_vendor_folder(holder):
+                break
+
+
+def _is_second_copy(inner: list[Claim], outer: list[Claim]) -> bool:
+    """Does the code of both define the project's own name, with different releases?"""
+    releases = [{claim.release for claim in claims if claim.project and claim.release} for claims in (inner, outer)]
+    return all(releases) and releases[0].isdisjoint(releases[1])
+
+
+def _keep_unknown(by_copy: ByCopy, vendored: dict[str, str]) -> None:
+    """Leave a copy with no upstream only where it looks vendored, and nothing else accounts for it."""
+    named = {root for root, upstream in by_copy if upstream}
+    for root, upstream in list(by_copy):
+        is_listed = any(not is_within(claim.path, root) for claim in by_copy[root, upstream])
+        if not upstream and (root in named or not (root in vendored or is_listed)):
+            del by_copy[root, upstream]
+    holders = {folder for root, _ in by_copy for folder in list(upward(root))[1:]}
+    for root, reason in vendored.items():
+        is_part = not _holds_copies(posixpath.dirname(root)) and any(
+            folder in named or folder in vendored for folder in list(upward(root))[1:-1]
+        )
+        if root not in named and root not in holders and not is_part:
+            by_copy[root, ""].append(Claim(root, root, reason))
+
+
+def _copy(root: str, upstream: str, claims: list[Claim], files: Files, catalogue: Catalogue) -> IdentifiedCopy:
+    name = next((claim.name for claim in claims if claim.name), "")
+    project = catalogue.projects[name] if upstream in catalogue.by_url else None
+    release = next((claim.release for claim in claims if claim.release), "")
+    if not release and (project is None or project.language == "Python"):
+        release = python_release(root, files)
+    release = release or release_in_name(posixpath.basename(root))
+    return IdentifiedCopy(
+        root or ".",
+        name[:LONGEST_NAME] or None,
+        upstream or None,
+        release[:LONGEST_NAME] or None,
+        tuple(dict.fromkeys(Clue(claim.path, claim.note) for claim in claims)),
+        project.packages if project else (),
+        (project.cpe or None) if project else None,
+    )
