@@ -94,6 +94,14 @@ def test_the_maintainers_first_commands_and_transcript(demo):
     assert [result.exit_code for result in follow(indented("maintainers.md")[0], demo)] == [1, 1, 0]
 
 
+def test_the_maintainers_transcript_of_identify():
+    zlib = {"deps/zlib/zlib.h": '#define ZLIB_VERSION "1.2.11"\n', "deps/zlib/inflate.c": ""}
+    write_files("app", zlib | {"vendor/frames/frames.c": ""})
+    command, _, printed = block_with("$ upfix identify").partition("\n")
+    (result,) = follow(command, {})
+    assert result.output.split() == printed.split()
+
+
 @needs("make")
 @needs("gcc")
 def test_the_maintainers_check(demo):

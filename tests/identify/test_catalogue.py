@@ -4,11 +4,12 @@ import re
 from collections import Counter
 
 import pytest
+from manual import fenced
 from support import upfix, upfix_json, write_files
 
 from upfix.advisories.packages import package_key
 from upfix.git.urls import is_public_name, refusal, upstream_name
-from upfix.identify.catalogue import Catalogue
+from upfix.identify.catalogue import Catalogue, Project
 
 PROJECTS = Catalogue().projects
 
@@ -57,6 +58,13 @@ def test_a_user_adds_a_project_and_replaces_another(tmp_path):
         ("tlv.h", "https://git.example.org/tlv", "1.4"),
         ("zlib.h", "https://git.example.org/zlib", "1.3"),
     ]
+
+
+def test_the_references_example_is_valid_and_has_every_key(tmp_path):
+    (text,) = fenced("reference.md", "toml")
+    write_files(tmp_path, {"own.toml": text})
+    assert Catalogue([tmp_path / "own.toml"]).named("libtlv-1.0") == ["tinytlv"]
+    assert set(re.findall(r"(?m)^\w+", text)) == set(Project.__struct_fields__)
 
 
 @pytest.mark.parametrize(

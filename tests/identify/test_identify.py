@@ -76,6 +76,12 @@ def test_a_folder_declares_its_upstream(tmp_path, name, saved):
     assert listed(tmp_path, CODE | {f"lib/frames/{name}": saved(IN_THE_FOLDER[name])}) == [("lib/frames", URL, "1.2")]
 
 
+def test_a_pom_is_named_by_its_own_artifact_wherever_its_parent_comes(tmp_path):
+    others = "<parent><groupId>org.top</groupId></parent><dependency><artifactId>junit</artifactId></dependency>"
+    write_files(tmp_path, {"pom.xml": POM.replace("</project>", f"{others}</project>")})
+    assert [copy.name for copy in identify(tmp_path).copies] == ["org.frames:frames"]
+
+
 COMPONENT = {"name": "frames", "version": "1.2", "externalReferences": [{"type": "vcs", "url": URL}]}
 SPDX_PACKAGE = {"name": "frames", "versionInfo": "1.2", "downloadLocation": f"git+{URL}.git@v1.2"}
 LISTS = {
@@ -209,6 +215,12 @@ def test_a_folder_that_looks_vendored_is_listed_with_no_upstream(tmp_path):
         ("lib/own", None, None),
         ("third_party/zlib", None, None),
     ]
+
+
+def test_parts_of_a_copy_and_the_trees_own_package_are_not_listed_as_unknown(tmp_path):
+    files = {".gitmodules": f"[submodule]\npath = vendor\nurl = {URL}\n", "vendor/util/a.c": "", "app/a.py": ""}
+    files["app.egg-info/PKG-INFO"] = "Metadata-Version: 2.1\nName: app\n"
+    assert listed(tmp_path, files) == [("vendor", URL, None)]
 
 
 def test_a_python_package_among_others_code_is_known_by_its_name(tmp_path):

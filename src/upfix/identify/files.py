@@ -19,7 +19,7 @@ LONGEST_PATH = 4096
 _MOST_KEPT = 128 << 20
 """Bytes from all archives together, since a member cannot be read again without unpacking those before it."""
 _MORE_VENDOR_FOLDERS = re.compile(
-    r"_?vendors|bundled|[a-z]?extern|ext(ernal)?[-_]?libs?|subprojects|submodules|(site|dist)-packages|bower_components"
+    r"_?vendors|bundled|[a-z]?extern|ext(ernal)?[-_]?libs?|subprojects|(site|dist)-packages|bower_components"
 )
 _NOT_CODE = ("Text", "Settings", "Shell")
 

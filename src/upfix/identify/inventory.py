@@ -186,14 +186,17 @@ def _keep_unknown(by_copy: ByCopy, vendored: dict[str, str]) -> None:
     """Leave a copy with no upstream only where it looks vendored, and nothing else accounts for it."""
     named = {root for root, upstream in by_copy if upstream}
     for root, upstream in list(by_copy):
-        is_listed = any(not is_within(claim.path, root) for claim in by_copy[root, upstream])
+        lists = (claim.path for claim in by_copy[root, upstream] if not is_within(claim.path, root))
+        is_listed = any(".egg-info/" not in path for path in lists)  # that one describes the tree's own package
         if not upstream and (root in named or not (root in vendored or is_listed)):
             del by_copy[root, upstream]
     holders = {folder for root, _ in by_copy for folder in list(upward(root))[1:]}
     for root, reason in vendored.items():
-        is_part = not _holds_copies(posixpath.dirname(root)) and any(
-            folder in named or folder in vendored for folder in list(upward(root))[1:-1]
-        )
+        parent = posixpath.dirname(root)
+        if _holds_copies(parent):
+            is_part = parent in named
+        else:
+            is_part = any(folder in named or folder in vendored for folder in upward(parent) if folder)
         if root not in named and root not in holders and not is_part:
             by_copy[root, ""].append(Claim(root, root, reason))
 
