@@ -245,3 +245,19 @@ def test_a_rust_attribute_stays_with_its_function(tmp_path):
     new, own = "\n#[cfg(test)]\nfn queue(pkt: &Pkt) {\n    pkt.queue();\n}\n", "\n#[cfg(unix)]"
     upstream = Upstream(tmp_path, first + last, first + new + last, path="load.rs")
     assert upstream.ported(first + own + last) == first + new + own + last
+
+
+def test_a_rust_block_after_a_where_clause_is_no_list(tmp_path):
+    def block(*functions):
+        return "impl<T> Conn<T>\nwhere\n    T: Read,\n{\n" + "\n".join(functions) + "}\n"
+
+    load, ready = source("rs", "pkt.copy(len);"), "fn ready(&self) -> bool {\n    self.open && self.idle()\n}\n"
+    new, own = "fn queue(&self) {\n    self.io.queue();\n}\n", ready.replace("idle", "waits")
+    upstream = Upstream(tmp_path, block(load, ready), block(load, new, ready), path="load.rs")
+    assert upstream.ported(block(load, own)) == block(load, new, own)
+
+
+def test_a_new_functions_own_variables_keep_their_names(tmp_path):
+    old, own = source("c", COPY), source("c", COPY).replace("len", "size")
+    new = "\nint half(struct pkt *pkt)\n{\n    int len = pkt_size(pkt);\n    return len / 2;\n}\n"
+    assert Upstream(tmp_path, old, old + new, path="load.c").ported(own) == own + new

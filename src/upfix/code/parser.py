@@ -7,7 +7,7 @@ Code that makes no sense still gives statements, only flatter ones, about which 
 import re
 from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from upfix.code.blocks import DIRECTIVE
 from upfix.code.lang.base import words
@@ -174,8 +174,8 @@ class _Parser:
         end = condition_end or self._end(at)
         following = b"".join(texts[end : end + 1])
         is_group = following == b"(" and end == at + 1 and texts[at] in self.language.group_words
-        has_block = following == INDENT or is_group or (following == b"{" and texts[end - 1] not in (b";", b","))
-        has_block |= bool(condition_end) and following == b":"
+        has_block = following == INDENT or is_group or (following == b"{" and not self._follows_separator(end))
+        has_block |= bool(condition_end) and following == b":" and b"endif" in self.language.keywords
         is_head = has_block or bool(condition_end and texts[end - 1] != b";")
         statement = self._add(at, end, self._head_kind(at, end) if is_head else self._simple_kind(at), parent)
         in_same_expression = at not in self.first_in_line and texts[at - 1] not in (b";", NEWLINE, DEDENT)
@@ -275,8 +275,20 @@ class _Parser:
         is_macro = self.texts[start].isupper() and self.texts[start + 1] == b"(" and previous == b")"
         return is_macro and token[:1].isalpha() and self.texts[at + 1 : at + 2] != [b"("]
 
+    def _follows_separator(self, brace: int) -> bool:
+        return self.texts[brace - 1] in (b";", b",") and not self._follows_where_clause(brace)
+
+    def _follows_where_clause(self, brace: int) -> bool:
+        """In Rust, one may end in a comma."""
+        if b"where" not in self.language.keywords or self.texts[brace - 1] != b",":
+            return False
+        head = takewhile(lambda at: self.texts[at] not in (b";", b"{", b"}"), reversed(range(brace)))
+        return any(self.texts[at] == b"where" for at in head)
+
     def _is_literal(self, brace: int) -> bool:
         previous = self.texts[brace - 1] if brace else b""
+        if self._follows_where_clause(brace):
+            return False
         if self.texts[brace] != b"{" or (self.statements and self.statements[-1].end == brace and previous == b":"):
             return False
         typed = (self.language.is_name(previous) or previous in (b"]", b"}")) and not self.tokens.gap(brace)

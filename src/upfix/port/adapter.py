@@ -10,6 +10,8 @@ from upfix.results import Rung
 from upfix.scan.hunks import diff_text
 
 _LINES_AROUND = 40
+_LONGEST_MESSAGE = 2000
+"""Characters of a commit message that the model is shown. What follows is mostly logs."""
 _INSTRUCTIONS = """You backport one hunk of an upstream security patch to an older or forked version of the code.
 Reply with `old`, a few whole lines copied exactly from the given code that occur in it only once, and `new`, those
 lines with the hunk's change made. Keep the code's own names, style and indentation, and change nothing else. If the
@@ -34,9 +36,8 @@ def _adapt(draft: Draft, stuck: Stuck, client: Client) -> bool:
     growth = abs(len(source.source) - len(facts.part.unit.source))  # from the hunks that did fit
     window = source.lines_around(max(start - growth, 0), end + growth, _LINES_AROUND)[1]
     code = window.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
-    question = (
-        f"Commit message:\n{draft.patch.message[:2000]}\n\nHunk:\n{diff_text(hunk)}\n\nCode, from {path}:\n{code}"
-    )
+    message = draft.patch.message[:_LONGEST_MESSAGE]
+    question = f"Commit message:\n{message}\n\nHunk:\n{diff_text(hunk)}\n\nCode, from {path}:\n{code}"
     try:
         reply = client.ask(_INSTRUCTIONS, question, Adaptation, check=partial(_faults, code), max_tokens=4000)
     except BadReplyError:

@@ -6,6 +6,7 @@ from upfix.code.body import Body
 from upfix.code.brackets import depths, outside_brackets
 from upfix.code.flow import (
     always_precedes,
+    children,
     is_message,
     is_release,
     reaches_into,
@@ -25,9 +26,8 @@ _LOOP_EXITS = (b"break", b"continue", b"next")
 def new_exit_leaves_the_same_block(file: EditedFile) -> Iterator[str]:
     """The tree may have a loop or a `switch` that upstream does not, or lack one."""
     for part, leaving, theirs, their_exit in _new_statements(file, Kind.EXIT):
-        if leaving.words[0] in _LOOP_EXITS and len(_blocks_left(part, leaving)) != len(
-            _blocks_left(theirs, their_exit)
-        ):
+        depth, their_depth = len(_blocks_left(part, leaving)), len(_blocks_left(theirs, their_exit))
+        if leaving.words[0] in _LOOP_EXITS and depth != their_depth:
             place = file.place(part, leaving)
             yield f"the new {part.body.quote(leaving)} would leave another block than upstream's, in {place}"
 
@@ -54,9 +54,7 @@ def new_exit_lets_the_loop_advance(file: EditedFile) -> Iterator[str]:
         if leaving.words[0] != b"continue" or not loops or written(loops[0].words, body.language):
             continue
         tested = variables(loops[0].words, body.language)
-        steps = [
-            found for found in body.code if found.parent is loops[0] and written(found.words, body.language) & tested
-        ]
+        steps = [found for found in children(body, loops[0]) if written(found.words, body.language) & tested]
         if steps and steps[0].index > leaving.index and steps[0] in _own_statements(part, theirs):
             yield f"the new {body.quote(leaving)} skips {body.quote(steps[0])}, in {file.place(part, steps[0])}"
 

@@ -163,10 +163,11 @@ def _is_idle(hunk: Hunk, merged: Unit, *, ported: bool) -> bool:
     before, after = hunk.function.units
     old, new = ([word for statement in side for word in statement.words] for side in (hunk.old, hunk.new))
     brought = [name for name in _declared(hunk, after) if not before.has(name) and after.count(name) > new.count(name)]
-    if brought and all(merged.count(name) <= ported * new.count(name) for name in brought):
+    if brought and all(merged.count(name) <= (new.count(name) if ported else 0) for name in brought):
         return True
     dropped = [name for name in _declared(hunk, before) if not after.has(name) and before.count(name) > old.count(name)]
-    return any(merged.count(name) > (not ported) * old.count(name) for name in dropped) or not (ported or new)
+    is_still_used = any(merged.count(name) > (0 if ported else old.count(name)) for name in dropped)
+    return is_still_used or not (ported or new)
 
 
 def _declared(hunk: Hunk, unit: Unit) -> set[bytes]:

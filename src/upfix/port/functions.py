@@ -21,6 +21,8 @@ from upfix.port.uses import Use
 
 _FUNCTIONS_CONSULTED = 4
 """For how the tree spells a name that the patched function has not used before."""
+_LEFT_AFTER_RENAME = 0.5
+"""A tree that has renamed something may keep up to this share of the old name's uses, in comments and macros."""
 
 Targets = Mapping[Hunk, list[Part]]
 """The hunks to port, and the tree's functions that each is for. A new function is for none."""
@@ -105,9 +107,8 @@ class FileMerge:
         renames = self._renames(function, part, [row.new for row, hunk in rows.items() if hunk and row.new])
         is_whole = set(function.hunks) <= set(rows.values())
         texts = function.before.text, function.after.text, part.text
-        by_lines = (
-            merge_lines(*texts) if self.try_lines and is_whole and not self._is_respelled(rows, renames) else None
-        )
+        lines_may_do = self.try_lines and is_whole and not self._is_respelled(rows, renames)
+        by_lines = merge_lines(*texts) if lines_may_do else None
         has_functions = function.before.children or function.after.children or part.children
         if by_lines is not None and not has_functions and indented_alike(self.before.source, self.own.source):
             head, tail = shared_ends(part.text, by_lines)
@@ -153,8 +154,8 @@ class FileMerge:
         return self._is_scarce(old[-1]) and new[-1] not in theirs.body.vocabulary
 
     def _is_scarce(self, name: bytes) -> bool:
-        """A tree that has renamed something may keep the old name in a comment or a macro."""
-        return 2 * self.own.source.count(name) < self.before.source.count(name) or not self.own.has(name)
+        own, theirs = self.own.source.count(name), self.before.source.count(name)
+        return own < _LEFT_AFTER_RENAME * theirs or not self.own.has(name)
 
     def _shown_elsewhere(self, name: bytes, users: set[Part]) -> dict[Phrase, Phrase]:
         """A variable's other name holds for its own function alone, so it takes two functions that agree, or all."""

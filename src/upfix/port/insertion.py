@@ -34,9 +34,8 @@ class Inserter:
         """`added` follow one another in upstream's new code."""
         rows = self.diff.rows
         first, last = self.diff.row_of[added[0]].index, self.diff.row_of[added[-1]].index
-        preceding, following = ([row for row in side if row.old] for side in (rows[:first][::-1], rows[last + 1 :]))
-        left, right = (next((row for row in side if row.old in self.pairs), None) for side in (preceding, following))
-        has_left, has_right = preceding[:1] in ([left], []), following[:1] in ([right], [])
+        left, has_left = self._nearest_shared(rows[:first][::-1])
+        right, has_right = self._nearest_shared(rows[last + 1 :])
         points = self._points(added, left, right)
         if not points:
             raise ConflictError("cannot place the new code: the block that it belongs in was not found")
@@ -53,6 +52,12 @@ class Inserter:
         replaces = left is not None and left.new is None and has_left
         goes_first = replaces or (has_left and (not has_right or self._belongs_to_previous(added, left, right)))
         return points[0 if goes_first else -1]
+
+    def _nearest_shared(self, rows: Sequence[Row]) -> tuple[Row | None, bool]:
+        """The first of upstream's old statements that the tree has, and whether the tree lacks none before it."""
+        old = [row for row in rows if row.old]
+        shared = next((row for row in old if row.old in self.pairs), None)
+        return shared, not old or old[0] is shared
 
     def _points(self, added: Sequence[Statement], left: Row | None, right: Row | None) -> list[Point]:
         """Those between the nearest statements that the tree shares, in the block that either of them shows."""

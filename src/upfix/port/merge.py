@@ -53,7 +53,9 @@ class FunctionMerge:
             if row.any.kind is Kind.DIRECTIVE and row.any.continues and not (row.old and row.new):
                 opening = diff.row_of[row.any.continues]
                 if not (opening.old and opening.new):
-                    self._rows = self._rows | {row} if opening in self._rows else self._rows - {row}
+                    self._rows.discard(row)
+                    if opening in self._rows:
+                        self._rows.add(row)
         self._is_older_form = partial(was_upstreams, own)
         self._decided = Decisions()
 

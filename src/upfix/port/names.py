@@ -135,12 +135,12 @@ def fields_have_the_same_type(file: EditedFile) -> Iterator[str]:
     """A field may be a pointer upstream and a struct here, or the other way round."""
 
     def connectors(name: bytes, unit: Unit) -> set[bytes]:
-        around = (part.body.texts[at - 1 : at + 2] for part, at in unit.occurrences(name))
-        return {words[2] for words in around if len(words) == 3 and CONNECTORS.issuperset(words[::2])}
+        places = unit.occurrences(name)
+        return {part.body.texts[at + 1] for part, at in places if _is_inner_field(part.body.texts, at)}
 
     for _, part, statement, tokens in file.new_code if file.own.language.preprocessed else ():
         texts = part.body.texts
-        for at in (at for at in tokens if CONNECTORS.issuperset(texts[at - 1 : at + 2 : 2]) and at + 1 < len(texts)):
+        for at in (at for at in tokens if _is_inner_field(texts, at)):
             own, theirs = connectors(texts[at], file.own), connectors(texts[at], file.after)
             if len(own) == len(theirs) == 1 and texts[at + 1] not in own and file.own.language.fixed_arity:
                 yield f"the field {shown(texts[at])} has another type in this tree, in {file.place(part, statement)}"
@@ -157,6 +157,11 @@ def modules_are_listed(file: EditedFile) -> Iterator[str]:
         for module in sorted(merged - own):
             if not rules.is_listed(manifest, module):
                 yield f"the ported code imports {shown(module)}, whose module is not in this tree's {rules.manifest}"
+
+
+def _is_inner_field(texts: list[bytes], at: int) -> bool:
+    """As `b` is in `a->b.c`."""
+    return 0 < at < len(texts) - 1 and texts[at - 1] in CONNECTORS and texts[at + 1] in CONNECTORS
 
 
 def _is_other_parameter(theirs: Declaration, own: Declaration) -> bool:

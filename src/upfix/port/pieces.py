@@ -10,7 +10,7 @@ from upfix.code.imports import modules_of
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
 from upfix.code.resolve import Declaration
-from upfix.code.statements import Kind
+from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Unit, unit_of
 from upfix.history import blob_id
 from upfix.port.draft import Draft, shown
@@ -43,10 +43,7 @@ class Piece:
                 while opening.continues:
                     opening = opening.continues
                 inside = body.statements[opening.index : end.index + 1]
-                if all(
-                    found in named or (found.kind is Kind.DIRECTIVE and found.words[1][:2] in (b"if", b"el", b"en"))
-                    for found in inside
-                ):
+                if all(found in named or (found.kind is Kind.DIRECTIVE and _is_conditional(found)) for found in inside):
                     first, last = opening, end
             start, end_at = item.part.span(first, last)
             gap = body.gap(first.start)
@@ -119,3 +116,7 @@ def _pieces_in(files: dict[str, bytes | None], need: Need, home: str) -> list[Pi
 def _piece(need: Need, path: str, unit: Unit) -> Piece | None:
     found = need.declarations_in(unit)
     return Piece(path, unit, found) if found else None
+
+
+def _is_conditional(directive: Statement) -> bool:
+    return b"".join(directive.words).startswith((b"#if", b"#el", b"#endif"))

@@ -21,6 +21,9 @@ _OBEYED = re.compile(
     re.IGNORECASE,
 )
 
+_LONGEST_ID, _LONGEST_ROOT = 30, 60
+"""Characters of each in a patch's file name, which file systems limit."""
+
 
 def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]:
     """The files to add to `folder`, and its `series` with them at the end. Patches that it already lists stay."""
@@ -43,13 +46,17 @@ def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]
     edits = [edit for ported in patches for edit in ported.edits]
     require_fit((folder / name for name in listed), (file.after or b"" for file in added), edits)
     head = old_series or b""
+    if head and not head.endswith(b"\n"):
+        head += b"\n"
     names = "".join(f"{edit.path}\n" for edit in added).encode()
-    return [*added, FileEdit("series", old_series, head + b"\n" * (head[-1:] not in b"\n") + names)]
+    return [*added, FileEdit("series", old_series, head + names)]
 
 
 def _stem(ported: PortedPatch) -> str:
-    what = "upfix-repair" if ported.rung is Rung.REPAIR else f"{ported.root[-60:]} {ported.patch.commit[:10]}"
-    words = re.findall(r"\w+", f"{ported.ids[0][:30]} {what}", re.ASCII)
+    what = (
+        "upfix-repair" if ported.rung is Rung.REPAIR else f"{ported.root[-_LONGEST_ROOT:]} {ported.patch.commit[:10]}"
+    )
+    words = re.findall(r"\w+", f"{ported.ids[0][:_LONGEST_ID]} {what}", re.ASCII)
     return "-".join(words) + ".patch"
 
 

@@ -102,7 +102,8 @@ def accepted_arguments(unit: Unit, name: bytes) -> list[range]:
     accepted = []
     for item in declarations(unit, name) if unit.language.fixed_arity else ():
         parameters, body = item.parameters, item.part.body
-        is_alias = item.kind is Declared.MACRO and (parameters is None or body.gap(item.statement.start + 3))
+        after_name = item.statement.start + len(("#", "define", name))  # a space there starts the macro's value
+        is_alias = item.kind is Declared.MACRO and (parameters is None or body.gap(after_name))
         is_unspecified = (
             unit.language.preprocessed and parameters == [] and b"void" not in item.head[item.head.index(name) :]
         )

@@ -8,9 +8,9 @@ PHP = Language(
     comments=SLASH_COMMENTS + rb"|(?<!\S)\#(?!\[)[^\n]*+",
     keywords=COMMON_KEYWORDS
     | words(
-        """abstract and array as catch class const default die echo elseif exit extends final finally fn foreach
-        function global implements instanceof interface namespace new null or private protected public static throw
-        trait try use"""
+        """abstract and array as catch class const default die echo elseif endif exit extends final finally fn
+        foreach function global implements instanceof interface namespace new null or private protected public static
+        throw trait try use"""
     ),
     exits=words("return break continue throw exit die"),
     function_words=words("function"),
