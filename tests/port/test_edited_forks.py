@@ -70,6 +70,11 @@ def sides(change):
         ),
         (
             "php",
+            "if ($size) {\n[+    check($out);\n+]    $pkt->remove($out);\n}",
+            "if ($size):\n[+    check($out);\n+]    $pkt->remove($out);\nendif;",
+        ),
+        (
+            "php",
             "if ($size) {\n    $pkt->touch();\n} else {\n[+    check($out);\n+]    $pkt->remove($out);\n}",
             "if ($size):\n    $pkt->touch();\nelse:\n[+    check($out);\n+]    $pkt->remove($out);\nendif;",
         ),
@@ -252,7 +257,7 @@ def test_a_rust_block_after_a_where_clause_is_no_list(tmp_path):
         return "impl<T> Conn<T>\nwhere\n    T: Read,\n{\n" + "\n".join(functions) + "}\n"
 
     load, ready = source("rs", "pkt.copy(len);"), "fn ready(&self) -> bool {\n    self.open && self.idle()\n}\n"
-    new, own = "fn queue(&self) {\n    self.io.queue();\n}\n", ready.replace("idle", "waits")
+    new, own = "fn queue(&self) {\n    self.io.queue();\n}\n", "pub " + ready
     upstream = Upstream(tmp_path, block(load, ready), block(load, new, ready), path="load.rs")
     assert upstream.ported(block(load, own)) == block(load, new, own)
 
