@@ -157,11 +157,10 @@ def test_collecting(demo):
         "advisories", {"gap.csv": f"id,link\nCVE-2099-0004,https://github.com/example/other/commit/{'a' * 40}\n"}
     )
     commit = show(OVERFLOW).plan[0].commit
-    link = f"{URL}/commit/{commit}"
-    write_files("debian/patches", {"CVE-2099-0005.patch": f"Origin: upstream, {link}\n"})
-    write_files("security-tracker", {"data/CVE/list": f"CVE-2099-0006 (An overflow)\n\tNOTE: Fixed by: {link}\n"})
-    curl = "https://github.com/curl/curl"
-    upstreams = dict.fromkeys([f"{curl}=~/src/curl", curl, "https://gitlab.com/libtiff/libtiff"], demo[EXPAT])
+    curl, tiff = "https://github.com/curl/curl", "https://gitlab.com/libtiff/libtiff"
+    write_files("debian/patches", {"CVE-2099-0005.patch": f"Origin: upstream, {tiff}/-/commit/{commit}\n"})
+    write_files("security-tracker/data/CVE", {"list": f"CVE-2099-0006 (A flaw)\n\tNOTE: {curl}/commit/{commit}\n"})
+    upstreams = {f"{curl}=~/src/curl": demo[EXPAT], curl: f"{curl}=tinytlv", tiff: f"{tiff}=tinytlv"}
     stand_ins = demo | upstreams | {"CVE-2024-45490": OVERFLOW}
     results = follow_page("collecting.md", stand_ins, but=["collect osv"])  # a feed needs the network
     assert {result.exit_code for result in results} == {0}

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from xml.etree import ElementTree
 
 _JSON_NAME = r'(?m)(?:\A[^\w{]*+\{\s*+|^(?:\t| {2}| {4}))"name"\s*:\s*"([^"]+)"'
 _SECTION_NAME = (
@@ -18,9 +19,9 @@ _MANIFESTS = {
     "go.mod": ("Go", r'(?m)^module\s+"?([^\s"]+)'),
     ".gemspec": ("RubyGems", r"""\.name\s*=\s*["']([\w.-]+)"""),
     ".nuspec": ("NuGet", r"<id>([\w.-]+)</id>"),
-    "pom.xml": ("Maven", r"(?s)\A(?:(?>.*?</parent>))?.*?<artifactId>([\w.-]+)</artifactId>"),
+    "pom.xml": ("Maven", ""),
 }
-"""By a file's name or suffix: its ecosystem, and where it gives the package's name."""
+"""By a file's name or suffix: its ecosystem, and a pattern for where it gives the package's name."""
 _SUBMODULE_SETTING = re.compile(r"^[ \t]*+(path|url)[ \t]*+=(.*)", re.MULTILINE)
 
 
@@ -32,8 +33,17 @@ def ecosystem_of(path: str) -> str:
 def package_name(path: str, text: str) -> str:
     """Empty where the manifest computes it, or cannot be read."""
     ecosystem, pattern = _MANIFESTS[_kind(path)]
-    name = found[1] if (found := re.search(pattern, text)) else ""
-    return _maven_name(text, name) if name and ecosystem == "Maven" else name
+    if ecosystem != "Maven":
+        return found[1] if (found := re.search(pattern, text)) else ""
+    try:
+        return maven_name(ElementTree.fromstring(text))
+    except ElementTree.ParseError:
+        return ""
+
+
+def maven_name(pom: ElementTree.Element) -> str:
+    group = pom.findtext("{*}groupId") or pom.findtext("{*}parent/{*}groupId") or ""
+    return f"{group.strip()}:{pom.findtext('{*}artifactId', '').strip()}".strip(":")
 
 
 def submodules(listing: str, text: str) -> Iterator[tuple[str, str]]:
@@ -43,12 +53,6 @@ def submodules(listing: str, text: str) -> Iterator[tuple[str, str]]:
         if "path" in settings:
             path = posixpath.join(posixpath.dirname(listing), settings["path"])
             yield posixpath.normpath(path), settings.get("url", "")
-
-
-def _maven_name(pom: str, artifact: str) -> str:
-    """The group is the last that is given up to the artifact: its own, or its parent's."""
-    groups = re.findall(r"<groupId>([\w.-]+)</groupId>", pom.partition(f"<artifactId>{artifact}<")[0])
-    return f"{groups[-1]}:{artifact}" if groups else artifact
 
 
 def _kind(path: str) -> str:

@@ -15,7 +15,9 @@ from upfix.git.repository import Repository
 MANIFESTS = {
     "pyproject.toml": '[build-system]\nrequires = []\n\n[project]\nname = "Packet_Lib"\n',
     "go.mod": "module acme.dev/packet/v3\n",
-    "pom.xml": "<parent><groupId>dev.acme</groupId><artifactId>top</artifactId></parent><artifactId>pk</artifactId>",
+    "pom.xml": "<project><artifactId>pk</artifactId>"
+    "<parent><groupId>dev.acme</groupId><artifactId>top</artifactId></parent>"
+    "<dependencies><dependency><artifactId>junit</artifactId></dependency></dependencies></project>",
     "packages/cli/package.json": '{\n  "author": {\n      "name": "A"\n  },\n  "name": "@acme/cli"\n}',
     "packages/site/package.json": '{"name": "site", "private": true}',
     "vendor/left/package.json": '{"name": "left"}',

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from upfix.code.paths import in_ancillary_folder
 from upfix.identify.claims import Claim
 from upfix.identify.files import LARGEST_READ, Files, in_vendor_folder
-from upfix.manifests import ecosystem_of, package_name, submodules
+from upfix.manifests import ecosystem_of, maven_name, package_name, submodules
 
 Reader = Callable[[str, str], Iterable[Claim]]
 """From a file's path and text."""
@@ -124,11 +124,10 @@ def _toml_manifest(path: str, text: str) -> Iterator[Claim]:
 
 def _pom(path: str, text: str) -> Iterator[Claim]:
     pom = ElementTree.fromstring(text)
-    group = pom.findtext("{*}groupId") or pom.findtext("{*}parent/{*}groupId") or ""
     release = pom.findtext("{*}version") or pom.findtext("{*}parent/{*}version") or ""
     yield _about_folder(
         path,
-        name=f"{group.strip()}:{pom.findtext('{*}artifactId', '').strip()}".strip(":"),
+        name=maven_name(pom),
         ecosystem="Maven",
         release="" if "$" in release else release.strip(),
         repository=pom.findtext("{*}scm/{*}connection", "").strip().partition("scm:git:")[2],
