@@ -194,6 +194,10 @@ class Step:
     patch: Patch
     mirrors: tuple[Patch, ...] = ()
 
+    @property
+    def is_stated(self) -> bool:
+        return any(patch.certainty == "stated" for patch in (self.patch, *self.mirrors))
+
 
 @dataclass(frozen=True, slots=True)
 class Fix:
@@ -222,6 +226,9 @@ class Fix:
             if relation.type is RelationType.MIRROR and relation.subject:
                 sets.setdefault(relation.subject, {relation.subject}).update(relation.objects)
         return list(sets.values())
+
+    def has_stated_patch(self, upstream: str) -> bool:
+        return any(step.is_stated for step in self.steps(upstream))
 
     def steps(self, upstream: str) -> tuple[Step, ...]:
         """What a copy of `upstream` needs, in order."""

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from upfix.advisories import cve5, nvd, osv
-from upfix.advisories.versions import parse_version, range_in
+from upfix.advisories.versions import parse_version, ranges_in_text
 from upfix.model import Affected, CommitRange, VersionRange
 
 A, B = "a" * 40, "b" * 40
@@ -28,7 +28,7 @@ def test_no_text_breaks_the_parsers():
         text = "".join(chance.choices(pieces, k=chance.randrange(9)))
         version = parse_version(text)
         assert version is None or parse_version(f" {text.upper()} ") == version
-        assert range_in(text) is None or any(map(str.isdigit, text))
+        assert not ranges_in_text(text) or any(map(str.isdigit, text))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,21 @@ def test_no_text_breaks_the_parsers():
     ],
 )
 def test_ranges_in_words(text, expected):
-    assert range_in(text) == expected
+    assert ranges_in_text(text) == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (">= 1.0, < 1.2 || >= 2.0, < 2.1", [("1.0", "1.2"), ("2.0", "2.1")]),
+        ("< 1.2.3, >= 2.0.0, < 2.0.5", [("", "1.2.3"), ("2.0.0", "2.0.5")]),
+        ("before 1.2.3 and 2.0 before 2.0.5", [("", "1.2.3"), ("2.0", "2.0.5")]),
+        ("Fixed in 1.2.3, 1.3.1 and 2.0.5", [("", "1.2.3"), ("1.3", "1.3.1"), ("2", "2.0.5")]),
+        ("up to 3.*", [("", "", "3.*")]),
+    ],
+)
+def test_no_range_of_a_text_is_dropped(text, expected):
+    assert ranges_in_text(text) == [VersionRange(*ends) for ends in expected]
 
 
 def osv_packages(*affected):
@@ -64,6 +78,9 @@ def events(text, kind="ECOSYSTEM"):
         ("introduced=1.0 last_affected=1.0 introduced=2.0", [("1.0", "", "1.0"), ("2.0",)]),
         ("introduced=1.0 fixed=2.0 introduced=2.0 limit=3.0", [("1.0", "2.0"), ("2.0", "", "", "3.0")]),
         ("introduced=0 fixed=0.0.0-20200220183623-bac4c82f6975", [("", "0.0.0-20200220183623-bac4c82f6975")]),
+        ("introduced=1.0 fixed=1.2 introduced=1.1 fixed=1.5", [("1.0", "1.2"), ("1.1", "1.5")]),
+        ("introduced=0 fixed=1.2.5 fixed=1.3.2", [("", "1.2.5"), ("1.3", "1.3.2")]),
+        ("introduced=0 last_affected=1.2 fixed=1.5", [("", "", "1.2"), ("1.2", "1.5")]),
         ("fixed=1.0 limit=*", [("", "1.0")]),
         ("", []),
     ],
@@ -106,6 +123,11 @@ def test_cve_list_ranges():
     assert package.ranges == tuple(VersionRange(*ends) for ends in ranges)
     assert (package.name, package.vendor, package.versions) == ("lib", "", ("4.0",))
     assert package.commit_ranges == (CommitRange((A,), (B,)),)
+
+
+def test_a_range_up_to_its_own_start_is_a_listed_version():
+    package = cve_package("unaffected", {"status": "affected", "version": "2.4", "lessThanOrEqual": "2.4"})
+    assert (package.ranges, package.versions) == ((), ("2.4",))
 
 
 def test_cve_list_that_gives_the_unaffected_versions():

@@ -79,6 +79,11 @@ def world(library, tmp_path):
                 assert fix.upstreams == (URL,)
                 put_fix(store, replace(fix, patches=(), gaps=(Gap(URL, "no commit is known", fixed_in),)))
 
+        def doubt_patches(self):
+            with open_store() as store:
+                fix = get_fix(store, CVE)
+                put_fix(store, replace(fix, patches=tuple(replace(p, certainty="inferred") for p in fix.patches)))
+
         def copy(self, version, files=None):
             shutil.rmtree(self.tree, ignore_errors=True)
             write_files(library.export(f"v{version}", self.tree / "lib"), files or {})
@@ -181,9 +186,7 @@ def test_the_code_outweighs_a_last_affected_version_that_is_too_low(world, libra
 @pytest.mark.parametrize(("affected", "after_fix"), [([package()], "fixed"), ([], "unknown")])
 def test_an_inferred_patch_clears_only_with_the_release(world, library, affected, after_fix):
     world.collect(library.fix, affected=affected)
-    with open_store() as store:
-        fix = get_fix(store, CVE)
-        put_fix(store, replace(fix, patches=tuple(replace(patch, certainty="inferred") for patch in fix.patches)))
+    world.doubt_patches()
     backported = world.finding("1.2.0", {"parse.c": FIXED + OWN_EDIT})
     assert (backported.status, world.finding("1.2.0").status) == ("unknown", "missing")
     assert f"upfix correct {CVE} --confirm {library.fix[:10]}" in backported.reason
@@ -252,3 +255,75 @@ def test_a_range_that_ends_before_it_starts_clears_nothing(world, end):
     for finding in map(world.finding, ("1.0.0", "1.2.0", "1.4.0")):
         assert finding.status == "unknown"
         assert finding.reason.endswith(f"the advisory's range from 1.3.0 to {end} is empty")
+
+
+@pytest.mark.parametrize(
+    ("further", "status"),
+    [
+        (package("introduced=1.4.x fixed=1.5.0"), "unknown"),
+        (package("introduced=1.4.0 fixed=1!0.1"), "unknown"),
+        (package("introduced=1.4.0 fixed=1.0.0"), "unknown"),
+        (package("introduced=0.x fixed=1.0.0"), "fixed"),
+        ({"package": package()["package"], "versions": ["1.4.0"]}, "missing"),
+    ],
+)
+def test_one_range_does_not_clear_what_another_entry_may_cover(world, further, status):
+    world.collect(affected=[package(), further])
+    world.forget_patches()
+    assert world.finding("1.4.0").status == status
+
+
+def retagged(world, folder, tags):
+    """Give the upstream these tags in place of its own, each at the release that it maps to."""
+    world.clone = shutil.copytree(world.clone, folder / "clone")
+    clone = Repo(world.clone)
+    old = clone.git("tag").split()
+    for tag, version in tags.items():
+        clone.git("tag", tag, f"v{version}")
+    clone.git("tag", "-d", *old)
+
+
+@pytest.mark.parametrize(
+    ("before", "fixed"), [("2.0.0-1", "2.0.0"), ("2.0b", "2.0"), ("2.0.0", "2.0.0.SR1"), ("2.0-beta.1", "2.0-next.2")]
+)
+def test_dates_order_the_tags_whose_suffixes_are_ambiguous(world, tmp_path, before, fixed):
+    retagged(world, tmp_path, {before: "1.2.0", fixed: "1.3.0"})
+    world.collect(affected=[package(f"introduced=0 fixed={fixed}")])
+    world.forget_patches()
+    assert [world.finding(version).status for version in ("1.2.0", "1.3.0")] == ["missing", "fixed"]
+
+
+@pytest.mark.parametrize("own", ["packet-js-v", "packet-js@", "core-"])
+@pytest.mark.parametrize("other", ["cli-v0.1.0", "cli-v5.0.0"])
+def test_another_packages_tag_clears_nothing(world, tmp_path, own, other):
+    retagged(world, tmp_path, {f"{own}1.1.0": "1.1.0", other: "1.2.0", f"{own}1.3.0": "1.3.0"})
+    world.collect()
+    world.forget_patches()
+    assert [world.finding(version).status.clean for version in ("1.1.0", "1.2.0", "1.3.0")] == [False, False, True]
+
+
+def test_packages_that_are_tagged_together_go_by_their_own_tags(world, tmp_path):
+    tags = {f"packet-js@{version}": version for version in ("1.0.0", "1.1.0", "1.3.0")}
+    retagged(world, tmp_path, tags | {"cli@7.0.0": "1.1.0", "cli@8.0.0": "1.3.0"})
+    world.collect()
+    world.forget_patches()
+    assert [world.finding(version).status for version in ("1.1.0", "1.3.0")] == ["missing", "fixed"]
+
+
+def test_an_edited_file_of_a_later_affected_release_keeps_a_copy_from_being_absent(unpatched):
+    assert unpatched.finding("1.0.0", {"steps.c": steps(2) + OWN_EDIT}).status == "unknown"
+
+
+def test_an_advisory_that_is_tied_by_its_package_outlasts_a_pack_and_a_collect(unpatched, tmp_path, monkeypatch):
+    upfix("export", "--output", tmp_path / "fixes.pack", status=0)
+    monkeypatch.setenv("UPFIX_HOME", str(tmp_path / "other"))
+    upfix("import", tmp_path / "fixes.pack", status=0)
+    collect([tmp_path / "advisory.json"])
+    assert unpatched.verdict("1.2.0") == "missing by release"
+
+
+def test_a_copy_without_the_files_of_an_inferred_patch_is_still_found(world, library):
+    world.collect(library.fix)
+    world.doubt_patches()
+    finding = world.finding("1.2.0", {"parse.c": None})
+    assert (finding.root, finding.status) == ("lib", "unknown")

@@ -9,7 +9,7 @@ import msgspec
 
 from upfix.advisories.links import Kind, commit_link, read_link
 from upfix.advisories.record import Record, Score, is_commit_id, make_record
-from upfix.advisories.versions import range_in, sort_key, version_range
+from upfix.advisories.versions import ranges_in_text, sort_key, version_range
 from upfix.git.urls import without_credentials
 from upfix.model import Affected, CommitRange, Link, VersionRange
 
@@ -69,7 +69,8 @@ class _Version(msgspec.Struct, rename="camel"):
 
     @property
     def is_single(self) -> bool:
-        return not self.less_than and not self.less_than_or_equal
+        """A range up to its own start may mean "and earlier" as well as "only", so it clears nothing."""
+        return not self.less_than and self.less_than_or_equal in ("", "" if self.changes else self.version)
 
     def stretches(self, status: str) -> Iterator[VersionRange]:
         """The parts of a range that have this status."""
@@ -113,7 +114,7 @@ class Product(msgspec.Struct, rename="camel"):
         entries = [entry for entry in self._affected_ranges if entry not in commits]
         singles = [entry.version for entry in entries if entry.is_single and entry.status == "affected"]
         ranges = [span for entry in entries if not entry.is_single for span in entry.stretches("affected")]
-        ranges += filter(None, map(range_in, singles))
+        ranges += (span for text in singles for span in ranges_in_text(text))
         if self.default_status == "affected" and not ranges:
             ranges += _between(
                 span for entry in entries if not entry.is_single for span in entry.stretches("unaffected")
@@ -127,7 +128,7 @@ class Product(msgspec.Struct, rename="camel"):
             repository=without_credentials(self.repo.strip()),
             ranges=tuple(dict.fromkeys(ranges)),
             commit_ranges=(CommitRange(introduced, fixed),) if fixed else (),
-            versions=tuple(version.lstrip("= ") for version in singles if version != "n/a" and not range_in(version)),
+            versions=tuple(text.lstrip("= ") for text in singles if text != "n/a" and not ranges_in_text(text)),
         )
 
     def links(self) -> Iterator[Link]:

@@ -8,7 +8,7 @@ import msgspec
 
 from upfix.advisories.links import Kind, commit_link, read_link
 from upfix.advisories.record import Record, Score, is_commit_id, is_cve, make_record, spelled, utc
-from upfix.advisories.versions import range_in, ranges_of
+from upfix.advisories.versions import ranges_in_text, ranges_of
 from upfix.git.urls import without_credentials
 from upfix.model import Affected, CommitRange, Link, VersionRange
 
@@ -106,9 +106,9 @@ def _package(entry: _Affected) -> Affected:
     of_commits = [span for span in entry.ranges if span.type.upper() == "GIT"]
     ranges = [found for span in entry.ranges if span not in of_commits for found in _version_ranges(span)]
     # Where GitHub knows of no fixed version, it gives the end of the last range outside the events.
-    last_known = range_in(str(entry.database_specific.get("last_known_affected_version_range", "")))
+    last_known = ranges_in_text(str(entry.database_specific.get("last_known_affected_version_range", "")))
     if last_known and ranges and ranges[-1] == VersionRange(ranges[-1].introduced):
-        ranges[-1] = VersionRange(ranges[-1].introduced, last_known.fixed, last_known.last_affected)
+        ranges[-1] = VersionRange(ranges[-1].introduced, last_known[-1].fixed, last_known[-1].last_affected)
     commits = ((tuple(filter(is_commit_id, span.values(kind))) for kind in _EVENTS) for span in of_commits)
     return Affected(
         entry.package.ecosystem,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from upfix.advisories.packages import own_packages
-from upfix.advisories.versions import commit_in, parse_version, ranges_of, version_of_tag
+from upfix.advisories.versions import commit_in, parse_version, prefix_of_tag, ranges_of, version_of_tag
 from upfix.model import Advisory, Affected, CommitRange, VersionRange
 from upfix.releases import Releases
 
@@ -34,7 +34,7 @@ class TaggedRange:
     fix_is_stated: bool = False
     """False where the advisory gives only the last affected version, so that `fixed` is merely the next."""
     undecided: tuple[str, ...] = ()
-    """Those past its limit, and pre-releases of its first version, which mostly have the flaw already."""
+    """Those that may be affected: past its limit, within reach of its fault, or previews of its first version."""
     fault: str = ""
     """Why it does not fit upstream's releases, such as a version that has no tag. It then has no `later` ones."""
 
@@ -64,7 +64,7 @@ def commits_named(advisory: Advisory) -> set[str]:
 
 
 def ranges_in(releases: Releases, advisory: Advisory, upstream: str) -> list[TaggedRange]:
-    """Ranges of commits, and lists of versions, count only where the advisory has no sound range of versions."""
+    """Ranges of commits, and the lists made from them, count only where the advisory has no sound range of versions."""
     packages = own_packages(advisory, upstream, releases.packages)
     tagged = [(package, _Tags(releases, package, packages)) for package in packages]
     ranges = [tags.by_version(span) for package, tags in tagged for span in package.ranges]
@@ -74,7 +74,18 @@ def ranges_in(releases: Releases, advisory: Advisory, upstream: str) -> list[Tag
         ]
     if all(span.fault for span in ranges):
         ranges += [tags.listed(package.versions) for package, tags in tagged if package.versions]
+    else:
+        covered = {tag for span in ranges for tag in span.affected}
+        lists = (tags.listed(package.versions) for package, tags in tagged if not package.commit_ranges)
+        further = [tag for listed in lists for tag in listed.affected if tag not in covered]
+        ranges += [TaggedRange(tuple(dict.fromkeys(further)))] if further else []
     return list(dict.fromkeys(ranges))
+
+
+def own_tags(releases: Releases, advisory: Advisory, upstream: str) -> set[str]:
+    """Those that are releases of the advisory's packages, where a repository publishes several."""
+    packages = own_packages(advisory, upstream, releases.packages)
+    return {tag for name in {package.name for package in packages} for tag in _tags_of(name, list(releases.by_name))}
 
 
 class _Tags:
@@ -93,12 +104,17 @@ class _Tags:
         started = self._from(span.introduced) if span.introduced else set(self._versions)
         ended = self._from(end, inclusive=not span.last_affected) if end else set()
         if started is None or ended is None:
-            return TaggedRange(fault=_NO_TAG.format(span.introduced if started is None else end))
+            possible = (set(self._versions) if started is None else started) - (ended or set())
+            fault = _NO_TAG.format(span.introduced if started is None else end)
+            return TaggedRange(undecided=tuple(tag for tag in self._versions if tag in possible), fault=fault)
         first, last = parse_version(span.introduced), parse_version(end)
         if first and last and not commit_in(end) and (first > last or (first == last and not span.last_affected)):
-            return TaggedRange(fault=f"range from {span.introduced} to {end} is empty")
-        found = self._range(started, ended, parse_version(span.fixed))
+            possible = started if first > last else set()
+            fault = f"range from {span.introduced} to {end} is empty"
+            return TaggedRange(undecided=tuple(tag for tag in self._versions if tag in possible), fault=fault)
+        found = self._range(started, ended - self._only_seem_later(end), parse_version(span.fixed))
         previews = tuple(tag for tag in found.earlier if first and _same_numbers(self._versions[tag], first))
+        previews += self._only_seem_earlier(found.earlier, span.introduced)
         if not self._is_release(end or span.introduced):
             # The clone may be older than the fix. A version far beyond its tags is of another numbering.
             is_near = last is None or any(own.major + 1 >= last.major for own in self._known.values())
@@ -136,7 +152,37 @@ class _Tags:
     def listed(self, names: Sequence[str]) -> TaggedRange:
         versions = {parse_version(name) or version_of_tag(name) for name in names}
         affected = tuple(tag for tag, version in self._versions.items() if version in versions)
-        return TaggedRange(affected, fault="" if affected else _NO_TAG.format(names[0]))
+        return TaggedRange(affected, fault=_NO_TAG.format(names[0]) if names and not affected else "")
+
+    def _only_seem_later(self, end: str) -> set[str]:
+        """Tags that are older than a range's end, and whose names do not prove that they are higher.
+
+        `2.0.0-1` and `1.0b` precede their release in one project and follow it in another. A tag with another prefix
+        may have another package's numbers.
+        """
+        if not (bound := self._tag_of(end)):
+            return set()
+        older = (tag for tag in self._versions if self._time(tag) < self._time(bound))
+        return {
+            tag
+            for tag in older
+            if _same_numbers(self._versions[tag], self._versions[bound]) or prefix_of_tag(tag) != prefix_of_tag(bound)
+        }
+
+    def _only_seem_earlier(self, earlier: Sequence[str], start: str) -> tuple[str, ...]:
+        if not (bound := self._tag_of(start)):
+            return ()
+        newer = (tag for tag in earlier if self._time(tag) >= self._time(bound))
+        return tuple(tag for tag in newer if prefix_of_tag(tag) != prefix_of_tag(bound))
+
+    def _tag_of(self, name: str) -> str:
+        """Of several with that version, the one that spells it alike."""
+        wanted = parse_version(name)
+        tags = (tag for tag, version in self._versions.items() if version == wanted)
+        return min(tags, key=lambda tag: not tag.endswith(name), default="")
+
+    def _time(self, tag: str) -> int:
+        return self._releases.by_name[tag].time
 
     def _range(self, started: set[str], ended: set[str], fixed: "Version | None") -> TaggedRange:
         affected = tuple(tag for tag in self._versions if tag in started and tag not in ended)
@@ -164,11 +210,14 @@ class _Tags:
 
 
 def _tags_of(package: str, tags: Sequence[str]) -> Sequence[str]:
-    """In a repository of many packages, tags such as `name@1.2` and `name/v1.2` are of one."""
+    """In a repository of many packages, tags such as `name@1.2`, `name/v1.2` and `name-1.2` are of one."""
     owners = {tag: found[1].lower() if (found := _OF_ONE_PACKAGE.fullmatch(tag)) else "" for tag in tags}
     name = "/" + re.sub(r"/v\d+$", "", package.lower())
     own = [tag for tag, owner in owners.items() if owner and name.endswith(f"/{owner}")]
     plain = [tag for tag, owner in owners.items() if not owner]
+    prefix = re.sub(r"[\W_]", "", re.split("[/:]", name)[-1])
+    if prefix and prefix in map(prefix_of_tag, plain):  # tags with no prefix may be its earlier or later style
+        plain = [tag for tag in plain if prefix_of_tag(tag) in (prefix, "")]
     is_only_package = len(set(owners.values()) - {""}) == 1 and "@" in "".join(own)
     return tags if is_only_package else own or plain or tags
 
@@ -180,4 +229,4 @@ def _go_major(package: Affected) -> int:
 
 
 def _same_numbers(one: "Version", other: "Version") -> bool:
-    return parse_version(one.base_version) == parse_version(other.base_version)
+    return one.major == other.major and parse_version(one.base_version) == parse_version(other.base_version)

@@ -7,6 +7,7 @@ Semantic Versioning on the usual forms, and `packaging` compares them.
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from operator import le
 from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
@@ -23,13 +24,16 @@ _PATCH_LEVEL = re.compile(r"[-._]?(?:p|pl|patch|sp|u|update)[-._]?(\d+)")
 _GO_PSEUDO_VERSION = re.compile(r"[-.]\d{14}-([0-9a-f]{12})(?:\+incompatible)?$")
 _VERSION_IN_TAG = re.compile(r"(?<![A-Za-z\d])v?\d+[._-]\d.*|\d+\.\d.*|^v\d{1,4}$", re.IGNORECASE)
 _NO_RELEASE = re.compile(r"(CVE|GHSA)-|(.*[/_-])?(19|20)\d\d-\d\d-\d\d", re.IGNORECASE)
+_NAMES_NO_PACKAGE = ("v", "r", "ver", "version", "versions", "rel", "release", "releases", "tags", "upstream")
 
-_WORD = r"v?(\d+(?:[.-]\w+)+|\d+)"
+_LONGEST_TEXT = 1000
+_WORD = r"v?(\d+(?:[.-]\w+|\.\*)*)"
+_FURTHER_END = re.compile(r"(?:, ?(?:and |or )?| and | or )v?(\d+(?:\.[\w*]+)+(?:-\w+)?)")
 _BOUNDS = tuple(
     (field, re.compile(pattern, re.IGNORECASE))
     for field, pattern in (
         ("introduced", rf"(?:>=?|≥|\b(?:from|since|affected)\b) ?(?:versions? )?{_WORD}(?<![-.]x)(?:-\d|[ ,)]|$)"),
-        ("introduced", rf"^{_WORD} (?:to|through|before|-) "),
+        ("introduced", rf"(?:^|[,;] ?| and ){_WORD} (?:to|through|before|-) "),
         ("fixed", rf"(?:<|\b(?:before|prior to|fixed in|earlier than)\b) ?(?:[a-z][\w-]*[ -])?{_WORD}"),
         ("last_affected", rf"(?:<=|≤|\b(?:through|up to(?: and including)?|(?<=\d )to)\b|\d -) ?(?:version )?{_WORD}"),
         ("last_affected", rf"{_WORD} (?:and|or) (?:earlier|before|below|prior|older)\b"),
@@ -68,6 +72,14 @@ def version_of_tag(tag: str) -> "Version | None":
     return parse_version(found[0]) if found else None
 
 
+@lru_cache(maxsize=16384)
+def prefix_of_tag(tag: str) -> str:
+    """The name before the version, in letters and digits: `lib2` for `lib2-v1.2`, and nothing for `release-1.2`."""
+    found = _VERSION_IN_TAG.search(tag)
+    words = re.findall(r"[a-z\d]+", tag[: found.start()].lower()) if found else []
+    return "".join(word for word in words if word not in _NAMES_NO_PACKAGE)
+
+
 def sort_key(text: str) -> "tuple[Version, ...]":
     """What is no version comes first."""
     return (version,) if (version := parse_version(text)) else ()
@@ -79,33 +91,57 @@ def commit_in(version: str) -> str:
     return found[1] if found else ""
 
 
-def range_in(text: str) -> VersionRange | None:
-    """A range in words or signs: `>= 1.2, < 1.4`, `prior to 1.4`, `1.2 through 1.3`."""
-    text = text.strip()[:_LONGEST_VERSION]
-    bounds = {field: found[1] for field, pattern in _BOUNDS if (found := pattern.search(text))}
-    if "fixed" in bounds:
-        bounds.pop("last_affected", None)
-    if "introduced" in bounds and "affected" in text.lower():  # as in `Fixed in 1.0.2t (Affected 1.0.2-1.0.2s)`
-        bounds["introduced"] = bounds["introduced"].partition("-")[0]
-    return version_range(**bounds) if bounds else None
+def ranges_in_text(text: str) -> list[VersionRange]:
+    """Ranges in words or signs: `>= 1.2, < 1.4`, `prior to 1.4 and 2.1`, `1.2 through 1.3; 2.0 through 2.1`."""
+    text = text.strip()[:_LONGEST_TEXT]
+    bounds: dict[int, tuple[str, str]] = {}
+    for kind, pattern in _BOUNDS:
+        for found in pattern.finditer(text):
+            is_span = kind == "introduced" and "affected" in text.lower()  # as in `(Affected 1.0.2-1.0.2s)`
+            bounds.setdefault(found.start(1), (kind, found[1].partition("-")[0] if is_span else found[1]))
+    for found in _FURTHER_END.finditer(text):
+        kinds = [bounds[at][0] for at in sorted(bounds) if at < found.start()]
+        if kinds and kinds[-1] != "introduced":
+            bounds.setdefault(found.start(1), (kinds[-1], found[1]))
+    return list(ranges_of(bounds[at] for at in sorted(bounds)))
 
 
 def ranges_of(events: Iterable[tuple[str, str]]) -> Iterator[VersionRange]:
-    """From OSV's events, in any order. Where one range ends at the version that starts another, the end comes first."""
-    events = [(kind, name) for kind, name in events if (kind, name) != ("limit", "*")]
-    if len(events) > 1 and all(parse_version(name) for _, name in events):
-        order = ("fixed", "limit", "introduced", "last_affected")
-        ordered = sorted(events, key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
-        events = ordered if ordered[0][0] == "introduced" else events  # else it ends before it starts, and shows it
-    start = None if any(kind == "introduced" for kind, _ in events) else ""
+    """From OSV's events, in any order. An end that has no start of its own is that of a further line of releases."""
+    events = _in_order([(kind, name) for kind, name in events if (kind, name) != ("limit", "*")])
+    start: str | None = None
+    last_end = ""
     for kind, name in events:
         if kind == "introduced":
             start = name if start is None else start
-        elif start is not None:
-            yield version_range(start, **{kind: name})
-            start = None
-    if start is not None and events:
+        elif start is not None or not last_end or (kind != "limit" and name != last_end):
+            yield version_range(_start_of_line(name, last_end) if start is None else start, **{kind: name})
+            start, last_end = None, name
+    if start is not None:
         yield version_range(start)
+
+
+def _in_order(events: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Pairs of a start and an end stay as they are, since they may overlap. Other events are sorted."""
+    is_paired = all((kind == "introduced") == (at % 2 == 0) for at, (kind, _) in enumerate(events))
+    if len(events) < 2 or not all(parse_version(name) for _, name in events):
+        return events
+    ranks = [(name != "0", sort_key(name)) for _, name in events]
+    if is_paired and (len(events) == 2 or all(map(le, ranks[::2], ranks[1::2]))):
+        return events
+    # Where one range ends at the version that starts another, the end comes first.
+    order = ("fixed", "limit", "introduced", "last_affected")
+    return sorted(events, key=lambda event: (event[1] != "0", sort_key(event[1]), order.index(event[0])))
+
+
+def _start_of_line(end: str, last_end: str) -> str:
+    """1.3 for an end at 1.3.2 that follows one at 1.2.5. Where both are on one line, the earlier end."""
+    own, last = parse_version(end), parse_version(last_end)
+    if own and last:
+        for length in range(1, len(own.release)):
+            if own.release[:length] != last.release[:length] and any(own.release[length:]):
+                return ".".join(map(str, own.release[:length]))
+    return last_end
 
 
 def version_range(introduced: str = "", fixed: str = "", last_affected: str = "", limit: str = "") -> VersionRange:

@@ -231,5 +231,4 @@ class Miner:
 
 def _outlasts_guesses(gap: Gap, fix: Fix) -> bool:
     """An inferred patch clears no copy. Without versions, only the releases whose changelog lists the fix can."""
-    is_guessed = all(patch.certainty == "inferred" for patch in fix.patches if patch.role is Role.REQUIRED)
-    return is_guessed and bool(gap.releases) and not fix.advisory.fixed_versions
+    return not fix.has_stated_patch(gap.upstream) and bool(gap.releases) and not fix.advisory.fixed_versions

@@ -1,7 +1,8 @@
 """Ties an advisory to its upstream where it links no commit: by its packages' names, or by the project's page."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from upfix.advisories.links import Kind
 from upfix.advisories.packages import is_product, keys_of, named_packages, own_packages, package_key
@@ -13,6 +14,7 @@ from upfix.git.repository import Repository
 from upfix.model import Advisory
 from upfix.releases import Releases
 from upfix.store.database import Store
+from upfix.store.histories import get_outline
 from upfix.store.projects import all_projects, put_project
 
 
@@ -22,6 +24,7 @@ class Ties:
     def __init__(self, store: Store, named: Mapping[str, Repository]) -> None:
         self._named = tuple(named)
         self._projects = all_projects(store)
+        self._indexed = cache(lambda upstream: get_outline(store, upstream).index)
         for upstream, repository in named.items():
             if self._projects.get(upstream, Releases()).refs != repository.state:
                 self._projects[upstream] = Releases(tags_of(repository), packages_of(repository), refs=repository.state)
@@ -31,17 +34,25 @@ class Ties:
             for key in keys_of(upstream, project.packages):
                 self._by_key[key].append(upstream)
 
-    def upstreams(self, advisory: Advisory, linked: Iterable[str], earlier: Iterable[str]) -> list[str]:
+    def upstreams(self, advisory: Advisory, linked: Iterable[str], earlier: Sequence[str]) -> list[str]:
         """Beside those whose code it has `linked`. `earlier` are those that it was tied to before."""
         linked = set(linked)
         keys = (package_key(package.ecosystem, package.name) for package in advisory.affected)
         by_name = [upstream for key in keys for upstream in self._by_key.get(key, ())]
+        by_name += [upstream for upstream in earlier if upstream not in linked and self._publishes(upstream, advisory)]
         tied = [upstream for upstream in dict.fromkeys(by_name) if self._names(advisory, upstream, bool(linked))]
         tied += [upstream for upstream in (*earlier, *self._named) if self._links_page(advisory, upstream)]
         return [upstream for upstream in dict.fromkeys(tied) if upstream not in linked]
 
+    def _project(self, upstream: str) -> Releases:
+        """One that came in a pack was never named here, and is known by its index of releases."""
+        return self._projects.get(upstream) or self._indexed(upstream)
+
+    def _publishes(self, upstream: str, advisory: Advisory) -> bool:
+        return bool(named_packages(advisory, upstream, self._project(upstream).packages))
+
     def _names(self, advisory: Advisory, upstream: str, links_code: bool) -> bool:
-        project = self._projects[upstream]
+        project = self._project(upstream)
         if not all(map(is_product, named_packages(advisory, upstream, project.packages))):
             return True
         # Unrelated products share a name, so the versions must fit too, and no other repository be linked.
@@ -58,7 +69,7 @@ class Ties:
         if not any(_is_page_of(link.url, upstream) for link in advisory.links):
             return False
         if not all(is_product(package) for package in advisory.affected):
-            project = self._projects.get(upstream, Releases())
+            project = self._project(upstream)
             return bool(own_packages(advisory, upstream, project.packages)) or _links_front_page(advisory, upstream)
         has_versions = advisory.fixed_versions or any(p.ranges or p.versions for p in advisory.affected)
         links_release = any("/releases/tag/" in link.url for link in advisory.links)

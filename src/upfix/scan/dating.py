@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import fsencode
 
@@ -42,6 +42,10 @@ class Dating:
     def label(self) -> str:
         return span_label(self.nearest)
 
+    def among(self, tags: Collection[str]) -> "Dating":
+        """With only these of the nearest releases, if any is one of them."""
+        return replace(self, nearest=tuple(tag for tag in self.nearest if tag in tags) or self.nearest)
+
 
 def span_label(tags: Sequence[str]) -> str:
     """The first and the last, unless they are one version."""
@@ -64,7 +68,7 @@ def date_copy(judge: Judge, upstream: str, fixes: Iterable[Fix] = ()) -> Dating:
     ours = releases.bits(nearest)
     others = (votes[path] for path in code if ours and votes[path] and not votes[path] & ours)
     also = [tag for bits in others for tag in releases.names(_closest(bits, ours))]
-    also += [tag for file in edited for tag in file.older_release(nearest)]
+    also += [tag for file in edited for tag in file.other_release(nearest)]
     pristine = frozenset(path for path, bits in votes.items() if ours and bits & ours == ours)
     return Dating(releases, tuple(nearest), tuple(dict.fromkeys(also)), pristine)
 
@@ -106,13 +110,15 @@ class _EditedFile:
     """To each of upstream's versions, in statements."""
     size: int
 
-    def older_release(self, nearest: Iterable[str]) -> list[str]:
-        """If it is nearest to an older version than these releases have: the last release up to that one, or ""."""
+    def other_release(self, nearest: Iterable[str]) -> list[str]:
+        """If it is nearest to an older or newer version than these releases have: the release just beyond, or ""."""
         least = min(self.distances, default=0)
         own = [self.history.releases[tag] for tag in nearest if tag in self.history.releases]
         if not own or least > HALF * self.size or any(self.distances[position] == least for position in own):
             return []
         position = max(at for at, distance in enumerate(self.distances) if distance == least)
+        if position > max(own):
+            return [tag for tag, at in self.history.releases.items() if at >= position][:1]
         earlier = [tag for tag, at in self.history.releases.items() if at <= position]
         return (earlier or [""])[-1:] if position < min(own) else []
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 
+from upfix.advisories.ranges import own_tags
 from upfix.model import Fix, Gap, Progress, no_progress
 from upfix.results import Basis, Copy, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
@@ -76,6 +77,9 @@ def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
     reason = _reason(fix, upstream, status, steps)
     basis = basis_of(status, steps)
     gaps = [gap for gap in fix.gaps if gap.upstream == upstream]
+    if steps and not fix.has_stated_patch(upstream):
+        # Where the changelog does not clear the copy, the witness says how to confirm the patch.
+        gaps = [gap for gap in gaps if not gap.releases or _is_listed(gap, dating.span)]
     if status is Status.ABSENT and (function := function_without_the_lines(steps)):
         status = Status.UNKNOWN
         reason = f"the lines that the fix changes were written after this version, but {function} may have had the flaw"
@@ -91,6 +95,7 @@ def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
     hunks.sort(key=lambda item: order.index(item[0].status))
     evidence = starmap(evidence_of, hunks if judge.explains else hunks[:_MOST_EVIDENCE])
     found = Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking, basis)
+    dating = dating.among(own_tags(dating.releases, fix.advisory, upstream)) if dating.nearest[1:] else dating
     return ReleaseWitness(fix, upstream, judge, steps, dating).weigh(found)
 
 
@@ -102,9 +107,14 @@ def _without_copy(fix: Fix, upstream: str) -> Finding:
 
 
 def _by_gaps(gaps: Sequence[Gap], releases: Sequence[str]) -> tuple[Status, str]:
-    if open_gaps := [gap for gap in gaps if not (releases and set(releases).issubset(gap.releases))]:
+    if open_gaps := [gap for gap in gaps if not _is_listed(gap, releases)]:
         return Status.UNKNOWN, open_gaps[0].reason
     return Status.FIXED, f"the copy follows {releases[0]}, whose changelog lists the fix; no commit is known for it"
+
+
+def _is_listed(gap: Gap, releases: Sequence[str]) -> bool:
+    """Does the changelog of each of these releases list the fix?"""
+    return bool(releases) and set(releases).issubset(gap.releases)
 
 
 def _no_steps(fix: Fix, upstream: str) -> str:

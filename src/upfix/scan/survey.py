@@ -67,8 +67,8 @@ def survey(
             own_index, versions = index.restricted_to(Wanted(upstream, path) for path in files), Versions(histories)
             for copy in _copies(index, files, matches, histories, paths, named=upstream in named):
                 judges.setdefault(upstream, []).append(Judge(tree, copy, archive, versions, own_index))
-    # A fix with no patch has no file to seek, so its upstream's copy is sought by the files of the releases.
-    for upstream in sorted({name for fix in fixes for name in fix.upstreams if not fix.steps(name)}):
+    # With no stated patch, the flaw may be in any file, so the copy is sought by the files of upstream's releases.
+    for upstream in sorted({name for fix in fixes for name in fix.upstreams if not fix.has_stated_patch(name)}):
         if not judges.get(upstream):
             for judge in copies_by_release(tree, index, archive, upstream, named=upstream in named):
                 judges.setdefault(upstream, []).append(judge)

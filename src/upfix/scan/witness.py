@@ -99,7 +99,7 @@ class ReleaseWitness:
     def _doubt(self, ranges: Sequence[TaggedRange]) -> str:
         """Why the patches cannot clear a copy: it takes one that is stated, and that an affected release lacks."""
         steps = self.fix.steps(self.upstream)
-        stated = [step for step in steps if any(p.certainty == "stated" for p in (step.patch, *step.mirrors))]
+        stated = [step for step in steps if step.is_stated]
         if not steps or any(not self._held_by_last(step, ranges) for step in stated):
             return ""
         if self._is_too_early(ranges):
