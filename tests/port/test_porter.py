@@ -1,10 +1,15 @@
 """Several fixes of several patches: each whole or not at all."""
 
+from dataclasses import replace
+
 import pytest
 from library import BUGGY, FIXED, HEADER, Upstream, edit
 from support import write_files
 
+from upfix.api.collect import collect
 from upfix.api.fix import fix
+from upfix.store.database import open_store
+from upfix.store.fixes import get_fix, put_fix
 
 RESET = "    frame->length = 0;\n"
 
@@ -29,3 +34,20 @@ def test_a_refused_fix_takes_its_first_patch_back_and_spares_the_others(tmp_path
     (ported,) = (change.after.decode() for change in port.edits)
     assert len(port.patches) == (3 if conflicts else 1)
     assert "<<<<<<<" in ported if conflicts else ported == wiping(own)
+
+
+def test_an_incidental_patch_that_will_not_port_is_left_out(tmp_path):
+    upstream = Upstream(tmp_path, BUGGY)
+    upstream.commit("Fix CVE-2099-0001: check the room", {"lib/frame.c": FIXED})
+    tidy = upstream.commit("Fix CVE-2099-0001 in sums too", {"lib/frame.c": edit(FIXED, "% 65521", "% 65537")})
+    collect(upstreams=[str(upstream.path)])
+    with open_store() as store:
+        stored = get_fix(store, "CVE-2099-0001")
+        put_fix(store, replace(stored, patches=tuple(replace(p, incidental=p.commit == tidy) for p in stored.patches)))
+    write_files(upstream.tree, {"lib/frame.c": edit(BUGGY, "% 65521", "% 251"), "lib/frame.h": HEADER})
+
+    port = fix(upstream.tree).port
+
+    assert [change.after.decode() for change in port.edits] == [edit(FIXED, "% 65521", "% 251")]
+    assert not port.refusals
+    assert port.patches[0].notes[-1].startswith(f"left out the incidental {tidy[:10]}: ")

@@ -37,6 +37,8 @@ class _Job:
     """Those of which it is the last of several patches."""
     later: tuple[Patch, ...] = ()
     """The patches that follow it in every fix that needs it."""
+    is_incidental: bool = True
+    """No fix's status depends on it, so it is left out where it will not port."""
 
 
 class _Result(NamedTuple):
@@ -44,6 +46,8 @@ class _Result(NamedTuple):
     patch: PortedPatch | None
     marked: tuple[Refusal, ...] = ()
     """The fixes that the patch leaves to finish, between conflict markers."""
+    omission: str = ""
+    """Why an incidental patch was left out."""
 
 
 class Porter:
@@ -76,11 +80,7 @@ class Porter:
         jobs = self._jobs([finding for finding in findings if finding not in lost])
         while True:
             done = self._run(jobs, lost)
-            patches = (
-                replace(patch, ids=tuple(finding.id for finding in job.findings if finding not in lost))
-                for job, patch, _ in done
-                if patch
-            )
+            patches = _ported(done, lost)
             refusals = lost | {refusal.finding: refusal for result in done for refusal in result.marked}
             mended = tuple(finding for finding in findings if finding not in refusals)
             port = Port(self.scan, tuple(patches), mended, tuple(refusals.values()))
@@ -112,6 +112,8 @@ class Porter:
         outcome = self._outcome(judge, job)
         if not isinstance(outcome, RefusedError):
             return _Result(job, outcome.ported if outcome and outcome.edits else None), []
+        if job.is_incidental:
+            return _Result(job, None, omission=f"left out the incidental {patch.commit[:10]}: {outcome}"), []
         conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
         refusals = [Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts) for finding in findings]
         if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch, job.later)).edits:
@@ -170,6 +172,7 @@ class Porter:
                 later = tuple(other.patch for other in steps[number:])
                 job = jobs.setdefault(key, _Job(step, self._judge(finding), later=later))
                 job.findings.append(finding)
+                job.is_incidental &= step.patch.incidental
                 job.later = tuple(patch for patch in job.later if patch in later)
                 needs.setdefault(key, set()).update((finding.root, parent) for parent in step.patch.parents)
             for earlier, key in pairwise(keys):
@@ -177,6 +180,16 @@ class Porter:
             if len(keys) > 1:
                 jobs[keys[-1]].completes.append(finding)
         return [jobs[key] for key in _in_order(jobs, needs)]
+
+
+def _ported(done: Sequence[_Result], lost: Collection[Finding]) -> Iterator[PortedPatch]:
+    """Each with the fixes that still need it, and a note of what was left out of those."""
+    for result in done:
+        if result.patch:
+            findings = [finding for finding in result.job.findings if finding not in lost]
+            omissions = (r.omission for r in done if r.omission and any(f in r.job.findings for f in findings))
+            notes = (*result.patch.notes, *omissions)
+            yield replace(result.patch, ids=tuple(finding.id for finding in findings), notes=notes)
 
 
 def _edits(done: Iterable[_Result]) -> list[FileEdit]:
