@@ -19,6 +19,7 @@ from upfix.model import Advisory, Fix, Link, Patch, Relation, RelationType, Role
 
 _MOST_BACKPORTS = 30
 _MOST_BUG_FIX_FILES = 3
+_SAME_CHANGE = "the same subject, the same author or date, and a file in common"
 _FIXES_BUG = re.compile(
     r"\b(fix(es|ed|ing)?|bug|solves?|repair|prevent|avoid|crash|leak|overflow|incorrect|wrong|missing)\b", re.IGNORECASE
 )
@@ -61,7 +62,7 @@ def with_backports(fix: Fix, repository: Repository, reader: PatchReader) -> Fix
     trailer = f"cherry picked from commit {patch.commit}"
     search = ("--fixed-strings", f"--grep={trailer}", f"--grep={patch.subject[:200]}", f"--since={patch.authored}")
     found = repository.run("rev-list", "--no-merges", *search, *PUBLISHED, f"^{patch.commit}").decode().split()
-    mirrors = []
+    mirrors, relations = [], []
     for commit in found[:_MOST_BACKPORTS]:
         message = repository.commit(commit).raw_message.decode(errors="replace")
         if trailer not in message and subject_of(message) != patch.subject:
@@ -72,11 +73,9 @@ def with_backports(fix: Fix, repository: Repository, reader: PatchReader) -> Fix
             if (trailer in message or _is_same_change(patch, other)) and not reader.lacking(other):
                 reason = "upstream's copy of it on another branch"
                 mirrors.append(replace(other, source="discovered", role=Role.ALTERNATIVE, reason=reason))
-    if not mirrors:
-        return fix
-    evidence = "a cherry-pick trailer, or the same subject, author and files"
-    relation = Relation(RelationType.MIRROR, patch.commit, tuple(mirror.commit for mirror in mirrors), evidence)
-    return replace(fix, patches=(patch, *mirrors), relations=(relation,))
+                evidence = "a cherry-pick trailer names it" if trailer in message else _SAME_CHANGE
+                relations.append(Relation(RelationType.MIRROR, patch.commit, (commit,), evidence))
+    return replace(fix, patches=(patch, *mirrors), relations=tuple(relations))
 
 
 def bug_fix_records(repository: Repository, upstream: str, count: int) -> Iterator[Record]:

@@ -14,7 +14,7 @@ from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.collect.bumps import is_bump
 from upfix.collect.shipping import Shipping, may_ship
-from upfix.collect.tooling import is_infrastructure, only_adds_tests
+from upfix.collect.tooling import is_infrastructure, only_adds_tests, only_edits_pages
 from upfix.errors import MissingContentError
 from upfix.git.graph import subject_of
 from upfix.git.repository import Repository, printable
@@ -87,7 +87,7 @@ class PatchReader:
             files = self._shipping.decide(commit, files)
             files = tuple(map(self._with_content, self._with_renames(commit, files)))
         message = commit.raw_message.decode(errors="replace")
-        if only_adds_tests(subject_of(message), files):
+        if only_adds_tests(subject_of(message), files) or only_edits_pages(files, self._blob):
             files = tuple(replace(file, ancillary=True) for file in files)
         author = commit.author
         return Patch(
