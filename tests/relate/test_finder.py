@@ -1,5 +1,6 @@
 """Advisories that name no commit: the search for it, the marks on what it takes, and confirming that."""
 
+import json
 import os
 
 import pytest
@@ -254,6 +255,52 @@ def test_a_changelog_entry_finds_its_commit_and_still_clears_its_release(project
     assert certainties() == {fix: "inferred"}
     trees = (project.export(tag, tmp_path / tag) for tag in ("v1.0", "v1.1"))
     assert [upfix_json("scan", tree)["findings"][0]["status"] for tree in trees] == ["missing", "fixed"]
+
+
+def test_a_backport_that_no_changelog_lists_points_to_confirm(project, tmp_path):
+    project.commit("Nest", {"lib/archive.c": source("a", "b", "c", "d")})
+    project.release("1.0.1")
+    fix = project.change("cookie", "Stop reading at a bad size")
+    project.change("socket", "Retry on timeouts")
+    project.commit("Release 1.1", {"NEWS": f"# 1.1\n- {A}: `read_cookie` took a negative length.\n"})
+    project.git("tag", "v1.1")
+    collect(upstreams=[f"{URL}={project.path}"])
+    tree = project.export(fix, tmp_path / "tree")
+    (finding,) = upfix_json("scan", tree, status=1)["findings"]
+    assert finding["status"] == "unknown"
+    assert f"`upfix correct {A} --confirm {fix[:10]}`" in finding["reason"]
+    upfix("correct", A, "--confirm", fix, status=0)
+    assert upfix_json("scan", tree, status=0)["findings"][0]["status"] == "fixed"
+
+
+@pytest.fixture
+def inferred(project):
+    fix = project.change("cookie", "Reject a negative cookie length")
+    project.change("socket", "Retry on timeouts")
+    project.release("1.1")
+    project.collect(advisory(COOKIES))
+    assert certainties() == {fix: "inferred"}
+    return fix
+
+
+def test_graphs_ports_and_datasets_mark_an_inferred_patch(project, inferred, tmp_path):
+    for form in ("dot", "mermaid", "svg"):
+        assert "required, inferred" in upfix("show", A, "--format", form, status=0).stdout
+    (patch,) = upfix_json("fix", project.export("v1.0", tmp_path / "tree"))["patches"]
+    assert patch["certainty"] == "inferred"
+    upfix("export", "--format", "site", A, tmp_path / "site", status=0)
+    assert "only inferred patches: 1" in upfix("export", "--format", "pairs", status=2).stderr
+    assert json.loads(upfix("export", "--format", "pairs", "--inferred").stdout)["certainty"] == "inferred"
+
+
+@pytest.mark.parametrize("export", [["-o", "fixes.pack"], ["-o", "fixes.jsonl", "--inferred"]])
+def test_an_imported_patch_stays_inferred_through_a_collect(project, inferred, tmp_path, monkeypatch, export):
+    upfix("export", *export, cwd=tmp_path, status=0)
+    monkeypatch.setenv("UPFIX_HOME", str(tmp_path / "other"))
+    upfix("import", tmp_path / export[1], status=0)
+    assert certainties() == {inferred: "inferred"}
+    project.collect(advisory(COOKIES))
+    assert certainties() == {inferred: "inferred"}
 
 
 def test_a_linked_commit_or_listed_only_means_no_search(project):

@@ -75,7 +75,8 @@ class Planner:
         # A fix that was imported has no record. It gets one, so that new records add to it instead of replacing it.
         if imported := records.unstamped_fixes(self._store, groups):
             for fix in filter(None, (get_fix(self._store, name) for name in imported)):
-                commits = [link_to(patch.upstream, patch.commit) for patch in fix.patches]
+                stated = (patch for patch in fix.patches if patch.certainty == "stated")
+                commits = [link_to(patch.upstream, patch.commit) for patch in stated]
                 links = tuple(dict.fromkeys([*fix.advisory.links, *commits]))
                 records.put_record(self._store, Record("import", replace(fix.advisory, links=links, modified="")))
             groups = group(records.connected_heads(self._store, names))

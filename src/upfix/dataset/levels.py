@@ -50,6 +50,7 @@ class Entry:
             "project": _text(public_name(patch.upstream)),
             "commit": patch.commit,
             "role": patch.role.value,
+            "certainty": patch.certainty,
             "language": language,
             "cvss": advisory.cvss,
             "cwes": list(advisory.cwes),

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -52,6 +52,7 @@ class _Row(msgspec.Struct):
     message: str = ""
     details: list[Any] = []
     role: Role | None = None
+    certainty: Literal["stated", "inferred"] = "stated"
     date: str = ""
     explained_by: str = ""
 
@@ -108,13 +109,14 @@ def read_row(document: object) -> ReefCommit:
         files=changes,
         role=row.role or (Role.ANCILLARY if all(change.ancillary for change in changes) else Role.REQUIRED),
         reason=IMPORTED,
+        certainty=row.certainty,
     )
     record = make_record(
         "reef",
         row.cve_id,
         scores=[Score("", float(row.cvss))] if re.fullmatch(r"\s*\d+(\.\d+)?\s*", str(row.cvss)) else [],
         cwes=[row.cwes] if isinstance(row.cwes, str) else row.cwes,
-        links=[link if link.kind == Kind.COMMIT else Link(link.url, Kind.OTHER.value)],
+        links=[link if link.kind == Kind.COMMIT and row.certainty == "stated" else Link(link.url, Kind.OTHER.value)],
         published=row.date,
     )
     explanation = "" if row.explained_by == "rules" else row.llm_message.strip()

@@ -8,6 +8,7 @@ class Row(Struct):
     project: str
     commit: str
     role: str
+    certainty: str
     language: str
     cvss: float | None
     cwes: list[str]

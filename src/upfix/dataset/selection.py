@@ -17,7 +17,7 @@ _NOT_PROGRAMS = (PLAIN.name, "Settings")
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """REEF's filter. The default lets every fix through; a fix with no CVSS score or no date fails a bound on it."""
+    """REEF's filter. By default, every stated patch passes. A fix with no CVSS score or no date fails a bound on it."""
 
     min_cvss: float | None = None
     min_fix_score: float = 0
@@ -29,6 +29,8 @@ class Selection:
     roles: tuple[Role, ...] = _TAKEN_BY_UPSTREAM
     accepted_only: bool = False
     """Only fixes whose explanation a person has accepted."""
+    with_inferred: bool = False
+    """Also the patches that upfix only inferred. Readers of REEF's format would take them for stated."""
 
     def __post_init__(self) -> None:
         if self.min_cvss is not None and not 0 <= self.min_cvss <= 10:
@@ -46,7 +48,8 @@ class Selection:
         cvss, day = fix.advisory.cvss, date_of(fix)
         checks = {
             "withdrawn": fix.advisory.withdrawn,
-            "no patch in the chosen roles": not self.patches(fix),
+            "no patch in the chosen roles": not any(patch.role in self.roles for patch in fix.patches),
+            "only inferred patches": not self.patches(fix),
             "no CVSS score": self.min_cvss is not None and cvss is None,
             "low CVSS score": cvss is not None and cvss < (self.min_cvss or 0),
             "low fix score": self.min_fix_score and fix_score(fix) < self.min_fix_score,
@@ -57,7 +60,8 @@ class Selection:
         return next((reason for reason, fails in checks.items() if fails), "")
 
     def patches(self, fix: Fix) -> list[Patch]:
-        return [patch for patch in fix.patches if patch.role in self.roles]
+        in_role = (patch for patch in fix.patches if patch.role in self.roles)
+        return [patch for patch in in_role if self.with_inferred or patch.certainty == "stated"]
 
 
 def fix_score(fix: Fix) -> float:

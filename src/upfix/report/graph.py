@@ -60,7 +60,8 @@ def lanes(fix: Fix) -> dict[str, list[Patch]]:
 
 
 def caption(fix: Fix, patch: Patch) -> str:
-    return f"{patch.commit[:8]} {patch.role}" + ", separate" * (patch.commit in separate(fix))
+    marks = {"inferred": patch.certainty == "inferred", "separate": patch.commit in separate(fix)}
+    return ", ".join([f"{patch.commit[:8]} {patch.role}", *(mark for mark, holds in marks.items() if holds)])
 
 
 def clipped(text: str, width: int) -> str:

@@ -85,6 +85,7 @@ def _patch(ported: PortedPatch) -> Json:
         "commit": ported.patch.commit or None,
         "subject": ported.patch.subject,
         "source": ported.patch.source if ported.patch.commit else "upfix",
+        "certainty": ported.patch.certainty if ported.patch.commit else None,
         "ids": ported.ids,
         "root": ported.root,
         "rung": ported.rung,

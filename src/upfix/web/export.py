@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from upfix.api.export import Exported, Selection, selected_ids
@@ -32,7 +33,8 @@ def export_site(
 ) -> Exported:
     """Write the whole store, or the fixes `ids` that pass `selection`, in place of an earlier copy in `folder`."""
     selection, result = selection or Selection(), Exported()
-    whole = not ids and selection == Selection()
+    selection = replace(selection, with_inferred=True)  # the pages mark them
+    whole = not ids and selection == Selection(with_inferred=True)
     with open_store(home) as store:
         names = ids_having(store, "severity") if whole else selected_ids(store, ids, selection, result.left_out)
         if not (names or whole):

@@ -54,6 +54,7 @@ def export(
         list[Role] | None, typer.Option(help="Only patches in this role. By default, all but unmerged and reverted.")
     ] = None,
     accepted: Annotated[bool, typer.Option("--accepted", help="Only fixes whose explanation was accepted.")] = False,
+    inferred: Annotated[bool, typer.Option("--inferred", help="Also the patches that upfix only inferred.")] = False,
 ) -> None:
     """Write the store as a dataset, as a pack with which another machine can scan, or as a static site."""
     from upfix.api import export as api
@@ -66,7 +67,8 @@ def export(
     if output is None and chosen_format in _BINARY_FORMATS and sys.stdout.isatty():
         raise InputError(f"the {chosen_format} format is not text: name a file with --output")
     bounds = (min_cvss, min_fix_score, tuple(language or ()), tuple(cwe or ()), since, until)
-    selection = api.Selection(*bounds, roles=tuple(role or api.Selection().roles), accepted_only=accepted)
+    roles = tuple(role or api.Selection().roles)
+    selection = api.Selection(*bounds, roles=roles, accepted_only=accepted, with_inferred=inferred)
     with progress_bar() as progress:
         if chosen_format == "site":
             from upfix.web.export import export_site
