@@ -33,6 +33,8 @@ _FULL_WEIGHT = 8
 """Words. A statement of more is no better a landmark."""
 _MOST_COMPARISONS = 1_000_000
 """Of statements between two runs. Beyond it, only equal ones are paired."""
+_LONG_STATEMENT = 1000
+"""Words. A longer one is compared pair by pair, which skips the ends that two statements share."""
 _PUNCTUATION = frozenset(b"( ) [ ] { } , ; . -> :: #".split())
 
 _SORTS = {kind: kind for kind in (Kind.CONDITION, Kind.LOOP, Kind.LABEL, Kind.DIRECTIVE)}
@@ -172,8 +174,12 @@ def _likely_versions(left: _Side, i: int, right: _Side) -> dict[int, float]:
         scores |= {
             j: ALIKE for j, own in enumerate(right.statements) if not held.isdisjoint(right.children.get(own, ()))
         }
-    scorer = Indel.normalized_similarity
-    alike = process.extract(left.letters[i], right.letters, scorer=scorer, score_cutoff=ALIKE, limit=None)
+    if len(left.letters[i]) > _LONG_STATEMENT:
+        measured = ((own, similarity(left.letters[i], own, least=ALIKE), j) for j, own in enumerate(right.letters))
+        alike = [found for found in measured if found[1]]
+    else:
+        scorer = Indel.normalized_similarity
+        alike = process.extract(left.letters[i], right.letters, scorer=scorer, score_cutoff=ALIKE, limit=None)
     scores |= {j: score for _, score, j in alike}
     # Where a value is first put in a variable of its own, the old statement goes with the one that still assigns it.
     target = left.targets[i]

@@ -21,6 +21,7 @@ from upfix.code.unit import Part
 from upfix.port.edited import EditedFile
 
 _LOOP_EXITS = (b"break", b"continue", b"next")
+_NEVER_NIL = frozenset(b"string bool byte rune int int32 int64 uint uint32 uint64 float64".split())
 
 
 def new_exit_leaves_the_same_block(file: EditedFile) -> Iterator[str]:
@@ -45,6 +46,35 @@ def new_exit_releases_what_is_held(file: EditedFile) -> Iterator[str]:
                 if is_related and _is_still_held(body, taker, leaving, release):
                     skipped = f"{body.quote(release)}, in {file.place(part, release)}"
                     yield f"the new {body.quote(leaving)} comes after {body.quote(taker)} and skips {skipped}"
+
+
+def new_jump_finds_its_label_ready(file: EditedFile) -> Iterator[str]:
+    """After the label, the tree may release what it takes only later, or return a status that is no error yet."""
+    for part, leaving, theirs, their_exit in _new_statements(file, Kind.EXIT):
+        if leaving.words[0] != b"goto":
+            continue
+        body, own, landing = part.body, _own_statements(part, theirs), _landing(part, leaving)
+        skipped = [found for found in own if leaving.index < found.index < landing and _may_take(found)]
+        jump = f"the new {body.quote(leaving)}, in {file.place(part, leaving)},"
+        for found in (found for found in body.statements[landing:] if not found.governors()):
+            held = released(found, body.language) if found in own else frozenset()
+            is_skipped = any(held == variables(taker.words, body.language) for taker in skipped)
+            is_unset = any(held & written(taker.words, body.language) for taker in skipped)
+            earlier = (other for other in body.statements[: leaving.index] if b"=" in other.words or _may_take(other))
+            is_ready = any(held & variables(other.words, body.language) for other in earlier)
+            if held and (is_skipped or is_unset) and not is_ready:
+                yield f"{jump} leads to {body.quote(found)} before that is taken"
+            if found.words[:1] == (b"return",) and len(found.words) == 2:
+                status, their_status = _value_at(body, leaving, found), _value_at(theirs.body, their_exit, found)
+                if their_status[:1] == (b"-",) and (status == (b"0",) or b"(" in status):
+                    yield f"{jump} leads to {body.quote(found)} with no error set"
+
+
+def _value_at(body: Body, place: Statement, returning: Statement) -> tuple[bytes, ...]:
+    """What the returned variable was last set to, on the way to a statement."""
+    earlier = (found for found in reversed(body.code) if always_precedes(found, place))
+    assignments = (split_assignment(found.words) for found in earlier)
+    return next((value[1:] for name, value in assignments if name == returning.words[1]), ())
 
 
 def new_exit_lets_the_loop_advance(file: EditedFile) -> Iterator[str]:
@@ -156,4 +186,5 @@ def _result(function: Part) -> tuple[bool, bool, int]:
         return is_pointer or {b"void", b"VOID"}.isdisjoint(head[:at]), is_pointer, 0
     ends = (index for index, (word, depth) in enumerate(depths(head[at:])) if word == b")" and not depth)
     results = head[at + next(ends, len(head)) + 1 :]
-    return bool(results), False, results.count(b",")
+    first = next((word for word in results if word != b"("), b"")
+    return bool(results), first not in _NEVER_NIL, results.count(b",")

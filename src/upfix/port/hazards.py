@@ -1,11 +1,13 @@
 """Checks that ported code does in the tree's function what it does in upstream's, and leaves the tree's code alone."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from upfix.code.body import Body
-from upfix.code.flow import always_precedes, is_guard, unreachable, variables
+from upfix.code.flow import always_precedes, is_guard, released, unreachable, variables
 from upfix.code.hunks import FunctionDiff
 from upfix.code.match import match_bodies
+from upfix.code.resolve import Declaration
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
 from upfix.port.edited import EditedFile
@@ -59,6 +61,24 @@ def awaits_only_in_async_functions(file: EditedFile) -> Iterator[str]:
         theirs = file.in_upstream(function, statement) if b"await" in statement.words else None
         if theirs and _is_async(theirs[1]) and not _is_async(statement):
             yield f"the new {part.body.quote(statement)} needs an async function, in {file.place(part, statement)}"
+
+
+def new_code_fits_the_trees_storage(file: EditedFile) -> Iterator[str]:
+    """`sizeof` and `free` mean something else for an array than for a pointer."""
+    for part, statement, theirs, own in file.meanings if file.own.language.preprocessed else ():
+        if theirs and own and _storage(theirs) != _storage(own):
+            code = tuple(word for word in statement.words if word != b"(")
+            is_measured = (b"sizeof", own.name) in pairwise(code) and b"[" not in code
+            if is_measured or (own.name,) in released(statement, file.own.language):
+                declared = f"{own.part.body.quote(own.statement)}, in {file.place(own.part, own.statement)}"
+                yield f"the new {part.body.quote(statement)} does not fit {declared}"
+
+
+def _storage(declaration: Declaration) -> tuple[bool, bool]:
+    """Whether it is an array, and whether it points to the stack."""
+    code = declaration.statement.words
+    is_parameter = declaration.statement is declaration.part.head
+    return (declaration.name, b"[") in pairwise(code) and not is_parameter, b"alloca" in code
 
 
 def _is_async(statement: Statement) -> bool:

@@ -22,6 +22,9 @@ _LOGIC = _COMPARISONS | _CONTROL | words("! not in + - / % << >> | ^ ~ ? += -= |
 _NARROWING = words("&& and if unless ! not ? + - * / % << >>")
 _CAST_END = b"*)"
 _VALUE = re.compile(rb"\d\w*|true|false|True|False")
+_KEY = re.compile(rb"""(["'])\S*\1""")
+"""A string with no space, and so no message."""
+_OPPOSITES = (b"un", b"try", b"try_")
 _SMALL_HUNK = 40
 """A hunk that adds no more tokens must keep all of its logic and its variables. A larger one may lose this share:"""
 _ADAPTABLE = 0.25
@@ -57,15 +60,22 @@ def changed_operator_or_constant(facts: Facts) -> str:
     pairs = [
         (b" ".join(lacking), b" ".join(extra)) for row in facts.hunk.rows for lacking, extra in _differences(facts, row)
     ]
-    if any(map(any, pairs)) and all(
-        {theirs, own} <= _COMPARISONS
-        or {theirs, own} in ({b"", b"!"}, {b"", b"not"})
-        or (theirs + b"0" + own).isdigit()
-        for theirs, own in pairs
-    ):
+    if any(map(any, pairs)) and all(_is_slip(facts, *pair) for pair in pairs):
         theirs_shown, own_shown = (f"`{text.decode()}`" if text else "nothing" for text in pairs[0])
         return f"the fix is there, but with {own_shown} where upstream has {theirs_shown}"
     return ""
+
+
+def _is_slip(facts: Facts, theirs: bytes, own: bytes) -> bool:
+    """A backport may call a function of the project by an older name. A library's methods and keys stay the same."""
+    if {theirs, own} <= _COMPARISONS | {b"="} or {theirs, own} in ({b"", b"!"}, {b"", b"not"}):
+        return True
+    if _KEY.fullmatch(theirs) and _KEY.fullmatch(own):
+        return theirs[1:-1] != own[1:-1]
+    code = b" ".join(word for new in facts.hunk.new for word in new.words)
+    is_new_method = b". %s (" % theirs in code and not facts.hunk.function.units[0].has(theirs)
+    is_near_miss = any(own.replace(affix, b"", 1) == theirs != own for affix in _OPPOSITES)
+    return (theirs + b"0" + own).isdigit() or is_new_method or is_near_miss
 
 
 def _added(facts: Facts, row: Row) -> dict[int, bytes]:

@@ -6,10 +6,11 @@ A fix is there only if its statements govern what they govern upstream, on every
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from upfix.code.align import changes
+from upfix.code.brackets import arguments_at, depths, split_at_commas
 from upfix.code.expressions import LOGICAL, binds_only_part, expressions_around
 from upfix.code.flow import (
     always_precedes,
@@ -17,7 +18,9 @@ from upfix.code.flow import (
     is_guard,
     is_message,
     is_only_way_to,
+    is_release,
     reaches_into,
+    released,
     split_assignment,
     unreachable,
     variables,
@@ -25,11 +28,17 @@ from upfix.code.flow import (
 )
 from upfix.code.hunks import Row
 from upfix.code.match import likeness
-from upfix.code.renames import Phrase
+from upfix.code.renames import CONNECTORS, Phrase
 from upfix.code.statements import Kind, Statement
 from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT, Facts
 
 _NEVER = re.compile(rb"(^(else )?(if|while) (\( )?|(&&|and) )(\( )?(0|false|False)( \))*($| &&| and\b)")
+_NULL_TEST = re.compile(
+    rb"(?:\(|if|\|\||or) (?:(?:!|not) (\w+)(?= \)| \|\|| or|$)|(\w+) (?:===?|is) (?i:null|nil|none))"
+)
+_UNSIGNED = frozenset((b"unsigned", b"size_t", b"uint32_t", b"uint64_t"))
+_TESTS_BEFORE = (b"!", b"if", b"not", b"typeof")
+_TESTS_AFTER = (b"?", b"&&", b"and", b"is", b"==", b"===", b"!=", b"!==")
 _USES_CHECKED = 3
 """The related statements on each side of a hunk whose order and conditions are compared with upstream's."""
 
@@ -70,6 +79,10 @@ class _Added:
 
     def is_own(self, statement: Statement) -> bool:
         return statement not in self.placement.row_of and statement not in self.placement.moved.values()
+
+    def own_between(self, first: Statement, last: Statement) -> list[Statement]:
+        between = self.body.statements[first.index + 1 : last.index]
+        return [found for found in between if not found.is_brace and self.is_own(found)]
 
     def writes(self, statement: Statement) -> frozenset[Phrase]:
         return written(statement.words, self.body.language)
@@ -112,6 +125,9 @@ def _binds_less(added: _Added) -> Iterator[Flaw]:
     for change in changes(old, new) if old and new != own else ():
         piece = new[change.b_start : change.b_end]
         start = next((at for at in range(len(own)) if own[at : at + len(piece)] == piece), None)
+        is_cast = piece[:1] + piece[-1:] == (b"(", b")") and not added.body.language.is_name(new[change.b_start - 1])
+        if start is not None and is_cast and own[start + len(piece) :][:1] == (b"(",) != new[change.b_end :][:1]:
+            yield Flaw(f"the fix is there, but {added.quote(added.own)} casts only the result", cause=added.own)
         if start is None or LOGICAL.isdisjoint(piece):
             continue
         theirs, ours = expressions_around(piece, new, (change.b_start, change.b_end), own, (start, start + len(piece)))
@@ -235,26 +251,125 @@ def _governs_less(added: _Added) -> Iterator[Flaw]:
 def _undone_before_use(added: _Added) -> Iterator[Flaw]:
     """Between a guard and the use, the tree's own code sets what was tested, or has a label that a jump may take."""
     for use in added.protected[:1] if added.is_guard else ():
-        for other in added.body.statements[added.body.last_of(added.own).index + 1 : use.index]:
-            if not other.is_brace and added.is_own(other) and reaches_into(added.variables, added.writes(other)):
+        for other in added.own_between(added.body.last_of(added.own), use):
+            if reaches_into(added.variables, added.writes(other)):
                 yield Flaw(f"the fix is there, but {added.quote(other)} then changes what it tested", cause=other)
-            elif other.kind is Kind.LABEL and added.is_own(other) and other.parent in set(use.ancestors()):
+            elif other.kind is Kind.LABEL and other.parent in set(use.ancestors()):
                 yield Flaw(f"the fix is there, but a jump to {added.quote(other)} passes it by", cause=other)
 
 
 def _overwritten_before_use(added: _Added) -> Iterator[Flaw]:
-    """The fix cleans or clamps a variable, and the tree's own code then gives it another value."""
+    """The fix sets, checks or clamps a variable, and the tree's own code then gives it another value."""
     language, own = added.body.language, added.own
     if own.kind is Kind.CONDITION:
         cleaned = {path for child in children(added.body, own) for path in added.writes(child)} & added.variables
+    elif own_value := split_assignment(own.words)[1]:
+        cleaned = set(added.writes(own) if variables(own_value, language) else ())
     else:
-        cleaned = set(added.writes(own) & variables(split_assignment(own.words)[1], language))
+        cleaned = set(added.variables if added.row.old is None and not is_release(own) else ())
     for use in added.protected[:1] if cleaned else ():
-        for other in added.body.statements[added.body.last_of(own).index + 1 : use.index]:
+        for other in added.own_between(added.body.last_of(own), use):
             value = split_assignment(other.words)[1]
             is_replaced = value[:1] == (b"=",) and (cleaned & added.writes(other)) - variables(value, language)
-            if is_replaced and added.is_own(other) and always_precedes(other, use):
+            if is_replaced and always_precedes(other, use):
                 yield Flaw(f"the fix is there, but {added.quote(other)} then overwrites what it set", cause=other)
+
+
+def _used_before_null_test(added: _Added) -> Iterator[Flaw]:
+    """The tree already follows a pointer that the fix then tests."""
+    tests = _NULL_TEST.findall(b" ".join(added.own.words)) if added.is_guard and added.row.old is None else []
+    for name in map(b"".join, tests):
+        for other in reversed(added.body.code[: added.body.code.index(added.own)]):
+            row = added.placement.row_of.get(other)
+            is_own_use = _follows(other.words, name) and not (row and _follows(added.placement.spelled(row.any), name))
+            is_step = split_assignment(other.words)[0] == name and len(split_at_commas(other.words)) == 1
+            if is_own_use and not is_step and other.kind is Kind.SIMPLE and always_precedes(other, added.own):
+                yield Flaw(f"the fix is there, but after {added.quote(other)}, which it must precede", cause=other)
+            if (name,) in added.writes(other):
+                break
+
+
+def _follows(code: Phrase, pointer: bytes) -> bool:
+    return any(word == pointer and after in CONNECTORS for word, after in pairwise(code))
+
+
+def _raw_value_gets_past(added: _Added) -> Iterator[Flaw]:
+    """The fix puts a call around a value, and the tree's statement also has the value bare."""
+    old, new = added.placement.spelled(added.row.old), added.placement.spelled(added.theirs)
+    calls = {word for word, after in pairwise(new) if after == b"(" and word not in old} if old else set()
+    for call in sorted(calls.intersection(added.own.words)) if added.own.kind is not Kind.CONDITION else ():
+        wrapped = {argument[0] for argument in arguments_at(new, new.index(call)) or () if len(argument) == 1}
+        if wrapped.intersection(old) & (_bare_values(added.own.words, call) - _bare_values(new, call)):
+            yield Flaw(f"the fix is there, but {added.quote(added.own)} also has the raw value", cause=added.own)
+
+
+def _bare_values(code: Phrase, call: bytes) -> set[bytes]:
+    """The words outside the arguments of a call, unless they are only tested."""
+    at = code.index(call)
+    end = next((end for end, (_, depth) in enumerate(depths(code[at + 2 :]), at + 2) if depth < 0), len(code))
+    rest = (b"", *code[:at], *code[end:], b"")
+    triples = zip(rest, rest[1:], rest[2:], strict=False)
+    return {word for before, word, after in triples if before not in _TESTS_BEFORE and after not in _TESTS_AFTER}
+
+
+def _result_unused(added: _Added) -> Iterator[Flaw]:
+    """Upstream reads the variable that the fix sets, and the tree's version of that statement does not."""
+    target = split_assignment(added.own.words)[0]
+    if target and added.body.texts.count(target) == 1 and (target,) in added.writes(added.own):
+        readers = (row for row in added.facts.hunk.context[1] if target in added.placement.spelled(row.new))
+        if any(map(added.placement.anywhere, readers)):
+            yield Flaw(f"the fix is there, but nothing uses the result of {added.quote(added.own)}")
+
+
+def _half_of_a_pair(added: _Added) -> Iterator[Flaw]:
+    """A new unlock goes with its new lock, and a reset with the release before it. No exit may come between them."""
+    diff, language = added.placement.diff, added.body.language
+    subject = variables(added.theirs.words, language)
+
+    def is_partner(row: Row) -> bool:
+        if not (row.new and row.new.kind is Kind.SIMPLE and always_precedes(row.new, added.theirs)):
+            return False
+        if is_release(added.theirs):
+            return row.old is None and not is_release(row.new) and variables(row.new.words, language) == subject
+        return released(row.new, language) == written(added.theirs.words, language) == subject
+
+    is_candidate = subject and added.row.old is None and added.theirs.kind is Kind.SIMPLE
+    row = next(filter(is_partner, reversed(diff.rows[: added.row.index])), None) if is_candidate else None
+    if row is None or (partner := added.placement.anywhere(row)) is None:
+        return
+    enclosed = diff.rows[row.index + 1 : added.row.index] if row.old is None else []
+    for other in filter(None, (added.placement.anywhere(inner) for inner in enclosed if inner.old and inner.new)):
+        if added.writes(other) and not partner.index < other.index < added.own.index:
+            yield Flaw(f"the fix is there, but {added.quote(other)} is outside {added.quote(partner)}")
+    for other in added.own_between(partner, added.own):
+        is_done = any(partner.index < again.index and always_precedes(again, other) for again in added.repeats)
+        if other.words[:1] in ((b"return",), (b"goto",)) and not is_done and not _lands_before(other, added):
+            yield Flaw(f"the fix is there, but {added.quote(other)} skips {added.quote(added.own)}", cause=other)
+
+
+def _lands_before(leaving: Statement, added: _Added) -> bool:
+    labels = (found for found in added.body.statements[: added.own.index] if found.kind is Kind.LABEL)
+    in_finally = any(head.words == (b"finally",) for head in added.own.ancestors())
+    return in_finally or any(label.words[:1] == leaving.words[1:] for label in labels)
+
+
+def _sign_test_defeated(added: _Added) -> Iterator[Flaw]:
+    """The fix makes a variable unsigned, and the tree tests its sign."""
+    if added.row.old and _UNSIGNED.isdisjoint(added.row.old.words) and _UNSIGNED.intersection(added.own.words[:2]):
+        name = split_assignment(added.own.words)[0] or added.own.words[-1]
+        for other in filter(added.is_own, added.body.code[added.body.code.index(added.own) :]):
+            if any(b" %s %s 0 " % (name, sign) in b" ".join(other.words) for sign in (b"<", b">=")):
+                yield Flaw(f"the fix is there, but {added.quote(other)} needs a signed variable", cause=other)
+
+
+def _bound_of_another_size(added: _Added) -> Iterator[Flaw]:
+    """The fix repeats a number of upstream's function, such as a buffer's size, where the tree's is smaller."""
+    numbers = {word for word in added.own.words if word.isdigit() and len(word) > 1}
+    for row in added.facts.hunk.context[0] if numbers else ():
+        own = added.placement.in_order(row)
+        for theirs, ours in zip(row.any.words, own.words, strict=False) if own else ():
+            if own and theirs in numbers and ours.isdigit() and (len(ours), ours) < (len(theirs), theirs):
+                yield Flaw(f"the fix is there, but its {theirs.decode()} is too large for {added.quote(own)}")
 
 
 CHECKS = (
@@ -269,4 +384,10 @@ CHECKS = (
     _governs_less,
     _undone_before_use,
     _overwritten_before_use,
+    _used_before_null_test,
+    _raw_value_gets_past,
+    _result_unused,
+    _half_of_a_pair,
+    _sign_test_defeated,
+    _bound_of_another_size,
 )

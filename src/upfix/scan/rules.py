@@ -192,9 +192,7 @@ def has_the_fix_with_a_flaw(case: Case) -> Verdict | None:
         return Verdict(Status.MISSING if case.flaws[0].certain else Status.UNKNOWN, case.flaws[0].reason)
     if slip := changed_operator_or_constant(case.facts):
         return Verdict(Status.UNKNOWN, slip)
-    # Where nothing around it differs, nothing called for adapting the fix.
-    needless = (case.facts.context >= 1 or case.hunk.function.before is None) and case.facts.has_needed_names
-    return Verdict(Status.UNKNOWN, departure(case.facts), Weight.FIRM if needless else Weight.SOFT)
+    return Verdict(Status.UNKNOWN, departure(case.facts), _weight_of_departure(case.facts))
 
 
 def lacks_new_function(case: Case) -> Verdict | None:
@@ -251,7 +249,10 @@ def has_the_old_code(case: Case) -> Verdict | None:
 
 
 def like_neither_side(case: Case) -> Verdict:
-    return Verdict(Status.UNKNOWN, "the code here is like neither side of the fix", Weight.SOFT)
+    assert case.facts
+    is_in_place = all(row.old and row.new for row in case.hunk.rows)
+    weight = _weight_of_departure(case.facts) if is_in_place else Weight.SOFT
+    return Verdict(Status.UNKNOWN, "the code here is like neither side of the fix", weight)
 
 
 RULES: tuple[Rule, ...] = (
@@ -274,6 +275,12 @@ RULES: tuple[Rule, ...] = (
 
 def decide(case: Case) -> tuple[Rule, Verdict]:
     return next((rule, verdict) for rule in RULES if (verdict := rule(case)))
+
+
+def _weight_of_departure(facts: Facts) -> Weight:
+    """Where nothing around a hunk differs, nothing called for adapting it."""
+    is_needless = (facts.context >= 1 or facts.hunk.function.before is None) and facts.has_needed_names
+    return Weight.FIRM if is_needless else Weight.SOFT
 
 
 def _has_remainder(facts: Facts) -> bool:

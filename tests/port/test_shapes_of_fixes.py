@@ -1,0 +1,78 @@
+"""Common kinds of security fix, in forks where their very text would not do the job."""
+
+import pytest
+from forks import sides, source, upstream_of
+
+NULL_TEST = "struct pkt *up = find(pkt);\npkt_note(pkt);\n[+if (!up) return -1;\n+]room = up->room;"
+LOCKED = "[+lock(&pkt->m);\n+]pkt->data[len] = 0;\npkt->size++;\n[+unlock(&pkt->m);\n+]pkt_note(pkt);"
+RESET = "free(pkt->data);\n[+pkt->data = NULL;\n+]pkt_note(pkt);"
+JUMP = "int rc = -1;\npkt_note(pkt);\n[+if (len > room) goto out;\n+]copy(out, len);\nout:\nflush(out);\nreturn rc;"
+BOUND = "char name[64];\npkt_note(pkt);\n[+if (len > 64) return -1;\n+]memcpy(name, out, len);"
+SIZED = 'char name[64];\npkt_note(pkt);\n[-sprintf(name, -][+snprintf(name, sizeof(name), +]"%s", out);'
+FREED = "char *name = malloc(len);\nshow(name);\n[+free(name);\n+]pkt_note(pkt);"
+UNSIGNED = "[-int-][+unsigned int+] count = pkt_count(pkt);\npkt_note(pkt);\ncopy(out, count);"
+ESCAPED = "const text = [+escape(+]out[+)+];\npkt.write(text);"
+PREFIX = "[+if not out.startswith(room):\n    raise BadPath(out)\n+]pkt.copy(out)"
+KEY = "[+if (out === '__proto__' || out === 'constructor') return;\n+]pkt[out] = room;"
+TWO_FLAGS = "pkt.get(verify=[-False-][+True+])\npkt.note(size)\npkt.flush(room)\nyaml.[-load-][+safe_load+](out)"
+
+
+def fork(suffix, change, old, new):
+    assert old in change
+    return [source(suffix, side) for side in sides(change.replace(old, new))]
+
+
+@pytest.mark.parametrize(
+    ("change", "old", "new", "reason"),
+    [
+        (NULL_TEST, "find(pkt);", "find(pkt);\nup->reads++;", "which it must precede"),
+        (LOCKED, "pkt->size++;", "if (!len) return 0;\npkt->size++;", "skips `unlock"),
+        (JUMP, "rc = -1", "rc = 0", "with no error set"),
+        (JUMP, "out:\n", "lock(&m);\nout:\nunlock(&m);\n", "before that is taken"),
+        (BOUND, "name[64]", "name[32]", "its 64 is too large"),
+        (SIZED, "name[64]", "*name = pkt->name", "does not fit"),
+        (FREED, "malloc", "alloca", "does not fit"),
+        (UNSIGNED, "pkt_note(pkt);", "if (count < 0) return -1;\npkt_note(pkt);", "needs a signed variable"),
+    ],
+)
+def test_is_refused(tmp_path, change, old, new, reason):
+    port = upstream_of(tmp_path, "c", change).port(fork("c", change, old, new)[0])
+    assert not port.edits
+    assert reason in port.refusals[0].reason
+
+
+@pytest.mark.parametrize(
+    ("suffix", "change", "old", "new"),
+    [
+        ("c", LOCKED, "pkt->size++;", "pkt_count(pkt);\npkt->size++;"),
+        ("c", JUMP, "rc = -1", "rc = -22"),
+        ("c", BOUND, "name[64]", "name[128]"),
+        ("c", SIZED, "name[64]", "name[32]"),
+        ("js", ESCAPED, "pkt.write(text)", "pkt.write(text, room)"),
+    ],
+)
+def test_is_ported(tmp_path, suffix, change, old, new):
+    before, after = fork(suffix, change, old, new)
+    assert upstream_of(tmp_path, suffix, change).ported(before) == after
+
+
+@pytest.mark.parametrize(
+    ("suffix", "change", "old", "new", "note"),
+    [
+        ("c", RESET, "= NULL", "== NULL", "with `==`"),
+        ("c", RESET, "[+", "if (len) return 0;\n[+", "skips `pkt->data = NULL"),
+        ("c", LOCKED, "pkt->size++;\n[+unlock(&pkt->m);\n+]", "unlock(&pkt->m);\npkt->size++;\n", "is outside"),
+        ("c", LOCKED, "[+lock", "[+trylock", "with `trylock`"),
+        ("c", "out = malloc([+(size_t)+]len * room);", "len * room", "(len * room)", "casts only the result"),
+        ("js", ESCAPED, "[+escape", "room ? out : [+escape", "also has the raw value"),
+        ("js", ESCAPED, "write(text)", "write(out)", "nothing uses the result"),
+        ("js", "[+pkt.harden();\n+]pkt.parse(out);", "+]", "+]pkt = new Parser();\n", "overwrites"),
+        ("js", KEY, "'constructor'", "'prototype'", "with `'prototype'`"),
+        ("py", PREFIX, "startswith", "endswith", "with `endswith`"),
+        ("py", TWO_FLAGS, "True", "None", "like neither side"),
+    ],
+)
+def test_is_unknown(tmp_path, suffix, change, old, new, note):
+    (finding,) = upstream_of(tmp_path, suffix, change).scan(fork(suffix, change, old, new)[1]).findings
+    assert finding.status == "unknown"
+    assert any(note in evidence.note for evidence in finding.evidence)
