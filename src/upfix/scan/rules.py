@@ -18,7 +18,8 @@ from upfix.code.statements import Kind
 from upfix.results import Status
 from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT, Facts
 from upfix.scan.fidelity import changed_operator_or_constant, departure
-from upfix.scan.flaws import Flaw, find_flaws
+from upfix.scan.flaws import find_flaws
+from upfix.scan.flaws.added import Flaw
 from upfix.scan.hunks import is_supporting
 from upfix.scan.versions import Era
 
