@@ -197,3 +197,12 @@ def test_a_statement_that_moves_to_another_function_does_not_come_back_in_a_newe
     fixed += "\n\ndef check(verify, entry, digest):\n    if digest:\n        verify(entry, digest, strict=True)\n"
     reason = refusal(Upstream(tmp_path, VERIFY, newer, fixed, path="a.py"), VERIFY)
     assert reason.endswith("moves `verify(entry, digest, strict=True)`, and the tree has `verify(entry, digest)`")
+
+
+def test_a_lacking_class_is_brought_with_its_constructor(tmp_path):
+    load = "class A {\n    int load(int n) {\n        trace(n);\n%s        return read(n);\n    }\n%s}\n"
+    inner = "\n    static class Limit {\n        Limit(int n) {\n            require(n < 9);\n        }\n    }\n"
+    fixed = load % ("        new Limit(n);\n", inner)
+    assert (
+        Upstream(tmp_path, load % ("", ""), load % ("", inner), fixed, path="A.java").ported(load % ("", "")) == fixed
+    )

@@ -121,3 +121,10 @@ def test_a_function_from_before_the_lines_that_a_fix_changes_is_not_cleared(tmp_
     (finding,) = upstream.scan(BUGGY).findings
     assert finding.status == "unknown"
     assert finding.reason.endswith("written after this version, but frame_copy may have had the flaw")
+
+
+def test_a_header_in_another_folder_is_no_slip(tmp_path):
+    def including(header):
+        return edit(FIXED, "/* Copies", f'#if defined(FRAME_OK)\n#include "{header}"\n#endif\n\n/* Copies')
+
+    assert Upstream(tmp_path, BUGGY, including("limits_of.h")).status(including("frame/limits_of.h")) == "fixed"

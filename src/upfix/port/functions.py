@@ -1,6 +1,6 @@
 """Merges a patch's hunks into one file, function by function: by lines where that is safe, else by statements."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -62,9 +62,9 @@ class FileMerge:
             return self.own.source
 
     @cached_property
-    def _brought(self) -> set[Phrase]:
+    def _brought(self) -> Counter[Phrase]:
         hunks = (hunk for function in diff_units(self.before, self.after) for hunk in function.hunks)
-        return {row.new.words for hunk in hunks for row in hunk.rows if row.new and not row.old}
+        return Counter(row.new.words for hunk in hunks for row in hunk.rows if row.new and not row.old)
 
     def _jobs(self, targets: Targets) -> Iterator[tuple[FunctionDiff, Part, dict[Row, Hunk | None]]]:
         """A function that comes or goes is a row of the one around it."""

@@ -4,6 +4,7 @@ Each of the tree's statements is kept, changed by its own tokens, or deleted who
 between them. So no token of the tree's can end up in another statement.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
 from itertools import groupby
@@ -37,9 +38,9 @@ class FunctionMerge:
         rows: Collection[Row],
         renames: Renames,
         was_upstreams: Callable[[Part, Statement], bool],
-        brought: Collection[Phrase],
+        brought: Counter[Phrase],
     ) -> None:
-        """Only `rows` are ported. `brought` has the statements that the patch adds anywhere in the file.
+        """Only `rows` are ported. `brought` counts the statements that the patch adds anywhere in the file.
 
         A statement that upstream once had too is an older form, and not the tree's own.
         """
@@ -88,7 +89,8 @@ class FunctionMerge:
             return
         if found.words != self._spelled(old) and not found.is_nested_function:
             same = [other.any for other in self._rows if other.old is None and other.any.words == old.words]
-            if len(same) == 1 and likeness(self._spelled(old), found.words) >= _SAME_STATEMENT:
+            moves_here = len(same) == 1 == self._brought[old.words]
+            if moves_here and likeness(self._spelled(old), found.words) >= _SAME_STATEMENT:
                 self._decided.moved[same[0]] = found
             elif old.words in self._brought:
                 raise ConflictError(f"the patch moves {self.diff.before.quote(old)}, and the tree has {quote(found)}")

@@ -31,26 +31,29 @@ class Piece:
     """The patch itself adds it."""
 
     def rest_of_file(self) -> Unit:
-        """Less the declarations with the comments above them, and less an `#if` that holds nothing else."""
-        edits = set()
-        for item in self.declarations:
-            body, (first, last) = item.part.body, item.extent
-            named = {other.statement for other in self.declarations}
-            if first.arms and (
-                end := next((s for s in body.statements if s.words == (b"#", b"endif") and s.index > last.index), None)
-            ):
-                opening = first.arms[-1]
-                while opening.continues:
-                    opening = opening.continues
-                inside = body.statements[opening.index : end.index + 1]
-                if all(found in named or (found.kind is Kind.DIRECTIVE and _is_conditional(found)) for found in inside):
-                    first, last = opening, end
-            start, end_at = item.part.span(first, last)
-            gap = body.gap(first.start)
-            start -= len(gap) - len(gap.partition(b"\n")[0]) if first.start else 0
-            line_end = self.unit.source.find(b"\n", end_at)
-            edits.add(Edit(start, line_end if line_end >= 0 else len(self.unit.source), b""))
+        """Less the declarations. One may lie in another, as a constructor does in its class."""
+        edits, done = [], 0
+        for start, end in sorted(map(self._span, self.declarations)):
+            edits.append(Edit(max(start, done), done := max(end, done), b""))
         return unit_of(apply_edits(self.unit.source, edits), self.unit.language)
+
+    def _span(self, item: Declaration) -> tuple[int, int]:
+        """With the comments above it, and with an `#if` that holds nothing else."""
+        body, (first, last) = item.part.body, item.extent
+        named = {other.statement for other in self.declarations}
+        ends = (found for found in body.statements[last.index + 1 :] if found.words == (b"#", b"endif"))
+        if first.arms and (closing := next(ends, None)):
+            opening = first.arms[-1]
+            while opening.continues:
+                opening = opening.continues
+            inside = body.statements[opening.index : closing.index + 1]
+            if all(found in named or (found.kind is Kind.DIRECTIVE and _is_conditional(found)) for found in inside):
+                first, last = opening, closing
+        start, end = item.part.span(first, last)
+        gap = body.gap(first.start)
+        start -= len(gap) - len(gap.partition(b"\n")[0]) if first.start else 0
+        line_end = self.unit.source.find(b"\n", end)
+        return start, line_end if line_end >= 0 else len(self.unit.source)
 
 
 def files_with(draft: Draft, names: set[bytes]) -> list[str]:

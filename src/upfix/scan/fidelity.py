@@ -12,6 +12,7 @@ from itertools import pairwise
 from upfix.code.align import changes
 from upfix.code.flow import is_message
 from upfix.code.hunks import Row
+from upfix.code.imports import is_import
 from upfix.code.lang.base import words
 from upfix.code.renames import CONNECTORS, Phrase
 from upfix.scan.facts import Facts
@@ -57,9 +58,9 @@ def departure(facts: Facts) -> str:
 
 def changed_operator_or_constant(facts: Facts) -> str:
     """The only difference from the fix. It is suspect for being small: an adapted backport differs in other ways."""
-    pairs = [
-        (b" ".join(lacking), b" ".join(extra)) for row in facts.hunk.rows for lacking, extra in _differences(facts, row)
-    ]
+    after = facts.hunk.function.after
+    rows = (row for row in facts.hunk.rows if not (after and row.new and is_import(after, row.new)))  # paths may differ
+    pairs = [(b" ".join(lacking), b" ".join(extra)) for row in rows for lacking, extra in _differences(facts, row)]
     if any(map(any, pairs)) and all(_is_slip(facts, *pair) for pair in pairs):
         theirs_shown, own_shown = (f"`{text.decode()}`" if text else "nothing" for text in pairs[0])
         return f"the fix is there, but with {own_shown} where upstream has {theirs_shown}"
