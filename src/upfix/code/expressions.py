@@ -9,6 +9,7 @@ from upfix.code.lang.base import words
 from upfix.code.tokens import CLOSERS, NEWLINE, OPENERS
 
 LOGICAL = words("&& || and or")
+COMPARISONS = words("< <= > >= == != === !==")
 
 _CHOICE = b"?:"
 """Stands for each sign of `a ? b : c`, `b if a else c` and `a ?? b`."""

@@ -57,6 +57,11 @@ def is_build_file(path: str) -> bool:
     return not is_code and _BUILD.search(path) is not None
 
 
+def is_program_text(path: str) -> bool:
+    """Is this in a programming language, and not text, settings or a shell script?"""
+    return language_of(path).name not in (PLAIN.name, "Settings", "Shell")
+
+
 def is_build_output(path: str) -> bool:
     """Is this where a project keeps what it makes from its sources, such as a bundle?"""
     return _OUTPUT_FOLDER.search(path) is not None

@@ -17,14 +17,13 @@ from typing import NamedTuple
 import pygit2
 
 from upfix.code.fingerprint import without_comments
-from upfix.code.languages import PLAIN, language_of
-from upfix.code.paths import in_ancillary_folder, is_ambiguous, is_ancillary, is_build_file
+from upfix.code.languages import language_of
+from upfix.code.paths import in_ancillary_folder, is_ambiguous, is_ancillary, is_build_file, is_program_text
 from upfix.git.repository import Repository
 from upfix.model import FileChange
 
 _MOST_NEIGHBOURS = 60
 """The source files of one folder that are searched for imports."""
-_NOT_CODE = (PLAIN.name, "Settings", "Shell")
 _NAMES_NO_SOURCES = re.compile(r"(^|/)(configure|[^/]*lock[^/]*|go\.sum|[^/]*\.m4)$")
 """Build files that are long, and list no targets."""
 _PACKAGE_FILES = ("__init__", "index")
@@ -76,7 +75,7 @@ class Shipping:
             made = {path.removesuffix(".am") + ".in" for path in listed if path.endswith(".am")}  # by automake
             found |= {path: listed[path] for path in listed if is_build_file(path) and path not in made}
             if folder in homes:
-                code = [path for path in listed if _is_code(path) and not is_ancillary(path)]
+                code = [path for path in listed if is_program_text(path) and not is_ancillary(path)]
                 found |= {path: listed[path] for path in code[:_MOST_NEIGHBOURS]}
         return {path: blob for path, blob in found.items() if _is_witness(path)}
 
@@ -93,7 +92,9 @@ class Shipping:
         if not _NOT_PRODUCT.search(file.path) and _is_in_python_package(commit, file.path):
             return True
         language, reference = language_of(file.path), _reference_to(file.path)
-        importers = (path for path in witnesses if language_of(path).comments == language.comments and _is_code(path))
+        importers = (
+            path for path in witnesses if language_of(path).comments == language.comments and is_program_text(path)
+        )
         if any(reference.search(self._imports(witnesses[path])) for path in importers if not is_build_file(path)):
             return True
         content = self._content(file.new_blob or file.old_blob or "")
@@ -115,11 +116,7 @@ class Shipping:
 
 def may_ship(file: FileChange) -> bool:
     """Is this code that only its path makes ancillary? Go's own tools never ship a `_test.go`."""
-    return file.ancillary and _is_code(file.path) and not file.path.endswith("_test.go")
-
-
-def _is_code(path: str) -> bool:
-    return language_of(path).name not in _NOT_CODE
+    return file.ancillary and is_program_text(file.path) and not file.path.endswith("_test.go")
 
 
 def _is_in_python_package(commit: pygit2.Commit, path: str) -> bool:
@@ -133,7 +130,7 @@ def _is_witness(path: str) -> bool:
         return False
     if is_build_file(path):
         return not _NAMES_NO_SOURCES.search(path)
-    return _is_code(path) and not _NOT_PRODUCT.search(posixpath.basename(path))
+    return is_program_text(path) and not _NOT_PRODUCT.search(posixpath.basename(path))
 
 
 def _home(path: str) -> str:
@@ -167,7 +164,7 @@ def _reference_to(path: str) -> re.Pattern[bytes]:
 
 def _rules(path: str, content: bytes) -> Iterator[_Rule]:
     for statement in _statements(os.fsdecode(content)):
-        words = [word for word in _PATH.findall(statement) if _is_code(word) or word.endswith(_OBJECT_SUFFIXES)]
+        words = [word for word in _PATH.findall(statement) if is_program_text(word) or word.endswith(_OBJECT_SUFFIXES)]
         if words:
             head = statement.partition(words[0])[0].partition(":")[0]
             # A path that starts with a slash follows a variable, which mostly stands for this folder.

@@ -12,10 +12,9 @@ import pygit2
 from upfix.advisories.versions import parse_version, version_of_tag
 from upfix.git.manifests import packages_of
 from upfix.git.releases import makes_release
-from upfix.git.repository import PUBLISHED, Repository
+from upfix.git.repository import EMPTY_TREE, PUBLISHED, Repository
 from upfix.releases import CHANGE, Releases, Tag
 
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _DIFFERENCE = re.compile(rb"\w{40} \w{40}\n|:\d+ \d+ \w+ (\w{16})\w+ \w\0([^\0]+)\0")
 _CHANGELOG = re.compile(rb"(change(s|log)|history|news|release[-_]?notes)(\.\w+)?", re.IGNORECASE)
 _VERSION = r"(?<![\w.])v?(\d+\.\d+(?:[.-]?\w+)*)"
@@ -68,7 +67,7 @@ def holders_of(
 
 
 def _files(repository: Repository, tags: Sequence[Tag]) -> dict[bytes, bytes]:
-    trees = [_EMPTY_TREE, *(str(repository.commit(tag.commit).tree_id) for tag in tags)]
+    trees = [EMPTY_TREE, *(str(repository.commit(tag.commit).tree_id) for tag in tags)]
     pairs = "".join(f"{before} {after}\n" for before, after in pairwise(trees))
     listing = repository.run("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=pairs.encode())
     files: defaultdict[bytes, bytearray] = defaultdict(bytearray)

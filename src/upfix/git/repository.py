@@ -28,9 +28,10 @@ _READ_ONLY = {
 }
 _BUFFERED = {"GIT_FLUSH": "0"}  # otherwise git writes to a pipe once for each commit
 _PLAIN_OUTPUT = ("-c", "log.showSignature=false", "-c", "log.follow=false", "-c", "color.ui=never")
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+"""Git's id for a tree with no entries."""
 # In a bare clone, git reads .mailmap and .gitattributes from HEAD unasked, and fails where it lacks their blobs.
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-_NO_IMPLICIT_BLOBS = ("-c", "log.mailmap=false", "-c", f"attr.tree={_EMPTY_TREE}")
+_NO_IMPLICIT_BLOBS = ("-c", "log.mailmap=false", "-c", f"attr.tree={EMPTY_TREE}")
 # Likewise .gitmodules, for a commit that moves a submodule, unless this option says what to do with submodules.
 _NO_GITMODULES = "--ignore-submodules=none"
 PULL_REFS = ("refs/pull/{}/head", "refs/merge-requests/{}/head", "refs/pull-requests/{}/from")

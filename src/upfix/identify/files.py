@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from upfix.code.languages import language_of
-from upfix.code.paths import NOT_THE_TREE, in_ancillary_folder, is_third_party
+from upfix.code.paths import NOT_THE_TREE, in_ancillary_folder, is_program_text, is_third_party
 from upfix.packed import Unpacker, has_archive_suffix
 
 LARGEST_READ = 1 << 20
@@ -21,7 +21,6 @@ _MOST_KEPT = 128 << 20
 _MORE_VENDOR_FOLDERS = re.compile(
     r"_?vendors|bundled|[a-z]?extern|ext(ernal)?[-_]?libs?|subprojects|(site|dist)-packages|bower_components"
 )
-_NOT_CODE = ("Text", "Settings", "Shell")
 
 
 class Files:
@@ -52,13 +51,13 @@ class Files:
         """The languages in each folder that has code, at any depth."""
         found: defaultdict[str, set[str]] = defaultdict(set)
         for folder, names in self.by_folder.items():
-            if languages := {language_of(name).name for name in names}.difference(_NOT_CODE):
+            if languages := {language_of(name).name for name in filter(is_program_text, names)}:
                 for holder in upward(folder):
                     found[holder] |= languages
         return dict(found)
 
     def has_code(self, path: str) -> bool:
-        return path in self.code or (path in self.paths and language_of(path).name not in _NOT_CODE)
+        return path in self.code or (path in self.paths and is_program_text(path))
 
     def read(self, path: str, most: int = LARGEST_READ) -> bytes:
         """The start of a file. It is empty for one that was not listed."""

@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from upfix.code.brackets import depths
 from upfix.code.hunks import Hunk
@@ -150,7 +151,7 @@ def _adapts_absent_call(judged: Judged, own: Unit) -> bool:
         if not (row.old and row.new):
             return False
         outside = [[word for word, depth in depths(side.words) if not depth] for side in (row.old, row.new)]
-        callees = [word for word, following in zip(outside[0], outside[0][1:], strict=False) if following == b"("]
+        callees = [word for word, following in pairwise(outside[0]) if following == b"("]
         if outside[0] != outside[1] or not any(own.language.is_name(name) and not own.has(name) for name in callees):
             return False
     return True

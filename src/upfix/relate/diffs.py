@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from upfix.code.changed import line_diff
+from upfix.code.expressions import COMPARISONS
 from upfix.code.hunks import FunctionDiff, Row, diff_units
-from upfix.code.lang.base import words
 from upfix.code.languages import Language, is_binary, language_of
 from upfix.code.tokens import LAYOUT, Tokens
 from upfix.code.unit import Unit, unit_of
@@ -20,7 +20,6 @@ _CONTEXT = 3
 _LONGEST_LINE = 1000
 """A longer line is generated, and says nothing about what a person changed."""
 _COMMENT_LINE = re.compile(rb"\s*(?:/\*(?!.*\*/\s*\S)|\*(?:\s|/|$)|//|#\s|$)")
-_COMPARISONS = words("< <= > >= == != === !==")
 _WORD = re.compile(rb"[A-Za-z_]")
 
 Delta = Counter[tuple[bytes, bytes]]
@@ -128,8 +127,8 @@ class FileDiff:
     def swaps_a_comparison(self) -> bool:
         """Such a change alters behaviour, whatever its message says."""
         rows = [row for function in self.functions for row in changed_rows(function)]
-        old = sorted(word for row in rows if row.old for word in row.old.words if word in _COMPARISONS)
-        new = sorted(word for row in rows if row.new for word in row.new.words if word in _COMPARISONS)
+        old = sorted(word for row in rows if row.old for word in row.old.words if word in COMPARISONS)
+        new = sorted(word for row in rows if row.new for word in row.new.words if word in COMPARISONS)
         return len(old) == len(new) and old != new
 
     def _worded(self, wanted: Callable[[Line], bool]) -> list[Line]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from upfix.code.align import changes
+from upfix.code.expressions import COMPARISONS, LOGICAL
 from upfix.code.flow import is_message
 from upfix.code.hunks import Row
 from upfix.code.imports import is_import
@@ -17,15 +18,15 @@ from upfix.code.lang.base import words
 from upfix.code.renames import CONNECTORS, Phrase
 from upfix.scan.facts import Facts
 
-_COMPARISONS = words("< <= > >= == != === !== && || and or")
+_TEST_OPERATORS = COMPARISONS | LOGICAL
 _CONTROL = words("if unless while return goto raise throw break continue")
-_LOGIC = _COMPARISONS | _CONTROL | words("! not in + - / % << >> | ^ ~ ? += -= |= &= signed unsigned")
+_LOGIC = _TEST_OPERATORS | _CONTROL | words("! not in + - / % << >> | ^ ~ ? += -= |= &= signed unsigned")
 _NARROWING = words("&& and if unless ! not ? + - * / % << >>")
 _CAST_END = b"*)"
 _VALUE = re.compile(rb"\d\w*|true|false|True|False")
 _KEY = re.compile(rb"""(["'])\S*\1""")
 """A string with no space, and so no message."""
-_OPPOSITES = (b"un", b"try", b"try_")
+_CONTRARY_PREFIXES = (b"un", b"try", b"try_")
 _SMALL_HUNK = 40
 """A hunk that adds no more tokens must keep all of its logic and its variables. A larger one may lose this share:"""
 _ADAPTABLE = 0.25
@@ -69,13 +70,13 @@ def changed_operator_or_constant(facts: Facts) -> str:
 
 def _is_slip(facts: Facts, theirs: bytes, own: bytes) -> bool:
     """A backport may call a function of the project by an older name. A library's methods and keys stay the same."""
-    if {theirs, own} <= _COMPARISONS | {b"="} or {theirs, own} in ({b"", b"!"}, {b"", b"not"}):
+    if {theirs, own} <= _TEST_OPERATORS | {b"="} or {theirs, own} in ({b"", b"!"}, {b"", b"not"}):
         return True
     if _KEY.fullmatch(theirs) and _KEY.fullmatch(own):
         return theirs[1:-1] != own[1:-1]
     code = b" ".join(word for new in facts.hunk.new for word in new.words)
     is_new_method = b". %s (" % theirs in code and not facts.hunk.function.units[0].has(theirs)
-    is_near_miss = any(own.replace(affix, b"", 1) == theirs != own for affix in _OPPOSITES)
+    is_near_miss = any(own.replace(affix, b"", 1) == theirs != own for affix in _CONTRARY_PREFIXES)
     return (theirs + b"0" + own).isdigit() or is_new_method or is_near_miss
 
 
