@@ -26,6 +26,32 @@ class Basis(StrEnum):
     RELEASE = "release"
 
 
+class Form(StrEnum):
+    """How a tree holds a copy. Only source can be ported to."""
+
+    SOURCE = "source"
+    ARCHIVE = "archive"
+    SUBMODULE = "submodule"
+    """A pinned commit that is not checked out."""
+    MINIFIED = "minified"
+    """Or otherwise rewritten by a compiler or a bundler."""
+    COMPILED = "compiled"
+
+
+_OBSTACLES = {
+    Form.ARCHIVE: "the code is in an archive",
+    Form.SUBMODULE: "the submodule's pinned commit is not checked out",
+    Form.MINIFIED: "the code is minified or generated",
+    Form.COMPILED: "the code is compiled",
+}
+_REMEDIES = {
+    Form.ARCHIVE: "replace the archive with one of {release}, or unpack it, fix that, and add the patch to the build",
+    Form.SUBMODULE: "pin the submodule to {release}, or run `git submodule update --init` and fix it there",
+    Form.MINIFIED: "replace the script with a build of {release}, or fix its source and build it again",
+    Form.COMPILED: "replace the classes with a build of {release}, or fix their source and build them again",
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     """A place in the tree, and what it shows of one hunk of a patch."""
@@ -75,14 +101,22 @@ class Finding:
     basis: Basis = Basis.CODE
     fixed_in: str = ""
     """The tag of the first release that has the fix, where that is known."""
+    form: Form = Form.SOURCE
 
     @property
     def id(self) -> str:
         return self.advisory.id
 
     @property
+    def obstacle(self) -> str:
+        """Why `remedy` is needed."""
+        return "no known patch mends this release" if self.form is Form.SOURCE else _OBSTACLES[self.form]
+
+    @property
     def remedy(self) -> str:
-        """What to do where the release lacks the fix, and no patch is known to supply it. Otherwise empty."""
+        """What to do where the fix cannot be ported: the copy is no plain source, or no patch is known. Else empty."""
+        if self.form is not Form.SOURCE and not self.status.clean:
+            return _REMEDIES[self.form].format(release=self.fixed_in or "a version that has the fix")
         if self.status is not Status.MISSING or self.basis is not Basis.RELEASE or self.lacking:
             return ""
         update = f"update the copy to {self.fixed_in}" if self.fixed_in else "update the copy once upstream has a fix"

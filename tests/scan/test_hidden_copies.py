@@ -1,20 +1,12 @@
 """What may hold a copy and cannot be judged is listed. What plainly holds none leaves a tree clean."""
 
-import bz2
-import gzip
-import io
-import lzma
 import py_compile
-import random
-import tarfile
-import zipfile
 
 import pytest
-import zstandard
 from library import BUGGY, FIXED, Upstream, edit
-from support import Repo, upfix, upfix_json, write_files
+from packing import PACKERS, zipped
+from support import upfix, upfix_json, write_files
 
-from upfix import packed
 from upfix.api.collect import collect
 from upfix.api.scan import scan
 from upfix.store.database import open_store
@@ -53,35 +45,6 @@ class Unpacker {
 CLASS = b"\xca\xfe\xba\xbe\0\0\0\x3d"
 
 
-def zipped(files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for path, content in files.items():
-            archive.writestr(path, content)
-    return buffer.getvalue()
-
-
-def tarred(files):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
-        for path, content in files.items():
-            entry, data = tarfile.TarInfo(path), content.encode() if isinstance(content, str) else content
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    return buffer.getvalue()
-
-
-PACKERS = {
-    "zip": zipped,
-    "tar": tarred,
-    "gzip": lambda files: gzip.compress(tarred(files)),
-    "bzip2": lambda files: bz2.compress(tarred(files)),
-    "xz": lambda files: lzma.compress(tarred(files)),
-    "lzma": lambda files: lzma.compress(tarred(files), lzma.FORMAT_ALONE),
-    "zstd": lambda files: zstandard.compress(tarred(files)),
-    "executable": lambda files: b"#!/bin/sh\nexec java -jar $0\n" + zipped(files),
-    "nested": lambda files: zipped({"a.tgz": gzip.compress(tarred({"lib/b.jar": zipped(files)}))}),
-}
-
-
 def not_checked(upstream, files):
     return {file.path: file.reason.partition(":")[0] for file in upstream.scan(files).unread}
 
@@ -97,23 +60,12 @@ def frames(tmp_path):
     return upstream
 
 
-def test_an_archive_of_any_kind_and_name_is_listed_if_it_holds_a_copy(tmp_path):
-    files = {"frame.c.gz": gzip.compress(BUGGY.encode()), "manual.1.gz": gzip.compress(b".TH FRAMES 1\n")}
-    files["wide.bin"] = zipped({"frame.c": BUGGY.encode("utf-16")})
-    for kind, pack in PACKERS.items():
-        files[f"{kind}.bin"] = pack({"frames-1.0/lib/old_name.c": BUGGY})
-        files[f"other_{kind}.bin"] = files[f"tests/{kind}.bin"] = pack({"gui/frame.c": OTHER, "a": "b"})
-    listed = ["frame.c.gz", "wide.bin", *(f"{kind}.bin" for kind in PACKERS)]
-    reason = "is an archive with a copy of lib/frame.c"
-    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files) == dict.fromkeys(listed, reason)
-
-
 def test_an_archive_that_cannot_be_opened_is_listed_unless_a_test_uses_it(tmp_path):
     cut = PACKERS["gzip"]({"a.c": OTHER})[:60]
     closed = {"cut.tgz": cut, "a.7z": b"7z\xbc\xaf\x27\x1c\0\4", "in.zip": zipped({"a.tgz": cut}), "b.iso": bytes(99)}
     fixtures = {f"tests/{name}": content for name, content in closed.items()} | {"c.zip": zipped({"tests/a.gz": cut})}
-    reason = "is an archive that upfix cannot open"
-    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), closed | fixtures) == dict.fromkeys(closed, reason)
+    listed, reason = ("cut.tgz", "a.7z", "in.zip/a.tgz", "b.iso"), "is an archive that upfix cannot open"
+    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), closed | fixtures) == dict.fromkeys(listed, reason)
 
 
 def test_an_archive_behind_a_script_is_listed(tmp_path):
@@ -122,30 +74,7 @@ def test_an_archive_behind_a_script_is_listed(tmp_path):
     files = {"a.run": short + payload, "b.sh": long + payload, "app.jar": long + zipped({"frame.c": BUGGY})}
     others = {"other.jar": long + zipped({"a.c": OTHER}), "tests/a.run": short + payload, "start": long}
     listed = dict.fromkeys(("a.run", "b.sh"), "is a script with data packed into it")
-    listed["app.jar"] = "is an archive with a copy of lib/frame.c"
     assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files | others) == listed
-
-
-def test_an_archive_past_a_limit_is_listed(tmp_path, monkeypatch):
-    monkeypatch.setattr(packed, "LARGEST_ARCHIVE", 1 << 20)
-    deep = b"text"
-    for _ in range(packed.DEEPEST_ARCHIVE + 1):
-        deep = gzip.compress(deep)
-    files = {"deep.gz": deep, "less.gz": gzip.decompress(deep), "large.zip": zipped({"a": bytes(2 << 20)})}
-    assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files) == {
-        "deep.gz": "has archives more than 16 deep",
-        "large.zip": "is an archive of more than 1 MB",
-    }
-
-
-@pytest.mark.parametrize("kind", PACKERS)
-def test_a_damaged_archive_raises_nothing(kind):
-    whole, seeded = PACKERS[kind]({"frame.c": BUGGY}), random.Random(1)
-    for _ in range(60):
-        at = seeded.randrange(min(len(whole), 1500))
-        damaged = whole[:at] + seeded.choice([b"", seeded.randbytes(2) + whole[at + 2 :]])
-        members = list(packed.Unpacker().members("a.bin", io.BytesIO(damaged)))
-        assert all(member.path.startswith("a") for member in members)
 
 
 def test_a_minified_copy_is_listed_and_another_library_is_not(tmp_path):
@@ -158,7 +87,7 @@ def test_a_minified_copy_is_listed_and_another_library_is_not(tmp_path):
         "static/other.min.js": OTHER_MINIFIED,
         "static/app.js.map": f'{{"version":3,"sourcesContent":[{fixed!r}]}}',
     }
-    listed = dict.fromkeys(("static/app.js", "index.html", "app.war"), "has minified code of upstream")
+    listed = dict.fromkeys(("static/app.js", "index.html", "app.war/a.min.js"), "has minified code of upstream")
     assert not_checked(Upstream(tmp_path, SCRIPT, fixed, path="render.js"), files) == listed
 
 
@@ -179,7 +108,10 @@ def test_compiled_classes_are_known_by_name_and_words(tmp_path):
         "classes/Unpacker.class": compiled,
         "namesake.jar": zipped({"com/acme/Unpacker.class": CLASS + b"\1\0\5write", "com/acme/Other.class": compiled}),
     }
-    assert not_checked(upstream, files) == dict.fromkeys(list(files)[:3], f"has {path} compiled")
+    listed = "plain.jar/org/frames", "shaded.war/WEB-INF/lib/a.jar/app/x", "classes"
+    assert not_checked(upstream, files) == dict.fromkeys(
+        (f"{folder}/Unpacker.class" for folder in listed), f"has {path} compiled"
+    )
 
 
 def test_a_compiled_file_counts_where_its_source_cannot_be_had(tmp_path):
@@ -228,22 +160,13 @@ def test_a_submodule_that_is_not_there_is_listed_if_it_may_be_a_sought_upstream(
     assert [file.path for file in scan(frames.tree, ["CVE-2099-1000"]).unread] == ["deps/fork", "deps/net"]
 
 
-def test_a_fork_under_another_name_is_known_by_the_commit_that_is_pinned(frames):
-    app = Repo(frames.tree)
-    for name, commit in (("wire", frames.commits[0]), ("json", "ab" * 20)):
-        (app.path / "deps" / name).mkdir(parents=True)
-        app.git("config", "-f", ".gitmodules", f"submodule.{name}.path", f"deps/{name}")
-        app.git("update-index", "--add", "--cacheinfo", f"160000,{commit},deps/{name}")
-    assert [file.path for file in scan(app.path, upstreams=[frames.option]).unread] == ["deps/wire"]
-
-
 def test_a_copy_that_was_not_checked_is_unknown_until_it_is_excused(frames, tmp_path):
-    tree = write_files(tmp_path / "app", {"frames.zip": zipped({"frame.c": BUGGY})})
+    tree = write_files(tmp_path / "app", {"frame.c": POINTER})
     (finding,) = upfix_json("scan", tree, status=1)["findings"]
-    assert (finding["status"], finding["reason"]) == ("unknown", "frames.zip may hold the code, and was not checked")
+    assert (finding["status"], finding["reason"]) == ("unknown", "frame.c may hold the code, and was not checked")
     assert "that can be checked: 1 unknown" in " ".join(upfix("scan", tree, status=1).stdout.split())
     assert '"status": "under_investigation"' in upfix("scan", tree, "--format", "openvex", status=1).stdout
-    write_files(tree, {"upfix.toml": '[[unread]]\npath = "frames.zip"\nreason = "It is not built."\n'})
+    write_files(tree, {"upfix.toml": '[[unread]]\npath = "frame.c"\nreason = "It is not built."\n'})
     assert [finding["status"] for finding in upfix_json("scan", tree, status=0)["findings"]] == ["absent"]
 
 

@@ -7,11 +7,13 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from hashlib import sha256
 from os import fsdecode
+from pathlib import Path
 
 from upfix.api.histories import HistoryIndex
 from upfix.code.languages import language_of
 from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
+from upfix.git.trees import files_at
 from upfix.history import FileHistory
 from upfix.model import Fix, Progress, no_progress
 from upfix.releases import Releases
@@ -101,6 +103,13 @@ class StoredArchive:
             return None
         except GitError:
             return None
+
+    def clone_with(self, upstream: str, commit: str) -> Path | None:
+        with suppress(GitError):
+            if (clone := self._clone(upstream)) and clone.obtain(commit):
+                clone.prefetch(files_at(clone, commit).values())
+                return clone.path
+        return None
 
     def search(self, upstream: str, commit: str, words: Collection[bytes]) -> list[str] | None:
         if (clone := self._clone(upstream)) is None:

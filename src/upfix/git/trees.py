@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
 
 from upfix.errors import GitError
 from upfix.git.repository import Repository
+from upfix.manifests import submodules
 
 MOST_PATHS = 300_000
 LONGEST_PATH = 4096
@@ -41,13 +41,19 @@ def differences(repository: Repository, commit: pygit2.Commit) -> list[Differenc
         raise GitError(f"the history before {commit.id} is lacking: is it a shallow clone?", repository.path) from error
 
 
-def pinned_commit(submodule: Path) -> str | None:
-    """The commit that the checkout around a submodule's folder wants there, if there is such a checkout."""
-    try:
-        checkout = pygit2.Repository(str(submodule.parent))
-        return str(checkout.index[submodule.resolve().relative_to(Path(checkout.workdir).resolve()).as_posix()].id)
-    except (KeyError, ValueError, TypeError, OSError, pygit2.GitError):  # TypeError: a bare one has no workdir
-        return None
+def files_at(repository: Repository, commit: str) -> dict[str, str]:
+    """The blob of each regular file of a commit, by path."""
+    files = _compare(repository, None, repository.commit(commit))
+    return {file.path: file.new.blob for file in sorted(files, key=lambda file: file.path) if file.new}
+
+
+def submodules_at(repository: Repository, commit: str) -> Iterator[tuple[str, str, str]]:
+    """The path, URL and pinned commit of each submodule of a commit."""
+    tree = repository.commit(commit).tree
+    listing = repository.blob(str(tree[".gitmodules"].id)) if ".gitmodules" in tree else None
+    for path, url in submodules(".gitmodules", (listing or b"").decode(errors="replace")):
+        if "\0" not in path and path in tree and tree[path].type_str == "commit":
+            yield path, url, str(tree[path].id)
 
 
 def _compare(repository: Repository, base: str | None, commit: pygit2.Commit) -> Iterator[Difference]:

@@ -10,12 +10,10 @@ from pathlib import Path
 
 from upfix.code.languages import language_of
 from upfix.code.paths import NOT_THE_TREE, in_ancillary_folder, is_program_text, is_third_party
-from upfix.packed import Unpacker, has_archive_suffix
+from upfix.forms.archives import has_archive_suffix, unpack
 
 LARGEST_READ = 1 << 20
 """Of a source file or manifest. Ten times as far as SQLite's amalgamation has its version."""
-LONGEST_PATH = 4096
-"""As on Linux. Only an archive or a manifest can give a longer one."""
 _MOST_KEPT = 128 << 20
 """Bytes from all archives together, since a member cannot be read again without unpacking those before it."""
 _MORE_VENDOR_FOLDERS = re.compile(
@@ -101,10 +99,10 @@ class Files:
     def _unpack(self, archive: str, may_be_read: Callable[[str], bool]) -> None:
         try:
             with (self.top / archive).open("rb") as file:
-                for member in Unpacker().members("", file):
-                    path = archive + posixpath.normpath("/" + member.path.lstrip("/")).rstrip("/")
-                    if member.failure or len(path) > LONGEST_PATH:
-                        self.note(path[:LONGEST_PATH], member.failure or "has too long a path, and was not read")
+                for member in unpack(archive, file, os.fstat(file.fileno()).st_size):
+                    path = member.path
+                    if member.failure:
+                        self.note(path, member.failure)
                         continue
                     content = member.content[: LARGEST_READ + 1] if may_be_read(path) else b""
                     if len(content) > self._room:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upfix.code.paths import in_ancillary_folder
+from upfix.forms.archives import LONGEST_PATH
 from upfix.git.urls import FORGES
 from upfix.identify.catalogue import LONGEST_NAME, Catalogue, file_key, name_key, release_in_name
 from upfix.identify.claims import Claim, upstream_of
 from upfix.identify.declared import UNPLACED, declared_claims, reader_of
-from upfix.identify.files import LONGEST_PATH, Files, in_vendor_folder, is_vendor_folder, is_within, upward
+from upfix.identify.files import Files, in_vendor_folder, is_vendor_folder, is_within, upward
 from upfix.identify.recognised import (
     SCRIPTS,
     VERSION_MODULES,

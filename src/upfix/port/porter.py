@@ -76,7 +76,7 @@ class Porter:
 
     def port(self, findings: Sequence[Finding]) -> Port:
         """Port the fixes of some of `scan`'s findings. One that cannot be ported is refused, and the others go on."""
-        lost = {f: Refusal(f, f"no known patch mends this release: {f.remedy}") for f in findings if f.remedy}
+        lost = {f: Refusal(f, f"{f.obstacle}: {f.remedy}") for f in findings if f.remedy}
         jobs = self._jobs([finding for finding in findings if finding not in lost])
         while True:
             done = self._run(jobs, lost)

@@ -69,6 +69,6 @@ def _verdict(report: ScanReport, finding: Finding) -> dict[str, str]:
             return {"status": "not_affected", "justification": f"{what}_not_present"}
         case Status.UNKNOWN:
             return {"status": "under_investigation"}
-    remedy = finding.remedy and f"No patch is known: {finding.remedy}"
+    remedy = finding.remedy and f"{finding.obstacle.capitalize()}: {finding.remedy}"
     action = f"Set aside: {rule.reason}" if rule else remedy or f"Port upstream's fix: upfix fix . {finding.id}"
     return {"status": "affected", "action_statement": action}

@@ -54,6 +54,7 @@ def _finding(report: ScanReport, finding: Finding) -> Json:
         "status": finding.status,
         "reason": finding.reason,
         "basis": finding.basis,
+        "form": finding.form,
         "fixed_in": finding.fixed_in or None,
         "remedy": finding.remedy or None,
         "aliases": finding.advisory.aliases,

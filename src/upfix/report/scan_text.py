@@ -73,8 +73,12 @@ def print_table(out: Console, report: ScanReport, findings: Sequence[Finding]) -
         if finding and (rule := report.ignore(finding)):
             until = f" until {rule.expires}" if rule.expires else ""
             print_wrapped(out, f"{finding.status}, but ignored{until}: {rule.reason}", 6, "dim")
-        elif finding and not finding.status.clean and (finding.status, finding.basis) != (Status.MISSING, Basis.CODE):
+        elif finding and (finding.remedy or _needs_reason(finding)):
             print_wrapped(out, "; ".join(filter(None, (finding.reason, finding.remedy))), 6, "dim")
+
+
+def _needs_reason(finding: Finding) -> bool:
+    return not finding.status.clean and (finding.status, finding.basis) != (Status.MISSING, Basis.CODE)
 
 
 def print_explanation(out: Console, finding: Finding) -> None:

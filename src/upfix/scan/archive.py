@@ -1,6 +1,7 @@
 """What scanning and porting ask about upstream. `upfix.api.archive` answers from the store and the clones."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Protocol
 
 from upfix.history import FileHistory
@@ -32,6 +33,9 @@ class Archive(Protocol):
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         """Any file of upstream: empty where the commit has none, None where that cannot be known."""
+
+    def clone_with(self, upstream: str, commit: str) -> Path | None:
+        """Upstream's clone, if it has a commit. One of upfix's own first fetches the commit's files."""
 
     def search(self, upstream: str, commit: str, words: Collection[bytes]) -> list[str] | None:
         """The files of a commit that hold one of `words`; None with no clone at hand."""

@@ -54,8 +54,6 @@ class TreeFile(NamedTuple):
     hashes: list[int]
     size: int
     """How many of its statements are long enough to be distinctive; 0 where it is cut into phrases."""
-    within: str = ""
-    """For what is not judged, the file on disk that it comes from."""
 
 
 def fingerprint_of(contents: Iterable[bytes], language: Language) -> FileFingerprint:

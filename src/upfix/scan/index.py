@@ -65,6 +65,7 @@ class Match(NamedTuple):
 class TreeIndex:
     def __init__(self, tree: Tree, wanted: Mapping[Wanted, FileFingerprint], progress: Progress) -> None:
         self.wanted = wanted
+        self.container_of = tree.container_of
         self.cuts = {cut for fingerprint in wanted.values() for cut in fingerprint.cuts}
         self.seeks_scripts = any(language_of(file.path).name in SCRIPTS for file in wanted)
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)

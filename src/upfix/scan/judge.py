@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from os import fsdecode
 
 from upfix.code.hunks import FunctionDiff, Hunk, diff_units
@@ -74,9 +75,18 @@ class Judge:
         return self.copy.label or self.copy.root or "."
 
     @property
+    def container(self) -> str:
+        """The archive or pinned submodule that the copy is in, if any."""
+        return self.tree.container_of(f"{self.copy.root}/")
+
+    @property
     def files(self) -> list[str]:
         """Every text file of the copy."""
-        return [path for paths in self.index.by_name.values() for path in paths if self.copy.holds(path)]
+        return list(filter(self.holds, chain.from_iterable(self.index.by_name.values())))
+
+    def holds(self, path: str) -> bool:
+        """What lies in an archive in the copy's folder is no part of it."""
+        return self.copy.holds(path) and self.tree.container_of(path) == self.container
 
     @property
     def histories(self) -> Mapping[str, FileHistory]:
@@ -205,6 +215,7 @@ class Judge:
         holders = dict.fromkeys([*self.split_from(change), *self.index.holders(landmarks(hunk).near)])
         own = self.path_of(change)
         others = [path for path in holders if path != own and self.copy.may_own(path) and not is_ancillary(path)]
+        others = [path for path in others if self.tree.container_of(path) == self.container]
         for path in others[:_FILES_TRIED]:
             found = _File(self, change, path, follow_ups, Era.UNKNOWN, None, is_other=True).judge(hunk)
             if found.facts and found.facts.context >= FAIR_CONTEXT and found.status is not Status.ABSENT:

@@ -97,7 +97,10 @@ def find_copies(
     candidates = [one for one in candidates if not _only_defines(one, namesakes)]
     bundles = {one.match.path for one in candidates if _is_bundle(one.match)}
     placed = [one for one in candidates if _is_copy(one, namesakes, named=named, in_bundle=one.match.path in bundles)]
-    copies = _join(_groups(_without_look_alikes(placed, names)))
+    by_container = defaultdict(list)  # no copy lies partly in an archive
+    for one in _without_look_alikes(placed, names):
+        by_container[index.container_of(one.match.path)].append(one)
+    copies = [copy for container in sorted(by_container) for copy in _join(_groups(by_container[container]))]
     _label(copies)
     # `others` shares each copy's `files`, so that a file that one takes below is taken for all.
     copies = [replace(copy, others=tuple(other for other in copies if other is not copy)) for copy in copies]

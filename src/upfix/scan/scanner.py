@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 
 from upfix.advisories.ranges import own_tags
+from upfix.forms.submodules import find_clone, find_pins
 from upfix.model import Fix, Gap, Progress, no_progress
 from upfix.results import Basis, Copy, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
@@ -42,6 +44,8 @@ class Scanner:
         self.tree = tree
         self.fixes = fixes
         self.progress = progress
+        upstreams = {upstream for fix in fixes for upstream in fix.upstreams}
+        tree.pins.update(find_pins(tree.top, partial(find_clone, archive.clone_with, upstreams, named)))
         self.judges = survey(tree, fixes, archive, named, progress)
 
     def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False) -> Scan:
@@ -95,6 +99,7 @@ def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
     hunks.sort(key=lambda item: order.index(item[0].status))
     evidence = starmap(evidence_of, hunks if judge.explains else hunks[:_MOST_EVIDENCE])
     found = Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking, basis)
+    found = replace(found, form=judge.tree.form_of(judge.container))
     dating = dating.among(own_tags(dating.releases, fix.advisory, upstream)) if dating.nearest[1:] else dating
     return ReleaseWitness(fix, upstream, judge, steps, dating).weigh(found)
 

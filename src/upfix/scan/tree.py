@@ -1,48 +1,82 @@
-"""A source tree, read without following links, as it is on disk or as some edits would leave it."""
+"""A source tree, read without following links, as it is on disk or as some edits would leave it.
+
+An archive, and a submodule's pinned commit, is a container: a folder of files that can be read and not written.
+"""
 
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from copy import copy
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.code.paths import NOT_THE_TREE, in_ancillary_folder
-from upfix.packed import HEAD, LARGEST_FILE, archive_kind, has_archive_suffix
-from upfix.results import FileEdit, Unread
+from upfix.forms.archives import HEAD, LARGEST_FILE, Member, archive_kind, has_archive_suffix, unpack
+from upfix.forms.spool import Spool
+from upfix.forms.submodules import Pin
+from upfix.results import FileEdit, Form, Unread
 
 COMPILED = (".class", ".pyc")
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_APPLE_DOUBLE = b"\0\5\x16\7"
+"""Starts the `._NAME` that macOS packs beside each file."""
 _HAS_NUL = "has NUL bytes, as UTF-16 text does, which upfix does not read"
 
 
+class Entry(NamedTuple):
+    """A file on disk or in a container, as it was read."""
+
+    path: str
+    text: bytes = b""
+    """Empty for what is not judged as source."""
+    problem: str = ""
+    """Why it should have been read, and was not."""
+    is_set_aside: bool = False
+
+
 class Tree:
-    def __init__(self, top: Path) -> None:
+    """It can be pickled or forked: each process unpacks the containers that it reads from."""
+
+    def __init__(self, top: Path, pins: dict[str, Pin] | None = None) -> None:
         self.top = top
+        self.pins = pins or {}
+        """The submodules that are read from a clone, by path."""
         self.edited: dict[str, bytes | None] = {}
         self.unread: list[Unread] = []
         self.set_aside: list[str] = []
-        """Files that can be read but not judged: archives, compiled code, Git LFS pointers, text with CR line ends."""
-        self._on_disk = lru_cache(maxsize=256)(self._read_from_disk)
+        """Files that can be read but are no source: compiled code, Git LFS pointers, text with CR line ends."""
+        self._spool = Spool(self._members)
+        self._unedited = lru_cache(maxsize=256)(self._read_unedited)
+        self._container_at = lru_cache(maxsize=4096)(self._find_container)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree, (self.top, self.pins), {"edited": self.edited}
 
     def after(self, edits: Iterable[FileEdit]) -> "Tree":
-        tree = copy(self)
+        tree = Tree.__new__(Tree)
+        vars(tree).update(vars(self))
         tree.edited = self.edited | {edit.path: edit.after for edit in edits}
         return tree
 
     def read(self, path: str) -> bytes | None:
         """None where there is no such plain file inside the tree, or it cannot be read."""
-        return self.edited[path] if path in self.edited else self._on_disk(path)
+        return self.edited[path] if path in self.edited else self._unedited(path)
+
+    def _read_unedited(self, path: str) -> bytes | None:
+        if container := self.container_of(path):
+            content = self._spool.read(container, path)
+        else:
+            content = self._read_from_disk(path)
+        return None if content and _is_set_aside(content) else content
 
     def _read_from_disk(self, path: str) -> bytes | None:
         try:
             plain = self.is_inside(path) and stat.S_ISREG((status := (self.top / path).lstat()).st_mode)
-            content = (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None
+            return (self.top / path).read_bytes() if plain and status.st_size <= LARGEST_FILE else None
         except OSError:
             return None
-        return None if content and _is_set_aside(content) else content
 
     def holding(self, text: bytes, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Of `paths`, which `texts` gave, and of the edited files, those that have `text` in them."""
@@ -52,10 +86,28 @@ class Tree:
                 yield path, content
 
     def read_again(self, path: str) -> bytes:
-        """A file that `texts` gave, from disk. It needs none of the checks that make `read` slow."""
+        """A file that `entries` gave. It needs none of the checks that make `read` slow."""
+        if container := self.container_of(path):
+            return self._spool.read(container, path) or b""
         with suppress(OSError), open(f"{self.top}/{path}", "rb", buffering=0) as file:  # noqa: PTH123
             return file.readall()
         return b""
+
+    def container_of(self, path: str) -> str:
+        """The file on disk, or the submodule, that a path leads into. Empty for an ordinary file."""
+        return self._container_at(path.rpartition("/")[0])
+
+    def form_of(self, container: str) -> Form:
+        if not container:
+            return Form.SOURCE
+        return Form.SUBMODULE if container in self.pins else Form.ARCHIVE
+
+    def _find_container(self, folder: str) -> str:
+        if not folder or folder in self.pins:
+            return folder
+        if outer := self.container_of(folder):
+            return outer
+        return folder if os.path.isfile(f"{self.top}/{folder}") and self.is_inside(folder) else ""  # noqa: PTH113
 
     def is_inside(self, path: str) -> bool:
         """Does the path stay in the tree, by way of no link, and out of version control's folders?"""
@@ -65,13 +117,23 @@ class Tree:
         return os.path.realpath(self.top / path) == os.path.join(os.path.realpath(self.top), *parts)  # noqa: PTH118
 
     def has_folder(self, path: str) -> bool:
+        if container := self._container_at(path):
+            return self._spool.has_folder(container, path)
         return not path or (self.is_inside(path) and (self.top / path).is_dir())
 
     def has_files(self, folder: str) -> bool:
-        return any(entry.name not in NOT_THE_TREE for entry in (self.top / folder).glob("*"))
+        return folder in self.pins or any(entry.name not in NOT_THE_TREE for entry in (self.top / folder).glob("*"))
 
     def texts(self) -> Iterator[tuple[str, bytes]]:
-        """Each text file on disk. This fills `set_aside`, and `unread` with what should be read and cannot."""
+        """Each text file, on disk or in a container. This fills `set_aside` and `unread`."""
+        for path in (*self.files(), *self.pins):
+            for entry in self.entries(path):
+                self.note(entry)
+                if entry.text:
+                    yield entry.path, entry.text
+
+    def files(self) -> Iterator[str]:
+        """Each plain file on disk. Links and folders that cannot be examined are added to `unread`."""
         folders = [""]
         while folders:
             folder = folders.pop()
@@ -87,28 +149,46 @@ class Tree:
                 elif entry.is_dir():
                     if entry.name not in NOT_THE_TREE:
                         folders.append(path + "/")
-                elif entry.is_file() and (content := self._text(entry, path)):
-                    yield path, content
+                elif entry.is_file():
+                    yield path
 
-    def _text(self, entry: os.DirEntry[str], path: str) -> bytes | None:
+    def entries(self, path: str) -> Iterator[Entry]:
+        """What one of `files` or `pins` holds: itself, or its members. This changes nothing, so any process may ask."""
         try:
-            with open(entry, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of a small file)
-                head = file.read(HEAD)
-                is_text = not is_binary(head)
-                is_small = len(head) < HEAD or entry.stat().st_size <= LARGEST_FILE
-                content = head + file.readall() if is_text and is_small else b""
+            if path not in self.pins and (entry := self._plain_entry(path)):
+                yield entry
+                return
+            for member in self._members(path):
+                if not member.failure:
+                    yield _entry(member.path, member.content, is_small=len(member.content) <= LARGEST_FILE)
+                elif not in_ancillary_folder(member.path):
+                    yield Entry(member.path, problem=member.failure)
         except OSError as error:
-            self.unread.append(Unread(path, error.strerror or "cannot be read"))
-            return None
-        if archive_kind(path, head) or path.endswith(COMPILED) or _is_set_aside(content):
-            self.set_aside.append(path)
-            return None
-        is_video = path.endswith(".ts") and head.startswith(b"G")
-        if not (is_text and is_small) and language_of(path) is not PLAIN and not is_video:
-            self.unread.append(Unread(path, f"is larger than {LARGEST_FILE >> 20} MB" if is_text else _HAS_NUL))
-        elif head.startswith(b"#!") and (b"\0" in content or not content) and not in_ancillary_folder(path):
-            self.unread.append(Unread(path, "is a script with data packed into it: unpack it, and scan that"))
-        return content
+            yield Entry(path, problem=error.strerror or "cannot be read")
+
+    def note(self, entry: Entry) -> None:
+        """Add an entry to `unread` or `set_aside`, if it belongs there."""
+        if entry.problem:
+            self.unread.append(Unread(entry.path, entry.problem))
+        if entry.is_set_aside:
+            self.set_aside.append(entry.path)
+
+    def _plain_entry(self, path: str) -> Entry | None:
+        """None for an archive."""
+        with open(f"{self.top}/{path}", "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost)
+            head = file.read(HEAD)
+            if archive_kind(path, head):
+                return None
+            is_small = len(head) < HEAD or os.fstat(file.fileno()).st_size <= LARGEST_FILE
+            return _entry(path, head + file.readall() if is_small and not is_binary(head) else head, is_small=is_small)
+
+    def _members(self, container: str) -> Iterator[Member]:
+        members = self.pins[container].members(container) if container in self.pins else self._unpacked(container)
+        return (member for member in members if NOT_THE_TREE.isdisjoint(member.path.split("/")[:-1]))
+
+    def _unpacked(self, path: str) -> Iterator[Member]:
+        with (self.top / path).open("rb") as file:
+            yield from unpack(path, file, os.fstat(file.fileno()).st_size)
 
     def _check_link(self, path: str) -> None:
         """Most links within the tree lead to what is read anyway. Code behind any other has not been checked."""
@@ -121,6 +201,22 @@ class Tree:
             self.unread.append(Unread(path, "is a link that leaves the tree"))
         elif is_code and not (self.is_inside(target.relative_to(top).as_posix()) and _read_alike(path, target.name)):
             self.unread.append(Unread(path, "is a link to a file that is not read as code"))
+
+
+def _entry(path: str, content: bytes, *, is_small: bool) -> Entry:
+    """Of a binary or large file, `content` need only be the start."""
+    is_text = not is_binary(content)
+    text = content if is_text and is_small else b""
+    if content.startswith(_APPLE_DOUBLE):
+        return Entry(path)
+    if path.endswith(COMPILED) or _is_set_aside(text):
+        return Entry(path, is_set_aside=True)
+    is_video = path.endswith(".ts") and content.startswith(b"G")
+    if not (is_text and is_small) and language_of(path) is not PLAIN and not is_video:
+        return Entry(path, problem=f"is larger than {LARGEST_FILE >> 20} MB" if is_text else _HAS_NUL)
+    if content.startswith(b"#!") and (b"\0" in text or not text) and not in_ancillary_folder(path):
+        return Entry(path, text, "is a script with data packed into it: unpack it, and scan that")
+    return Entry(path, text)
 
 
 def has_cr_line_ends(content: bytes) -> bool:

@@ -7,7 +7,6 @@ documents.
 
 import os
 import posixpath
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain
@@ -15,12 +14,13 @@ from itertools import chain
 from upfix.code.fingerprint import without_comments
 from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.code.paths import in_ancillary_folder
-from upfix.git.trees import pinned_commit
+from upfix.forms.archives import Member, has_archive_suffix
+from upfix.forms.names import is_named_for
+from upfix.forms.submodules import named_for
 from upfix.git.urls import public_name
 from upfix.manifests import submodules
 from upfix.model import Progress
-from upfix.packed import LARGEST_FILE, Member, Unpacker, has_archive_suffix
-from upfix.results import Unread
+from upfix.results import Form, Unread
 from upfix.scan.archive import Archive
 from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
 from upfix.scan.index import FEW, HALF, MOST, PART, SEVERAL, TreeIndex, Wanted, minified_lines, shared_tail
@@ -51,10 +51,7 @@ class Unchecked:
         for upstream in set(named).difference(upstreams):
             self._add(public_name(upstream), "", "no fix of this upstream is known: collect its advisories")
         for path, url in self._absent_submodules():
-            names = posixpath.basename(path), posixpath.basename(url.rstrip("/")).removesuffix(".git")
-            holders = [upstream for upstream in upstreams if _is_named_for(upstream, *names)]
-            if named and not holders and (commit := pinned_commit(self._tree.top / path)):
-                holders = [upstream for upstream in named if self._archive.file_at(upstream, commit, path) is not None]
+            holders = named_for(upstreams, path, url)
             for upstream in holders or ([] if named or in_ancillary_folder(f"{path}/") else [""]):
                 self._add(path, upstream, "is a submodule that is not there: run git submodule update --init")
         if self._tree.set_aside or self._index.minified:
@@ -71,38 +68,34 @@ class Unchecked:
         """The path and URL of each."""
         for listing in self._index.by_name.get(".gitmodules", ()):
             for path, url in submodules(listing, os.fsdecode(self._tree.read(listing) or b"")):
-                if self._tree.is_inside(path) and not self._tree.has_files(path):
+                is_in_archive = self._tree.form_of(self._tree.container_of(listing)) is Form.ARCHIVE
+                if not is_in_archive and self._tree.is_inside(path) and not self._tree.has_files(path):
                     yield path, url
 
     def _texts(self, progress: Progress) -> Iterator[TreeFile]:
         """The text to compare, of all that was set aside. What has none is decided on the way."""
         paths = [*self._tree.set_aside, *self._index.minified]
         for done, path in enumerate(paths):
-            progress("Looking into archives and minified files", done, len(paths))
-            with (self._tree.top / path).open("rb") as file:
-                for member in Unpacker().members(path, file):
-                    yield from (own._replace(within=path) for own in self._texts_of(path, member))
+            progress("Looking into compiled and minified files", done, len(paths))
+            yield from self._texts_of(path, Member(path, self._tree.read_again(path)))
 
     def _texts_of(self, path: str, member: Member) -> Iterator[TreeFile]:
         content = member.content
-        if member.failure or (len(content) > LARGEST_FILE and language_of(member.path) is not PLAIN):
-            if not in_ancillary_folder(member.path):
-                self._add(path, "", member.failure or f"is an archive with a file of over {LARGEST_FILE >> 20} MB")
-        elif content.startswith(LFS_POINTER):
+        if content.startswith(LFS_POINTER):
             for upstream in self._upstreams_behind_pointer(member.path):
                 self._add(path, upstream, "stands for a file in Git LFS: run git lfs pull")
         elif member.path.endswith(COMPILED):
-            for file in self._sources_of(member, is_packed=member.path != path):
+            for file in self._sources_of(member, is_packed=bool(self._tree.container_of(path))):
                 self._add(path, file.upstream, f"has {file.path} compiled: scan its source")
         elif not is_binary(content) or language_of(member.path) is not PLAIN:
-            if member.path != path or has_cr_line_ends(content):
+            if has_cr_line_ends(content):
                 text = content.replace(b"\0", b"").replace(b"\r", b"\n")
                 yield from tree_files(member.path, text, self._index.cuts)
             if self._index.seeks_scripts and (code := b"".join(minified_lines(member.path, content))):
                 yield TreeFile(member.path, list(phrases_of(code)), size=0)
                 names = posixpath.basename(member.path), content[:_BANNER].decode("latin-1")
                 for upstream in self._with_tiny_script if b"){" in code else ():  # too small to know by its words
-                    if _is_named_for(upstream, *names):
+                    if is_named_for(upstream, *names):
                         self._add_minified(path, upstream)
 
     def _match(self, own: TreeFile, owners: dict[int, list[Wanted]]) -> None:
@@ -110,15 +103,12 @@ class Unchecked:
             for file, shared in Counter(chain.from_iterable(owners.values())).items():
                 count = self._index.wanted[file].phrase_count
                 if shared >= max(SEVERAL, min(PART * count, _SURE_PHRASES)) or shared >= count >= FEW:
-                    self._add_minified(own.within, file.upstream)
+                    self._add_minified(own.path, file.upstream)
             return
         for file, match in self._index.matches_of(own, owners):
             if match.is_copy(shared_tail(own.path, file.path), named=False):
-                if own.path == own.within:
-                    reason = f"is a copy of {file.path} whose lines end in CR alone: convert them to LF"
-                else:
-                    reason = f"is an archive with a copy of {file.path}: unpack it, apply its patches, and scan that"
-                self._add(own.within, file.upstream, reason)
+                reason = f"is a copy of {file.path} whose lines end in CR alone: convert them to LF"
+                self._add(own.path, file.upstream, reason)
 
     def _add_minified(self, path: str, upstream: str) -> None:
         """Unless the minifier kept the names: then its output is judged like any other file."""
@@ -155,13 +145,3 @@ class Unchecked:
 def _stem(path: str) -> str:
     """`Parser` for `Parser.java`, `Parser$1.class` and `Parser.cpython-311.pyc`."""
     return posixpath.basename(path).partition(".")[0].partition("$")[0]
-
-
-def _is_named_for(upstream: str, *texts: str) -> bool:
-    """Does one of them have the project's name in it, as the name of a fork or a mirror does?"""
-    project = _words(posixpath.basename(upstream).removesuffix(".js"))
-    return any(project in _words(text) for text in texts)
-
-
-def _words(text: str) -> str:
-    return "".join(f" {word.removeprefix('lib')} " for word in re.findall("[a-z]+", text.lower())) or text

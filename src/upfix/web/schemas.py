@@ -82,6 +82,7 @@ class ReportedFinding:
     reason: str
     basis: Basis
     fixed_in: str | None
+    form: str
     remedy: str | None
     upstream: str
     root: str | None

@@ -1,0 +1,14 @@
+"""Tells from a name alone which project something may be."""
+
+import posixpath
+import re
+
+
+def is_named_for(upstream: str, *texts: str) -> bool:
+    """Does one of them have the project's name in it, as the name of a fork or a mirror does?"""
+    project = _words(posixpath.basename(upstream).removesuffix(".js"))
+    return any(project in _words(text) for text in texts)
+
+
+def _words(text: str) -> str:
+    return "".join(f" {word.removeprefix('lib')} " for word in re.findall("[a-z]+", text.lower())) or text
