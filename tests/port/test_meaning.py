@@ -206,3 +206,44 @@ def test_a_lacking_class_is_brought_with_its_constructor(tmp_path):
     assert (
         Upstream(tmp_path, load % ("", ""), load % ("", inner), fixed, path="A.java").ported(load % ("", "")) == fixed
     )
+
+
+def test_arguments_are_not_changed_in_a_call_of_another_function(tmp_path):
+    def calling(call):
+        return edit(BUGGY, TRACE, f"    merge_tags(frame, frame);\n    merge_tags(out, out);\n    {call};\n")
+
+    upstream = Upstream(tmp_path, calling("merge_tags(out, frame->tags)"), calling("merge_tags(frame->tags, out)"))
+    assert "and the tree calls `append(out, frame->tags);`" in refusal(upstream, calling("append(out, frame->tags)"))
+
+
+def test_a_test_that_upstream_added_earlier_does_not_weaken_the_fix(tmp_path):
+    def redirect(code):
+        return edit(WALK, "  node.value = value;\n", f"  {code}\n  node.value = value;\n")
+
+    drop = "{ delete node.cookie; delete node.token; }"
+    oldest = redirect(f"if (node.host !== value.origin.host) {drop}")
+    before = redirect(f"if (!node.hook && node.host !== value.origin.host) {drop}")
+    after = redirect(
+        f"if (!node.hook) {{ const same = node.host === value.origin.host; if (!same || value.plain) {drop} }}"
+    )
+    assert "keeps a test of upstream's" in refusal(Upstream(tmp_path, oldest, before, after, path="walk.js"), oldest)
+
+
+def test_a_php_class_gets_the_name_that_it_has_without_namespaces(tmp_path):
+    def function(logger, more=""):
+        calls = f"    {logger}::debug('start', $user);\n    $user->load();\n{more}    {logger}::info('done');\n"
+        return f"<?php\nfunction login($user) {{\n{calls}    return $user->attributes();\n}}\n"
+
+    upstream = Upstream(
+        tmp_path, function("App\\Log"), function("App\\Log", "    App\\Log::warn('weak');\n"), path="a.php"
+    )
+    assert upstream.ported(function("App_Log")) == function("App_Log", "    App_Log::warn('weak');\n")
+
+
+def test_a_standard_name_gets_the_header_that_upstream_has_it_from(tmp_path):
+    header, include = {"lib/check.h": "#define assert(x) ((x) ? 0 : die(#x))\n"}, '#include "check.h"\n'
+    checked = edit(BUGGY, COPY, "    assert(length < room);\n" + COPY)
+    versions = ({"lib/frame.c": include + text, "lib/frame.h": HEADER} | header for text in (BUGGY, checked))
+    ported = Upstream(tmp_path, *versions).ported({"lib/frame.c": BUGGY, "lib/frame.h": HEADER} | header)
+    assert include in ported
+    assert ported.replace(include, "") == checked

@@ -40,6 +40,16 @@ def split_at_commas(code: Sequence[bytes]) -> list[list[bytes]]:
     return pieces
 
 
+def callee_at(code: Sequence[bytes], position: int) -> bytes:
+    """The token before the innermost bracket that is open at a position. Empty where none is."""
+    depth = 0
+    for at in range(position - 1, 0, -1):
+        depth += (code[at] in CLOSERS) - (code[at] in OPENERS)
+        if depth < 0:
+            return code[at - 1]
+    return b""
+
+
 def arguments_at(code: Sequence[bytes], name: int) -> list[list[bytes]] | None:
     """The arguments or parameters after the token `name`; None where no parenthesis follows it."""
     if name + 1 >= len(code) or code[name + 1] != b"(":

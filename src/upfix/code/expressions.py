@@ -1,7 +1,7 @@
 """The expression around some tokens of a statement, and how tightly its operators bind."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from upfix.code.brackets import depths, outside_brackets
 from upfix.code.flow import ASSIGNMENTS
@@ -18,6 +18,7 @@ _CHOICE_STARTS = {b":": b"?", b"else": b"if"}
 _LEVELS = ("?:", "|| or", "&& and", "|", "^", "&", "== != === !==", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in words(operators)}
 _SEPARATORS = ASSIGNMENTS | words(", ; : if unless while until elif elsif return") | {NEWLINE}
+_AROUND_OPERANDS = words("( ) if else elif elsif")
 
 Bounds = tuple[int, int]
 
@@ -39,6 +40,12 @@ def expressions_around(
 def binds_only_part(added: Sequence[bytes], theirs: Sequence[bytes], own: Sequence[bytes]) -> bool:
     """Does an added operator take less of `own` than of `theirs`, as `&&` does in `a || b && bound`?"""
     return _loosest(own) < min(_loosest(added), _loosest(theirs)) and _loosest(added) < len(_LEVELS)
+
+
+def operands(condition: Sequence[bytes]) -> set[tuple[bytes, ...]]:
+    """What a condition's `&&` and `||` join, without parentheses."""
+    code = (word for word in condition if word not in _AROUND_OPERANDS)
+    return {tuple(operand) for is_operator, operand in groupby(code, LOGICAL.__contains__) if not is_operator}
 
 
 def _with_choices_marked(code: Sequence[bytes]) -> list[bytes]:

@@ -10,7 +10,7 @@ Phrase = tuple[bytes, ...]
 """A name, or names joined as in `parser->m_depth`."""
 Renames = Mapping[Phrase, Phrase]
 
-CONNECTORS = frozenset((b".", b"->", b"::"))
+CONNECTORS = frozenset((b".", b"->", b"::", b"\\"))
 _LONGEST_PHRASE = 7
 _LIKE_NAMES = 0.7
 """`parser->m_depth` is `depth` at first sight. With less of its letters, a path of another length takes a second."""

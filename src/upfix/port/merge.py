@@ -11,9 +11,9 @@ from itertools import groupby
 
 from upfix.code.align import Change
 from upfix.code.body import Body
-from upfix.code.brackets import split_at_commas
+from upfix.code.brackets import callee_at, split_at_commas
 from upfix.code.edits import Edit
-from upfix.code.expressions import LOGICAL
+from upfix.code.expressions import LOGICAL, operands
 from upfix.code.flow import children, is_message, split_assignment
 from upfix.code.hunks import BodyDiff, Row
 from upfix.code.match import likeness, match_bodies, with_braces
@@ -121,6 +121,11 @@ class FunctionMerge:
         tested = set(filter(self.own.body.language.is_name, lost)).difference(self._spelled(old))
         if found.kind is Kind.CONDITION and not LOGICAL.isdisjoint(lost) and tested & self.diff.after.vocabulary:
             raise ConflictError(f"{self.own.body.quote(found)} also makes a check that upstream has moved elsewhere")
+        # As where `a && b` becomes `a`, and the tree tests only `b`. To test `a` there is no part of the fix.
+        lacking = operands(self._spelled(old)) - operands(found.words) if not LOGICAL.isdisjoint(old.words) else set()
+        kept = (operands(self._spelled(row.new)) for row in self._rows if row.changed and row.new and not row.old)
+        if found.kind is Kind.CONDITION and any(lacking & tests for tests in kept):
+            raise ConflictError(f"the patch keeps a test of upstream's that {self.own.body.quote(found)} does not make")
 
     def _change(self, row: Row, old: Statement, new: Statement) -> None:
         before, after, body = self.diff.before, self.diff.after, self.own.body
@@ -149,11 +154,20 @@ class FunctionMerge:
                     self._decided.spliced[found] = [Splice(0, len(own), Change(0, len(theirs), 0, len(result)))]
                     return
         splices = merge_tokens(theirs, result, own, self.renames, may_replace)
+        if any(self._is_in_another_call(splice, old, found) for splice in splices):
+            raise ConflictError(
+                f"the patch changes arguments in {before.quote(old)}, and the tree calls {body.quote(found)}"
+            )
         if splices and _retypes_more(splices[0], old, found) and body.language.block_scoped:
             raise ConflictError(f"the patch would also change the type of the rest of {body.quote(found)}")
         unpaired = (other for other in body.code if other not in self.row_of)
         for statement in [found, *self.diff.copies(row, found.words, unpaired)]:
             self._decided.spliced[statement], self.row_of[statement] = splices, row
+
+    def _is_in_another_call(self, splice: Splice, old: Statement, found: Statement) -> bool:
+        """Where the tree has upstream's function too, the one that it calls here is no other name for it."""
+        callee, own = callee_at(old.words, splice.change.a_start), callee_at(found.words, splice.start)
+        return self.own.body.language.is_name(callee) and own not in self._spelled(old) and self.own.unit.has(callee)
 
     def _drop_needless_braces(self) -> None:
         """Those that upstream drops, unless the tree has more between them."""

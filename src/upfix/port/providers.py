@@ -107,7 +107,7 @@ def _standard_include(draft: Draft, need: Need, header: bytes, after: Unit) -> b
     # Upstream may get a limit through a header of its own that did not include it yet.
     theirs = (item.module for item in imports_of(after) if item.module in serving)
     name = next(theirs, header if need.use.name.isupper() else b"")
-    return name and b"#include <%b>" % name
+    return b"#include <%b>" % name if name else _own_include(draft, need, after)
 
 
 def _own_include(draft: Draft, need: Need, after: Unit) -> bytes:
