@@ -11,7 +11,8 @@ import upfix
 
 TOP = Path(upfix.__file__).parent
 FACES = {"cli", "web", "report", "__main__", "__init__"}
-STAGES = {"collect", "relate", "identify", "scan", "port", "repair", "dataset", "learn"}
+STAGES = {"collect", "relate", "identify", "scan", "port", "finish", "repair", "dataset", "learn"}
+BETWEEN_STAGES = {("port", "scan"), ("finish", "port"), ("finish", "scan")}
 GROUND = {"model", "results", "history", "releases", "errors"}
 
 
@@ -33,7 +34,7 @@ def test_imports_point_down():
     found = [(path, part, name[1]) for path, part, name in imports() if name[0] == "upfix" and name[1] != part]
     assert found
     assert [(path, other) for path, part, other in found if floor(other) > floor(part)] == []
-    assert {(part, other) for _, part, other in found if {part, other} <= STAGES} == {("port", "scan")}
+    assert {(part, other) for _, part, other in found if {part, other} <= STAGES} == BETWEEN_STAGES
 
 
 def module_of(path):

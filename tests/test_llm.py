@@ -112,6 +112,13 @@ def test_a_model_that_thinks_past_the_limit_gets_more_room(tmp_path, monkeypatch
         assert ask(tmp_path, max_tokens=256) == Answer(3)
 
 
+def test_a_reply_that_is_cut_off_gets_more_room_but_not_for_ever(tmp_path, monkeypatch):
+    cut_off = ended("length", content='{"numb')
+    with mock_llm(cut_off, monkeypatch=monkeypatch) as mock, pytest.raises(BadReplyError, match="still cut off"):
+        ask(tmp_path, max_tokens=256)
+    assert [request["max_tokens"] for request in mock.requests] == [256, 8256, 16512]
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [

@@ -1,6 +1,7 @@
 """`upfix.toml`, at a tree's top. Whoever wrote the tree wrote this file, so it names no command and no local path."""
 
 import tomllib
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -33,6 +34,8 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Only for copies in this folder."""
     justification: Justification | None = None
     """OpenVEX's word for why the product is not affected."""
+    while_present: dict[str, str] = {}
+    """By path: text that the file must hold, spacing aside, for the rule to hold."""
 
     def __post_init__(self) -> None:
         if not self.reason.strip():
@@ -45,6 +48,10 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < date.today()
+
+    def has_its_code(self, read: Callable[[str], bytes | None]) -> bool:
+        quotes = self.while_present.items()
+        return all(spaced_alike(text.encode()) in spaced_alike(read(path) or b"") for path, text in quotes)
 
     def covers(self, finding: Finding) -> bool:
         names = {name.strip().lower() for name in self.ids}
@@ -81,6 +88,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for url in self.upstreams:
             if refusal(url) or "=" in url:
                 raise ValueError("an upstream here must be a plain https or git URL; give any other with --upstream")
+
+
+def spaced_alike(content: bytes) -> str:
+    return " ".join(content.decode(errors="replace").split())
 
 
 def read_config(tree: Path) -> Config:

@@ -26,6 +26,8 @@ Reply = TypeVar("Reply")
 _ATTEMPTS = 3
 _TRANSPORT_RETRIES = 4
 _REASONING_TOKENS = 8000
+_RAISES = 2
+"""How often a reply that is cut off is asked for again, each time with at least twice the room."""
 _TIMEOUT_S = 300
 _CACHE_FOLDER = "llm-replies-1"
 _OPTIONAL_FIELDS = ("max_tokens", "temperature", "response_format")
@@ -153,9 +155,12 @@ class Client:
 
     def _complete(self, request: dict[str, Any]) -> str:
         choice = self._send(request)
-        if choice.finish_reason == "length" and not (choice.message.content or "").strip():
-            # A reasoning model has spent the whole limit on thinking.
-            choice = self._send(request | {"max_tokens": request["max_tokens"] + _REASONING_TOKENS})
+        for _ in range(_RAISES):
+            if choice.finish_reason == "length":  # a reasoning model may spend the whole limit on thinking
+                request["max_tokens"] += max(request["max_tokens"], _REASONING_TOKENS)
+                choice = self._send(request)
+        if choice.finish_reason == "length":
+            raise BadReplyError(f"the model's reply was still cut off at {request['max_tokens']:,} tokens")
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise BadReplyError(f"the model refused: {self._without_key(choice.message.refusal or 'filtered')[:300]}")
         text = self._without_key(choice.message.content or "")
@@ -180,6 +185,8 @@ class Client:
                 reason = str(error.body)
                 if re.search(r"context.(length|size|window)|too large", reason):
                     raise BadReplyError(f"the question is too long for the model: {said[:300]}") from None
+                if "max_tokens" in reason and re.search(r"at most|maximum|exceed|less than", reason):
+                    raise BadReplyError(f"the model cannot write so long a reply: {said[:300]}") from None
                 if refused := {name for name in _OPTIONAL_FIELDS if name in reason} - self._unsupported:
                     self._unsupported |= refused
                     return self._send(request)

@@ -1,5 +1,6 @@
 """What scanning and porting say of a tree, as frozen data. Paths are relative to the tree, with forward slashes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -155,6 +156,19 @@ class FileEdit:
     executable: bool = False
     """For a new file. One that exists keeps its mode."""
 
+    @property
+    def undone(self) -> "FileEdit":
+        return FileEdit(self.path, self.after, self.before, self.executable)
+
+
+def net_edits(edits: Iterable[FileEdit]) -> tuple[FileEdit, ...]:
+    """One edit for each file that a run of edits leaves changed."""
+    net: dict[str, FileEdit] = {}
+    for edit in edits:
+        first = net.get(edit.path, edit)
+        net[edit.path] = FileEdit(edit.path, first.before, edit.after, first.executable)
+    return tuple(edit for edit in net.values() if edit.before != edit.after)
+
 
 class Rung(StrEnum):
     """How a patch was ported, from the surest way to the least sure."""
@@ -164,8 +178,10 @@ class Rung(StrEnum):
     TOKENS = "tokens"
     PREREQUISITES = "prerequisites"
     MODEL = "model"
+    RESOLVED = "resolved"
+    """By the user or a resolver command, now or in an earlier run."""
     CONFLICTS = "conflicts"
-    """Holds conflict markers for the user to finish."""
+    """The patch that a port stopped at, for the user to finish."""
     REPAIR = "repair"
     """upfix's own edit, found by search. Its patch has no commit."""
 
@@ -205,6 +221,13 @@ class Refusal:
     finding: Finding
     reason: str
     conflicts: tuple[Conflict, ...] = ()
+    commit: str = ""
+    """The patch that is blocked. Empty where there is none to finish by hand."""
+    path: str = ""
+    line: int = 0
+    """Of what blocks it, in the file as it is on disk when the command ends. 0 where there is no such line."""
+    command: tuple[str, ...] = ()
+    """The one to run next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,8 +243,7 @@ class Port:
     @property
     def edits(self) -> tuple[FileEdit, ...]:
         """The net change of each file."""
-        net: dict[str, FileEdit] = {}
-        for edit in (edit for ported in self.patches for edit in ported.edits):
-            first = net.get(edit.path, edit)
-            net[edit.path] = FileEdit(edit.path, first.before, edit.after, first.executable)
-        return tuple(edit for edit in net.values() if edit.before != edit.after)
+        return net_edits(edit for ported in self.patches for edit in ported.edits)
+
+    def patches_of(self, finding: Finding) -> list[PortedPatch]:
+        return [ported for ported in self.patches if finding.id in ported.ids and ported.root == finding.root]

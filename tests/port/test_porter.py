@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import pytest
 from library import BUGGY, FIXED, HEADER, Upstream, edit
 from support import write_files
 
@@ -18,8 +17,7 @@ def wiping(text):
     return edit(text, RESET, RESET + "    frame->payload = NULL;\n")
 
 
-@pytest.mark.parametrize("conflicts", [False, True])
-def test_a_refused_fix_takes_its_first_patch_back_and_spares_the_others(tmp_path, conflicts):
+def test_a_refused_fix_takes_its_first_patch_back_and_spares_the_others(tmp_path):
     upstream = Upstream(tmp_path, BUGGY)
     upstream.commit("Fix CVE-2099-0001: check the room", {"lib/frame.c": FIXED})
     upstream.commit("Fix CVE-2099-0002: forget a freed payload", {"lib/frame.c": wiping(FIXED)})
@@ -27,13 +25,13 @@ def test_a_refused_fix_takes_its_first_patch_back_and_spares_the_others(tmp_path
     own = edit(BUGGY, "% 65521", "% 251")
     write_files(upstream.tree, {"lib/frame.c": own, "lib/frame.h": HEADER})
 
-    port = fix(upstream.tree, upstreams=[str(upstream.path)], conflicts=conflicts).port
+    port = fix(upstream.tree, upstreams=[str(upstream.path)]).port
 
     assert [finding.id for finding in port.mended] == ["CVE-2099-0002"]
     assert [refusal.finding.id for refusal in port.refusals] == ["CVE-2099-0001"]
     (ported,) = (change.after.decode() for change in port.edits)
-    assert len(port.patches) == (3 if conflicts else 1)
-    assert "<<<<<<<" in ported if conflicts else ported == wiping(own)
+    assert len(port.patches) == 1
+    assert ported == wiping(own)
 
 
 def test_an_incidental_patch_that_will_not_port_is_left_out(tmp_path):

@@ -2,57 +2,45 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from upfix.api.archive import StoredArchive
+from upfix.api.fix_options import FixOptions
+from upfix.api.fix_report import FixReport, with_commands
 from upfix.api.scan import ScanReport, fixes_to_judge, settings
-from upfix.code.diff import unified_diff
 from upfix.errors import InputError
+from upfix.finish.accepted import with_rules
+from upfix.finish.edits import pause_of
+from upfix.finish.memory import Memory
+from upfix.finish.resolutions import Resolutions
+from upfix.finish.rounds import Rounds
+from upfix.finish.state import State, StateFile
+from upfix.finish.stop import Stop, stop_at
 from upfix.llm import client_from_environment
 from upfix.model import Progress, no_progress
-from upfix.port.check import Check, port_without_fault
+from upfix.port.check import Check, Fault, port_without_fault
 from upfix.port.commits import as_commit
-from upfix.port.ladder import Attempt
 from upfix.port.porter import Porter
+from upfix.port.refusals import after_failed_check, renumbered
 from upfix.port.rescue import rescued
 from upfix.posix import require_posix
-from upfix.results import FileEdit, Finding, Port, Rung, Status
-from upfix.sandbox import Confinement, choose_confinement, require_confinement
-from upfix.store.database import open_store
+from upfix.results import FileEdit, Finding, Port, Refusal, Status
+from upfix.sandbox import choose_confinement, require_confinement
+from upfix.store.database import default_home, open_store
 from upfix.worktree.files import locate
-from upfix.worktree.writer import recover, writing
+from upfix.worktree.stop_file import is_under_way
+from upfix.worktree.writer import Writer, recover, writing
 
-Output = Literal["diff", "write", "commit", "series"]
+if TYPE_CHECKING:
+    from upfix.port.adapter import ModelAdapter
 
-
-@dataclass(frozen=True, slots=True)
-class FixReport:
-    now: ScanReport
-    """The tree as it is when the work ends."""
-    port: Port
-    output: Output
-    check: str = ""
-    """The command that passed with these patches."""
-    series: Path | None = None
-    sandbox: Confinement | None = None
-    """What confined the check. None where it never ran."""
-
-    @property
-    def diff(self) -> bytes:
-        return unified_diff(self.port.edits)
-
-    @property
-    def clean(self) -> bool:
-        """Is nothing left to do in the tree?"""
-        return self.now.clean and not any(self.has_markers(refusal.finding) for refusal in self.port.refusals)
-
-    def has_markers(self, finding: Finding) -> bool:
-        marked = (ported for ported in self.port.patches if ported.rung is Rung.CONFLICTS)
-        return any(finding.id in ported.ids and finding.root == ported.root for ported in marked)
+__all__ = ["FixReport", "FixRun", "fix"]
 
 
 def fix(
@@ -69,6 +57,7 @@ def fix(
     budget: float = 60,
     sandbox: str | None = None,
     conflicts: bool = False,
+    resolver: str | None = None,
     min_cvss: float = 0,
     use_config: bool = True,
     offline: bool = False,
@@ -79,65 +68,162 @@ def fix(
 
     The tree changes only with `write`, or with `commit`, which makes a commit a patch. `series` is a folder to add
     patch files to. `check` is a shell command that must pass in a scratch copy, before and after. With `repair`,
-    a search of `budget` seconds looks for an edit that makes a failing port pass. With `conflicts`, a fix that does
-    not fit is ported with conflict markers. `sandbox` names what confines the check; where nothing can, `repair`
-    needs it to be "none".
+    a search of `budget` seconds looks for an edit that makes a failing port pass. `sandbox` names what confines the
+    check; where nothing can, `repair` needs it to be "none".
+
+    `resolver` is a shell command that is given each patch that does not fit. With `conflicts`, the port stops at the
+    first such patch that is left, and `upfix.api.resume` goes on from there.
     """
-    tree, series = Path(tree), Path(series) if series else None
-    config = settings(tree, min_cvss, use_config)
-    output = _output(write, commit, series, check, conflicts)
-    if repair and not check:
-        raise InputError("--repair needs --check CMD")
-    if not (check_seconds > 0 and budget > 0):
-        raise InputError("--check-timeout and --budget must be more than 0")
-    if series or check:
-        require_posix("--series" if series else "--check")
-    if series:
-        _require_series_folder(tree, series)
-    checker = None
-    if check:
-        confinement = require_confinement(sandbox) if repair else choose_confinement(sandbox)
-        checker = Check(tree, check, check_seconds, confinement, progress)
+    options = FixOptions(
+        ids=tuple(ids),
+        upstreams=tuple(upstreams),
+        write=write,
+        commit=commit,
+        series=str(series) if series else None,
+        check=check,
+        check_seconds=check_seconds,
+        repair=repair,
+        budget=budget,
+        sandbox=sandbox,
+        conflicts=conflicts,
+        resolver=resolver,
+        min_cvss=min_cvss,
+        use_config=use_config,
+        offline=offline,
+    )
+    tree = Path(tree)
+    settings(tree, min_cvss, use_config)
     with ExitStack() as stack:
-        writer = stack.enter_context(writing(tree, progress)) if write or commit else None
+        writes = write or commit or (conflicts and series)
+        writer = stack.enter_context(writing(tree, progress)) if writes else None
         recovered = writer.recovered if writer else recover(tree, progress)
+        if is_under_way(tree) and options.output != "diff":
+            raise InputError(f"a port is under way in {tree}: give --continue, --skip or --abort")
         if writer and commit:
             writer.checkout.require_ready()
-        store = stack.enter_context(open_store(home))
-        fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
-        archive = StoredArchive(store, progress, offline=offline)
-        adapter = _adapter(store.home, offline)
-        porter = Porter(tree, fixes, archive, named=named, conflicts=conflicts, adapter=adapter, progress=progress)
-        report = ScanReport(tree, archive.with_gaps(porter.scan, fixes), config, min_cvss, recovered)
-        lacking = [finding for finding in report.to_do if finding.status is not Status.UNKNOWN]
-        port = port_without_fault(porter.port, lacking, partial(_fault, tree, checker))
-        if repair and checker:
-            search = partial(_search, tree, checker, budget, offline, home, progress)
-            port = rescued(tree, porter, port, partial(_fault, tree, checker), search)
-        if writer and port.edits:
-            report = replace(report, scan=archive.with_gaps(porter.rescan(port.edits), fixes))
-            writer.write(port.edits, [as_commit(ported) for ported in port.patches if commit and ported.edits])
-    if series and port.edits:
-        _add_to_series(series, port)
-    confined_by = checker.confinement if checker and checker.has_run else None
-    return FixReport(report, port, output, check if check and port.edits else "", series, confined_by)
+        states = StateFile(tree, home or default_home())
+        try:
+            return FixRun(tree, options, writer, states, None, home, progress).report(recovered)
+        finally:
+            states.remove_outdated()
 
 
-def _output(write: bool, commit: bool, series: Path | None, check: str | None, marks: bool) -> Output:
-    if write + commit + bool(series) > 1:
-        raise InputError("give only one of --write, --commit and --series")
-    if marks and (commit or series or check):
-        raise InputError("conflict markers cannot be committed, put in a series or checked: use --conflicts --write")
-    if check is not None and not check.strip():
-        raise InputError("--check needs a command")
-    return "write" if write else "commit" if commit else "series" if series else "diff"
+@dataclass(frozen=True)
+class FixRun:
+    """One pass from a tree that has none of the port to its end, or to the next stop."""
+
+    tree: Path
+    options: FixOptions
+    writer: Writer | None
+    states: StateFile
+    resumed: State | None
+    """Of a port that had stopped."""
+    home: Path | None
+    progress: Progress
+
+    def report(self, recovered: str) -> FixReport:
+        tree, options = self.tree, self.options
+        config, checker = settings(tree, options.min_cvss, options.use_config), self._checker()
+        series = Path(options.series) if options.series else None
+        if series:
+            require_posix("--series")
+            _require_series_folder(tree, series)
+        with open_store(self.home) as store:
+            fixes, named = fixes_to_judge(store, options.ids, options.upstreams, config, options.offline, self.progress)
+            # What was typed may hold a password, or a path from the current folder. The store knows the clones now.
+            options = replace(options, upstreams=named if options.upstreams and not options.ids else ())
+            archive = StoredArchive(store, self.progress, offline=options.offline)
+            resolutions = Resolutions(Memory(store.home), self.resumed.resolutions if self.resumed else ())
+            adapter = _adapter(store.home, options.offline)
+            porter = Porter(
+                tree, fixes, archive, named=named, by_hand=resolutions, adapter=adapter, progress=self.progress
+            )
+            is_busy = is_under_way(tree) and not self.resumed
+            now = ScanReport(tree, archive.with_gaps(porter.scan, fixes), config, options.min_cvss, recovered, is_busy)
+            lacking = [finding for finding in now.to_do if self._is_to_port(finding) and not is_busy]
+            port, stop = self._port(porter, lacking, resolutions, checker)
+            changes_tree = self.writer is not None and bool(stop or not series)
+            if changes_tree and port.edits:
+                now = replace(now, scan=archive.with_gaps(porter.rescan(port.edits), fixes))
+        if stop:
+            self._pause(stop, options, resolutions)
+        else:
+            self._deliver(port, series)
+            resolutions.remember(port)
+        if changes_tree:
+            port = replace(port, refusals=tuple(renumbered(refusal, port.edits) for refusal in port.refusals))
+            now = replace(now, config=settings(tree, options.min_cvss, options.use_config), under_way=bool(stop))
+        passed = options.check if options.check and port.edits and not stop else ""
+        confined_by = checker.confinement if checker and checker.has_run else None
+        return with_commands(FixReport(now, port, options.output, passed, series, confined_by), options)
+
+    def _is_to_port(self, finding: Finding) -> bool:
+        """Where a scan cannot tell, the user may name the fix and look at the conflict."""
+        is_asked_for = self.options.ids and self.options.conflicts and finding.lacking
+        return finding.status is not Status.UNKNOWN or bool(is_asked_for)
+
+    def _checker(self) -> Check | None:
+        options = self.options
+        if not options.check:
+            return None
+        require_posix("--check")
+        confinement = require_confinement(options.sandbox) if options.repair else choose_confinement(options.sandbox)
+        return Check(self.tree, options.check, options.check_seconds, confinement, self.progress)
+
+    def _port(
+        self, porter: Porter, lacking: Sequence[Finding], resolutions: Resolutions, checker: Check | None
+    ) -> tuple[Port, Stop | None]:
+        """At a stop, the port ends with the patch that is left to finish."""
+        options, skipped = self.options, self.resumed.skipped if self.resumed else ()
+        wanted = [finding for finding in lacking if (finding.id, finding.root) not in skipped]
+        fault = partial(_fault, self.tree, checker)
+        ways = [partial(porter.port, wanted), partial(self._checked_port, porter, wanted, fault, checker)]
+        stop_for = partial(stop_at, porter, resolutions.made)
+        port, stop = Rounds(
+            self.tree, resolutions, stop_for, porter.ask_model_again, options.resolver, options.conflicts, self.progress
+        ).run(ways)
+        if stop:
+            return Port(port.scan, (*stop.earlier, stop.attempt), (), stop.refusals), stop
+        left_out = (Refusal(finding, "you skipped it") for finding in lacking if finding not in wanted)
+        port = replace(port, refusals=(*port.refusals, *left_out))
+        return with_rules(self.tree, port, resolutions.unrecognised(port, porter.rescan)), None
+
+    def _checked_port(self, porter: Porter, wanted: Sequence[Finding], fault: Fault, checker: Check | None) -> Port:
+        options = self.options
+        port = port_without_fault(porter.port, wanted, fault)
+        if options.repair and checker:
+            search = partial(_search, self.tree, checker, options.budget, options.offline, self.home, self.progress)
+            port = rescued(self.tree, porter, port, fault, search)
+        refusals = (
+            refusal if refusal.commit else after_failed_check(refusal, porter.port([*port.mended, refusal.finding]))
+            for refusal in port.refusals
+        )
+        return replace(port, refusals=tuple(refusals))
+
+    def _pause(self, stop: Stop, options: FixOptions, resolutions: Resolutions) -> None:
+        """For a diff, nothing is written."""
+        if writer := self.writer:
+            head = writer.checkout.head() if options.commit else ""
+            pause = pause_of(self.tree, stop, watch_copy=not options.commit, head=head)
+            kept = replace(options, series=os.path.relpath(options.series, self.tree) if options.series else None)
+            skipped = self.resumed.skipped if self.resumed else ()
+            state = State(msgspec.to_builtins(kept), tuple(resolutions.made.values()), skipped, pause)
+            writer.write([*stop.edits, self.states.change_to(state)])
+
+    def _deliver(self, port: Port, series: Path | None) -> None:
+        ending = [self.states.change_to(None)] if self.resumed else []
+        if series and port.edits:
+            _add_to_series(series, port, self.writer)
+        if self.writer:
+            commits = [as_commit(ported) for ported in port.patches if self.options.commit and ported.edits]
+            self.writer.write([*(() if series else port.edits), *ending], commits)
 
 
-def _adapter(home: Path, offline: bool) -> Attempt | None:
+def _adapter(home: Path, offline: bool) -> "ModelAdapter | None":
     if client := client_from_environment(home, offline=offline):
-        from upfix.port.adapter import adapt_stuck
+        from upfix.port.adapter import ModelAdapter
 
-        return partial(adapt_stuck, client=client)
+        return ModelAdapter(client)
     return None
 
 
@@ -181,9 +267,9 @@ def _require_series_folder(tree: Path, folder: Path) -> None:
         locate(tree, str(inside))  # a link there is the tree's doing, not the user's choice
 
 
-def _add_to_series(folder: Path, port: Port) -> None:
+def _add_to_series(folder: Path, port: Port, held: Writer | None) -> None:
     from upfix.port.series import series_edits
 
     folder.mkdir(parents=True, exist_ok=True)
-    with writing(folder) as writer:
+    with nullcontext(held) if held and held.tree.samefile(folder) else writing(folder) as writer:
         writer.write(series_edits(folder, [ported for ported in port.patches if ported.edits]))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from upfix.api.archive import StoredArchive
 from upfix.api.upstreams import select_fixes
 from upfix.config import Config, Ignore, read_config
@@ -12,9 +14,11 @@ from upfix.git.urls import public_name
 from upfix.model import Fix, Progress, no_progress
 from upfix.results import Finding, Scan, Status, Unread
 from upfix.scan.scanner import scan_tree
+from upfix.scan.tree import Tree
 from upfix.store.database import Store, open_store
 from upfix.store.histories import get_outline
 from upfix.store.upstreams import get_clone
+from upfix.worktree.stop_file import is_under_way
 from upfix.worktree.writer import recover
 
 
@@ -28,6 +32,8 @@ class ScanReport:
     min_cvss: float = 0
     recovered: str = ""
     """What was done about a run that was killed while it wrote."""
+    under_way: bool = False
+    """A port has stopped in the tree, for the user to finish."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -53,7 +59,7 @@ class ScanReport:
     @property
     def clean(self) -> bool:
         """Is nothing left to do? A file that could not be read may lack a fix."""
-        return not self.to_do and not self.unread
+        return not self.to_do and not self.unread and not self.under_way
 
     @property
     def notices(self) -> list[str]:
@@ -61,7 +67,9 @@ class ScanReport:
         lapses = (f"{', '.join(rule.ids)} was ignored until {rule.expires}, and counts again." for rule in expired)
         used = (rule for rule in self.config.unread if any(map(rule.covers, self.scan.unread)))
         excuses = (f"upfix.toml excuses what was not checked in {rule.path}: {rule.reason}" for rule in used)
-        return [notice for notice in (self.recovered, *lapses, *excuses, self._unsought_notice) if notice]
+        port = "A port is under way in this tree: go on with `upfix fix` and --continue, --skip or --abort."
+        first = self.recovered, port if self.under_way else ""
+        return [notice for notice in (*first, *lapses, *excuses, self._unsought_notice) if notice]
 
     @property
     def _unsought_notice(self) -> str:
@@ -113,7 +121,7 @@ def scan(
         found = archive.with_gaps(
             scan_tree(tree, fixes, archive, named=named, progress=progress, explain=explain), fixes
         )
-    return ScanReport(tree, found, config, min_cvss, recovered)
+    return ScanReport(tree, found, config, min_cvss, recovered, is_under_way(tree))
 
 
 def settings(tree: Path, min_cvss: float, use_config: bool) -> Config:
@@ -122,7 +130,8 @@ def settings(tree: Path, min_cvss: float, use_config: bool) -> Config:
         raise InputError(f"{tree} is not a folder" if tree.exists() else f"no such tree: {tree}")
     if not 0 <= min_cvss <= 10:
         raise InputError(f"--min-cvss must be from 0 to 10, not {min_cvss:g}")
-    return read_config(tree) if use_config else Config()
+    config, read = read_config(tree) if use_config else Config(), Tree(tree).read
+    return msgspec.structs.replace(config, ignore=tuple(rule for rule in config.ignore if rule.has_its_code(read)))
 
 
 def _has_releases(store: Store, fix: Fix) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from upfix.cli.commands import collect, demo, explain, export, identify, repair, scan, serve, show, stats, vqr
+from upfix.cli.commands import collect, demo, explain, export, fix, identify, repair, scan, serve, show, stats, vqr
 from upfix.errors import UpfixError
 from upfix.report.plain import one_line
 
@@ -15,7 +15,7 @@ def build() -> typer.Typer:
     app = _group("Find the upstream security fixes that a source tree lacks, and port them.")
     app.callback()(_top_options)
     groups = {"train": _group("Train a model."), "eval": _group("Measure a model or a method.")}
-    for module in (demo, identify, scan, show, repair, collect, explain, stats, export, serve, vqr):
+    for module in (demo, identify, scan, fix, show, repair, collect, explain, stats, export, serve, vqr):
         for name, function in module.COMMANDS.items():
             group, _, command = name.rpartition(" ")
             first_sentence = (function.__doc__ or "").splitlines()[0].partition(". ")[0].removesuffix(".") + "."

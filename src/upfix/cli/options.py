@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -22,6 +23,11 @@ def stored_ids() -> list[str]:
     return []
 
 
+Tree = Annotated[Path, typer.Argument(metavar="TREE", help="Any folder, with or without git history.")]
+MinCvss = Annotated[
+    float, typer.Option(metavar="SCORE", help="Leave out fixes that score lower. One with no score always counts.")
+]
+NoConfig = Annotated[bool, typer.Option("--no-config", help="Do not read the tree's upfix.toml.")]
 Ids = Annotated[
     list[str] | None,
     typer.Argument(metavar="[ID]...", help="Advisory ids or upstream commits.", autocompletion=stored_ids),

@@ -48,21 +48,6 @@ def merged_pieces(before: bytes, after: bytes, own: bytes) -> Iterator[bytes | C
     yield b"".join(own_lines[done:])
 
 
-def with_markers(before: bytes, after: bytes, own: bytes, label: str) -> bytes:
-    """The merge, with git's markers around each clash."""
-    own_lines, line_end = split_lines(own.removeprefix(BOM)), line_end_of(own)
-
-    def marked(clash: Clash) -> bytes:
-        parts = (
-            *(b"<<<<<<< this tree", b"".join(own_lines[clash.start : clash.end])),
-            *(b"||||||| upstream before " + label.encode(), b"".join(clash.before)),
-            *(b"=======", b"".join(clash.after), b">>>>>>> upstream after " + label.encode()),
-        )
-        return b"".join(part if part.endswith(b"\n") else part + line_end for part in parts if part)
-
-    return b"".join(marked(piece) if isinstance(piece, Clash) else piece for piece in merged_pieces(before, after, own))
-
-
 def split_lines(text: bytes) -> list[bytes]:
     """With their ends. Unlike `splitlines`, and like git, this takes no lone carriage return for one."""
     *lines, last = text.split(b"\n")

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +56,21 @@ class Checkout:
             path = changed.partition("\n")[0][3:]
             raise InputError(f"{path} has uncommitted changes: commit or stash them first, or use --write")
 
+    def changed_paths(self, *against: str) -> list[str]:
+        """The tree's files that `git diff` lists, given these arguments."""
+        listed = self._git("--no-optional-locks", "diff", "--name-only", "--no-renames", "--relative", "-z", *against)
+        return listed.split("\0")[:-1]
+
+    def committed(self, path: str) -> bytes | None:
+        """A file as HEAD would be checked out."""
+        if not self._git("ls-tree", "HEAD", path):
+            return None
+        return self._output("cat-file", "--filters", f"HEAD:./{path}")
+
+    def unstage(self, paths: Collection[str]) -> None:
+        if staged := [path for path in self.changed_paths("--cached") if path in paths]:
+            self._git("reset", "-q", "HEAD", "--", *staged)
+
     def prepare(self, commits: Iterable[NewCommit]) -> Advance:
         """Make the commits' objects on top of HEAD. No branch, index or file changes."""
         base = tip = self.head()
@@ -104,6 +119,9 @@ class Checkout:
         return any((self.tree / folder / ".git").exists() for folder in Path(path).parents[:-1])
 
     def _git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
+        return os.fsdecode(self._output(*args, stdin=stdin, env=env)).removesuffix("\n")
+
+    def _output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         # In a session of its own, git outlives a kill of upfix and so leaves no stale lock file. The next run waits.
         done = subprocess.run(
@@ -119,7 +137,7 @@ class Checkout:
             lines = done.stderr.decode(errors="replace").splitlines() or ["failed"]
             cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
             raise GitError("git failed", self.tree, git_says=cause.removeprefix("fatal: "))
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return done.stdout
 
 
 def _author(commit: NewCommit) -> dict[str, str]:

@@ -8,5 +8,5 @@
 3. Checking each `edited` file: `verify` lists the checks of `hazards`, `names` and `calls`.
 4. Tests, documents and build files: `extras`.
 
-`check` and `rescue` run the user's command. `conflicts`, `commits` and `series` make what is handed back.
+`check` and `rescue` run the user's command. `refusals`, `blame`, `commits` and `series` make what is handed back.
 """

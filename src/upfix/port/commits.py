@@ -11,7 +11,7 @@ _INFERRED = "inferred to be the fix; no source ties this commit to the advisory"
 
 def as_commit(ported: PortedPatch) -> NewCommit:
     patch = ported.patch
-    if ported.rung is Rung.REPAIR:
+    if not patch.commit:
         return NewCommit(patch.message, "", patch.authored, ported.edits)
     lines = [patch.message.strip() or f"Apply {patch.commit[:12]}", ""]
     lines.append(f"(cherry picked from commit {patch.commit})")

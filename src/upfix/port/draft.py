@@ -23,9 +23,11 @@ class Stuck:
 class RefusedError(Exception):
     """Why a patch cannot be ported."""
 
-    def __init__(self, reason: str, stuck: tuple[Stuck, ...] = ()) -> None:
+    def __init__(self, reason: str, stuck: tuple[Stuck, ...] = (), *, draft: "Draft | None" = None) -> None:
         super().__init__(reason)
         self.stuck = stuck
+        self.draft = draft
+        """The port that a check refused."""
 
 
 @dataclass
@@ -45,6 +47,8 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     stuck: list[Stuck] = field(default_factory=list)
     rung: Rung = Rung.LINES
+    is_partial: bool = False
+    """The user will port the other hunks, so a declaration that nothing uses yet comes along."""
 
     def read(self, path: str) -> bytes | None:
         return self.contents[path] if path in self.contents else self.judge.tree.read(path)

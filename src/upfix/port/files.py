@@ -86,7 +86,10 @@ def merge_functions(draft: Draft, change: FileChange, path: str, hunks: Sequence
         for hunk in merge.stuck
         if judged_of[hunk].weight is Weight.NONE or _adapts_absent_call(judged_of[hunk], own)
     ]
-    if idle := [hunk for hunk in targets if hunk in unfit or _is_idle(hunk, merged, ported=hunk not in merge.stuck)]:
+    unused = (
+        hunk for hunk in targets if not draft.is_partial and _is_idle(hunk, merged, ported=hunk not in merge.stuck)
+    )
+    if idle := [*unfit, *unused]:
         merged = unit_of(merge.merge({h: parts for h, parts in targets.items() if h not in idle}), own.language)
     for hunk, judged in reversed(judged_of.items()):
         if hunk in merge.stuck:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from upfix.code.merge import with_markers
 from upfix.code.renames import Phrase
 from upfix.model import Patch
 from upfix.port.draft import Draft, RefusedError
@@ -13,7 +12,6 @@ from upfix.port.files import merge_functions, merge_whole_file, port_code
 from upfix.port.prerequisites import RenamedError, supply
 from upfix.port.providers import settle_imports
 from upfix.port.verify import verify
-from upfix.results import Rung
 from upfix.scan.judge import Judge
 
 Attempt = Callable[[Draft], None]
@@ -38,16 +36,6 @@ def by_files(draft: Draft) -> None:
 LADDER: tuple[Attempt, ...] = (by_functions, by_statements, by_files)
 
 
-def with_adapter(adapter: Attempt) -> Attempt:
-    """A further rung: `adapter` places what it can of the hunks that are stuck."""
-
-    def attempt(draft: Draft) -> None:
-        by_functions(draft)
-        adapter(draft)
-
-    return attempt
-
-
 def port_patch(judge: Judge, patch: Patch, later: Sequence[Patch], ladder: Sequence[Attempt] = LADDER) -> Draft:
     """Raises the first rung's `RefusedError` where none will do. `later` has the patches that follow in the fix."""
     start = Draft(judge, patch, later, list(judge.hunks(patch, later)))
@@ -64,19 +52,6 @@ def port_patch(judge: Judge, patch: Patch, later: Sequence[Patch], ladder: Seque
     raise refusals[0]
 
 
-def mark_conflicts(judge: Judge, patch: Patch, later: Sequence[Patch]) -> Draft:
-    """As much of a patch as can be ported, with conflict markers in the files where the rest belongs."""
-    draft = Draft(judge, patch, later, list(judge.hunks(patch, later)))
-    by_functions(draft)
-    for change, path in dict.fromkeys((stuck.judged.change, stuck.judged.path) for stuck in draft.stuck):
-        if path and judge.functions(change) is not None:
-            before, after = draft.sides(change)
-            own = judge.tree.read(path) or b""
-            draft.contents[path] = with_markers(before.source, after.source, own, patch.commit[:12])
-    draft.reach(Rung.CONFLICTS)
-    return draft
-
-
 def _climb(
     attempt: Attempt, start: Draft, renames: dict[Phrase, Phrase], tried: list[dict[str, bytes | None]]
 ) -> Draft | None:
@@ -90,9 +65,12 @@ def _climb(
     tried.append(dict(draft.contents))
     try:
         supply(draft)
+        settle_imports(draft)
+        verify(draft)
+        port_extras(draft)
     except RenamedError as found:
         return _climb(attempt, start, renames | found.renames, tried)
-    settle_imports(draft)
-    verify(draft)
-    port_extras(draft)
+    except RefusedError as error:
+        error.draft = draft
+        raise
     return draft

@@ -1,19 +1,19 @@
 """Ports many fixes to a tree, in memory and in upstream's order: each fix whole, or not at all."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
 from upfix.model import Fix, Patch, Progress, Step, no_progress
-from upfix.port.conflicts import explain
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.ladder import Attempt, mark_conflicts, port_patch, with_adapter
+from upfix.port.ladder import port_patch
+from upfix.port.refusals import refusal_of
 from upfix.port.verify import why_unmended
 from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
 from upfix.scan.archive import Archive
@@ -22,8 +22,23 @@ from upfix.scan.scanner import Scanner
 from upfix.scan.tally import fix_status, judge_step, judge_steps
 from upfix.scan.tree import Tree
 
+if TYPE_CHECKING:
+    from upfix.port.adapter import ModelAdapter
+
 _Key = tuple[str | None, str]
 """A copy's root and a commit."""
+Outcome = Draft | RefusedError | None
+"""Of one patch. None where the tree has no need of it."""
+
+
+class ByHand(Protocol):
+    """The patches that the user, or a command of theirs, has resolved."""
+
+    def port(self, judge: Judge, patch: Patch, later: Sequence[Patch], automatic: Callable[[], Outcome]) -> Outcome:
+        """A resolution's outcome, or else that of `automatic`."""
+
+    def vouches_for(self, finding: Finding, commits: Iterable[str]) -> bool:
+        """Has the user said of one of a fix's patches that it is ported, whatever a scan makes of it?"""
 
 
 @dataclass
@@ -44,8 +59,6 @@ class _Job:
 class _Result(NamedTuple):
     job: _Job
     patch: PortedPatch | None
-    marked: tuple[Refusal, ...] = ()
-    """The fixes that the patch leaves to finish, between conflict markers."""
     omission: str = ""
     """Why an incidental patch was left out."""
 
@@ -58,16 +71,16 @@ class Porter:
         archive: Archive,
         *,
         named: Collection[str] = (),
-        conflicts: bool = False,
-        adapter: Attempt | None = None,
+        by_hand: ByHand,
+        adapter: "ModelAdapter | None" = None,
         progress: Progress = no_progress,
     ) -> None:
         self._scanner = Scanner(Tree(tree), fixes, archive, named, progress)
         self._fixes = {fix.id: fix for fix in fixes}
-        self._conflicts = conflicts
+        self._by_hand = by_hand
         self._adapter = adapter
         self._progress = progress
-        self._outcomes: dict[object, Draft | RefusedError | None] = {}
+        self._outcomes: dict[tuple[object, ...], Outcome] = {}
         self.scan = self._scanner.scan()
 
     def rescan(self, edits: Iterable[FileEdit]) -> Scan:
@@ -81,12 +94,28 @@ class Porter:
         while True:
             done = self._run(jobs, lost)
             patches = _ported(done, lost)
-            refusals = lost | {refusal.finding: refusal for result in done for refusal in result.marked}
-            mended = tuple(finding for finding in findings if finding not in refusals)
-            port = Port(self.scan, tuple(patches), mended, tuple(refusals.values()))
+            mended = tuple(finding for finding in findings if finding not in lost)
+            port = Port(self.scan, tuple(patches), mended, tuple(lost.values()))
             if not (unmended := {refusal.finding: refusal for refusal in self._unmended(mended, port.edits)}):
                 return port
             lost |= unmended
+
+    def before(
+        self, findings: Sequence[Finding], root: str | None, commit: str
+    ) -> tuple[tuple[PortedPatch, ...], Judge, Patch, tuple[Patch, ...]]:
+        """A port as far as one patch: the earlier ones, the tree after those, the patch, and its fix's later ones."""
+        jobs = self._jobs(findings)
+        earlier = list(takewhile(lambda job: (job.judge.root, job.step.patch.commit) != (root, commit), jobs))
+        lost: dict[Finding, Refusal] = {}
+        done, job = self._run(earlier, lost), jobs[len(earlier)]
+        return tuple(_ported(done, lost)), job.judge.after(_edits(done)), job.step.patch, job.later
+
+    def ask_model_again(self, refusal: Refusal) -> bool:
+        """Where the model's port failed a later check, tell it so. True if the next port will have a new attempt."""
+        if not (self._adapter and self._adapter.reject(refusal.finding.root or "", refusal.commit, refusal.reason)):
+            return False
+        self._outcomes = {key: outcome for key, outcome in self._outcomes.items() if key[0] != refusal.commit}
+        return True
 
     def _run(self, jobs: Sequence[_Job], lost: dict[Finding, Refusal]) -> list[_Result]:
         """A result for each job. The fixes that are refused on the way are added to `lost`."""
@@ -94,12 +123,11 @@ class Porter:
         while len(done) < len(jobs):
             self._progress("Porting", len(done), len(jobs))
             job = jobs[len(done)]
-            marked = {refusal.finding for result in done for refusal in result.marked}
-            waiting = [finding for finding in job.findings if finding not in lost and finding not in marked]
+            waiting = [finding for finding in job.findings if finding not in lost]
             result, refusals = self._do(job, waiting, _edits(done)) if waiting else (_Result(job, None), [])
             done.append(result)
             # A fix's last patch may rewrite its first. Seen only at the end, that would have all others ported twice.
-            ending = [f for f in waiting if f in job.completes and not (refusals or result.marked)]
+            ending = [f for f in waiting if f in job.completes and not refusals]
             refusals += self._unmended(ending, _edits(done))
             lost.update((refusal.finding, refusal) for refusal in refusals)
             # The refused fixes' patches must go, and so must all since, which may have built on them.
@@ -109,19 +137,14 @@ class Porter:
 
     def _do(self, job: _Job, findings: Sequence[Finding], earlier: Sequence[FileEdit]) -> tuple[_Result, list[Refusal]]:
         judge, patch = job.judge.after(earlier), job.step.patch
-        outcome = self._outcome(judge, job)
+        outcome = self._by_hand.port(judge, patch, job.later, partial(self._outcome, judge, job))
         if not isinstance(outcome, RefusedError):
             return _Result(job, outcome.ported if outcome and outcome.edits else None), []
         if job.is_incidental:
             return _Result(job, None, omission=f"left out the incidental {patch.commit[:10]}: {outcome}"), []
-        conflicts = tuple(explain(judge, patch, stuck) for stuck in outcome.stuck)
-        refusals = [Refusal(finding, f"{patch.commit[:10]}: {outcome}", conflicts) for finding in findings]
-        if self._conflicts and conflicts and (draft := mark_conflicts(judge, patch, job.later)).edits:
-            return _Result(job, draft.ported, tuple(refusals)), []
-        return _Result(job, None), refusals
+        return _Result(job, None), [refusal_of(finding, judge, patch, outcome) for finding in findings]
 
-    def _outcome(self, judge: Judge, job: _Job) -> Draft | RefusedError | None:
-        """None where the tree has no need of the patch."""
+    def _outcome(self, judge: Judge, job: _Job) -> Outcome:
         key = job.step.patch.commit, job.later, judge.root, frozenset(judge.tree.edited.items())
         if key not in self._outcomes:
             try:
@@ -146,7 +169,7 @@ class Porter:
             return draft
         if self._adapter and refusal.stuck:
             try:
-                return port_patch(judge, step.patch, later, [with_adapter(self._adapter)])
+                return self._adapter.port(judge, step.patch, later)
             except RefusedError as error:
                 raise RefusedError(f"{refusal}; with the model's help, {error}", refusal.stuck) from None
         raise refusal
@@ -154,10 +177,14 @@ class Porter:
     def _unmended(self, findings: Iterable[Finding], edits: Sequence[FileEdit]) -> Iterator[Refusal]:
         for finding in findings:
             fix = self._fixes[finding.id]
-            steps = judge_steps(self._judge(finding).after(edits), fix, finding.upstream)
+            if self._by_hand.vouches_for(finding, (step.patch.commit for step in fix.steps(finding.upstream))):
+                continue
+            judge = self._judge(finding).after(edits)
+            steps = judge_steps(judge, fix, finding.upstream)
             only_deletes = all(change.new_blob is None for step in steps for change in judged_files(step.patch))
             if fix_status(steps) is not (Status.ABSENT if only_deletes else Status.FIXED):
-                yield Refusal(finding, why_unmended(steps))
+                last = max(reversed(fix.steps(finding.upstream)), key=lambda step: not step.patch.incidental).patch
+                yield refusal_of(finding, judge, last, RefusedError(why_unmended(steps)))
 
     def _judge(self, finding: Finding) -> Judge:
         return next(judge for judge in self._scanner.judges[finding.upstream] if judge.root == finding.root)

@@ -10,7 +10,7 @@ from upfix.errors import InputError
 from upfix.model import Patch
 from upfix.port.check import Fault
 from upfix.port.porter import Porter
-from upfix.results import FileEdit, Finding, Port, PortedPatch, Rung
+from upfix.results import FileEdit, Finding, Port, PortedPatch, Rung, net_edits
 from upfix.worktree.files import read
 
 Search = Callable[[Sequence[FileEdit], Callable[[Sequence[FileEdit]], bool]], tuple[FileEdit, ...]]
@@ -65,7 +65,7 @@ def _rebased(tree: Path, own: Sequence[FileEdit], port: Port) -> list[FileEdit] 
 def _with_own(port: Port, findings: Sequence[Finding], earlier: Sequence[FileEdit], more: Sequence[FileEdit]) -> Port:
     patch = Patch("", "", (), "", "", 0, _MESSAGE, ())
     own = PortedPatch(patch, tuple(dict.fromkeys(f.id for f in findings)), ".", Rung.REPAIR, (*earlier, *more))
-    net = Port(port.scan, (own,)).edits
+    net = net_edits(own.edits)
     return replace(port, patches=(*port.patches, replace(own, edits=net))) if net else port
 
 

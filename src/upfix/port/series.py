@@ -53,9 +53,8 @@ def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]
 
 
 def _stem(ported: PortedPatch) -> str:
-    what = (
-        "upfix-repair" if ported.rung is Rung.REPAIR else f"{ported.root[-_LONGEST_ROOT:]} {ported.patch.commit[:10]}"
-    )
+    commit = ported.patch.commit
+    what = f"{ported.root[-_LONGEST_ROOT:]} {commit[:10]}" if commit else f"upfix-{ported.rung}"
     words = re.findall(r"\w+", f"{ported.ids[0][:_LONGEST_ID]} {what}", re.ASCII)
     return "-".join(words) + ".patch"
 
@@ -86,7 +85,7 @@ def _mail(ported: PortedPatch) -> bytes:
 
 
 def _provenance(ported: PortedPatch) -> list[str]:
-    if ported.rung is Rung.REPAIR:
+    if not ported.patch.commit:
         return ["Origin: vendor", "Forwarded: no", "Upstream-Status: Pending [upfix's own repair]"]
     patch = ported.patch
     source = commit_page(patch.upstream, patch.commit) or f"commit:{patch.commit}"

@@ -10,6 +10,7 @@ from upfix.code.unit import Part, Unit
 from upfix.port import calls, exits, hazards, names
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.edited import EditedFile, edited_files
+from upfix.port.refusals import with_lines_after
 from upfix.results import Status
 from upfix.scan.rules import Weight
 from upfix.scan.tally import JudgedPatch, judge_patch
@@ -68,7 +69,7 @@ def verify(draft: Draft) -> None:
                 raise RefusedError(reason)
     judged = judge_patch(draft.judge.after(draft.edits), draft.patch, draft.later)
     if not judged.status.clean and any(hunk.weight is not Weight.NONE for hunk in judged.hunks):
-        raise RefusedError(why_unmended([judged]))
+        raise RefusedError(with_lines_after(why_unmended([judged]), [edit.undone for edit in draft.edits]))
 
 
 def why_unmended(patches: Sequence[JudgedPatch]) -> str:

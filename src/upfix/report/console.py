@@ -28,9 +28,9 @@ def print_json(value: object) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
     """A `Progress` that draws on a terminal, and is silent in a pipe."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield no_progress
         return
     from rich import progress

@@ -4,9 +4,10 @@ from rich.console import Console
 from rich.text import Text
 
 from upfix.api.fix import FixReport
+from upfix.code.markers import marked_lines
 from upfix.report.diff import coloured
 from upfix.report.plain import count, one_line, printable, short
-from upfix.report.prose import print_wrapped
+from upfix.report.prose import print_next, print_wrapped
 from upfix.report.scan_text import print_summary, print_table
 from upfix.results import Conflict, PortedPatch, Refusal, Rung, Status
 
@@ -16,7 +17,8 @@ RUNGS = {
     Rung.TOKENS: ("merged by tokens", "cyan"),
     Rung.PREREQUISITES: ("with prerequisites", "cyan"),
     Rung.MODEL: ("adapted by a language model: review it", "yellow"),
-    Rung.CONFLICTS: ("with conflict markers", "red"),
+    Rung.RESOLVED: ("resolved, not merged by upfix", "cyan"),
+    Rung.CONFLICTS: ("left to finish", "red"),
     Rung.REPAIR: ("upfix's own, not upstream's: review it", "yellow"),
 }
 _UNKNOWN_TITLES = {
@@ -48,17 +50,20 @@ def print_fix(out: Console, report: FixReport) -> None:
 
 def print_fix_summary(out: Console, report: FixReport) -> None:
     port = report.port
-    if port.edits:
+    for note in report.notes:
+        print_wrapped(out, note)
+    if report.stopped:
+        _print_stop(out, report)
+    elif port.edits:
         done = {
             "diff": "The diff holds",
             "write": "Wrote",
             "commit": "Committed",
             "series": f"{report.series} holds",
         }[report.output]
-        marked = "; conflict markers are left" * any(ported.rung is Rung.CONFLICTS for ported in port.patches)
-        sizes = f"{count(len(port.patches), 'patch', 'patches')}, {count(len(port.edits), 'file')}{marked}"
+        sizes = f"{count(len(port.patches), 'patch', 'patches')}, {count(len(port.edits), 'file')}"
         print_wrapped(out, f"{done} {count(len(port.mended), 'fix', 'fixes')} ({sizes}).", style="bold")
-    else:
+    elif not report.now.under_way:
         out.print("Nothing could be ported." if port.refusals else "Nothing to port.", style="bold")
     if report.check:
         print_wrapped(out, f"`{report.check}` passes with them.")
@@ -67,12 +72,28 @@ def print_fix_summary(out: Console, report: FixReport) -> None:
     print_summary(out, report.now, lead="The tree has ")
 
 
+def _print_stop(out: Console, report: FixReport) -> None:
+    *earlier, attempt = report.port.patches
+    after = f", after {count(len(earlier), 'patch', 'patches')}" if earlier else ""
+    print_wrapped(out, f"Stopped at {attempt.patch.commit[:10]} ({attempt.patch.subject}){after}.", style="bold")
+    if report.output == "diff":
+        return
+    places = [f"{edit.path}:{lines.start + 1}" for edit in attempt.edits for lines in marked_lines(edit.after or b"")]
+    for place in places:
+        print_wrapped(out, f"Conflict at {place}", 2, "red")
+    if places:
+        print_wrapped(out, "Resolve the conflicts. To leave the fix out, give --skip; to undo the port, --abort.")
+    else:
+        print_wrapped(out, "Mend the files. If they are right as they are, add --accept; or give --skip or --abort.")
+
+
 def _print_patch(out: Console, ported: PortedPatch) -> None:
     patch, (how, style) = ported.patch, RUNGS[ported.rung]
+    name = patch.commit[:10] or ("own repair" if ported.rung is Rung.REPAIR else "own record")
     subject = Text(one_line(patch.subject))
     subject.truncate(max(20, out.width - len(how) - 17), overflow="ellipsis")
     out.print(
-        Text.assemble("  ", (patch.commit[:10] or "own repair", "yellow"), "  ", subject, (f" ({how})", style)),
+        Text.assemble("  ", (name, "yellow"), "  ", subject, (f" ({how})", style)),
         soft_wrap=True,
     )
     if patch.certainty == "inferred":
@@ -92,19 +113,29 @@ def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> No
         verb = "Left to finish" if report.has_markers(refusals[0].finding) else "Refused"
         print_wrapped(out, f"{verb}: {ids}" + f" in {root}" * several_copies, style="bold red")
         cause, _, output = reason.partition("\n")
-        if not any(cause.endswith(conflict.reason) for conflict in conflicts[:_MOST_CONFLICTS]):
+        first = refusals[0]
+        if first.path and not conflicts:
+            print_wrapped(
+                out, f"{_place(first.path, first.line)}: {cause.removeprefix(first.commit[:10] + ': ')}", 2, "bold"
+            )
+        elif not any(cause.endswith(conflict.reason) for conflict in conflicts[:_MOST_CONFLICTS]):
             print_wrapped(out, cause, 2)
         _print_lines(out, "", output)
         for conflict in conflicts[:_MOST_CONFLICTS]:
             _print_conflict(out, conflict)
         if (more := len(conflicts) - _MOST_CONFLICTS) > 0:
             out.print(f"  and {count(more, 'more hunk')}; --format json lists them", style="dim")
+        if not report.stopped:
+            print_next(out, first.command, "  To finish it by hand: " if first.commit else "  Run: ")
         out.print()
 
 
+def _place(path: str, line: int) -> str:
+    return f"{path}:{line}" if line else path
+
+
 def _print_conflict(out: Console, conflict: Conflict) -> None:
-    place = conflict.path + f":{conflict.line}" * (conflict.line > 0)
-    print_wrapped(out, f"{place}: {conflict.reason}", 2, "bold")
+    print_wrapped(out, f"{_place(conflict.path, conflict.line)}: {conflict.reason}", 2, "bold")
     _print_lines(out, f"Upstream's hunk, from {conflict.commit[:10]}:", conflict.hunk, is_diff=True)
     _print_lines(out, "The tree there:", conflict.tree_text)
     _print_lines(

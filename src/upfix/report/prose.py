@@ -18,5 +18,5 @@ def print_wrapped(out: Console, text: str, indent: int = 0, style: str = "") -> 
     out.print(Text("\n".join(" " * indent + line for line in lines), style), soft_wrap=True)
 
 
-def print_next(out: Console, command: Iterable[object]) -> None:
-    out.print(Text.assemble("Next: ", (printable(shlex.join(map(str, command))), "bold")), soft_wrap=True)
+def print_next(out: Console, command: Iterable[object], lead: str = "Next: ") -> None:
+    out.print(Text.assemble(lead, (printable(shlex.join(map(str, command))), "bold")), soft_wrap=True)

@@ -23,6 +23,7 @@ def scan_json(report: ScanReport) -> Json:
         "other_upstreams": report.scan.other_upstreams,
         "unsought_upstreams": report.scan.unsought_upstreams,
         "notices": report.notices,
+        "under_way": report.under_way,
     }
 
 
@@ -31,10 +32,20 @@ def fix_json(report: "FixReport") -> Json:
     ports: dict[tuple[str, str, str | None], Json] = {_key(f): {"outcome": "ported"} for f in report.port.mended}
     for refusal in report.port.refusals:
         outcome = "conflicts" if report.has_markers(refusal.finding) else "refused"
-        ports[_key(refusal.finding)] = {"outcome": outcome, "reason": refusal.reason, "conflicts": refusal.conflicts}
+        ports[_key(refusal.finding)] = {
+            "outcome": outcome,
+            "reason": refusal.reason,
+            "commit": refusal.commit or None,
+            "path": refusal.path or None,
+            "line": refusal.line or None,
+            "conflicts": refusal.conflicts,
+            "next": refusal.command,
+        }
     return scan_json(report.now) | {
         "clean": report.clean,
         "findings": [_finding(report.now, f) | {"port": ports.get(_key(f))} for f in report.now.findings],
+        "notices": [*report.notes, *report.now.notices],
+        "next": report.next_command,
         "output": report.output,
         "check": report.check or None,
         "sandbox": report.sandbox,

@@ -5,6 +5,7 @@ import stat
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from upfix.errors import InputError, UpfixError
@@ -36,6 +37,19 @@ def require_unchanged(tree: Path, edits: Sequence[FileEdit]) -> None:
     for edit in edits:
         if read(tree, edit.path) != edit.before:
             raise UpfixError(f"{tree / edit.path} changed while upfix worked: run it again")
+
+
+def with_mode(tree: Path, edit: FileEdit) -> FileEdit:
+    """An edit that deletes a file, with the mode that the file would come back with."""
+    if edit.after is not None or not (tree / edit.path).exists():
+        return edit
+    return replace(edit, executable=bool((tree / edit.path).stat().st_mode & stat.S_IXUSR))
+
+
+def remove_empty_folders(tree: Path, folders: Sequence[str]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            (tree / folder).rmdir()
 
 
 def lacking_folders(tree: Path, edits: Sequence[FileEdit]) -> list[str]:

@@ -23,21 +23,17 @@ def settle(tree: Path, edits: Sequence[FileEdit]) -> bool:
     unwritten = [edit for edit in edits if edit not in written]
     if not (written and unwritten):
         return bool(written)
-    ways = [(True, unwritten), (False, [*map(reverse, written)])]
+    ways = [(True, unwritten), (False, [edit.undone for edit in written])]
     # Best is the way that touches no file which the user has edited.
     for finished, moves in sorted(ways, key=lambda way: any(now[move.path] != move.before for move in way[1])):
-        rebased = [onto for move in moves if (onto := _rebased(move, now[move.path]))]
-        if len(rebased) == len(moves):
-            files.put(tree, rebased)
+        fitting = [onto for move in moves if (onto := rebased(move, now[move.path]))]
+        if len(fitting) == len(moves):
+            files.put(tree, fitting)
             return finished
     raise UpfixError(
         f"a killed run changed {written[0].path} but not {unwritten[0].path}, and later edits overlap its own: "
         f"delete {tree / journal.NAME}, and `upfix scan` will show what is lacking"
     )
-
-
-def reverse(edit: FileEdit) -> FileEdit:
-    return replace(edit, before=edit.after, after=edit.before)
 
 
 def _is_written(edit: FileEdit, now: bytes | None) -> bool:
@@ -48,7 +44,7 @@ def _is_written(edit: FileEdit, now: bytes | None) -> bool:
     return bool(from_after < from_before)
 
 
-def _rebased(move: FileEdit, now: bytes | None) -> FileEdit | None:
+def rebased(move: FileEdit, now: bytes | None) -> FileEdit | None:
     """`move` as an edit of the file as it is now, or None where that would lose the user's work."""
     if now == move.before:
         return move

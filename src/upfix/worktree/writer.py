@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from upfix.errors import GitError, InputError
@@ -12,7 +11,7 @@ from upfix.model import Progress, no_progress
 from upfix.posix import locked_folder, require_posix
 from upfix.results import FileEdit
 from upfix.worktree import files, journal
-from upfix.worktree.recovery import reverse, settle
+from upfix.worktree.recovery import settle
 
 
 class Writer:
@@ -27,7 +26,7 @@ class Writer:
         if not edits:
             return
         files.require_unchanged(self.tree, edits)
-        edits = [self._with_mode(edit) for edit in edits]
+        edits = [files.with_mode(self.tree, edit) for edit in edits]
         advance = self.checkout.prepare(commits) if commits else None
         try:
             journal.save(self.tree, journal.Journal((*edits,), (*files.lacking_folders(self.tree, edits),), advance))
@@ -35,18 +34,13 @@ class Writer:
             if advance:
                 self.checkout.advance(advance)
         except GitError:
-            files.put(self.tree, [*map(reverse, edits)])
+            files.put(self.tree, [edit.undone for edit in edits])
             raise
         except OSError:
-            settle(self.tree, [*map(reverse, edits)])
+            settle(self.tree, [edit.undone for edit in edits])
             raise
         finally:
             self._recover()
-
-    def _with_mode(self, edit: FileEdit) -> FileEdit:
-        """A deleted file may have to come back."""
-        deleted = edit.after is None
-        return replace(edit, executable=bool((self.tree / edit.path).stat().st_mode & 0o100)) if deleted else edit
 
     def _recover(self) -> str:
         if (left := journal.load(self.tree)) is None:
@@ -57,9 +51,7 @@ class Writer:
             with suppress(GitError):
                 if self.checkout.head() == left.commits.base:
                     self.checkout.advance(left.commits)
-        for folder in left.new_folders:
-            with suppress(OSError):
-                (self.tree / folder).rmdir()
+        files.remove_empty_folders(self.tree, left.new_folders)
         (self.tree / journal.NAME).unlink()
         return f"An earlier run was stopped while it wrote. Its changes were {'finished' if finished else 'undone'}."
 

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from upfix.cli.commands.scan import Tree
-from upfix.cli.options import TextOrJson
+from upfix.cli.options import TextOrJson, Tree
 
 
 def identify(
