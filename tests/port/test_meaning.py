@@ -247,3 +247,15 @@ def test_a_standard_name_gets_the_header_that_upstream_has_it_from(tmp_path):
     ported = Upstream(tmp_path, *versions).ported({"lib/frame.c": BUGGY, "lib/frame.h": HEADER} | header)
     assert include in ported
     assert ported.replace(include, "") == checked
+
+
+@pytest.mark.parametrize("own_result", ["string", "(*Frame, error)", ""])
+def test_a_new_return_must_fit_the_results_of_a_go_function(tmp_path, own_result):
+    def function(result, guard=""):
+        body = f"\tsize := pkt.Size()\n\tpkt.Trace(size)\n{guard}\tpkt.Copy(size, room)\n\tpanic(pkt.Finish(room))\n"
+        return f"package wire\n\nfunc Load(pkt *Packet, room int) {result} {{\n{body}}}\n"
+
+    guard = "\tif size > room {\n\t\treturn nil\n\t}\n"
+    upstream = Upstream(tmp_path, function("*Frame"), function("*Frame", guard), path="load.go")
+    assert upstream.ported(function("*Cell")) == function("*Cell", guard)
+    assert "`return nil` is for another type of result" in refusal(upstream, function(own_result))

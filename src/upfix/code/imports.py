@@ -58,7 +58,7 @@ def imports_in(body: Body) -> list[Import]:
     for form in rules.forms:
         for match in re.compile(rb"(?:^|(?<=\A\xef\xbb\xbf))" + form, re.MULTILINE).finditer(body.source, 0, end):
             start = match.end() - len(match[0].lstrip())
-            if body.starts[(token := bisect_left(body.starts, start)) : token + 1] == [start]:
+            if start in body.starts[(token := bisect_left(body.starts, start)) : token + 1]:
                 found += _bound_by(match, body, body.statement_at(token))
     return sorted(found, key=lambda item: item.match.start())
 

@@ -5,7 +5,9 @@ piece and cuts a fragment differently from a whole file, and two versions of one
 """
 
 import re
+from array import array
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import accumulate
 from operator import sub
@@ -35,7 +37,9 @@ class Tokens:
         self.language = language
         live = blank_disabled(source) if language.preprocessed else source
         self._live = b"   " + live[3:] if live.startswith(BOM) else live
-        self.texts: list[bytes] = list(filter(None, _lexer(language, b"(").findall(self._live)))
+        found = list(filter(None, _lexer(language, b"(").findall(self._live)))
+        one_of_each: dict[bytes, bytes] = {}  # saves memory, and equal tokens then compare by identity
+        self.texts: list[bytes] = list(map(one_of_each.setdefault, found, found))
         self._as_written = self.texts
         if language.indented:
             self._add_layout()
@@ -46,13 +50,13 @@ class Tokens:
         return len(self.texts)
 
     @cached_property
-    def ends(self) -> list[int]:
+    def ends(self) -> Sequence[int]:
         with_gaps = _lexer(self.language, b"(?:").findall(self._live)
-        return list(accumulate(map(len, with_gaps[: len(self._as_written)])))
+        return array("L", accumulate(map(len, with_gaps[: len(self._as_written)])))
 
     @cached_property
-    def starts(self) -> list[int]:
-        return list(map(sub, self.ends, map(len, self._as_written)))
+    def starts(self) -> Sequence[int]:
+        return array("L", map(sub, self.ends, map(len, self._as_written)))
 
     @cached_property
     def line_starts(self) -> list[int]:

@@ -180,6 +180,6 @@ class Unit:
         return self.line(start + 1), self.source[start + 1 : end]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def unit_of(source: bytes, language: Language) -> Unit:
     return Unit(source, language)

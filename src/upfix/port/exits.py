@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from upfix.code.body import Body
-from upfix.code.brackets import depths, outside_brackets
 from upfix.code.flow import (
     always_precedes,
     children,
@@ -15,13 +14,13 @@ from upfix.code.flow import (
     variables,
     written,
 )
+from upfix.code.lang.base import Result
 from upfix.code.match import match_bodies
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
 from upfix.port.edited import EditedFile
 
 _LOOP_EXITS = (b"break", b"continue", b"next")
-_NEVER_NIL = frozenset(b"string bool byte rune int int32 int64 uint uint32 uint64 float64".split())
 
 
 def new_exit_leaves_the_same_block(file: EditedFile) -> Iterator[str]:
@@ -175,16 +174,8 @@ def _conditions(statement: Statement) -> set[tuple[bytes, ...]]:
     return {head.words for head in statement.governors()}
 
 
-def _result(function: Part) -> tuple[bool, bool, int]:
-    """Whether a function has a result, whether that is a pointer, and how many more results it has."""
-    head, language = function.head.words if function.head else (), function.unit.language
-    if function.bare_name not in head or language.visibility == "file" or not language.block_scoped:
-        return True, False, 0
-    at = head.index(function.bare_name)
-    if not language.bare_conditions:
-        is_pointer = b"*" in outside_brackets(head[:at])
-        return is_pointer or {b"void", b"VOID"}.isdisjoint(head[:at]), is_pointer, 0
-    ends = (index for index, (word, depth) in enumerate(depths(head[at:])) if word == b")" and not depth)
-    results = head[at + next(ends, len(head)) + 1 :]
-    first = next((word for word in results if word != b"("), b"")
-    return bool(results), first not in _NEVER_NIL, results.count(b",")
+def _result(function: Part) -> Result:
+    head = function.head.words if function.head else ()
+    if function.bare_name not in head:
+        return Result()
+    return function.unit.language.result(head, head.index(function.bare_name))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 SLASH_COMMENTS = rb"/(?:/[^\n]*+|\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?)"
 HASH_COMMENTS = rb"\#(?<![^\s;]\#)[^\n]*+"
@@ -34,6 +34,19 @@ def dotted_root(theirs: bytes, own: bytes) -> tuple[bytes, bytes] | None:
 def shared_suffix(one: list[bytes], other: list[bytes]) -> int:
     pairs = zip(reversed(one), reversed(other), strict=False)
     return next((count for count, (left, right) in enumerate(pairs) if left != right), min(len(one), len(other)))
+
+
+class Result(NamedTuple):
+    """What a function gives back, as far as its `return` statements must agree with it."""
+
+    values: int = 1
+    may_be_null: bool = False
+
+
+def leading_result(head: tuple[bytes, ...], name: int) -> Result:
+    """Where the result's type stands before the function's name, as in C."""
+    is_pointer = b"*" in head[:name]
+    return Result(int(is_pointer or words("void VOID").isdisjoint(head[:name])), is_pointer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +101,8 @@ class Language:
     """Where a file's top-level names can be used without an import."""
     fixed_arity: bool = False
     """A function has neither overloads nor default arguments."""
+    result: Callable[[tuple[bytes, ...], int], Result] = lambda head, name: Result()
+    """From a function's head, and the position of its name there."""
     own_object: bytes = b"this"
     implicit_this: bool = False
     """A method uses its object's fields by their bare names."""

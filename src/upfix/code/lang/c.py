@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, ImportRules, Language, words
+from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, ImportRules, Language, leading_result, words
 
 # The standard headers that provide what fixes use most, and that older code most often lacks.
 _C_HEADERS = {
@@ -50,6 +50,7 @@ C = Language(
     function_words=frozenset(),
     grammar="tree_sitter_c:language",
     fixed_arity=True,
+    result=leading_result,
     imports=ImportRules(
         forms=(rb'[ \t]*#\s*include\s*[<"](?P<module>[^>"\n]+)[>"]',),
         moved_root=lambda theirs, own: None,

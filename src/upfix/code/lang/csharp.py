@@ -1,6 +1,6 @@
 """C#."""
 
-from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, ImportRules, Language, words
+from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, ImportRules, Language, leading_result, words
 
 CSHARP = Language(
     "C#",
@@ -28,5 +28,6 @@ CSHARP = Language(
         (interface_declaration name: (identifier) @type)
     """,
     implicit_this=True,
+    result=leading_result,
     imports=ImportRules(forms=(rb"using (?:static )?(?P<module>[\w.]+);",), standard_namespace=b"System"),
 )

@@ -1,12 +1,14 @@
 """Go."""
 
 import re
+from itertools import accumulate
 
-from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, ImportRules, Language, shared_suffix, words
+from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, ImportRules, Language, Result, shared_suffix, words
 
 _PACKAGE = re.compile(rb"(\w+)([./]v\d+)?\Z")
 _MAJOR_VERSION = re.compile(rb"(.+)/v\d+/")
 _LISTED_MODULE = re.compile(rb"[\w-]+\.[\w.-]+/[\w./-]+|(?<=module )\S+|\b[\w.-]+\.[a-z]+(?= v)")
+_NEVER_NIL = words("string bool byte rune int int32 int64 uint uint32 uint64 float64")
 
 
 def _package_name(path: bytes) -> bytes:
@@ -32,6 +34,13 @@ def _moved_root(theirs: bytes, own: bytes) -> tuple[bytes, bytes] | None:
 def _is_listed(go_mod: bytes, path: bytes) -> bool:
     modules = b"|".join(map(re.escape, _LISTED_MODULE.findall(go_mod)))
     return _is_standard(path) or re.match(rb"(%b)(/(?!v\d+\b)|\Z)" % modules, path) is not None
+
+
+def _result(head: tuple[bytes, ...], name: int) -> Result:
+    depths = accumulate((word == b"(") - (word == b")") for word in head[name:])
+    end = next((at for at, depth in enumerate(depths, name) if head[at] == b")" and not depth), len(head))
+    results = [word for word in head[end + 1 :] if word != b"("]
+    return Result(results.count(b",") + 1, results[0] not in _NEVER_NIL) if results else Result(0)
 
 
 GO = Language(
@@ -64,6 +73,7 @@ GO = Language(
     """,
     visibility="folder",
     fixed_arity=True,
+    result=_result,
     imports=ImportRules(
         forms=(rb"""(?:import |\t)(?:(?P<alias>[\w.]+) )?"(?P<module>[^"\n]+)["]""",),
         bound_name=_package_name,

@@ -1,6 +1,6 @@
 """Java."""
 
-from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, TRIPLE_QUOTED, ImportRules, Language, words
+from upfix.code.lang.base import COMMON_KEYWORDS, QUOTED, TRIPLE_QUOTED, ImportRules, Language, leading_result, words
 
 JAVA = Language(
     "Java",
@@ -29,6 +29,7 @@ JAVA = Language(
     """,
     visibility="folder",
     implicit_this=True,
+    result=leading_result,
     imports=ImportRules(
         forms=(rb"import (?:static )?(?P<module>[\w.*]+);",),
         bound_name=lambda module: module.rpartition(b".")[2],
