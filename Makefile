@@ -27,7 +27,7 @@ bench: .venv/dev
 	$(BIN)/python bench/everything.py $(BENCH_OPTIONS)
 
 accuracy: .venv/core
-	$(BIN)/python -m accuracy --clones "$(or $(CLONES),$(error give CLONES=DIR, a folder of OWNER+NAME clones))" $(ACCURACY_OPTIONS)
+	$(BIN)/python -m accuracy --compilers --clones "$(or $(CLONES),$(error give CLONES=DIR, a folder of OWNER+NAME clones))" $(ACCURACY_OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -47,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--compare", type=Path, metavar="OLD", help="print what changed since these results: a file or a folder")
     add("--exceptions", type=Path, default=FOLDER.parent / "exceptions.toml")
     add("--whole-trees", action="store_true", help="not just headers and the folders of the changed files")
+    add("--compilers", action="store_true", help="compile the ports, as `fix` does by default; it is slower")
     add("--work", type=Path, default=Path("build/accuracy"), help="where trees and stores are kept between runs")
     add("--stores", type=Path, help="by default WORK/stores; delete it after a change to how history is indexed")
     add("--seed", type=Path, help="the stores of a run with the same or older code, to copy rather than index again")
@@ -122,7 +123,9 @@ def main() -> int:
     work = options.work.resolve()
     stores = (options.stores or work / "stores").resolve()
     workspace = Workspace(options.clones, work, stores, options.seed, options.whole_trees)
-    jobs, lacking = plan_jobs(options, Runner(workspace, options.measure, show=bool(options.show)))
+    jobs, lacking = plan_jobs(
+        options, Runner(workspace, options.measure, show=bool(options.show), compilers=options.compilers)
+    )
     old = read_results(options.compare) if options.compare else None
     exceptions = read_exceptions(options.exceptions)
     hidden_parts = set() if options.reveal or options.show else {"held-out"}

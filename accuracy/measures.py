@@ -46,6 +46,7 @@ class Upfix:
     upstreams: Sequence[str] = ()
     show: bool = False
     """Print each call as a command."""
+    compilers: bool = False
 
     def collect(self, advisories: Path, clone: Clone) -> None:
         upstream = f"{clone.url}={clone.folder}"
@@ -62,7 +63,7 @@ class Upfix:
         """The edits stay in memory."""
         self._announce("scan", tree, name, "--explain")
         self._announce("fix", tree, name)
-        return fix(tree, [name], upstreams=self.upstreams, offline=True, home=self.home)
+        return fix(tree, [name], upstreams=self.upstreams, compilers=self.compilers, offline=True, home=self.home)
 
     def _announce(self, *words: object) -> None:
         if self.show:
@@ -76,6 +77,8 @@ class Runner:
     measures: Collection[str]
     show: bool = False
     """Print the commands that reproduce each case, and its diffs."""
+    compilers: bool = False
+    """Compile the ports, as `fix` does by default."""
 
     def backport(self, case: Backport) -> Iterator[Result]:
         """Is the fix flagged just before the maintainer's backport and cleared just after? Does the port equal it?"""
@@ -86,7 +89,7 @@ class Runner:
         paths = clone.changed_source([case.upstream, case.backport])
         before = self.workspace.tree(clone, case.target, paths)
         with self.workspace.store(upstream.name) as home:
-            upfix = Upfix(home, [str(upstream)], self.show)
+            upfix = Upfix(home, [str(upstream)], self.show, self.compilers)
             port = cache(lambda: upfix.fix(before, case.upstream))
 
             def judge_before() -> Outcome:
@@ -130,7 +133,7 @@ class Runner:
                 for release in case.later:
                     later[release].append(case)
         with self.workspace.store(advisories.name) as home:
-            upfix = Upfix(home, show=self.show)
+            upfix = Upfix(home, show=self.show, compilers=self.compilers)
             upfix.collect(advisories, clone)
             for release, held in later.items():
                 tree = self.workspace.tree(clone, release, paths)
@@ -223,7 +226,8 @@ def _refusal(report: FixReport) -> str:
 
 
 def _adaptations(report: FixReport) -> str:
-    return "; ".join(word for ported in report.port.patches for word in (ported.rung.value, *ported.notes))
+    words = [word for ported in report.port.patches for word in (ported.rung.value, *ported.notes)]
+    return "; ".join([*words, *(f"{found.name} {found.outcome} {found.detail}".strip() for found in report.checks)])
 
 
 def _print_diffs(clone: Clone, commits: Sequence[str], revision: str, versions: Mapping[str, Files]) -> None:

@@ -86,7 +86,9 @@ class Upstream(Repo):
         return finding.status
 
     def port(self, version, commit=-1, **options):
+        """With no compiler, which would hide a gap in the porter's own checks."""
         write_files(self.tree, self.files(version))
+        options.setdefault("compilers", False)
         return fix(self.tree, [self.commits[commit]], upstreams=[str(self.path)], **options).port
 
     def ported(self, version, commit=-1):

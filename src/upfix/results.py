@@ -170,6 +170,25 @@ def net_edits(edits: Iterable[FileEdit]) -> tuple[FileEdit, ...]:
     return tuple(edit for edit in net.values() if edit.before != edit.after)
 
 
+class CheckOutcome(StrEnum):
+    PASSED = "passed"
+    PARTIAL = "partial"
+    """It found no fault, but could not judge all of the change."""
+    NOT_RUN = "not run"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """What one compiler or checker says of one edited file, and of the files that use what changed in it."""
+
+    name: str
+    path: str
+    outcome: CheckOutcome
+    detail: str = ""
+    """Why it did not pass. For a failure, a line for each new error, which starts with its place in the user's file."""
+
+
 class Rung(StrEnum):
     """How a patch was ported, from the surest way to the least sure."""
 

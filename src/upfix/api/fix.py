@@ -14,6 +14,7 @@ from upfix.api.archive import StoredArchive
 from upfix.api.fix_options import FixOptions
 from upfix.api.fix_report import FixReport, with_commands
 from upfix.api.scan import ScanReport, fixes_to_judge, settings
+from upfix.checks.compare import Checks, why_failed
 from upfix.errors import InputError
 from upfix.finish.accepted import with_rules
 from upfix.finish.edits import pause_of
@@ -53,6 +54,7 @@ def fix(
     series: Path | str | None = None,
     check: str | None = None,
     check_seconds: float = 1800,
+    compilers: bool = True,
     repair: bool = False,
     budget: float = 60,
     sandbox: str | None = None,
@@ -69,7 +71,8 @@ def fix(
     The tree changes only with `write`, or with `commit`, which makes a commit a patch. `series` is a folder to add
     patch files to. `check` is a shell command that must pass in a scratch copy, before and after. With `repair`,
     a search of `budget` seconds looks for an edit that makes a failing port pass. `sandbox` names what confines the
-    check; where nothing can, `repair` needs it to be "none".
+    check; where nothing can, `repair` needs it to be "none". Unless `compilers` is false, a fix is refused where it
+    gives an installed compiler a new error.
 
     `resolver` is a shell command that is given each patch that does not fit. With `conflicts`, the port stops at the
     first such patch that is left, and `upfix.api.resume` goes on from there.
@@ -82,6 +85,7 @@ def fix(
         series=str(series) if series else None,
         check=check,
         check_seconds=check_seconds,
+        compilers=compilers,
         repair=repair,
         budget=budget,
         sandbox=sandbox,
@@ -141,7 +145,10 @@ class FixRun:
             is_busy = is_under_way(tree) and not self.resumed
             now = ScanReport(tree, archive.with_gaps(porter.scan, fixes), config, options.min_cvss, recovered, is_busy)
             lacking = [finding for finding in now.to_do if self._is_to_port(finding) and not is_busy]
-            port, stop = self._port(porter, lacking, resolutions, checker)
+            with Checks(tree, options.sandbox, self.progress) if options.compilers else nullcontext() as checks:
+                fault = partial(_fault, tree, checks, resolutions, checker)
+                port, stop = self._port(porter, lacking, resolutions, fault, checker)
+                results = checks.run(port.edits) if checks and not stop else ()
             changes_tree = self.writer is not None and bool(stop or not series)
             if changes_tree and port.edits:
                 now = replace(now, scan=archive.with_gaps(porter.rescan(port.edits), fixes))
@@ -155,7 +162,7 @@ class FixRun:
             now = replace(now, config=settings(tree, options.min_cvss, options.use_config), under_way=bool(stop))
         passed = options.check if options.check and port.edits and not stop else ""
         confined_by = checker.confinement if checker and checker.has_run else None
-        return with_commands(FixReport(now, port, options.output, passed, series, confined_by), options)
+        return with_commands(FixReport(now, port, options.output, passed, series, confined_by, results), options)
 
     def _is_to_port(self, finding: Finding) -> bool:
         """Where a scan cannot tell, the user may name the fix and look at the conflict."""
@@ -171,12 +178,11 @@ class FixRun:
         return Check(self.tree, options.check, options.check_seconds, confinement, self.progress)
 
     def _port(
-        self, porter: Porter, lacking: Sequence[Finding], resolutions: Resolutions, checker: Check | None
+        self, porter: Porter, lacking: Sequence[Finding], resolutions: Resolutions, fault: Fault, checker: Check | None
     ) -> tuple[Port, Stop | None]:
         """At a stop, the port ends with the patch that is left to finish."""
         options, skipped = self.options, self.resumed.skipped if self.resumed else ()
         wanted = [finding for finding in lacking if (finding.id, finding.root) not in skipped]
-        fault = partial(_fault, self.tree, checker)
         ways = [partial(porter.port, wanted), partial(self._checked_port, porter, wanted, fault, checker)]
         stop_for = partial(stop_at, porter, resolutions.made)
         port, stop = Rounds(
@@ -227,12 +233,17 @@ def _adapter(home: Path, offline: bool) -> "ModelAdapter | None":
     return None
 
 
-def _fault(tree: Path, check: Check | None, edits: tuple[FileEdit, ...]) -> str:
+def _fault(
+    tree: Path, checks: Checks | None, resolutions: Resolutions, check: Check | None, edits: tuple[FileEdit, ...]
+) -> str:
     try:
         for edit in edits:
             locate(tree, edit.path)
     except InputError as error:
         return str(error)
+    results = checks.run(edits) if checks else ()
+    if reason := why_failed([result for result in results if not resolutions.is_accepted(result.path)]):
+        return reason
     if not (check and edits):
         return ""
     if not (untouched := check.run(())).ok:

@@ -9,7 +9,12 @@ from upfix.errors import InputError
 
 Output = Literal["diff", "write", "commit", "series"]
 
-_FLAGS = {"check_seconds": "--check-timeout", "use_config": "--no-config", "upstreams": "--upstream"}
+_FLAGS = {
+    "check_seconds": "--check-timeout",
+    "compilers": "--no-compilers",
+    "use_config": "--no-config",
+    "upstreams": "--upstream",
+}
 """Where an option of the command is not named like its field."""
 
 
@@ -24,6 +29,7 @@ class FixOptions:
     offline: bool = False
     check: str | None = None
     check_seconds: float = 1800
+    compilers: bool = True
     sandbox: str | None = None
     repair: bool = False
     budget: float = 60

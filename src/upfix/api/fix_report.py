@@ -7,7 +7,7 @@ from pathlib import Path
 from upfix.api.fix_options import FixOptions, Output
 from upfix.api.scan import ScanReport
 from upfix.code.diff import unified_diff
-from upfix.results import Finding, Port, Refusal, Rung
+from upfix.results import CheckResult, Finding, Port, PortedPatch, Refusal, Rung
 from upfix.sandbox import Confinement
 
 
@@ -22,6 +22,8 @@ class FixReport:
     series: Path | None = None
     sandbox: Confinement | None = None
     """What confined the check. None where it never ran."""
+    checks: tuple[CheckResult, ...] = ()
+    """What the compilers say of the files that the port edits."""
     next_command: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Sentences on how a port that had stopped went on."""
@@ -39,6 +41,10 @@ class FixReport:
     def stopped(self) -> bool:
         """Is the last patch one that is left to finish?"""
         return any(ported.rung is Rung.CONFLICTS for ported in self.port.patches)
+
+    def checks_of(self, ported: PortedPatch) -> list[CheckResult]:
+        paths = {edit.path for edit in ported.edits}
+        return [result for result in self.checks if result.path in paths]
 
     def has_markers(self, finding: Finding) -> bool:
         """Did the port stop at a patch of this fix?"""

@@ -92,6 +92,12 @@ def captured_names(source: bytes, language: Language) -> Iterator[tuple[str, int
             yield from ((kind, node.start_byte, node.end_byte) for node in nodes)
 
 
+def captured_lines(source: bytes, language: Language, query: str) -> dict[str, list[int]]:
+    """The lines of what a tree-sitter query finds, by the name that it captures them as."""
+    captures = tree_sitter.QueryCursor(_query(language.grammar, query)).captures(_parse(source, language).root_node)
+    return {name: sorted({source.count(b"\n", 0, n.start_byte) + 1 for n in nodes}) for name, nodes in captures.items()}
+
+
 @lru_cache(maxsize=8)  # a file's functions, its declarations and its errors are asked for in turn
 def _parse(source: bytes, language: Language) -> tree_sitter.Tree:
     return _parser(language).parse(source)

@@ -49,7 +49,9 @@ def after_failed_check(refusal: Refusal, trial: Port) -> Refusal:
         for edit in trial.edits
         if edit.path in _paths(own) and (f"/{name}".endswith(f"/{edit.path}") or edit.path.endswith(f"/{name}"))
     )
-    path, line = next(places, ("", 0))
+    # The default checks start with a place in the user's own file. A command names places in the ported one.
+    start = re.match(r"([^`\n]+?):(\d+): ", refusal.reason)
+    path, line = (start[1], int(start[2])) if start else next(places, ("", 0))
 
     def suspicion(ported: PortedPatch) -> tuple[bool, bool]:
         return ported.rung in (Rung.MODEL, Rung.RESOLVED), path in _paths([ported])

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from upfix.api.fix import FixReport
 from upfix.code.markers import marked_lines
+from upfix.report.checks import print_checks
 from upfix.report.diff import coloured
 from upfix.report.plain import count, one_line, printable, short
 from upfix.report.prose import print_next, print_wrapped
@@ -36,6 +37,7 @@ def print_fix(out: Console, report: FixReport) -> None:
         if heading != (heading := ", ".join(map(short, ported.ids)) + f" in {ported.root}" * several_copies):
             print_wrapped(out, heading, style="bold")
         _print_patch(out, ported)
+        print_checks(out, report.checks_of(ported))
     if report.port.patches:
         out.print()
     _print_refusals(out, report, several_copies)

@@ -49,7 +49,7 @@ def fix_json(report: "FixReport") -> Json:
         "output": report.output,
         "check": report.check or None,
         "sandbox": report.sandbox,
-        "patches": [_patch(ported) for ported in report.port.patches],
+        "patches": [_patch(ported) | {"checks": report.checks_of(ported)} for ported in report.port.patches],
         "diff": report.diff.decode(errors="replace"),
     }
 

@@ -26,6 +26,7 @@ def fix(
         str | None, typer.Option(metavar="CMD", help="Run CMD in a scratch copy, and refuse each fix that breaks it.")
     ] = None,
     check_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one run of CMD.")] = 1800,
+    no_compilers: Annotated[bool, typer.Option("--no-compilers", help="Do not compile the ports.")] = False,
     repair: Annotated[bool, typer.Option("--repair", help="Where a port fails CMD, search for a repair.")] = False,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for each such search.")] = 60,
     sandbox: SandboxKind = None,
@@ -78,6 +79,7 @@ def fix(
                 series=series,
                 check=check,
                 check_seconds=check_timeout,
+                compilers=not no_compilers,
                 repair=repair,
                 budget=budget,
                 sandbox=sandbox,

@@ -1,0 +1,191 @@
+"""C and C++, by `gcc -fsyntax-only` or clang's."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from upfix.checks.change import Snapshot, TreeChange, nearest_first
+from upfix.checks.checkers.c_arms import MARK, Arm, changed_arms, marked_lines, with_marks, without_marks
+from upfix.checks.checkers.c_flags import flags_of
+from upfix.checks.checkers.c_headers import STAND_INS, Headers, includes
+from upfix.checks.interface import Diagnosis, Diagnostic, Job, as_argument, as_path, require_explained
+from upfix.checks.workbench import NotRunError
+from upfix.code.languages import language_of
+from upfix.code.paths import is_ancillary, is_build_file
+from upfix.code.resolve import declarations
+from upfix.code.unit import unit_of
+
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
+_LINE = re.compile(r"^(\S[^\n]*?):(\d+):(?:\d+:)? (fatal error|error|warning): (.*)", re.MULTILINE)
+_WRONG_PORT = re.compile(
+    r"\[-W(implicit-function-declaration|implicit-int|int-conversion|incompatible-(function-)?pointer-types"
+    r"|return-type|return-mismatch|macro-redefined)\]|\" redefined$"
+)
+_CERTAIN = re.compile(r"label .* used but not defined|undeclared label|duplicate label|macro .* (requires|passed) \d")
+_CERTAIN_IN_C = re.compile(r"too (few|many) arguments|has no member named|no member named|with no linkage")
+"""C++ drops a declaration whose type is unknown, and then gives these too."""
+_UNDECLARED = re.compile(
+    r"undeclared|not declared|implicit declaration|unknown type|no member|name a type|been declared"
+)
+_MOST_NAMES = 20
+"""With more undeclared names than this, the compiler plainly lacks the build's settings."""
+
+
+def diagnose(job: Job) -> Diagnosis:
+    change, (path,) = job.change, job.paths
+    source = _source_for(change, path)
+    is_cpp = _is_cpp(change.after, source)
+    if source not in job.tree:
+        source = path
+    language = "c++" if is_cpp else "c"
+    flags = flags_of(job.tree, source, is_cpp=is_cpp)
+    headers = Headers(job.tree, source, flags, _system_folders(job, language))
+    arms = {file: changed_arms(change, file) for file in headers.files if file in change.edits and file in change.after}
+    guessed = [] if flags.is_known else _guessed_macros(headers, arms)
+    marks = arms if job.tree is change.after else {}
+    succeeded, output = job.run(
+        [
+            *("-fsyntax-only", "-H", "-Wreturn-type", "-fdiagnostics-color=never", *_unlimited_errors(job)),
+            *(*flags.options, *(f"-D{name}" for name in guessed), *headers.options, f"-I{STAND_INS}"),
+            *(f"-isystem{folder}" for folder in flags.folders if folder.startswith("/")),
+            *(word for file in flags.forced if file in job.tree for word in ("-include", as_argument(file))),
+            *("-x", language, as_argument(source)),
+        ],
+        headers.files | {file: with_marks(headers.files[file], found) for file, found in marks.items()},
+    )
+    found = list(_diagnostics(output, marks, is_cpp=is_cpp))
+    require_explained(succeeded, output, found)
+    included = {as_path(file) for file in re.findall(r"^\.+ (.+)", output, re.MULTILINE)}
+    missing = [name for file, name in headers.missing.items() if file in included]
+    found = [_with_doubt(job, item, source, headers) for item in found]
+    is_configured = flags.is_known and not any(file not in job.tree for file in included & headers.files.keys())
+    lacking = missing or ([] if is_configured else list(_left_to_the_build(job, found, headers, arms.get(path, []))))
+    unseen = _unseen(change, path, marks.get(path), output) if path in change.edits else {}
+    return Diagnosis([*_lost_headers(job, missing, headers), *found], lacking, unseen)
+
+
+def _source_for(change: TreeChange, path: str) -> str:
+    """The file to compile: one that includes `path`, if need be by way of other headers, or else itself."""
+    tree, headers = change.after, [path]
+    if path.endswith(_SOURCES):
+        candidates = [file for file in tree.beside(path) if file.endswith(_SOURCES)]
+    else:
+        code = (file for file in tree.paths if language_of(file).name in ("C", "C++") and not is_ancillary(file))
+        candidates = sorted(nearest_first(code, path), key=lambda file: file not in change.edits)
+    for header in headers:
+        for file in tree.mentioning([posixpath.basename(header)], candidates):
+            names = (re.sub(r"^(\.\.?/)+", "", name) for _, name in includes(tree.read(file)))
+            if file not in headers and any(f"/{header}".endswith(f"/{name}") for name in names):
+                if file.endswith(_SOURCES):
+                    return file
+                headers.append(file)
+    return path
+
+
+def _is_cpp(tree: Snapshot, source: str) -> bool:
+    if source.endswith(".h"):
+        return re.search(rb"(?m)^\s*(namespace|class|template)\b", tree.read(source)) is not None
+    return not source.endswith(".c")
+
+
+def _system_folders(job: Job, language: str) -> list[str]:
+    succeeded, output = job.run(["-E", "-v", "-x", language, "/dev/null"])
+    if not succeeded:
+        raise NotRunError(f"it cannot compile {language.upper()} here")
+    return output.partition("<...>")[2].partition("End of search list")[0].split()[3:]
+
+
+def _unlimited_errors(job: Job) -> list[str]:
+    return ["-ferror-limit=0"] if "clang" in job.run(["--version"])[1] else []
+
+
+def _guessed_macros(headers: Headers, arms: Mapping[str, list[Arm]]) -> list[str]:
+    """What a configure script would find of the system's headers, and what turns the changed code on."""
+    text = b"\n".join(headers.files.values()).decode(errors="replace")
+    found = {"HAVE_" + re.sub(r"\W", "_", name).upper() for name in headers.available} | {"HAVE_CONFIG_H"}
+    wanted = {name for some in arms.values() for arm in some for name in arm.macros}
+    has_default = set(re.findall(r"(?:ifndef\s|!\s*defined)[\s(]*(\w+)[\s)]*#\s*define\s+\1\b", text))
+    return ["_GNU_SOURCE", *sorted(name for name in (found | wanted) - has_default if name in text)]
+
+
+def _diagnostics(output: str, marks: Mapping[str, list[Arm]], *, is_cpp: bool) -> Iterator[Diagnostic]:
+    for printed, line, severity, message in _LINE.findall(output):
+        if severity == "fatal error":
+            raise NotRunError(f"it stopped at {as_path(printed)}: {message}")
+        if severity == "error" or _WRONG_PORT.search(message):
+            path, message = (
+                as_path(printed),
+                re.sub(r"; did you mean .*?\?", "", re.sub("[\u2018\u2019]", "'", message)),
+            )
+            certain = bool(_CERTAIN.search(message) or (not is_cpp and _CERTAIN_IN_C.search(message)))
+            # A setting that the build would have made often leaves an `#error`, after which all goes on as usual.
+            is_warning = message.startswith("#error") or (severity == "warning" and not _UNDECLARED.search(message))
+            doubt = "the build's settings are not known" if message.startswith("#error") else ""
+            yield Diagnostic(path, without_marks(int(line), marks.get(path, [])), message, certain, doubt, is_warning)
+
+
+def _undeclared_name(found: Diagnostic) -> str:
+    member = re.search(r"member named '(\w+)'", found.message)
+    name = member or (re.search(r"'(\w+)'", found.message) if _UNDECLARED.search(found.message) else None)
+    return name[1] if name else ""
+
+
+def _with_doubt(job: Job, found: Diagnostic, source: str, headers: Headers) -> Diagnostic:
+    if found.path not in (source, *job.paths, *job.change.edits):
+        return replace(found, doubt="that header may need the build's settings")
+    if found.certain and "member named" in found.message:
+        # A macro or a missing type may have hidden the member, or an `#if` may have.
+        name = _undeclared_name(found).encode()
+        others = (content for file, content in headers.files.items() if file != found.path)
+        is_named = any(re.search(rb"\b%b\b" % name, content) for content in others)
+        return replace(found, certain=not (is_named or _is_conditional(name, headers)))
+    return found
+
+
+def _left_to_the_build(job: Job, found: list[Diagnostic], headers: Headers, arms: list[Arm]) -> Iterator[str]:
+    """The undeclared names that the build may define, or turn on."""
+    names = sorted({_undeclared_name(item) for item in found} - {""})
+    settings = [path for path in job.tree.paths if is_build_file(path) or path.endswith(".in")] if names else []
+    is_optional = any(macro.startswith("HAVE_") for arm in arms for macro in arm.macros)
+    for name in names:
+        is_set = name.isupper() and any(job.tree.mentioning([name, f"D{name}"], settings))
+        if is_optional or is_set or len(names) > _MOST_NAMES or _is_conditional(name.encode(), headers):
+            yield "the build's settings"
+            return
+
+
+def _is_conditional(name: bytes, headers: Headers) -> bool:
+    """Is it declared inside an `#if`, other than the guard around a whole header?"""
+    units = (unit_of(content, language_of(file)) for file, content in headers.files.items() if name in content)
+    arms = (arm for unit in units for item in declarations(unit, name) for arm in item.statement.arms)
+    return any(arm.index > 0 or arm.words[1] != b"ifndef" for arm in arms)
+
+
+def _lost_headers(job: Job, missing: list[str], headers: Headers) -> Iterator[Diagnostic]:
+    """Those that are neither generated nor a dependency's: the edits delete them, or nothing else knows of them."""
+    before = job.change.before
+    for name in missing if job.tree is not before else ():
+        is_deleted = any(path not in job.tree for path in before.ending_in(name))
+        stem = posixpath.splitext(name)[0]
+        for path, content in headers.files.items():
+            is_new = path in job.change.edits and (True, name) in includes(content) and "/" not in name
+            if is_deleted or (is_new and not before.mentions(name) and not _has_stem(job.tree, stem)):
+                for line, text in enumerate(content.split(b"\n"), 1):
+                    if any(name == included for _, included in includes(text)):
+                        yield Diagnostic(path, line, f"the header {name} is not in the tree", certain=True)
+
+
+def _has_stem(tree: Snapshot, stem: str) -> bool:
+    """A header may be generated from a file of the same name."""
+    return any(posixpath.basename(path).startswith(f"{stem}.") and not path.endswith(_SOURCES) for path in tree.paths)
+
+
+def _unseen(change: TreeChange, path: str, arms: list[Arm] | None, output: str) -> dict[str, str]:
+    marks = (re.search(rf"{MARK} (\d+)", text) for file, _, _, text in _LINE.findall(output) if as_path(file) == path)
+    skipped = set(marked_lines(arms) if arms else [0]) - {int(mark[1]) for mark in marks if mark}
+    if not skipped:
+        return {}
+    if min(skipped) == 0:
+        return {path: f"{path} is not included in this configuration"}
+    return {path: f"the code under {path}:{change.own_line(path, min(skipped))} is off in this configuration"}

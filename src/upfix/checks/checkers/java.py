@@ -1,0 +1,85 @@
+"""Java, by javac with no annotation processor, no plugin and no class path."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from upfix.checks.change import Snapshot, nearest_first
+from upfix.checks.declared import java_level
+from upfix.checks.interface import Diagnosis, Diagnostic, Job, as_argument, as_path, require_explained
+
+_OPTIONS = (
+    *("-proc:none", "-implicit:none", "-nowarn", "-encoding", "ISO-8859-1", "-Xmaxerrs", "10000"),
+    *("-classpath", ".upfix-none"),
+    # Go on after an import that is not found, and stop before any class is written.
+    *("-XDshould-stop.ifError=FLOW", "-XDshould-stop.ifNoError=FLOW"),
+    *("-J-Duser.language=en", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:-UsePerfData"),
+)
+_OLDEST_KEPT = 8
+"""Every javac since 9 can compile for this release."""
+_ERROR = re.compile(r"^(\S.*\.java):(\d+): error: (.*)\n.*\n.*\^\n((?:  .*\n)*)", re.MULTILINE)
+_PACKAGE = re.compile(r"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
+_IMPORT = re.compile(r"^import\s+(?:static\s+)?((?:[a-z_]\w*\.)+[A-Z]\w*)", re.MULTILINE)
+_CERTAIN = re.compile(
+    r"expected$|illegal start|end of file|not supported in -source|already defined|unreachable statement"
+    r"|missing return|cannot assign a value to final|should be declared in a file|has private access"
+    r"|unreported exception \w*(IO|Interrupted|URISyntax|Encoding|Security|Parse)?Exception;|without 'if'"
+)
+
+
+def diagnose(job: Job) -> Diagnosis:
+    roots = list(dict.fromkeys(root for path in job.paths for root in _roots(job.tree, path)))
+    sources = [path for root in roots for path in job.tree.under(root, ".java")]
+    # A copy may not have the folders that its package is named for.
+    loose = [file for path in job.paths if not _own_root(job.tree, path)[1] for file in job.tree.beside(path)]
+    named = [path for path in dict.fromkeys([*job.paths, *loose]) if _is_class(path)]
+    if not named:
+        return Diagnosis(unseen=dict.fromkeys(job.paths, "a module's declaration is not compiled"))
+    files = job.tree.contents(filter(_is_class, sources))
+    arguments = [*_OPTIONS, "-sourcepath", ":".join(map(as_argument, roots)), *map(as_argument, named)]
+    level = java_level(job.tree, job.paths[0])
+    for release in dict.fromkeys([level, level and max(level, _OLDEST_KEPT), 0]):
+        succeeded, output = job.run(["--release", str(release), *arguments] if release else arguments, files)
+        if not re.search(r"release version \d+ not supported|invalid flag: --release", output):
+            break
+    doubt = f"this javac is older than the package's Java {level}" if level > max(release, _OLDEST_KEPT) else ""
+    found = list(_diagnostics(job, output, doubt))
+    require_explained(succeeded, output, found)
+    return Diagnosis(found, re.findall(r"error: package (\S+) does not exist", output))
+
+
+def _is_class(path: str) -> bool:
+    return path.endswith(".java") and not path.endswith("module-info.java")
+
+
+def _own_root(tree: Snapshot, path: str) -> tuple[str, bool]:
+    """The folder of a file's top package, and whether the folders below it are named as they should be."""
+    folder, package = posixpath.dirname(path), _PACKAGE.search(tree.text(path))
+    tail = "/" + package[1].replace(".", "/") if package else ""
+    return f"/{folder}".removesuffix(tail)[1:], f"/{folder}".endswith(tail)
+
+
+def _roots(tree: Snapshot, path: str) -> Iterator[str]:
+    """Its own, and those of the tree's other modules that it imports from."""
+    yield _own_root(tree, path)[0]
+    for name in _IMPORT.findall(tree.text(path)):
+        tail = name.replace(".", "/") + ".java"
+        yield from (file.removesuffix(tail).rstrip("/") for file in nearest_first(tree.ending_in(tail), path)[:1])
+
+
+def _diagnostics(job: Job, output: str, doubt: str) -> Iterator[Diagnostic]:
+    for printed, line, message, details in _ERROR.findall(output):
+        certain = bool(_CERTAIN.search(message))
+        if symbol := re.match(r"\s*symbol:\s+(.*)\n(?:\s*location: (.*))?", details):
+            message += f": {symbol[1]}" + (f", in {symbol[2]}" if symbol[2] else "")
+            certain = _is_lost_class(job, symbol[1], symbol[2] or "")
+        yield Diagnostic(as_path(printed), int(line), message, certain, doubt)
+
+
+def _is_lost_class(job: Job, symbol: str, location: str) -> bool:
+    """Do the edits delete it, or does a package that is here lack it, with nothing in the tree to generate it?"""
+    before, (kind, _, name) = job.change.before, symbol.partition(" ")
+    if job.tree is before or kind != "class":
+        return False
+    is_deleted = any(path not in job.tree for path in before.ending_in(f"{name}.java"))
+    return is_deleted or (location.startswith("package ") and not before.mentions(name))

@@ -1,0 +1,249 @@
+"""Each checker, with the real program. `[-...-]` is what an edit removes, and `[+...+]` what it adds."""
+
+import json
+
+import pytest
+from forks import sides
+from support import needs, write_files
+from trees import snapshot
+
+from upfix.checks.compare import check_edits, why_failed
+from upfix.results import FileEdit
+
+
+def checked(tree, files):
+    """A file that is all `[+...+]` is new, and one that is all `[-...-]` is deleted."""
+    versions = {path: [side.encode() or None for side in sides(text)] for path, text in files.items() if text}
+    write_files(tree, dict.fromkeys(files.keys() - versions, ""))
+    write_files(tree, {path: before for path, (before, _) in versions.items() if before})
+    untouched = snapshot(tree)
+    results = check_edits(tree, [FileEdit(path, *pair) for path, pair in versions.items() if pair[0] != pair[1]])
+    assert snapshot(tree) == untouched
+    return results
+
+
+def case(name, program, files, outcome, detail=""):
+    marks = [] if program in ("python", "language level", "relative imports") else needs(program)
+    return pytest.param(program, files, outcome, detail, id=f"{program}: {name}", marks=marks)
+
+
+def c(body, head=""):
+    return f"{head}struct pkt {{ int size; }};\nint load(struct pkt *pkt)\n{{\n{body}\n    return pkt->size;\n}}\n"
+
+
+def java(body, head=""):
+    return f"package a;\n{head}class A {{\n  void load(java.io.File f) {{\n    {body}\n  }}\n}}\n"
+
+
+def go(body, head=""):
+    return f"package a\n{head}\nfunc Load(size int) int {{\n\t{body}\n\treturn size\n}}\n"
+
+
+def rust(body, head=""):
+    return f"{head}pub fn load(size: u8) -> u8 {{\n    {body}\n    size\n}}\n"
+
+
+def database(*flags):
+    entry = {"directory": "/built/here/build", "file": "../a.c", "arguments": ["./cc", *flags, "../a.c"]}
+    return json.dumps([entry])
+
+
+CONFIG, DEPENDENCY = '#include "config.h"\n', "#include <not/installed.h>\n"
+LOOP = c("[+for (int i = 0; i < 2; i++) pkt->size++;+]")
+GO_MOD, CARGO = "module example.org/m\ngo 1.17\n", '[package]\nname = "a"\nedition = "2018"\n'
+SETUP = "from setuptools import setup\nsetup(python_requires='>=2.7, !=3.0.*')\n"
+CASES = [
+    case("sound", "gcc", {"a.c": c("[+pkt->size++;+]")}, "passed"),
+    case(
+        "the user's line",
+        "gcc",
+        {"a.c": c("[+pkt->size++;\npkt->size++;\n+]pkt->size--;\n[+pkt->room = 0;+]")},
+        "failed",
+        "a.c:5: in the new code, 'struct pkt' has no member named 'room'",
+    ),
+    case("a warning", "gcc", {"a.c": c("[+pkt->size = pkt;+]")}, "failed", "int-conversion"),
+    case("a harmless warning", "gcc", {"a.c": c("[+pkt->size = 1 / 0;+]")}, "passed"),
+    case("an old error", "gcc", {"a.c": c("old();\n[+pkt->size++;+]")}, "partial", "failed before too, at a.c:4"),
+    case("no config.h", "gcc", {"a.c": c("[+pkt->size++;+]", CONFIG)}, "passed"),
+    case("no config.h, a fault", "gcc", {"a.c": c("[+bound(pkt);+]", CONFIG)}, "failed", "'bound'"),
+    case(
+        "a macro of config.h",
+        "gcc",
+        {"a.c": c("[+pkt->size = LIMIT;+]", CONFIG), "configure.ac": "AC_DEFINE([LIMIT], [4])"},
+        "partial",
+        "without the build's settings",
+    ),
+    case(
+        "a template",
+        "gcc",
+        {"a.c": c("[+pkt->size = MAJOR;+]", '#include "v.h"\n'), "v.h.in": "#define MAJOR @MAJOR@\n"},
+        "passed",
+    ),
+    case("a dependency's name", "gcc", {"a.c": c("[+dep_free(pkt);+]", DEPENDENCY)}, "partial", "not/installed.h"),
+    case("beside a dependency", "gcc", {"a.c": c("[+load(pkt, 1);+]", DEPENDENCY)}, "failed", "too many arguments"),
+    case(
+        "a lost header", "gcc", {"a.c": c("", '[+#include "safe.h"\n+]')}, "failed", "a.c:1: in the new code, the head"
+    ),
+    case("an option's code", "gcc", {"a.c": c("#ifdef WITH_DTD\n[+pkt->room++;\n+]#endif")}, "failed", "a.c:5: "),
+    case("another system", "gcc", {"a.c": c("#ifdef _WIN32\n[+pkt->room++;\n+]#endif")}, "partial", "a.c:4 is off"),
+    case(
+        "a user",
+        "gcc",
+        {
+            "include/a.h": "int load(int size[+, int room+]);\n",
+            "app/b.c": "#include <a.h>\n\nint f(void) { return load(1); }",
+        },
+        "failed",
+        "app/b.c:3: too few arguments",
+    ),
+    case("the level", "gcc", {"a.c": LOOP, "Makefile": "CFLAGS = -std=c89\n"}, "failed", "C99"),
+    case("a database", "gcc", {"a.c": LOOP, "build/compile_commands.json": database("-std=c89")}, "failed", "C99"),
+    case("a damaged database", "gcc", {"a.c": LOOP, "compile_commands.json": "[{"}, "passed"),
+    case("C++", "gcc", {"-a.cc": "class A { int n; };\nint f(A a) { return [-0-][+a.n+]; }\n"}, "failed", "private"),
+    case("sound", "javac", {"src/a/A.java": java("[+f.delete();+]")}, "passed"),
+    case(
+        "beside a dependency",
+        "javac",
+        {"a/A.java": java("[+f.getCanonicalPath();+]", "import org.dep.Log;\n")},
+        "failed",
+        "a/A.java:5: in the new code, unreported exception IOException",
+    ),
+    case("a new dependency", "javac", {"a/A.java": java("[+org.dep.Log.warn(f);+]")}, "partial", "without org.dep"),
+    case(
+        "the level", "javac", {"a/A.java": java("[+var g = f;+]"), "pom.xml": "<source>1.8</source>"}, "failed", "var"
+    ),
+    case(
+        "a user",
+        "javac",
+        {"a/B.java": "package a;\nclass B { static void f([+int n+]) {} }\n", "a/A.java": java("B.f();")},
+        "failed",
+        "a/A.java:4: method f",
+    ),
+    case("sound", "go", {"go.mod": GO_MOD, "a.go": go("[+size+++]")}, "passed"),
+    case("a dependency", "go", {"a.go": go("x.A()\n[+x.B()+]", 'import "example.org/x"')}, "partial", "example.org/x"),
+    case("beside one", "go", {"a.go": go("x.A()\n[+room+++]", 'import "example.org/x"')}, "failed", "undefined: room"),
+    case("the level", "go", {"go.mod": GO_MOD, "a.go": go("[+var _ any+]")}, "failed", "go1.18"),
+    case("another system", "go", {"a_plan9.go": go("[+room+++]")}, "partial", "not built on this system"),
+    case(
+        "a user",
+        "go",
+        {
+            "go.mod": GO_MOD,
+            "b/b.go": "package b\n\nfunc Check([+n int+]) {}\n",
+            "a.go": go("b.Check()", 'import "example.org/m/b"'),
+        },
+        "failed",
+        "a.go:4: not enough arguments",
+    ),
+    case("sound", "rustc", {"Cargo.toml": CARGO, "src/lib.rs": "mod a;", "src/a.rs": rust("[+let _ = 1;+]")}, "passed"),
+    case("a fault", "rustc", {"Cargo.toml": CARGO, "src/lib.rs": rust("[+size += 1;+]")}, "failed", "src/lib.rs:2: "),
+    case("a dependency", "rustc", {"Cargo.toml": CARGO, "src/lib.rs": rust("[+dep::f();+]")}, "partial", "without dep"),
+    case("no module", "rustc", {"src/lib.rs": "", "src/a.rs": rust("[+room;+]")}, "partial", "not part of the crate"),
+    case("a fault", "tsc", {"a.ts": "export const n: number = [-1-][+'1'+];\n"}, "failed", "a.ts:1: "),
+    case("a dependency", "tsc", {"a.ts": "[+import {f} from 'dep';\nf();+]\nexport {};\n"}, "partial", "without dep"),
+    case("a module", "node", {"a.js": "import x from 'x';\n[+x();+]\n"}, "passed"),
+    case("a fault", "node", {"a.js": "let a;\n[+let a;+]\n"}, "failed", "a.js:2: in the new code, Identifier 'a'"),
+    case("JSX", "node", {"a.js": "f(<a/>);\n[+g();+]\n"}, "partial", "failed before too"),
+    case("sound", "php", {"a.php": "<?php\n[+f();+]\n"}, "passed"),
+    case("a fault", "php", {"a.php": "<?php\n[+break;+]\n"}, "failed", "a.php:2: in the new code, 'break' not in"),
+    case(
+        "a later PHP",
+        "php",
+        {"a.php": "<?php\n[+new syntax!;+]\n", "composer.json": '{"require": {"php": "^99.0"}}'},
+        "partial",
+        "asks for 99.0",
+    ),
+    case("sound", "ruby", {"a.rb": "#!/usr/bin/ruby -rnot_installed\n[+BEGIN { exit 1 }+]\n"}, "passed"),
+    case("a fault", "ruby", {"a.rb": "def f\n  [+A = 1+]\nend\n"}, "failed", "a.rb:2: "),
+    case("sound", "python", {"a.py": "import os\n[+os.abort()+]\n"}, "passed"),
+    case(
+        "a name", "python", {"a.py": "import os\n[+re.compile(os)+]\n"}, "failed", "a.py:2: in the new code, undefined"
+    ),
+    case("syntax", "python", {"a.py": "x = 1\n[+return x+]\n"}, "failed", "'return' outside function"),
+    case("Python 2", "python", {"a.py": "print 1\n[+print 2+]\n"}, "partial", "failed before too"),
+    case("a star", "python", {"a.py": "from x import *\n[+f()+]\n"}, "partial", "import *"),
+    case(
+        "a lost module", "python", {"p/a.py": "[-x = 1\n-]", "b.py": "from p.a import x\n"}, "failed", "b.py:1: the mod"
+    ),
+    case("a lost name", "python", {"p/a.py": "[-x-][+y+] = 1\n", "p/b.py": "from .a import x\n"}, "failed", "has no x"),
+    case(
+        "arguments",
+        "python",
+        {"a.py": "def f(x[+, y+]): ...\n", "b.py": "from a import f\nf(1)\nf(1, y=2)\n"},
+        "failed",
+        "b.py:2: the call f(1) does not fit",
+    ),
+    case(
+        "Python 2.7",
+        "language level",
+        {"setup.py": SETUP, "p/a.py": "x = 1\n[+y = f'{x}'+]\n"},
+        "failed",
+        "p/a.py:2: in the new code, an f-string needs Python 3.6, and setup.py allows 2.7",
+    ),
+    case("exceeded already", "language level", {"setup.py": SETUP, "a.py": "x = f'1'\n[+y = f'2'+]\n"}, "passed"),
+    case("none", "language level", {"a.py": "x = 1\n[+y = f'{x}'+]\n"}, "not run", "declares none"),
+    case(
+        "Node",
+        "language level",
+        {"package.json": '{"engines": {"node": ">=0.6"}}', "a.js": "a[+?.b+];"},
+        "failed",
+        "14",
+    ),
+    case(
+        "PHP",
+        "language level",
+        {"composer.json": '{"require": {"php": "^7.0 || ^5.3"}}', "a.php": "<?php $a[+ ?? 1+];"},
+        "failed",
+        "needs PHP 7.0, and composer.json allows 5.3",
+    ),
+    case(
+        "Ruby",
+        "language level",
+        {"a.gemspec": "s.required_ruby_version = '>= 1.9.3'", "lib/a.rb": "a[+&.b+]\n"},
+        "failed",
+        "needs Ruby 2.3",
+    ),
+    case(
+        "lost",
+        "relative imports",
+        {"a.js": "[-f();\n-]", "b.js": "\nrequire('./a');\n"},
+        "failed",
+        "b.js:2: ./a is not",
+    ),
+    case("found", "relative imports", {"a/index.js": "", "b.js": "[+require('./a');+] // require('./c')\n"}, "passed"),
+]
+
+
+@pytest.mark.parametrize(("program", "files", "outcome", "detail"), CASES)
+def test_outcomes(tmp_path, program, files, outcome, detail):
+    (result,) = (result for result in checked(tmp_path, files) if result.name == program)
+    assert (result.outcome, detail in result.detail) == (outcome, True), result.detail
+
+
+@needs("gcc")
+def test_only_flags_that_say_how_to_read_a_file_are_taken_from_a_database(tmp_path, monkeypatch):
+    monkeypatch.setenv("UPFIX_SANDBOX", "none")
+    flags = [
+        "-D",
+        "LIMIT=4",
+        "-I../deep/er",
+        "-fplugin=./none.so",
+        "-wrapper",
+        "none",
+        "@none",
+        f"-MF{tmp_path}/a.d",
+        "-MD",
+    ]
+    files = {"a.c": c("[+pkt->size = LIMIT + OTHER;+]", "#include <zlib.h>\n"), "deep/er/zlib.h": "#define OTHER 1\n"}
+    results = checked(tmp_path, files | {"build/compile_commands.json": database(*flags)})
+    assert [result.outcome for result in results] == ["passed"]
+
+
+def test_what_cannot_run_is_said_and_refuses_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    results = checked(tmp_path, {"a.c": c("[+wrong+]"), "a.cs": "class A {[+}+]", "tests/b.py": "x = [+(+]"})
+    assert [(result.path, result.outcome, result.detail) for result in results] == [
+        ("a.c", "not run", "gcc or clang is not installed"),
+        ("a.cs", "not run", "upfix has none for C#"),
+    ]
+    assert not why_failed(results)
