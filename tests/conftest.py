@@ -12,6 +12,7 @@ def own_store(tmp_path_factory, monkeypatch):
     """Each test has an empty store, no network, and none of the user's git settings."""
     monkeypatch.setenv("UPFIX_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("UPFIX_OFFLINE", "1")
+    monkeypatch.delenv("UPFIX_MIRROR", raising=False)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from upfix.errors import InputError
-from upfix.git.urls import refusal
+from upfix.git.urls import refusal, upstream_name
 from upfix.results import Finding, Unread
 
 NAME = "upfix.toml"
@@ -62,7 +62,7 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Excuse(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Lets a scan be clean although this file, or something in this folder, cannot be checked."""
+    """Lets a scan be clean although this file or copy, or something in this folder, cannot be checked."""
 
     path: str
     reason: str
@@ -72,7 +72,8 @@ class Excuse(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("an unread file needs a path and a reason")
 
     def covers(self, file: Unread) -> bool:
-        return PurePosixPath(file.path).is_relative_to(self.path)
+        """An upstream's URL in place of the path covers its copies, of which the tree itself may be one."""
+        return PurePosixPath(file.path).is_relative_to(self.path) or upstream_name(self.path) == file.upstream
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -27,6 +27,14 @@ class Package(NamedTuple):
     name: str
 
 
+class PackageQuery(NamedTuple):
+    """A question to a feed. A repository is a package of the ecosystem `GIT`. With no version, it is about all."""
+
+    ecosystem: str
+    name: str
+    version: str = ""
+
+
 @dataclass(frozen=True)
 class Releases:
     tags: tuple[Tag, ...] = ()

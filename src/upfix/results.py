@@ -76,14 +76,71 @@ class Evidence:
     """What the rule went by."""
 
 
+class Checked(StrEnum):
+    """How a copy was checked, if it was."""
+
+    CONTENT = "content"
+    DECLARED_RELEASE = "declared_release"
+    """A package manager downloaded it, and its code could not be matched to upstream's."""
+    NO_ADVISORY = "no_advisory"
+    """OSV lists none for it, so there was nothing to compare."""
+    SKIPPED = "skipped"
+    """It is the tree's own project, or of unknown origin among tests or documents."""
+    OFFLINE = "offline"
+    """Not yet: a run with a network would check it."""
+    NO = "no"
+
+    @property
+    def is_open(self) -> bool:
+        """Does it keep a scan from being clean, unless it is excused?"""
+        return self in (Checked.OFFLINE, Checked.NO)
+
+
+@dataclass(frozen=True, slots=True)
+class Upgrade:
+    """The first release that has all that a copy lacks or, where none has, the most."""
+
+    release: str
+    """Upstream's tag; for a copy that was not matched by its content, the version as the advisories spell it."""
+    still_lacking: tuple[str, ...] = ()
+    """The ids of the fixes that it is not known to have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Backport:
+    """A fix that a copy has, and its release does not."""
+
+    id: str
+    commits: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Copy:
-    """One copy of an upstream's code. `root` is its folder: "." for the tree's top."""
+    """One copy of an upstream's code. `root` is its folder, as in its findings: "." for the tree's top."""
 
     upstream: str
+    """Empty where it is not known."""
     root: str
     release: str = ""
     """The upstream release that it is nearest to, or `FIRST to LAST` where its files do not tell them apart."""
+    files: tuple[str, ...] = ()
+    """The tree's source files that stand for upstream's. Empty unless the content of some has matched."""
+    upgrade: Upgrade | None = None
+    """None where it lacks nothing, or no release has any of what it lacks."""
+    backports: tuple[Backport, ...] = ()
+    checked: Checked = Checked.CONTENT
+    reason: str = ""
+    """Why it was not checked."""
+    path: str = ""
+    """The folder or file that is the copy. `root` may be above it, where upstream's own top would be."""
+    name: str = ""
+    declared_release: str = ""
+    """By a manifest, a banner or a version macro."""
+    version: str = ""
+    """For other tools: the declared release, or else the version in `release` where that is one tag."""
+    purl: str = ""
+    cpe: str = ""
+    """As `VENDOR:PRODUCT`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +201,8 @@ class Scan:
     """Upstreams that were looked for, were not named, and have no code in the tree."""
     unsought_upstreams: tuple[str, ...] = ()
     """Those that were not named and could not be looked for, as no patch of theirs has been collected."""
+    other_copies: tuple[str, ...] = ()
+    """The paths of the copies that do not count, as the scan was held to some ids or upstreams."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -337,6 +337,9 @@ def test_the_json(tmp_path):
                 "evidence": [{"path": "z/zlib.h", "note": "defines ZLIB_VERSION"}],
                 "packages": [],
                 "cpe": "zlib:zlib",
+                "purl": "pkg:github/madler/zlib@1.2.11",
+                "installed": False,
+                "private": False,
             }
         ],
         "notices": [],

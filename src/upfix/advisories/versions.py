@@ -72,6 +72,12 @@ def version_of_tag(tag: str) -> "Version | None":
     return parse_version(found[0]) if found else None
 
 
+def version_in_tag(tag: str) -> str:
+    """As a registry would spell it: `1.2.0` for `v1.2.0` or `R_1_2_0`. Empty for a tag that names none."""
+    found = _VERSION_IN_TAG.search(tag) if version_of_tag(tag) else None
+    return found[0].lstrip("vV").replace("_", ".") if found else ""
+
+
 @lru_cache(maxsize=16384)
 def prefix_of_tag(tag: str) -> str:
     """The name before the version, in letters and digits: `lib2` for `lib2-v1.2`, and nothing for `release-1.2`."""

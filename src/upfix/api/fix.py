@@ -13,7 +13,8 @@ import msgspec
 from upfix.api.archive import StoredArchive
 from upfix.api.fix_options import FixOptions
 from upfix.api.fix_report import FixReport, with_commands
-from upfix.api.scan import ScanReport, fixes_to_judge, settings
+from upfix.api.scan import ScanReport, settings
+from upfix.api.scope import scope_of
 from upfix.checks.compare import Checks, why_failed
 from upfix.errors import InputError
 from upfix.finish.accepted import with_rules
@@ -23,6 +24,7 @@ from upfix.finish.resolutions import Resolutions
 from upfix.finish.rounds import Rounds
 from upfix.finish.state import State, StateFile
 from upfix.finish.stop import Stop, stop_at
+from upfix.git.urls import without_credentials
 from upfix.llm import client_from_environment
 from upfix.model import Progress, no_progress
 from upfix.port.check import Check, Fault, port_without_fault
@@ -49,6 +51,8 @@ def fix(
     ids: Sequence[str] = (),
     *,
     upstreams: Sequence[str] = (),
+    mirror: Path | str | None = None,
+    catalogues: Sequence[Path | str] = (),
     write: bool = False,
     commit: bool = False,
     series: Path | str | None = None,
@@ -80,6 +84,8 @@ def fix(
     options = FixOptions(
         ids=tuple(ids),
         upstreams=tuple(upstreams),
+        mirror=str(mirror) if mirror else None,
+        catalogues=tuple(map(str, catalogues)),
         write=write,
         commit=commit,
         series=str(series) if series else None,
@@ -133,9 +139,21 @@ class FixRun:
             require_posix("--series")
             _require_series_folder(tree, series)
         with open_store(self.home) as store:
-            fixes, named = fixes_to_judge(store, options.ids, options.upstreams, config, options.offline, self.progress)
+            scope = scope_of(
+                store,
+                tree,
+                options.ids,
+                options.upstreams,
+                config,
+                mirror=options.mirror,
+                catalogues=options.catalogues,
+                offline=options.offline,
+                progress=self.progress,
+            )
+            fixes, named = scope.fixes, scope.named
             # What was typed may hold a password, or a path from the current folder. The store knows the clones now.
-            options = replace(options, upstreams=named if options.upstreams and not options.ids else ())
+            options = replace(options, upstreams=named.by_user if options.upstreams and not options.ids else ())
+            options = replace(options, mirror=options.mirror and without_credentials(options.mirror))
             archive = StoredArchive(store, self.progress, offline=options.offline)
             resolutions = Resolutions(Memory(store.home), self.resumed.resolutions if self.resumed else ())
             adapter = _adapter(store.home, options.offline)
@@ -143,7 +161,8 @@ class FixRun:
                 tree, fixes, archive, named=named, by_hand=resolutions, adapter=adapter, progress=self.progress
             )
             is_busy = is_under_way(tree) and not self.resumed
-            now = ScanReport(tree, archive.with_gaps(porter.scan, fixes), config, options.min_cvss, recovered, is_busy)
+            found = scope.complete(archive.with_gaps(porter.scan, fixes))
+            now = ScanReport(tree, found, config, options.min_cvss, recovered, is_busy)
             lacking = [finding for finding in now.to_do if self._is_to_port(finding) and not is_busy]
             with Checks(tree, options.sandbox, self.progress) if options.compilers else nullcontext() as checks:
                 fault = partial(_fault, tree, checks, resolutions, checker)
@@ -151,7 +170,7 @@ class FixRun:
                 results = checks.run(port.edits) if checks and not stop else ()
             changes_tree = self.writer is not None and bool(stop or not series)
             if changes_tree and port.edits:
-                now = replace(now, scan=archive.with_gaps(porter.rescan(port.edits), fixes))
+                now = replace(now, scan=scope.complete(archive.with_gaps(porter.rescan(port.edits), fixes)))
         if stop:
             self._pause(stop, options, resolutions)
         else:
@@ -212,6 +231,9 @@ class FixRun:
             head = writer.checkout.head() if options.commit else ""
             pause = pause_of(self.tree, stop, watch_copy=not options.commit, head=head)
             kept = replace(options, series=os.path.relpath(options.series, self.tree) if options.series else None)
+            kept = replace(kept, catalogues=tuple(map(os.path.abspath, options.catalogues)))
+            if options.mirror and Path(options.mirror).is_dir():
+                kept = replace(kept, mirror=str(Path(options.mirror).resolve()))
             skipped = self.resumed.skipped if self.resumed else ()
             state = State(msgspec.to_builtins(kept), tuple(resolutions.made.values()), skipped, pause)
             writer.write([*stop.edits, self.states.change_to(state)])

@@ -14,6 +14,7 @@ _FLAGS = {
     "compilers": "--no-compilers",
     "use_config": "--no-config",
     "upstreams": "--upstream",
+    "catalogues": "--catalogue",
 }
 """Where an option of the command is not named like its field."""
 
@@ -24,6 +25,8 @@ class FixOptions:
 
     ids: tuple[str, ...] = ()
     upstreams: tuple[str, ...] = ()
+    mirror: str | None = None
+    catalogues: tuple[str, ...] = ()
     min_cvss: float = 0
     use_config: bool = True
     offline: bool = False
@@ -62,6 +65,13 @@ class FixOptions:
             if field.name != "ids" and value != field.default:
                 words += _option(_FLAGS.get(field.name, f"--{field.name.replace('_', '-')}"), value)
         return tuple(words)
+
+    def to_scan_online(self, tree: Path) -> tuple[str, ...]:
+        """The `upfix scan` that collects for all of the tree's copies."""
+        shared = FixOptions(
+            mirror=self.mirror, catalogues=self.catalogues, min_cvss=self.min_cvss, use_config=self.use_config
+        )
+        return ("upfix", "scan", *shared.command(tree)[2:])
 
 
 def _option(flag: str, value: object) -> Sequence[str]:

@@ -25,6 +25,8 @@ class FixReport:
     checks: tuple[CheckResult, ...] = ()
     """What the compilers say of the files that the port edits."""
     next_command: tuple[str, ...] = ()
+    online_scan: tuple[str, ...] = ()
+    """The command that would check the copies which an offline run could not."""
     notes: tuple[str, ...] = ()
     """Sentences on how a port that had stopped went on."""
 
@@ -55,7 +57,9 @@ def with_commands(report: FixReport, options: FixOptions) -> FixReport:
     """With the next command for each refusal, and for the run as a whole."""
     refusals = (replace(refusal, command=_after_refusal(report, options, refusal)) for refusal in report.port.refusals)
     report = replace(report, port=replace(report.port, refusals=tuple(refusals)))
-    return replace(report, next_command=_after_run(report, options))
+    return replace(
+        report, next_command=_after_run(report, options), online_scan=options.to_scan_online(report.now.tree)
+    )
 
 
 def _after_refusal(report: FixReport, options: FixOptions, refusal: Refusal) -> tuple[str, ...]:

@@ -7,17 +7,15 @@ from pathlib import Path
 import msgspec
 
 from upfix.api.archive import StoredArchive
-from upfix.api.upstreams import select_fixes
+from upfix.api.scope import scope_of
 from upfix.config import Config, Ignore, read_config
 from upfix.errors import InputError
 from upfix.git.urls import public_name
-from upfix.model import Fix, Progress, no_progress
-from upfix.results import Finding, Scan, Status, Unread
+from upfix.model import Progress, no_progress
+from upfix.results import Copy, Finding, Scan, Status, Unread
 from upfix.scan.scanner import scan_tree
 from upfix.scan.tree import Tree
-from upfix.store.database import Store, open_store
-from upfix.store.histories import get_outline
-from upfix.store.upstreams import get_clone
+from upfix.store.database import open_store
 from upfix.worktree.stop_file import is_under_way
 from upfix.worktree.writer import recover
 
@@ -50,6 +48,14 @@ class ScanReport:
     def to_do(self) -> list[Finding]:
         """The findings that are missing, partial or unknown, and not ignored."""
         return [finding for finding in self.findings if not finding.status.clean and not self.ignore(finding)]
+
+    @property
+    def copies(self) -> dict[Copy, list[Finding]]:
+        """Each copy, by its path, with those of `to_do` that concern it."""
+        to_do: dict[tuple[str, str | None], list[Finding]] = {}
+        for finding in self.to_do:
+            to_do.setdefault((finding.upstream, finding.root), []).append(finding)
+        return {copy: to_do.get((copy.upstream, copy.root), []) for copy in self.scan.copies}
 
     @property
     def unread(self) -> list[Unread]:
@@ -99,6 +105,8 @@ def scan(
     ids: Sequence[str] = (),
     *,
     upstreams: Sequence[str] = (),
+    mirror: Path | str | None = None,
+    catalogues: Sequence[Path | str] = (),
     min_cvss: float = 0,
     explain: bool = False,
     use_config: bool = True,
@@ -106,21 +114,32 @@ def scan(
     home: Path | None = None,
     progress: Progress = no_progress,
 ) -> ScanReport:
-    """Judge the folder `tree` against the fixes `ids`, or else all those of `upstreams`, or else the whole store.
+    """Judge the folder `tree` against the fixes `ids`, or else all those of `upstreams`.
 
-    Each of `upstreams` is `URL`, `PATH` or `URL=PATH`, and is collected first. A fix with no score is never below
-    `min_cvss`. With `use_config`, the tree's `upfix.toml` adds upstreams and sets findings aside. With `explain`, a
-    finding has evidence for every hunk, and not only for the worst of those that have a place.
+    With neither, it identifies the tree's copies, collects for them, and judges the tree against the whole store.
+    Each of `upstreams` is `URL`, `PATH` or `URL=PATH`, and is collected first. `mirror` is a folder of clones, or a
+    server, that stands for every upstream's address. `catalogues` are as for `identify`. A fix with no score is never
+    below `min_cvss`. With `use_config`, the tree's `upfix.toml` adds upstreams and sets findings aside. With `explain`,
+    a finding has evidence for every hunk, and not only for the worst of those that have a place.
     """
     tree = Path(tree)
     config = settings(tree, min_cvss, use_config)
     recovered = recover(tree, progress)
     with open_store(home) as store:
-        fixes, named = fixes_to_judge(store, ids, upstreams, config, offline, progress)
-        archive = StoredArchive(store, progress, offline=offline)
-        found = archive.with_gaps(
-            scan_tree(tree, fixes, archive, named=named, progress=progress, explain=explain), fixes
+        scope = scope_of(
+            store,
+            tree,
+            ids,
+            upstreams,
+            config,
+            mirror=mirror,
+            catalogues=catalogues,
+            offline=offline,
+            progress=progress,
         )
+        archive = StoredArchive(store, progress, offline=offline)
+        found = scan_tree(tree, scope.fixes, archive, named=scope.named, progress=progress, explain=explain)
+        found = scope.complete(archive.with_gaps(found, scope.fixes))
     return ScanReport(tree, found, config, min_cvss, recovered, is_under_way(tree))
 
 
@@ -132,26 +151,3 @@ def settings(tree: Path, min_cvss: float, use_config: bool) -> Config:
         raise InputError(f"--min-cvss must be from 0 to 10, not {min_cvss:g}")
     config, read = read_config(tree) if use_config else Config(), Tree(tree).read
     return msgspec.structs.replace(config, ignore=tuple(rule for rule in config.ignore if rule.has_its_code(read)))
-
-
-def _has_releases(store: Store, fix: Fix) -> bool:
-    return any(get_clone(store, name) or get_outline(store, name).index.tags for name in fix.upstreams)
-
-
-def fixes_to_judge(
-    store: Store, ids: Sequence[str], upstreams: Sequence[str], config: Config, offline: bool, progress: Progress
-) -> tuple[tuple[Fix, ...], tuple[str, ...]]:
-    """The fixes, of which there is at least one, and the upstreams that were named."""
-    chosen = select_fixes(store, ids, upstreams, listed=config.upstreams, offline=offline, progress=progress)
-    has_patches = any(fix.steps(upstream) for fix in chosen.fixes for upstream in fix.upstreams)
-    has_versions = not has_patches and any(fix.advisory.affected and _has_releases(store, fix) for fix in chosen.fixes)
-    if has_patches or has_versions or (chosen.fixes and (ids or chosen.named_upstreams)):
-        concerned = {upstream for fix in chosen.fixes for upstream in fix.upstreams}
-        return chosen.fixes, tuple(name for name in chosen.named_upstreams if not ids or name in concerned)
-    if chosen.fixes:
-        why = next((f" ({fix.id}: {gap.reason})" for fix in chosen.fixes for gap in fix.gaps), "")
-        raise InputError(f"nothing to scan against: no fix in the store has a patch{why}; give --upstream URL=PATH")
-    if chosen.named_upstreams:
-        names = ", ".join(chosen.named_upstreams)
-        raise InputError(f"nothing to scan against: no fix of {names} is known; name a commit, or collect advisories")
-    raise InputError("nothing to scan against: the store holds no fixes; give --upstream URL, or run upfix collect")

@@ -9,6 +9,7 @@ from upfix.collect.clones import listed_clones, named_clones
 from upfix.collect.commits import is_commit_fix, is_tracked
 from upfix.collect.named import store_commit
 from upfix.errors import InputError, UpfixError
+from upfix.git.mirror import Mirror
 from upfix.model import Fix, Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store
@@ -30,6 +31,7 @@ def select_fixes(
     upstream_args: Iterable[str] = (),
     *,
     listed: Iterable[str] = (),
+    mirror: Mirror | None = None,
     offline: bool = False,
     progress: Progress = no_progress,
 ) -> Selection:
@@ -40,9 +42,9 @@ def select_fixes(
     `listed` are further upstreams, as URLs from an untrusted place. They only ever add to the selection.
     """
     ids, offline = [spelled(name) for name in ids], is_offline(offline)
-    clones = named_clones(store, upstream_args, offline=offline, progress=progress)
+    clones = named_clones(store, upstream_args, mirror=mirror, offline=offline, progress=progress)
     whole_store = not clones
-    clones += listed_clones(store, listed, clones, offline=offline, progress=progress)
+    clones += listed_clones(store, listed, clones, mirror=mirror, offline=offline, progress=progress)
     named = tuple(clone.upstream for clone in clones)
     commits = [
         name for name in ids if is_commit_id(name) and all(is_commit_fix(f.id) for f in fixes_named(store, name))

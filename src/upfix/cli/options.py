@@ -36,6 +36,18 @@ Upstreams = Annotated[
     list[str] | None,
     typer.Option("--upstream", metavar="URL|PATH|URL=PATH", help="An upstream repository. May be repeated."),
 ]
+Mirror = Annotated[
+    str | None,
+    typer.Option(
+        "--mirror",
+        metavar="DIR|URL",
+        help="Take upstreams from a folder of clones, or from a server that mirrors them (also UPFIX_MIRROR).",
+    ),
+]
+Catalogues = Annotated[
+    list[Path] | None,
+    typer.Option("--catalogue", metavar="FILE", help="Further projects to know, in TOML. May be repeated."),
+]
 Offline = Annotated[bool, typer.Option("--offline", help="Use no network (also UPFIX_OFFLINE=1).")]
 SandboxKind = Annotated[
     Literal["auto", "bubblewrap", "landlock", "none"] | None,

@@ -67,6 +67,11 @@ class Catalogue:
                 file, defined = definition.split(":", 1)
                 self.definitions[file_key(file)].append((name, defined))
 
+    def addresses(self, upstream: str) -> tuple[str, ...]:
+        """With its mirrors and former names, in their own letter case."""
+        project = self.projects.get(self.by_url.get(upstream, ""))
+        return (project.url, *project.mirrors) if project else (upstream,)
+
     def named(self, name: str) -> list[str]:
         """The projects that a folder, file or banner of this name may be."""
         return self.by_name.get(name_key(name), [])

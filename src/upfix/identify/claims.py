@@ -37,6 +37,8 @@ class Claim:
     pages: tuple[str, ...] = ()
     """Addresses that may or may not be in its repository, such as a home page."""
     cpe: str = ""
+    package: str = ""
+    """As `ECOSYSTEM:NAME`. It keeps the declared name once `name` is the catalogue's."""
 
 
 def upstream_of(claim: Claim, catalogue: Catalogue) -> tuple[str, str]:

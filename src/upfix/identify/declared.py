@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 from upfix.code.paths import in_ancillary_folder
 from upfix.identify.claims import Claim
 from upfix.identify.files import LARGEST_READ, Files, in_vendor_folder
+from upfix.identify.purls import PURL_TYPES
 from upfix.manifests import ecosystem_of, maven_name, package_name, submodules
 
 Reader = Callable[[str, str], Iterable[Claim]]
@@ -24,18 +25,7 @@ _LARGEST_SBOM = 16 << 20
 _SBOM = re.compile(r"(^|[._-])(s?bom|cdx|spdx|cyclonedx)\.(json|xml)$|\.spdx$", re.IGNORECASE)
 _URL = re.compile(r"(?:https?|git)://[^\s\"'<>,()\\]+")
 _PURL = re.compile(r"pkg:(\w+)/([^?#]+?)(?:@([^/?#@]*))?(?:[?#]|$)")
-_ECOSYSTEMS = {
-    "npm": "npm",
-    "pypi": "PyPI",
-    "pip": "PyPI",
-    "cargo": "crates.io",
-    "go": "Go",
-    "golang": "Go",
-    "composer": "Packagist",
-    "maven": "Maven",
-    "gem": "RubyGems",
-    "nuget": "NuGet",
-}
+_ECOSYSTEMS = {kind: ecosystem for ecosystem, kind in PURL_TYPES.items()} | {"pip": "PyPI", "go": "Go"}
 """By the type of a package URL, or of a component in cgmanifest.json."""
 
 

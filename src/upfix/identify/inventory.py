@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from upfix.advisories.versions import parse_version
 from upfix.code.paths import in_ancillary_folder
 from upfix.forms.archives import LONGEST_PATH
 from upfix.git.urls import FORGES
@@ -14,6 +15,7 @@ from upfix.identify.catalogue import LONGEST_NAME, Catalogue, file_key, name_key
 from upfix.identify.claims import Claim, upstream_of
 from upfix.identify.declared import UNPLACED, declared_claims, reader_of
 from upfix.identify.files import Files, in_vendor_folder, is_vendor_folder, is_within, upward
+from upfix.identify.purls import PURL_TYPES, package_url
 from upfix.identify.recognised import (
     SCRIPTS,
     VERSION_MODULES,
@@ -26,6 +28,9 @@ from upfix.identify.recognised import (
 ByCopy = defaultdict[tuple[str, str], list[Claim]]
 """By root and upstream, which is empty where it is not known."""
 
+_INSTALL_FOLDERS = ("node_modules", "site-packages", "dist-packages")
+_INSTALL_LISTS = ("modules.txt", "installed.json")
+"""Go's and Composer's."""
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying)(\.(txt|md|rst))?")
 
 
@@ -44,7 +49,13 @@ class IdentifiedCopy:
     release: str | None
     evidence: tuple[Clue, ...]
     packages: tuple[str, ...] = ()
+    """Each as `ECOSYSTEM:NAME`, the declared ones first."""
     cpe: str | None = None
+    purl: str | None = None
+    installed: bool = False
+    """A package manager downloaded it, so it can be taken for its declared release."""
+    private: bool = False
+    """Its manifest says that it is never published."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +94,8 @@ def _grouped(recognised: list[Claim], declared: Iterable[Claim], catalogue: Cata
         name, upstream = upstream_of(claim, catalogue)
         if forked := [project for project in catalogue.named(name) if (claim.root, project) in in_code]:
             name, upstream = upstream_of(replace(claim, project=claim.project or forked[0]), catalogue)
-        by_copy[claim.root, upstream].append(replace(claim, name=name))
+        package = f"{claim.ecosystem}:{claim.name}" if claim.ecosystem in PURL_TYPES and claim.name else ""
+        by_copy[claim.root, upstream].append(replace(claim, name=name, package=package))
     return by_copy
 
 
@@ -209,12 +221,32 @@ def _copy(root: str, upstream: str, claims: list[Claim], files: Files, catalogue
     if not release and (project is None or project.language == "Python"):
         release = python_release(root, files)
     release = release or release_in_name(posixpath.basename(root))
+    declared = [claim for claim in claims if claim.package and claim.root == root]
+    packages = [claim.package for claim in declared if len(claim.package) <= LONGEST_NAME]
+    is_installed = bool(packages) and _is_installed(declared[0], release, files)
+    packages += project.packages if project else ()
     return IdentifiedCopy(
         root or ".",
         name[:LONGEST_NAME] or None,
         upstream or None,
         release[:LONGEST_NAME] or None,
         tuple(dict.fromkeys(Clue(claim.path, claim.note) for claim in claims)),
-        project.packages if project else (),
+        tuple(dict.fromkeys(packages)),
         (project.cpe or None) if project else None,
+        package_url(packages, upstream, release[:LONGEST_NAME]) or None,
+        is_installed,
+        any(claim.ecosystem == "private" and claim.root == root for claim in claims),
+    )
+
+
+def _is_installed(claim: Claim, release: str, files: Files) -> bool:
+    """`release` is the one that the copy goes by. Where its code says another than the manifest, neither is sure."""
+    if claim.release != release or not parse_version(release):
+        return False
+    holder = next((folder for folder in upward(posixpath.dirname(claim.root)) if is_vendor_folder(folder)), "")
+    return (
+        posixpath.basename(holder) in _INSTALL_FOLDERS
+        or posixpath.basename(claim.path) in _INSTALL_LISTS
+        or f"{claim.root}/.cargo-checksum.json" in files.paths
+        or "/META-INF/maven/" in claim.path
     )

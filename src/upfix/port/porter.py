@@ -18,6 +18,7 @@ from upfix.port.verify import why_unmended
 from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
 from upfix.scan.archive import Archive
 from upfix.scan.judge import Judge, judged_files
+from upfix.scan.named import NOTHING_NAMED, Named
 from upfix.scan.scanner import Scanner
 from upfix.scan.tally import fix_status, judge_step, judge_steps
 from upfix.scan.tree import Tree
@@ -70,7 +71,7 @@ class Porter:
         fixes: Sequence[Fix],
         archive: Archive,
         *,
-        named: Collection[str] = (),
+        named: Named = NOTHING_NAMED,
         by_hand: ByHand,
         adapter: "ModelAdapter | None" = None,
         progress: Progress = no_progress,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from upfix.api.scan import ScanReport
 from upfix.publishing import public_tree, published
-from upfix.results import Evidence, Finding, PortedPatch
+from upfix.results import Copy, Evidence, Finding, PortedPatch
 
 if TYPE_CHECKING:
     from upfix.api.fix import FixReport
@@ -17,7 +17,8 @@ def scan_json(report: ScanReport) -> Json:
         "tree": str(public_tree(report.tree)),
         "clean": report.clean,
         "findings": [_finding(report, finding) for finding in report.findings],
-        "copies": report.scan.copies,
+        "copies": [_copy(copy, to_do) for copy, to_do in report.copies.items()],
+        "other_copies": report.scan.other_copies,
         "unread": report.scan.unread,
         "below_min_cvss": sorted({finding.id for finding in report.below_min_cvss}),
         "other_upstreams": report.scan.other_upstreams,
@@ -51,6 +52,23 @@ def fix_json(report: "FixReport") -> Json:
         "sandbox": report.sandbox,
         "patches": [_patch(ported) | {"checks": report.checks_of(ported)} for ported in report.port.patches],
         "diff": report.diff.decode(errors="replace"),
+    }
+
+
+def _copy(copy: Copy, to_do: list[Finding]) -> Json:
+    return {
+        "upstream": copy.upstream or None,
+        "root": copy.root,
+        "path": copy.path,
+        "name": copy.name or None,
+        "release": copy.release or None,
+        "declared_release": copy.declared_release or None,
+        "purl": copy.purl or None,
+        "checked": copy.checked,
+        "reason": copy.reason or None,
+        "lacks": [finding.id for finding in to_do],
+        "upgrade": copy.upgrade,
+        "backports": copy.backports,
     }
 
 

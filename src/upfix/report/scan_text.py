@@ -1,4 +1,4 @@
-"""A scan for the terminal: a table for each copy, the gravest first, and then what to do next."""
+"""A scan for the terminal: the inventory, a table for each copy with the gravest first, and what to do next."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,9 +9,11 @@ from rich.text import Text
 
 from upfix.api.scan import ScanReport
 from upfix.git.urls import public_name
+from upfix.network import is_offline
+from upfix.report.copies_text import print_copies
 from upfix.report.plain import count, one_line, short
-from upfix.report.prose import print_wrapped
-from upfix.results import Basis, Finding, Status
+from upfix.report.prose import print_next, print_wrapped
+from upfix.results import Basis, Checked, Copy, Finding, Status
 from upfix.store.fixes import severity_of
 
 _STYLES = {
@@ -32,7 +34,8 @@ _WIDE = 120
 
 
 def print_scan(out: Console, report: ScanReport, *, every: bool = False, explain: bool = False) -> None:
-    releases = {(copy.upstream, copy.root): copy.release for copy in report.scan.copies}
+    print_copies(out, report, every=every)
+    copies = {(copy.upstream, copy.root): copy for copy in report.scan.copies}
     by_copy: defaultdict[tuple[str, str | None], list[Finding]] = defaultdict(list)
     for finding in report.findings:
         by_copy[finding.upstream, finding.root].append(finding)
@@ -42,9 +45,10 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False, explain
             if any(file.upstream == public_name(upstream) for file in report.unread):
                 print_wrapped(out, f"{heading} that can be checked: {tally(report, findings)}", style="bold")
                 continue
+        elif len(copies) > _FEW and not every and all(finding.status.clean for finding in findings):
+            continue
         else:
-            nearest = f", nearest to {release}" if (release := releases.get((upstream, root))) else ""
-            heading = f"{report.tree / root}: a copy of {short(upstream)}{nearest}"
+            heading = _heading(report, copies.get((upstream, root), Copy(upstream, root)))
         print_wrapped(out, heading, style="bold")
         whole = every or len(findings) <= _FEW
         listed = [finding for finding in findings if whole or not finding.status.clean]
@@ -54,6 +58,13 @@ def print_scan(out: Console, report: ScanReport, *, every: bool = False, explain
         if unlisted := [finding for finding in findings if not whole and finding.status.clean]:
             out.print(f"  {tally(report, unlisted)}; --all lists them", style="dim")
         out.print()
+
+
+def _heading(report: ScanReport, copy: Copy) -> str:
+    heading = f"{report.tree / (copy.path or copy.root)}: a copy of {short(copy.upstream or copy.name)}"
+    if copy.release:
+        return f"{heading}, nearest to {copy.release}"
+    return f"{heading}, declared as {copy.declared_release}" if copy.declared_release else heading
 
 
 def print_table(out: Console, report: ScanReport, findings: Sequence[Finding]) -> None:
@@ -105,12 +116,23 @@ def print_summary(out: Console, report: ScanReport, lead: str = "") -> None:
     if others := report.scan.other_upstreams:
         which = "other upstream" if report.scan.findings else "upstream"
         lines.append(f"The store knows {count(len(others), which)} with no code in this tree.")
+    if others := report.scan.other_copies:
+        lines.append(f"The tree has {count(len(others), 'other copy', 'other copies')}; name nothing to check all.")
     for line in lines:
         print_wrapped(out, line)
     for file in report.unread[:_FEW]:
         print_wrapped(out, f"Not checked: {file.path}: {file.reason}", style="yellow")
     if (more := len(report.unread) - _FEW) > 0:
         out.print(f"Not checked: {more} more; --format json lists them.", style="yellow")
+
+
+def print_how_to_complete(out: Console, report: ScanReport, scan: Sequence[str]) -> None:
+    """The commands that would check the copies which an offline run could not."""
+    open_paths = {file.path for file in report.unread}
+    if any(copy.checked is Checked.OFFLINE and copy.path in open_paths for copy in report.scan.copies):
+        print_next(out, ["env", "-u", "UPFIX_OFFLINE"] * is_offline() + [*scan], "To complete the scan, run online: ")
+        if "--mirror" not in scan:
+            print_next(out, [*scan, "--offline", "--mirror", "DIR"], "Or, with upstreams' clones in DIR: ")
 
 
 def status_word(report: ScanReport, finding: Finding) -> str:

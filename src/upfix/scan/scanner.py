@@ -1,7 +1,7 @@
 """Gives each fix a status against each copy of its upstream."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
@@ -10,11 +10,13 @@ from pathlib import Path
 from upfix.advisories.ranges import own_tags
 from upfix.forms.submodules import find_clone, find_pins
 from upfix.model import Fix, Gap, Progress, no_progress
-from upfix.results import Basis, Copy, FileEdit, Finding, Scan, Status
+from upfix.results import Basis, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
 from upfix.scan.dating import Dating, date_copy
+from upfix.scan.describe import describe_copies
 from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
+from upfix.scan.named import NOTHING_NAMED, Named
 from upfix.scan.origin import basis_of, predates_bug
 from upfix.scan.survey import survey
 from upfix.scan.tally import JudgedPatch, fix_status, function_without_the_lines, judge_steps
@@ -29,7 +31,7 @@ def scan_tree(
     fixes: Sequence[Fix],
     archive: Archive,
     *,
-    named: Collection[str] = (),
+    named: Named = NOTHING_NAMED,
     progress: Progress = no_progress,
     explain: bool = False,
 ) -> Scan:
@@ -38,9 +40,7 @@ def scan_tree(
 
 
 class Scanner:
-    def __init__(
-        self, tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Collection[str], progress: Progress
-    ) -> None:
+    def __init__(self, tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Named, progress: Progress) -> None:
         self.tree = tree
         self.fixes = fixes
         self.progress = progress
@@ -60,9 +60,7 @@ class Scanner:
             for upstream in filter(copies.__contains__, fix.upstreams):
                 found = [finding(fix, upstream, judge, dating) for judge, dating in copies[upstream]]
                 findings += found or [_without_copy(fix, upstream)]
-        listed = (
-            Copy(upstream, judge.root, dating.label) for upstream, dated in copies.items() for judge, dating in dated
-        )
+        listed = describe_copies(copies, findings, self.fixes)
         rest = {upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges)
         others = {
             upstream for fix in self.fixes for upstream in rest.intersection(fix.upstreams) if fix.steps(upstream)

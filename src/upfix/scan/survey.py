@@ -4,7 +4,7 @@ What is found of one upstream depends on the tree and on that upstream's fixes a
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import fsdecode
 
 from upfix.code.languages import language_of
@@ -15,6 +15,7 @@ from upfix.scan.fingerprints import FileFingerprint
 from upfix.scan.index import FEW, SEVERAL, Match, TreeIndex, Wanted, shared_tail
 from upfix.scan.judge import Judge, judged_files
 from upfix.scan.locate import Located, copy_by_layout, find_copies
+from upfix.scan.named import Named
 from upfix.scan.shapes import Shapes
 from upfix.scan.tree import Tree
 from upfix.scan.unchecked import Unchecked
@@ -27,7 +28,7 @@ _MODELLED = 10
 
 
 def survey(
-    tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Collection[str], progress: Progress
+    tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Named, progress: Progress
 ) -> dict[str, list[Judge]]:
     """The copies of each upstream that is named or may have code in the tree. This fills `tree.unread`."""
     changed = _changed_files(fixes)
@@ -58,6 +59,7 @@ def survey(
     judges: dict[str, list[Judge]] = {name: [] for name in (*named, *(name for _, name in unchecked)) if name}
     for upstream, files in changed.items():
         matches = {path: index.matches[Wanted(upstream, path)] for path in files}
+        matches = _without_weak_matches_elsewhere(matches, upstream, named)
         found = _plain_copies(matches)
         renamed = {path: by_shape(Wanted(upstream, path), found) for path in files}
         if upstream in named or found or any(renamed.values()):  # only then is upstream's history worth reading
@@ -73,6 +75,17 @@ def survey(
             for judge in copies_by_release(tree, index, archive, upstream, named=upstream in named):
                 judges.setdefault(upstream, []).append(judge)
     return judges
+
+
+def _without_weak_matches_elsewhere(
+    matches: Mapping[str, list[Match]], upstream: str, named: Named
+) -> dict[str, list[Match]]:
+    """That the tree declares a copy in one folder does not make a look-alike in another more likely."""
+    plain = _plain_copies(matches)
+    return {
+        path: [match for match in found if match.path in plain or not named.is_elsewhere(upstream, match.path)]
+        for path, found in matches.items()
+    }
 
 
 def _plain_copies(matches: Mapping[str, list[Match]]) -> set[str]:

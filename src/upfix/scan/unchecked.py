@@ -24,6 +24,7 @@ from upfix.results import Form, Unread
 from upfix.scan.archive import Archive
 from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
 from upfix.scan.index import FEW, HALF, MOST, PART, SEVERAL, TreeIndex, Wanted, minified_lines, shared_tail
+from upfix.scan.named import Named
 from upfix.scan.tree import COMPILED, LFS_POINTER, Tree, has_cr_line_ends
 
 _SURE_PHRASES = 60
@@ -46,13 +47,13 @@ class Unchecked:
             if fingerprint.phrase_count < 2 * SEVERAL and language_of(file.path).name in SCRIPTS:
                 self._with_tiny_script.add(file.upstream)
 
-    def find(self, upstreams: Collection[str], named: Collection[str], progress: Progress) -> list[tuple[Unread, str]]:
+    def find(self, upstreams: Collection[str], named: Named, progress: Progress) -> list[tuple[Unread, str]]:
         """Each with the upstream that it may hold. `upstreams` are those that have fixes."""
         for upstream in set(named).difference(upstreams):
             self._add(public_name(upstream), "", "no fix of this upstream is known: collect its advisories")
         for path, url in self._absent_submodules():
             holders = named_for(upstreams, path, url)
-            for upstream in holders or ([] if named or in_ancillary_folder(f"{path}/") else [""]):
+            for upstream in holders or ([] if named.by_user or in_ancillary_folder(f"{path}/") else [""]):
                 self._add(path, upstream, "is a submodule that is not there: run git submodule update --init")
         if self._tree.set_aside or self._index.minified:
             sought = {file: known.statements + known.phrases for file, known in self._index.wanted.items()}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from upfix.api.stats import Stats
 from upfix.model import Advisory, Gap, Patch, Relation, Suggestion
-from upfix.results import Basis, Copy, Rung, Status, Unread
+from upfix.results import Basis, Checked, Rung, Status, Unread, Upgrade
 from upfix.store.explanations import ReviewState
 
 
@@ -91,6 +91,20 @@ class ReportedFinding:
 
 
 @dataclass(frozen=True)
+class ReportedCopy:
+    upstream: str | None
+    root: str
+    path: str
+    name: str | None
+    release: str | None
+    declared_release: str | None
+    purl: str | None
+    checked: Checked
+    lacks: list[str]
+    upgrade: Upgrade | None
+
+
+@dataclass(frozen=True)
 class ProposedPatch:
     commit: str | None
     subject: str
@@ -105,7 +119,7 @@ class Report:
     tree: str
     clean: bool
     findings: list[ReportedFinding]
-    copies: list[Copy]
+    copies: list[ReportedCopy]
     unread: list[Unread]
     patches: list[ProposedPatch]
     diff: str

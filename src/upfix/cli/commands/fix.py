@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upfix.cli.options import Ids, MinCvss, NoConfig, Offline, SandboxKind, TextOrJson, Tree, Upstreams
+from upfix.cli.options import (
+    Catalogues,
+    Ids,
+    MinCvss,
+    Mirror,
+    NoConfig,
+    Offline,
+    SandboxKind,
+    TextOrJson,
+    Tree,
+    Upstreams,
+)
 from upfix.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +30,8 @@ def fix(
     tree: Tree,
     ids: Ids = None,
     upstream: Upstreams = None,
+    mirror: Mirror = None,
+    catalogue: Catalogues = None,
     write: Annotated[bool, typer.Option("--write", help="Change the tree's files.")] = False,
     commit: Annotated[bool, typer.Option("--commit", help="Change the files, and make a commit a patch.")] = False,
     series: Annotated[Path | None, typer.Option(metavar="DIR", help="Add patch files to the series in DIR.")] = None,
@@ -74,6 +87,8 @@ def fix(
                 tree,
                 ids or (),
                 upstreams=upstream or (),
+                mirror=mirror,
+                catalogues=catalogue or (),
                 write=write,
                 commit=commit,
                 series=series,
@@ -121,6 +136,7 @@ def _print_report(report: "FixReport", output_format: str) -> None:
     from upfix.report.fix_text import print_fix, print_fix_summary
     from upfix.report.prose import print_next
     from upfix.report.scan_json import fix_json
+    from upfix.report.scan_text import print_how_to_complete
 
     summary = console(stderr=True)
     if output_format == "json":
@@ -131,6 +147,7 @@ def _print_report(report: "FixReport", output_format: str) -> None:
     else:
         print_fix(console(), report)
     print_fix_summary(summary, report)
+    print_how_to_complete(summary, report.now, report.online_scan)
     if report.next_command:
         print_next(summary, report.next_command)
 

@@ -1,18 +1,11 @@
 """`upfix identify`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from upfix.cli.options import TextOrJson, Tree
+from upfix.cli.options import Catalogues, TextOrJson, Tree
 
 
 def identify(
     tree: Tree,
-    catalogue: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Further projects to know, in TOML. May be repeated.")
-    ] = None,
+    catalogue: Catalogues = None,
     output_format: TextOrJson = "text",
 ) -> None:
     """List the copies of other projects in a tree.

@@ -1,22 +1,23 @@
 """`upfix scan`."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from upfix.cli.options import Ids, MinCvss, NoConfig, Offline, Tree, Upstreams
+from upfix.cli.options import Catalogues, Ids, MinCvss, Mirror, NoConfig, Offline, Tree, Upstreams
 
 Format = Annotated[
-    Literal["text", "json", "sarif", "openvex", "html"], typer.Option("--format", help="How to print the result.")
+    Literal["text", "json", "sarif", "openvex", "cyclonedx", "html"],
+    typer.Option("--format", help="How to print the result."),
 ]
 
 _JSON_FORMATS = {
     "json": "upfix.report.scan_json:scan_json",
     "sarif": "upfix.report.sarif:sarif",
     "openvex": "upfix.report.openvex:openvex",
+    "cyclonedx": "upfix.report.cyclonedx:cyclonedx",
 }
 
 
@@ -24,6 +25,8 @@ def scan(
     tree: Tree,
     ids: Ids = None,
     upstream: Upstreams = None,
+    mirror: Mirror = None,
+    catalogue: Catalogues = None,
     output_format: Format = "text",
     every: Annotated[bool, typer.Option("--all", help="List the fixed and absent ones too.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show how each verdict was reached.")] = False,
@@ -37,9 +40,11 @@ def scan(
     """
     from pkgutil import resolve_name
 
+    from upfix.api.fix_options import FixOptions
+    from upfix.git.urls import without_credentials
     from upfix.report.console import console, print_json, progress_bar
     from upfix.report.prose import print_next
-    from upfix.report.scan_text import print_scan, print_summary
+    from upfix.report.scan_text import print_how_to_complete, print_scan, print_summary
     from upfix.results import Status
 
     # The HTML report shows the proposed port too.
@@ -51,36 +56,36 @@ def scan(
             tree,
             ids or (),
             upstreams=upstream or (),
+            mirror=mirror,
+            catalogues=catalogue or (),
             min_cvss=min_cvss,
             use_config=not no_config,
             offline=offline,
             progress=progress,
         )
+    # A next command needs no --upstream, as the store remembers that.
+    shared = FixOptions(ids=tuple(ids or ()), min_cvss=min_cvss, use_config=not no_config)
+    local = replace(shared, mirror=mirror and without_credentials(mirror), catalogues=tuple(map(str, catalogue or ())))
     if output_format == "text":
         print_scan(console(), report, every=every or bool(ids), explain=explain)
     elif output_format == "html":
         from upfix.web.report import scan_html
 
-        print(scan_html(report, _fix_command(tree, ids, min_cvss, no_config)))
+        print(scan_html(report, shared.command(tree)))
         report = report.now
     else:
         from upfix.publishing import published
 
         print_json(resolve_name(_JSON_FORMATS[output_format])(published(report, tree=tree)))
     print_summary(summary := console(stderr=True), report)
+    print_how_to_complete(summary, report, local.to_scan_online(tree))
     if report.under_way:
         print_next(summary, ["upfix", "fix", tree, "--continue"])
     elif any(finding.status is not Status.UNKNOWN and not finding.remedy for finding in report.to_do):
-        print_next(summary, _fix_command(tree, ids, min_cvss, no_config))
+        print_next(summary, local.command(tree))
     elif report.to_do:
         print_next(summary, ["upfix", "show", report.to_do[0].id])
     raise typer.Exit(0 if report.clean else 1)
-
-
-def _fix_command(tree: Path, ids: Sequence[str] | None, min_cvss: float, no_config: bool) -> list[str]:
-    """It needs no --upstream, as the store remembers that."""
-    options = ["--min-cvss", f"{min_cvss:g}"] * bool(min_cvss) + ["--no-config"] * no_config
-    return ["upfix", "fix", str(tree), *(ids or ()), *options]
 
 
 COMMANDS = {"scan": scan}

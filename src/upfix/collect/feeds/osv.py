@@ -17,6 +17,7 @@ from upfix.collect.feeds.interface import Feed, Lookup, RepositoryQuery
 from upfix.collect.intake import Intake
 from upfix.git.urls import upstream_name
 from upfix.model import Link
+from upfix.releases import PackageQuery
 from upfix.store import records
 
 _QUERIES_A_REQUEST = 100
@@ -67,6 +68,22 @@ class Osv(Feed):
             further = _spellings(upstream, _linked_addresses(intake, listed)) - names
             _take_matches(intake, service, upstream, _package_queries(further))
             _take_matches(intake, service, upstream, _published_queries(query))
+
+
+def take_listings(intake: Intake, queries: Sequence[PackageQuery]) -> dict[PackageQuery, Collection[str]]:
+    """The ids that OSV lists for each. Their records are taken too."""
+    with _api() as service:
+        answers = _matches(service, [_as_query(query) for query in queries])
+        outdated = _outdated(intake, _joined(answers))
+        downloads.take_listed_records(intake, service, map(_record_path, outdated))
+    if intake.faults:
+        raise FeedError(intake.faults[0])
+    return dict(zip(queries, answers, strict=True))
+
+
+def _as_query(query: PackageQuery) -> Query:
+    package: Query = {"package": {"ecosystem": query.ecosystem, "name": query.name}}
+    return package | {"version": query.version} if query.version else package
 
 
 def _api() -> Service:
@@ -122,7 +139,7 @@ def _published_queries(query: RepositoryQuery) -> list[Query]:
 
 def _take_matches(intake: Intake, service: Service, upstream: str, queries: list[Query]) -> Collection[str]:
     """Take the records that answer the queries, and return their ids."""
-    listed = _matches(service, queries)
+    listed = _joined(_matches(service, queries))
     outdated = _outdated(intake, listed)
     # Until its record comes, each is kept as a fix with no patch, which no scan can clear.
     link = Link(upstream, Kind.REPOSITORY.value, upstream)
@@ -133,32 +150,37 @@ def _take_matches(intake: Intake, service: Service, upstream: str, queries: list
     return listed
 
 
-def _matches(service: Service, queries: list[Query]) -> dict[str, str]:
-    """The time of change, by id, of each record that answers a query.
+def _joined(answers: Iterable[dict[str, str]]) -> dict[str, str]:
+    return {name: time for answer in answers for name, time in answer.items()}
+
+
+def _matches(service: Service, queries: list[Query]) -> list[dict[str, str]]:
+    """For each query: the time of change, by id, of each record that answers it.
 
     A query that OSV had no time for comes back with the token that it was sent with, and is simply sent again.
     Only requests in which no query gets any further are a failure.
     """
-    found: dict[str, str] = {}
+    found: list[dict[str, str]] = [{} for _ in queries]
+    pending = list(zip(queries, found, strict=True))
     seen_pages: set[str] = set()
     stalled = 0
-    while queries:
-        asked, queries = queries[:_QUERIES_A_REQUEST], queries[_QUERIES_A_REQUEST:]
-        pages = service.ask(_Batch, "/querybatch", body={"queries": asked}).results
+    while pending:
+        asked, pending = pending[:_QUERIES_A_REQUEST], pending[_QUERIES_A_REQUEST:]
+        pages = service.ask(_Batch, "/querybatch", body={"queries": [query for query, _ in asked]}).results
         if len(pages) != len(asked):
             raise FeedError(f"{service.url} gave {len(pages)} results for {len(asked)} queries")
         unfinished = []
-        for query, page in zip(asked, pages, strict=True):
-            found |= {str(vuln["id"]): utc(str(vuln.get("modified"))) for vuln in page.vulns if "id" in vuln}
+        for (query, answer), page in zip(asked, pages, strict=True):
+            answer |= {str(vuln["id"]): utc(str(vuln.get("modified"))) for vuln in page.vulns if "id" in vuln}
             if page.next_page_token:
-                unfinished.append(query | {"page_token": page.next_page_token})
-        next_pages = set(map(repr, unfinished))
+                unfinished.append((query | {"page_token": page.next_page_token}, answer))
+        next_pages = {repr(query) for query, _ in unfinished}
         advanced = len(unfinished) < len(asked) or not next_pages <= seen_pages
         stalled = 0 if advanced else stalled + 1
         if stalled == _MOST_STALLED_REQUESTS:
             raise FeedError(f"{service.url} gave the same page {stalled} times")
         seen_pages |= next_pages
-        queries += unfinished
+        pending += unfinished
     return found
 
 

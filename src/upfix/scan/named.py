@@ -1,0 +1,30 @@
+"""The upstreams whose code is said to be in a tree. Where it is said to be, a weaker likeness is taken for a copy."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Named(Collection[str]):
+    by_user: tuple[str, ...] = ()
+    """Their code may be anywhere."""
+    by_tree: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each with the folders or files that the tree's manifests and names point to."""
+
+    def __contains__(self, upstream: object) -> bool:
+        return upstream in self.by_user or upstream in self.by_tree
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys([*self.by_user, *self.by_tree]))
+
+    def __len__(self) -> int:
+        return len({*self.by_user, *self.by_tree})
+
+    def is_elsewhere(self, upstream: str, path: str) -> bool:
+        """Does only the tree name this upstream, and for other places than this file?"""
+        if upstream in self.by_user or upstream not in self.by_tree:
+            return False
+        return not any(root == "." or f"{path}/".startswith(f"{root}/") for root in self.by_tree[upstream])
+
+
+NOTHING_NAMED = Named()

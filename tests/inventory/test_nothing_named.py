@@ -1,0 +1,264 @@
+"""`scan` and `fix` with nothing named."""
+
+import json
+import threading
+
+import pytest
+from collect_support import serving
+from forge import Forge, package, script, url
+from support import upfix, upfix_json
+
+from upfix.api.fix import fix
+from upfix.api.scan import scan
+from upfix.errors import InputError
+from upfix.report.cyclonedx import cyclonedx
+from upfix.report.openvex import openvex
+from upfix.results import Backport, Upgrade
+
+A, B = "CVE-2030-1001", "CVE-2030-1002"
+
+
+@pytest.fixture
+def forge(tmp_path, monkeypatch):
+    """Online, with OSV and every upstream at one loopback server."""
+    forge = Forge(tmp_path)
+    with serving(forge.answer) as (address, _):
+        forge.mirror = address
+        monkeypatch.setenv("UPFIX_OSV_API", f"{address}/osv")
+        monkeypatch.setenv("UPFIX_MIRROR", address)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("UPFIX_OFFLINE")
+        yield forge
+
+
+def checks(report):
+    return {copy.path: copy.checked for copy in report.scan.copies}
+
+
+def verdicts(report):
+    return {(finding.id, finding.root): (finding.status, finding.basis) for finding in report.findings}
+
+
+def test_a_tree_goes_from_scan_to_fixed_and_only_upstreams_with_advisories_are_cloned(forge, monkeypatch):
+    forge.library("alpha", A)
+    tree = forge.plant(package("alpha", at="vendor/alpha"), package("quiet", at="vendor/quiet"))
+    monkeypatch.delenv("UPFIX_MIRROR")
+    first = upfix("scan", tree, "--mirror", forge.mirror, status=1)
+    assert [line.split() for line in first.stdout.splitlines()[:3]] == [
+        ["Copy", "Project", "Release", "Lacks", "Update", "to"],
+        ["vendor/alpha", "alpha", "v1.0.0", "1", "missing", "v1.0.1"],
+        ["vendor/quiet", "quiet", "1.0.0", "no", "advisory"],
+    ]
+    assert first.stderr.endswith(f"Next: upfix fix {tree} --mirror {forge.mirror}\n")
+    assert forge.fetched == {"alpha"}
+
+    alpha, _ = upfix_json("fix", tree, "--mirror", forge.mirror, "--write", status=0)["copies"]
+    assert (tree / "vendor/alpha/index.js").read_text() == script("alpha", fixed=True)
+    assert (alpha["purl"], alpha["lacks"], alpha["upgrade"]) == ("pkg:npm/alpha@1.0.0", [], None)
+    assert scan(tree, offline=True).clean
+
+
+def test_upstreams_are_cloned_at_the_same_time_with_progress(forge):
+    forge.library("alpha", A)
+    forge.library("beta", B)
+    forge.meeting, told = threading.Barrier(2, timeout=60), []
+    tree = forge.plant(package("alpha", at="vendor/alpha"), package("beta", at="vendor/beta"))
+    report = scan(tree, progress=lambda *step: told.append(step))
+    assert verdicts(report) == {(A, "vendor/alpha"): ("missing", "code"), (B, "vendor/beta"): ("missing", "code")}
+    assert [done for task, done, total in told if task.startswith("Fetching") and total == 2] == [0, 1, 2]
+
+
+def test_installed_packages_are_cloned_only_where_their_release_is_affected(forge):
+    forge.library("alpha", A)
+    forge.library("beta", B)
+    others = (package(f"p{number}", at=f"node_modules/p{number}") for number in range(150))
+    current = package("beta", "1.0.1", at="node_modules/beta", fixed=True)
+    report = scan(forge.plant(package("alpha", at="node_modules/alpha"), current, *others))
+    assert forge.fetched == {"alpha"}
+    assert (list(verdicts(report)), report.unread) == ([(A, "node_modules/alpha")], [])
+    assert list(checks(report).values()) == ["content"] + ["no_advisory"] * 151
+    assert "151 copies with nothing to do" in upfix("scan", forge.tree, "--offline", status=1).stdout
+
+
+def test_the_content_of_a_vendored_copy_outweighs_its_manifest(forge):
+    forge.library("alpha", A)
+    report = scan(forge.plant(package("alpha", "1.0.1", at="vendor/alpha")))
+    assert [finding.status for finding in report.to_do] == ["missing"]
+    assert forge.fetched == {"alpha"}
+    forge.plant(package("alpha", "3.0.0", at="vendor/alpha"))
+    assert "v1.0.0, declared as 3.0.0" in upfix("scan", forge.tree, "--offline", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("folder", "version", "status", "checked"),
+    [
+        ("vendor", "1.0.0", "missing", "no"),
+        ("vendor", "1.0.1", "unknown", "no"),
+        ("node_modules", "1.0.0", "missing", "declared_release"),
+    ],
+)
+def test_a_copy_whose_code_is_not_matched_is_never_absent(forge, folder, version, status, checked):
+    forge.library("alpha", A)
+    root = f"{folder}/alpha"
+    tree = forge.plant(package("alpha", version, at=root), {f"{root}/index.js": "module.exports = load(7);\n"})
+    for report in (scan(tree), scan(tree, [A], offline=True)):
+        assert (verdicts(report), checks(report)) == ({(A, root): (status, "release")}, {root: checked})
+    assert report.scan.copies[0].upgrade == (Upgrade("1.0.1") if status == "missing" else None)
+    assert not fix(tree).port.edits
+    forge.plant({"upfix.toml": f'[[unread]]\npath = "{root}"\nreason = "Rewritten."\n'})
+    assert scan(tree, offline=True).clean == (status == "unknown")
+
+
+def test_an_upstream_that_cannot_be_cloned_stops_no_other_and_is_judged_by_its_release(forge):
+    forge.library("alpha", A)
+    forge.advise("gone", B)
+    report = scan(forge.plant(package("alpha", at="vendor/alpha"), package("gone", at="vendor/gone")))
+    assert verdicts(report) == {(A, "vendor/alpha"): ("missing", "code"), (B, "vendor/gone"): ("missing", "release")}
+    (unread,) = report.unread
+    assert (unread.path, unread.upstream, "cannot fetch" in unread.reason) == ("vendor/gone", url("gone"), True)
+
+
+def test_an_advisory_of_the_package_counts_although_the_manifest_points_elsewhere(forge):
+    forge.library("alpha", A)
+    forge.advise("renamed", B)
+    report = scan(
+        forge.plant(
+            package("alpha", at="vendor/a", fixed=True),
+            {
+                "vendor/a/package.json": json.dumps(
+                    {"name": "renamed", "version": "1.0.0", "repository": url("alpha") + ".git"}
+                )
+            },
+        )
+    )
+    assert verdicts(report) == {(A, "vendor/a"): ("fixed", "code"), (B, "vendor/a"): ("missing", "release")}
+
+
+def test_a_feed_that_fails_is_no_all_clear(forge):
+    forge.library("alpha", A)
+    tree = forge.plant(package("alpha", "1.0.1", at="vendor/alpha", fixed=True))
+    forge.osv_is_down = True
+    with pytest.raises(InputError, match=r"nothing to scan against.*answered 400"):
+        scan(tree)
+    forge.osv_is_down = False
+    assert scan(tree).clean
+    forge.osv_is_down = True
+    assert [file.path for file in scan(tree).unread] == ["vendor/alpha"]
+    assert scan(tree, offline=True).clean
+
+
+def test_offline_it_names_the_copies_and_the_command_that_would_check_them(forge):
+    forge.library("alpha", A)
+    tree = forge.plant(package("alpha", "1.0.1", at="vendor/alpha", fixed=True))
+    assert f"holds {url('alpha')}: run this command online" in upfix("scan", tree, "--offline", status=2).stderr
+    scan(tree)
+    forge.plant(package("quiet", at="vendor/quiet"))
+    said = upfix("scan", tree, env={"UPFIX_OFFLINE": "1"}, status=1).stderr
+    assert f"Not checked: vendor/quiet: is a copy of {url('quiet')}" in said
+    assert f"run online: env -u UPFIX_OFFLINE upfix scan {tree}\n" in said
+    assert scan(tree).clean and scan(tree, offline=True).clean
+
+
+def test_with_ids_or_upstreams_the_other_copies_are_only_counted(forge):
+    forge.library("alpha", A)
+    forge.library("beta", B)
+    copies = package("alpha", "1.0.1", at="vendor/alpha", fixed=True), package("beta", at="vendor/beta")
+    tree = forge.plant(*copies, {"vendor/odd/odd.c": "int odd;\n"})
+    for report in (scan(tree, upstreams=[url("alpha")]), scan(tree, [A])):
+        assert (report.clean, list(checks(report))) == (True, ["vendor/alpha"])
+        assert report.scan.other_copies == ("vendor/beta",)
+    assert (forge.fetched, "beta" in json.dumps(forge.queries)) == ({"alpha"}, False)
+
+
+def test_a_folder_of_unknown_origin_counts_until_it_is_excused(forge):
+    forge.library("alpha", A)
+    odd = {"vendor/odd/odd.c": "int odd;\n", "tests/vendor/mock/mock.c": "int mock;\n"}
+    tree = forge.plant(package("alpha", "1.0.1", at="vendor/alpha", fixed=True), odd)
+    report = scan(tree)
+    assert checks(report) == {"tests/vendor/mock": "skipped", "vendor/alpha": "content", "vendor/odd": "no"}
+    assert [file.path for file in report.unread] == ["vendor/odd"]
+    assert [statement["status"] for statement in openvex(report)["statements"]] == ["fixed"]
+    forge.plant({"upfix.toml": '[[unread]]\npath = "vendor/odd"\nreason = "Our own."\n'})
+    assert scan(tree).clean
+
+
+def test_content_names_a_folder_that_declares_nothing(forge):
+    forge.library("alpha", A)
+    tree = forge.plant({"vendor/x/index.js": script("alpha", fixed=True)})
+    scan(tree, upstreams=[url("alpha")])
+    report = scan(tree)
+    assert (report.clean, [(copy.path, copy.name) for copy in report.scan.copies]) == (True, [("vendor/x", "alpha")])
+
+
+@pytest.mark.parametrize("offline", [True, False])
+def test_the_users_own_project_does_not_fail_for_being_unknown(forge, offline):
+    forge.library("alpha", A)
+    forge.advise("app", B)  # a stranger's package of the same name
+    scan(tree := forge.plant(package("alpha", "1.0.1", at="vendor/alpha", fixed=True)))
+    report = scan(forge.plant(package("app"), {"index.js": "start();\n"}), offline=offline)
+    assert (report.clean, checks(report)["."]) == (True, "skipped" if offline else "no_advisory")
+    assert (forge.fetched, tree) == ({"alpha"}, report.tree)
+
+
+def test_a_fork_is_checked_as_a_copy(forge):
+    forge.library("alpha", A)
+    assert verdicts(scan(forge.plant(package("alpha")))) == {(A, "."): ("missing", "code")}
+
+
+def test_a_private_project_and_a_private_host_are_told_to_nobody(forge):
+    inside = package("secret", at="vendor/secret", repository="https://git.corp.internal/team/secret.git")
+    report = scan(forge.plant(package("app", private=True), inside, package("quiet", at="vendor/quiet")))
+    assert {query["package"]["name"] for query in forge.queries} == {"quiet", url("quiet"), url("quiet") + ".git"}
+    assert (checks(report), forge.fetched) == (
+        {".": "skipped", "vendor/quiet": "no_advisory", "vendor/secret": "no"},
+        set(),
+    )
+    forge.plant({"upfix.toml": '[[unread]]\npath = "https://git.corp.internal/team/secret"\nreason = "Ours."\n'})
+    assert scan(forge.tree).clean
+
+
+def test_a_folder_of_clones_serves_offline(forge):
+    forge.library("alpha", A, message=f"Fix {A}")
+    tree = forge.plant(package("alpha", at="vendor/alpha"), package("quiet", at="vendor/quiet"))
+    report = scan(tree, mirror=forge.clones, offline=True)
+    assert checks(report) == {"vendor/alpha": "content", "vendor/quiet": "offline"}
+    assert ([finding.id for finding in report.to_do], forge.queries, forge.fetched) == ([A], [], set())
+
+
+def test_a_ported_fix_is_pedigree_and_its_copy_a_subcomponent(forge):
+    repo = forge.library("alpha", A)
+    repo.git("tag", "-d", "v1.0.1")
+    repo.commit("Grow", {"more.js": script("more"), "index.js": script("alpha", fixed=True) + script("extra")})
+    repo.git("tag", "v1.0.1")
+    tree = forge.plant(package("alpha", at="vendor/alpha"))
+    before = cyclonedx(scan(tree))
+    assert "pedigree" not in before["components"][0]
+    assert before["vulnerabilities"][0]["analysis"]["state"] == "exploitable"
+
+    fix(tree, write=True)
+    report = scan(tree)
+    assert report.scan.copies[0].backports == (Backport(A, (forge.fixes[A],)),)
+    (component,), (vulnerability,) = (cyclonedx(report)[key] for key in ("components", "vulnerabilities"))
+    assert (component["purl"], component["version"]) == ("pkg:npm/alpha@1.0.0", "1.0.0")
+    assert component["pedigree"] == {
+        "ancestors": [{"type": "library", "name": "alpha", "version": "1.0.0", "purl": "pkg:npm/alpha@1.0.0"}],
+        "commits": [{"uid": forge.fixes[A]}],
+        "patches": [
+            {"type": "backport", "resolves": [{"type": "security", "id": A, "description": "Prototype pollution."}]}
+        ],
+    }
+    assert vulnerability["analysis"]["state"] == "resolved_with_pedigree"
+    assert vulnerability["affects"] == [{"ref": component["bom-ref"]}]
+    (statement,) = openvex(report)["statements"]
+    (part,) = statement["products"][0]["subcomponents"]
+    assert (statement["status"], part["@id"]) == ("fixed", "pkg:npm/alpha@1.0.0")
+
+
+def test_an_affected_statement_names_only_the_copy_that_lacks_the_fix(forge):
+    forge.library("alpha", A)
+    tree = forge.plant(package("alpha", at="vendor/old"), package("alpha", "1.0.1", at="vendor/new", fixed=True))
+    report = scan(tree)
+    (statement,) = openvex(report)["statements"]
+    parts = [part["@id"] for part in statement["products"][0]["subcomponents"]]
+    assert (statement["status"], parts) == ("affected", ["pkg:npm/alpha@1.0.0"])
+    assert [copy.backports for copy in report.scan.copies] == [(), ()]
