@@ -57,6 +57,10 @@ class Files:
     def has_code(self, path: str) -> bool:
         return path in self.code or (path in self.paths and is_program_text(path))
 
+    def has_only_data(self, folder: str) -> bool:
+        """Does it have files of its own, and no code at any depth?"""
+        return folder not in self.code and not NOT_THE_TREE.issuperset(self.by_folder.get(folder, ()))
+
     def read(self, path: str, most: int = LARGEST_READ) -> bytes:
         """The start of a file. It is empty for one that was not listed."""
         if path in self._unpacked or path not in self.paths:

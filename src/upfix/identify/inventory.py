@@ -148,7 +148,8 @@ def _placed(claims: Iterable[Claim], places: set[str], files: Files, catalogue: 
         elif len(claim.root) > LONGEST_PATH:
             roots = []
         elif posixpath.basename(claim.path) == ".gitmodules":  # it counts although it is not checked out
-            roots = [] if claim.root.partition("/")[0] in ("", ".", "..") else [claim.root]
+            is_outside = claim.root.partition("/")[0] in ("", ".", "..")
+            roots = [] if is_outside or files.has_only_data(claim.root) else [claim.root]
         else:
             root = "" if claim.root == "." else claim.root
             roots = [root] if is_within(claim.path, root) or files.has_code(root) else []
