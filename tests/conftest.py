@@ -17,6 +17,12 @@ def own_store(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
 
+@pytest.fixture
+def no_prerequisites(monkeypatch):
+    """No chain of commits is small enough to come unasked, so what the merge alone cannot do is refused."""
+    monkeypatch.setattr("upfix.port.chains.SMALL_COMMITS", 0)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def repairs_run_on_any_machine():
     """The programs that tests mutate are harmless, so they may run where nothing can confine them."""

@@ -276,6 +276,10 @@ class PortedPatch:
     edits: tuple[FileEdit, ...]
     notes: tuple[str, ...] = ()
     """What was adapted, brought in or left out."""
+    prerequisite_of: str = ""
+    """For a commit that is no part of these fixes, or a part of one: the commit of the patch that builds on it."""
+    is_part: bool = False
+    """Only some of the commit's changes to the code were taken."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,6 +297,15 @@ class Conflict:
 
 
 @dataclass(frozen=True, slots=True)
+class Chain:
+    """The upstream commits, or parts of them, that a patch needs first."""
+
+    patches: tuple[PortedPatch, ...]
+    lines: int
+    """How many they add or remove, tests and documents aside."""
+
+
+@dataclass(frozen=True, slots=True)
 class Refusal:
     """A fix that was not ported to one copy, or only with conflict markers."""
 
@@ -306,6 +319,8 @@ class Refusal:
     """Of what blocks it, in the file as it is on disk when the command ends. 0 where there is no such line."""
     command: tuple[str, ...] = ()
     """The one to run next."""
+    chain: Chain | None = None
+    """Prerequisites with which it would port, and which are too much to bring unasked."""
 
 
 @dataclass(frozen=True, slots=True)

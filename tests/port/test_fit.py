@@ -5,6 +5,8 @@ import re
 import pytest
 from library import BUGGY, COPY, FIXED, GUARD, HEADER, TRACE, Upstream, edit
 
+pytestmark = pytest.mark.usefixtures("no_prerequisites")
+
 BASE = {"lib/frame.c": BUGGY, "lib/frame.h": HEADER}
 HELPER = "static int fits(size_t length, size_t room)\n{\n    return length < room;\n}\n\n"
 HAS_HELPER = edit(BUGGY, "/* Copies", HELPER + "/* Copies")

@@ -2,6 +2,8 @@ import pytest
 from library import BUGGY, COPY, FIXED, GUARD, HEADER, TRACE, Upstream, edit
 from llm_mock import mock_llm
 
+pytestmark = pytest.mark.usefixtures("no_prerequisites")
+
 
 def tabs_and_crlf(text):
     return text.replace("    ", "\t").replace("\n", "\r\n")

@@ -7,6 +7,8 @@ from library import BUGGY, COPY, FIXED, GUARD, HEADER, TRACE, Upstream, edit
 from upfix.api.fix import fix
 from upfix.api.scan import scan
 
+pytestmark = pytest.mark.usefixtures("no_prerequisites")
+
 MEMCPY = "    memcpy(out, frame->payload, length);\n    out"
 WALK = """\
 function assign(node, keys, value) {

@@ -3,6 +3,8 @@
 import pytest
 from library import BUGGY, FIXED, HEADER, Upstream, edit
 
+pytestmark = pytest.mark.usefixtures("no_prerequisites")
+
 FIELDS = "struct frame {\n    char *payload;\n    size_t length;\n    unsigned sequence_number;\n};\n"
 CODES = "enum {\n    FRAME_OK,\n    FRAME_BAD_ARGUMENT,\n    FRAME_TOO_LONG,\n};\n"
 OLD = {"lib/frame.c": BUGGY, "lib/frame.h": CODES + FIELDS + HEADER.split("\n", 2)[2]}

@@ -14,8 +14,9 @@ from upfix.code.languages import language_of
 from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
 from upfix.git.trees import files_at
-from upfix.history import FileHistory
-from upfix.model import Fix, Progress, no_progress
+from upfix.git.walks import oldest_first
+from upfix.history import FileHistory, blob_id
+from upfix.model import Fix, Patch, Progress, no_progress
 from upfix.releases import Releases
 from upfix.results import Basis, Finding, Scan, Status
 from upfix.scan.dating import is_code
@@ -23,6 +24,7 @@ from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerp
 from upfix.store import histories as stored
 from upfix.store.contents import get_content, has_content
 from upfix.store.database import Store
+from upfix.store.fixes import fixes_having
 from upfix.store.upstreams import open_clone
 
 
@@ -39,6 +41,8 @@ class StoredArchive:
         """By upstream: those of the fixes, which the first request for histories names."""
         self._paths = cache(lambda name: self._index.paths(name, self._clone(name), self._commits.get(name, ())))
         self._content = lru_cache(maxsize=64)(lambda blob: get_content(store, blob))
+        self._kept: dict[str, bytes] = {}
+        self._fixes = cache(lambda upstream: list(fixes_having(store, "upstream", upstream)))
 
     def with_gaps(self, scan: Scan, fixes: Iterable[Fix]) -> Scan:
         """`scan` with `unknown` for each clean finding that was judged without some of upstream's files."""
@@ -58,7 +62,31 @@ class StoredArchive:
         return replace(scan, findings=tuple(map(checked, scan.findings)))
 
     def content(self, blob: str) -> bytes | None:
-        return self._content(blob)
+        return self._kept[blob] if blob in self._kept else self._content(blob)
+
+    def keep(self, content: bytes) -> str:
+        self._kept[blob := blob_id(content)] = content
+        return blob
+
+    def patch(self, upstream: str, commit: str) -> Patch | None:
+        from upfix.collect.patches import PatchReader
+
+        if (clone := self._clone(upstream)) is None:
+            return None
+        reader = PatchReader(clone, upstream)
+        try:
+            patch = reader.read(commit)
+            self._kept.update(reader.contents([patch]))
+            return None if reader.lacking(patch) else patch
+        except GitError:
+            return None
+
+    def in_order(self, upstream: str, commits: Iterable[str]) -> list[str]:
+        clone = self._clone(upstream)
+        return oldest_first(clone, commits) if clone else list(commits)
+
+    def fixes(self, upstream: str) -> list[Fix]:
+        return self._fixes(upstream)
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         language, kept = language_of(path), sorted(blob for blob in blobs if has_content(self._store, blob))

@@ -62,6 +62,7 @@ def fix(
     repair: bool = False,
     budget: float = 60,
     sandbox: str | None = None,
+    all_prerequisites: bool = False,
     conflicts: bool = False,
     resolver: str | None = None,
     min_cvss: float = 0,
@@ -78,6 +79,7 @@ def fix(
     check; where nothing can, `repair` needs it to be "none". Unless `compilers` is false, a fix is refused where it
     gives an installed compiler a new error.
 
+    A small chain of upstream commits that a patch needs comes with it; with `all_prerequisites`, a large one too.
     `resolver` is a shell command that is given each patch that does not fit. With `conflicts`, the port stops at the
     first such patch that is left, and `upfix.api.resume` goes on from there.
     """
@@ -95,6 +97,7 @@ def fix(
         repair=repair,
         budget=budget,
         sandbox=sandbox,
+        all_prerequisites=all_prerequisites,
         conflicts=conflicts,
         resolver=resolver,
         min_cvss=min_cvss,
@@ -158,7 +161,14 @@ class FixRun:
             resolutions = Resolutions(Memory(store.home), self.resumed.resolutions if self.resumed else ())
             adapter = _adapter(store.home, options.offline)
             porter = Porter(
-                tree, fixes, archive, named=named, by_hand=resolutions, adapter=adapter, progress=self.progress
+                tree,
+                fixes,
+                archive,
+                named=named,
+                by_hand=resolutions,
+                all_prerequisites=options.all_prerequisites,
+                adapter=adapter,
+                progress=self.progress,
             )
             is_busy = is_under_way(tree) and not self.resumed
             found = scope.complete(archive.with_gaps(porter.scan, fixes))

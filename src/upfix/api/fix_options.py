@@ -36,6 +36,7 @@ class FixOptions:
     sandbox: str | None = None
     repair: bool = False
     budget: float = 60
+    all_prerequisites: bool = False
     resolver: str | None = None
     conflicts: bool = False
     write: bool = False

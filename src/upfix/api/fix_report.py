@@ -67,6 +67,8 @@ def _after_refusal(report: FixReport, options: FixOptions, refusal: Refusal) -> 
     if report.now.under_way:
         return ("upfix", "fix", str(tree), "--continue")
     alone = replace(_writing(options), ids=(finding.id,), upstreams=(), resolver=None, repair=False)
+    if refusal.chain:
+        return replace(alone, all_prerequisites=True).command(tree)
     if refusal.commit:
         return replace(alone, conflicts=True).command(tree)
     return ("upfix", "show", finding.id)

@@ -15,6 +15,17 @@ def commits_between(repository: Repository, tip: str, excluded: Iterable[str], m
     return repository.run("rev-list", "--topo-order", f"--max-count={most}", "--stdin", stdin=request).decode().split()
 
 
+def oldest_first(repository: Repository, commits: Iterable[str]) -> list[str]:
+    """By their dates. The commits of a rebased series share one, so there ancestry decides."""
+    dates = {commit: repository.commit(commit).commit_time for commit in commits}
+
+    def age(commit: str) -> tuple[int, int, str]:
+        peers = (other for other in dates if dates[other] == dates[commit])
+        return dates[commit], sum(repository.objects.descendant_of(commit, other) for other in peers), commit
+
+    return sorted(dates, key=age)
+
+
 def pull_head(repository: Repository, number: str) -> str | None:
     """The last commit of a pull request, fetched if need be. None where no ref of it is known."""
     if (head := repository.pull_heads.get(number)) and not repository.obtain(head):

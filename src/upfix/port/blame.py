@@ -1,45 +1,143 @@
-"""The upstream commits that made the code at a hunk's place differ from the tree's."""
+"""Which upstream commit, made after the tree's version of a file, wrote the code that a patch builds on."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from upfix.code.match import counterpart
-from upfix.code.renames import Phrase
+from upfix.code.hunks import Hunk
+from upfix.code.match import counterpart, match_bodies
+from upfix.code.resolve import bare_names, declarations, resolve
 from upfix.code.statements import Statement
+from upfix.code.unit import Part, Unit
+from upfix.history import Version, blob_id
+from upfix.model import FileChange, Patch
+from upfix.port.parts import names_of
 from upfix.scan.judge import Judge, Judged
-
-_MOST_STATEMENTS = 6
-"""Of each side, so many are traced through the history."""
+from upfix.scan.versions import Versions
 
 
-def differing_commits(judge: Judge, judged: Judged, in_the_way: Sequence[Statement]) -> tuple[str, ...]:
-    """Those since the tree's version that gave the function what the hunk needs, or took out what is `in_the_way`.
+class Cause(NamedTuple):
+    """The version of a file that made it differ from the tree's, and the function or declaration that it changed."""
+
+    version: Version
+    name: bytes
+
+
+class Blame:
+    """Of one upstream file as it was just before a patch."""
+
+    def __init__(self, judge: Judge, patch: Patch, path: str, unit: Unit) -> None:
+        judge = with_histories(judge, patch, [path])
+        self._read = partial(judge.upstream_unit, path)
+        self.versions: list[Version] = []
+        """Those after `_base`, which is the last of their line that the tree descends from."""
+        self._base: Version | None = None
+        change = FileChange(path, path, blob_id(unit.source), None)
+        if history := judge.histories.get(path):
+            own = judge.path_of(change)
+            known = history.ancestors(judge.nearest(change, own)[1]) if own else set()
+            line = history.line_to(change.old_blob)
+            self.versions = [version for version in line if history.positions[version.blob] not in known]
+            self._base = next((version for version in reversed(line) if version not in self.versions), None)
+
+    def of_name(self, name: bytes) -> list[Cause]:
+        """The commit that declared it."""
+        version = self._first(lambda unit: bool(declarations(unit, name)))
+        return [Cause(version, name)] if version else []
+
+    def of_statement(self, part: Part, statement: Statement, *, removed: bool = False) -> list[Cause]:
+        """The commit that gave upstream a statement of its own, or `removed` one of the tree's."""
+        version = self._first(lambda unit: has_statement(unit, part, statement) is not removed)
+        return self._causes(version, part, names_of(part, statement))
+
+    def of_function(self, part: Part) -> list[Cause]:
+        return self._causes(self._first(lambda unit: counterpart(part, unit) is not None), part, set())
+
+    def of_hunk(self, judged: Judged) -> Iterator[list[Cause]]:
+        """Ever less likely reasons why a hunk does not fit: its own statements, their variables, their neighbours."""
+        hunk, facts = judged.hunk, judged.facts
+        if hunk is None or (theirs := hunk.function.before) is None:
+            if hunk and facts:
+                yield self.of_statement(facts.part, facts.part.body.code[0], removed=True)
+            return
+        if facts is None:
+            yield self.of_function(theirs)
+            return
+        pairs = match_bodies(theirs.body, facts.part.body).pairs
+
+        def of_lacking(statements: Iterable[Statement]) -> list[Cause]:
+            lacking = (s for s in statements if s not in pairs or pairs[s].words != facts.placement.spelled(s))
+            return [cause for statement in lacking for cause in self.of_statement(theirs, statement)]
+
+        yield of_lacking(hunk.old)
+        yield of_lacking([*_heads(hunk), *_variables(hunk), *filter(None, [theirs.head])])
+        own = (found for found in facts.statements if found not in pairs.values())
+        gone = [cause for found in own for cause in self.of_statement(facts.part, found, removed=True)]
+        yield gone + of_lacking(rows[0].any for rows in hunk.context if rows)
+
+    def _first(self, test: Callable[[Unit], bool]) -> Version | None:
+        """None also where the tree's version already passes: then the difference is the tree's own."""
+
+        def passes(version: Version) -> bool:
+            unit = self._read(version.blob)
+            return unit is not None and test(unit)
+
+        at = bisect_left(self.versions, True, key=passes)
+        if at == len(self.versions) or (at == 0 and self._base and passes(self._base)):
+            return None
+        return self.versions[at]
+
+    def _causes(self, version: Version | None, part: Part, names: set[bytes]) -> list[Cause]:
+        if version is None:
+            return []
+        unit = self._read(version.blob)
+        if part.name and unit and (then := counterpart(part, unit)):
+            names = {then.bare_name}
+        return [Cause(version, name) for name in sorted(names)]
+
+
+def differing_commits(judge: Judge, patch: Patch, judged: Judged, in_the_way: Iterable[Statement]) -> tuple[str, ...]:
+    """Those since the tree's version that gave the function what a hunk needs, or took out what is `in_the_way`.
 
     Each is `<commit> <subject>`, oldest first. A difference that the tree made itself blames none.
     """
-    change, hunk, history = judged.change, judged.hunk, judge.histories.get(judged.change.path)
-    if history is None or hunk is None or judged.path is None or (function := hunk.function.before) is None:
+    if judged.hunk is None or judged.path is None:
         return ()
-    earlier = history.ancestors(judge.nearest(change, judged.path)[1])
-    line = history.line_to(change.old_blob)
-    start = max((at for at, version in enumerate(line) if history.positions[version.blob] in earlier), default=None)
-    if start is None:
-        return ()
+    blame = Blame(judge, patch, judged.change.path, judged.hunk.function.units[0])
+    causes = next(filter(None, blame.of_hunk(judged)), [])
+    for statement in in_the_way:
+        causes += blame.of_statement(judged.facts.part, statement, removed=True) if judged.facts else []
+    blamed = {cause.version for cause in causes}
+    return tuple(f"{version.commit} {version.subject}" for version in blame.versions if version in blamed)
 
-    @cache
-    def statements(at: int) -> set[Phrase]:
-        unit = judge.upstream_unit(change.path, line[at].blob)
-        part = counterpart(function, unit) if unit else None
-        return {statement.words for statement in part.body.code} if part else set()
 
-    def changed_at(words: Phrase) -> int:
-        had = words in statements(start)
-        return bisect_left(range(len(line)), True, start, key=lambda at: (words in statements(at)) != had)
+def has_statement(unit: Unit, part: Part, statement: Statement) -> bool:
+    """Has another version of its file a statement word for word, at its place?"""
+    other = counterpart(part, unit)
+    found = match_bodies(part.body, other.body).pairs.get(statement) if other else None
+    return found is not None and found.words == statement.words
 
-    own = {statement.words for statement in judged.facts.part.body.code} if judged.facts else set()
-    needed = hunk.old or [rows[0].any for rows in hunk.context if rows]
-    gained = [found.words for found in needed if found.words not in own and found.words not in statements(start)]
-    lost = [found.words for found in in_the_way if found.words in statements(start)]
-    places = {changed_at(words) for words in (*gained[:_MOST_STATEMENTS], *lost[:_MOST_STATEMENTS])}
-    return tuple(f"{line[at].commit} {line[at].subject}" for at in sorted(places) if at < len(line))
+
+def with_histories(judge: Judge, patch: Patch, paths: Iterable[str]) -> Judge:
+    """A scan has read the history of only those files that some fix changes."""
+    if not (lacking := {path: [patch.commit] for path in paths if path not in judge.histories}):
+        return judge
+    return replace(judge, versions=Versions({**judge.archive.histories(patch.upstream, lacking), **judge.histories}))
+
+
+def _heads(hunk: Hunk) -> Iterator[Statement]:
+    """Those that a hunk's statements are directly under, as they were before it."""
+    heads = (hunk.function.diff.row_of[row.any.parent] for row in hunk.rows if row.any.parent)
+    return (head.old for head in heads if head.old)
+
+
+def _variables(hunk: Hunk) -> Iterator[Statement]:
+    """The declarations of the local variables that a hunk's new code uses, as they were before it."""
+    after, diff = hunk.function.after, hunk.function.diff
+    for statement in hunk.new:
+        for name in bare_names(diff.after, statement):
+            item = resolve(after, statement, name) if after else None
+            if item and item.part is after and (old := diff.row_of[item.statement].old):
+                yield old

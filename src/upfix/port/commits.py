@@ -16,7 +16,8 @@ def as_commit(ported: PortedPatch) -> NewCommit:
     lines = [patch.message.strip() or f"Apply {patch.commit[:12]}", ""]
     lines.append(f"(cherry picked from commit {patch.commit})")
     lines += [f"[upfix: {' '.join(note.split())}]" for note in _notes(ported)]
-    if cves := [name for name in ported.ids if re.fullmatch(r"CVE-\d+-\d+", name)]:
+    cves = [name for name in ported.ids if re.fullmatch(r"CVE-\d+-\d+", name)]
+    if cves and not ported.prerequisite_of:
         lines += ["", f"CVE: {' '.join(cves)}"]
     message = _CONTROL.sub("", "\n".join(lines)) + "\n"
     return NewCommit(message, _CONTROL.sub("", " ".join(patch.author.split())), patch.authored, ported.edits)

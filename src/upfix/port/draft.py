@@ -8,7 +8,7 @@ from upfix.code.renames import Phrase
 from upfix.code.statements import Statement
 from upfix.code.unit import Part, Unit, unit_of
 from upfix.model import FileChange, Patch
-from upfix.results import FileEdit, PortedPatch, Rung
+from upfix.results import Chain, FileEdit, PortedPatch, Rung
 from upfix.scan.judge import Judge, Judged
 
 
@@ -26,8 +26,18 @@ class RefusedError(Exception):
     def __init__(self, reason: str, stuck: tuple[Stuck, ...] = (), *, draft: "Draft | None" = None) -> None:
         super().__init__(reason)
         self.stuck = stuck
+        self.chain: Chain | None = None
+        """Prerequisites that would overcome it."""
         self.draft = draft
         """The port that a check refused."""
+
+
+class LackingError(RefusedError):
+    """The ported code needs `name` as upstream's file `path` declares it."""
+
+    def __init__(self, reason: str, path: str, unit: Unit, name: bytes) -> None:
+        super().__init__(reason)
+        self.path, self.unit, self.name = path, unit, name
 
 
 @dataclass
@@ -47,6 +57,8 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     stuck: list[Stuck] = field(default_factory=list)
     rung: Rung = Rung.LINES
+    prerequisites: tuple[PortedPatch, ...] = ()
+    """Those that were ported for it. Its judge has the tree after them."""
     is_partial: bool = False
     """The user will port the other hunks, so a declaration that nothing uses yet comes along."""
 

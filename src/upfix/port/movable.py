@@ -6,30 +6,28 @@ than give it fixed values, and each statement that does so comes with it.
 
 from dataclasses import replace
 
-from upfix.code.flow import ASSIGNMENTS, variables, written
+from upfix.code.flow import variables, written
 from upfix.code.imports import is_import
 from upfix.code.languages import language_of
-from upfix.code.renames import CONNECTORS
 from upfix.code.resolve import Declaration, Declared
 from upfix.code.statements import Kind
 from upfix.code.tokens import LAYOUT
 from upfix.code.unit import Part, unit_of
 from upfix.port.draft import Draft
 from upfix.port.pieces import Piece, files_with
+from upfix.port.state import holds_state, is_written, may_change, path_start
 
 _LONGEST_PIECE = 600
 """Tokens. More is a feature, which its own commit should bring."""
 _MOST_FILES = 6
 """A variable that more files use is part of a feature too."""
-_HOLDS_STATE = (Declared.VARIABLE, Declared.FIELD)
-_MUTATORS = frozenset(b"++ -- with del".split())
 
 
 def movable(draft: Draft, pieces: list[Piece]) -> list[Piece]:
     """All that is to be brought for `pieces`, a definition and at most its prototype; nothing if it cannot be."""
     if len(pieces) > 2 or not all(map(_stands_alone, pieces)):
         return []
-    if all(item.kind not in _HOLDS_STATE for piece in pieces for item in piece.declarations):
+    if not any(holds_state(item) for piece in pieces for item in piece.declarations):
         return pieces
     archive, patch, home = draft.judge.archive, draft.patch, pieces[0]
     paths = files_with(draft, {home.declarations[0].name})
@@ -81,26 +79,23 @@ def _has_own_lines(item: Declaration) -> bool:
 def _settings(variable: Declaration, piece: Piece) -> list[Declaration] | None:
     """The statements of a file that set a variable to a fixed value; None if other code may change it."""
     # One that is made from a string, as a pattern, a table or a logger is, does not change by being used. A cache does.
-    is_value = any(word[:1] in b"\"'`" or word in (b"__name__", b"class") for word in variable.statement.words)
+    words = variable.statement.words
+    is_object = variable.kind is Declared.CONSTANT or not {b"{", b"[", b"dict"}.isdisjoint(words) or words[-1] == b"="
+    is_value = any(word[:1] in b"\"'`" or word in (b"__name__", b"class") for word in words)
     declaring, settings = {item.statement for item in piece.declarations}, []
     for part, at in piece.unit.occurrences(variable.name):
         statement, texts = part.body.statement_at(at), part.body.texts
         if statement in declaring or is_import(part, statement):
             continue
-        start = at
-        while start > 1 and texts[start - 1] in CONNECTORS:
-            start -= 2
+        start = path_start(part, at)
         previous, following = texts[start - 1], b"".join(texts[at + 1 : at + 2])
         setting = variable._replace(part=part, statement=statement)
+        is_changed = is_written(previous, following) or (not is_value and _is_handed_on(previous, following))
         if following == b"=" and start == statement.start and _always_sets_fixed_value(part, setting):
             settings.append(setting)
-        elif _is_written(previous, following) or (not is_value and _is_handed_on(previous, following)):
+        elif is_changed or (is_object and may_change(part, at)):
             return None
     return settings
-
-
-def _is_written(previous: bytes, following: bytes) -> bool:
-    return following in ASSIGNMENTS or previous == b"&" or not _MUTATORS.isdisjoint((previous, following))
 
 
 def _is_handed_on(previous: bytes, following: bytes) -> bool:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from upfix.code.edits import Edit, apply_edits
@@ -12,8 +11,8 @@ from upfix.code.paths import is_ancillary
 from upfix.code.resolve import Declaration
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Unit, unit_of
-from upfix.history import blob_id
-from upfix.port.draft import Draft, shown
+from upfix.port.blame import Blame
+from upfix.port.draft import Draft, LackingError, RefusedError, shown
 from upfix.port.uses import Need, is_private
 from upfix.scan.judge import judged_files
 
@@ -84,21 +83,15 @@ def pieces_for(draft: Draft, need: Need, paths: list[str]) -> list[Piece]:
     return _pieces_in(earlier, need, home) or [replace(piece, new=True) for piece in _pieces_in(patched, need, home)]
 
 
-def lack_of(draft: Draft, piece: Piece) -> str:
-    """The reason for a refusal, with the commit that would mend it."""
+def lack_of(draft: Draft, piece: Piece) -> RefusedError:
+    """The refusal, with the commit that would mend it."""
     item = piece.declarations[0]
     reason = f"it uses the {item.kind} {shown(item.name)} of {piece.path}, which this tree lacks"
     if piece.new:
-        return f"{reason}; the patch adds it where it cannot be ported"
-    archive, patch = draft.judge.archive, draft.patch
-    if (history := archive.histories(patch.upstream, {piece.path: [patch.commit]}).get(piece.path)) is None:
-        return reason
-    versions = history.line_to(blob_id(piece.unit.source))
-    word = re.compile(rb"\b%b\b" % re.escape(item.name))
-    first = bisect_left(versions, True, key=lambda version: bool(word.search(archive.content(version.blob) or b"")))
-    if first == len(versions):
-        return reason
-    return f"{reason}; upstream added it in {versions[first].commit[:12]} ({versions[first].subject})"
+        return RefusedError(f"{reason}; the patch adds it where it cannot be ported")
+    for version, _ in Blame(draft.judge, draft.patch, piece.path, piece.unit).of_name(item.name):
+        reason += f"; upstream added it in {version.commit[:12]} ({version.subject})"
+    return LackingError(reason, piece.path, piece.unit, item.name)
 
 
 def _pieces_in(files: dict[str, bytes | None], need: Need, home: str) -> list[Piece]:

@@ -1,5 +1,6 @@
 """Ports many fixes to a tree, in memory and in upstream's order: each fix whole, or not at all."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
 from upfix.model import Fix, Patch, Progress, Step, no_progress
+from upfix.port.chains import find_chain, is_small
 from upfix.port.draft import Draft, RefusedError
+from upfix.port.exposure import exposed_fixes
 from upfix.port.ladder import port_patch
 from upfix.port.refusals import refusal_of
 from upfix.port.verify import why_unmended
@@ -55,13 +58,24 @@ class _Job:
     """The patches that follow it in every fix that needs it."""
     is_incidental: bool = True
     """No fix's status depends on it, so it is left out where it will not port."""
+    other_fix: str = ""
+    """Where it is no patch of these findings: the id of its own fix, whose bug their patches would bring in."""
 
 
 class _Result(NamedTuple):
     job: _Job
-    patch: PortedPatch | None
+    patches: tuple[PortedPatch, ...] = ()
+    """Its prerequisites, and then its own."""
     omission: str = ""
     """Why an incidental patch was left out."""
+
+
+class _Known(NamedTuple):
+    """A job's outcome. It holds for any tree that answers alike, so after a refusal few jobs are done again."""
+
+    tree: Tree
+    later: tuple[Patch, ...]
+    outcome: Outcome
 
 
 class Porter:
@@ -73,15 +87,19 @@ class Porter:
         *,
         named: Named = NOTHING_NAMED,
         by_hand: ByHand,
+        all_prerequisites: bool = False,
         adapter: "ModelAdapter | None" = None,
         progress: Progress = no_progress,
     ) -> None:
         self._scanner = Scanner(Tree(tree), fixes, archive, named, progress)
         self._fixes = {fix.id: fix for fix in fixes}
         self._by_hand = by_hand
+        self._all_prerequisites = all_prerequisites
         self._adapter = adapter
         self._progress = progress
-        self._outcomes: dict[tuple[object, ...], Outcome] = {}
+        self._outcomes: defaultdict[_Key, list[_Known]] = defaultdict(list)
+        self._added_jobs: list[_Job] = []
+        """Those of other fixes, which the last port turned out to need."""
         self.scan = self._scanner.scan()
 
     def rescan(self, edits: Iterable[FileEdit]) -> Scan:
@@ -92,20 +110,22 @@ class Porter:
         """Port the fixes of some of `scan`'s findings. One that cannot be ported is refused, and the others go on."""
         lost = {f: Refusal(f, f"{f.obstacle}: {f.remedy}") for f in findings if f.remedy}
         jobs = self._jobs([finding for finding in findings if finding not in lost])
+        self._added_jobs = []
         while True:
-            done = self._run(jobs, lost)
+            done = self._run(jobs + self._added_jobs, lost)
             patches = _ported(done, lost)
             mended = tuple(finding for finding in findings if finding not in lost)
             port = Port(self.scan, tuple(patches), mended, tuple(lost.values()))
-            if not (unmended := {refusal.finding: refusal for refusal in self._unmended(mended, port.edits)}):
+            if unmended := {refusal.finding: refusal for refusal in self._unmended(mended, port.edits)}:
+                lost |= unmended
+            elif not self._add_exposed_fixes(port, lost):
                 return port
-            lost |= unmended
 
     def before(
         self, findings: Sequence[Finding], root: str | None, commit: str
     ) -> tuple[tuple[PortedPatch, ...], Judge, Patch, tuple[Patch, ...]]:
         """A port as far as one patch: the earlier ones, the tree after those, the patch, and its fix's later ones."""
-        jobs = self._jobs(findings)
+        jobs = self._jobs(findings) + [job for job in self._added_jobs if set(job.findings) <= set(findings)]
         earlier = list(takewhile(lambda job: (job.judge.root, job.step.patch.commit) != (root, commit), jobs))
         lost: dict[Finding, Refusal] = {}
         done, job = self._run(earlier, lost), jobs[len(earlier)]
@@ -115,8 +135,26 @@ class Porter:
         """Where the model's port failed a later check, tell it so. True if the next port will have a new attempt."""
         if not (self._adapter and self._adapter.reject(refusal.finding.root or "", refusal.commit, refusal.reason)):
             return False
-        self._outcomes = {key: outcome for key, outcome in self._outcomes.items() if key[0] != refusal.commit}
+        self._outcomes.pop((refusal.finding.root, refusal.commit), None)
         return True
+
+    def _add_exposed_fixes(self, port: Port, lost: dict[Finding, Refusal]) -> bool:
+        """A fix that lays the tree open to another bug takes that bug's fix too, or is refused. Was there any?"""
+        jobs = self._added_jobs
+        size = len(jobs), len(lost)
+        for (upstream, root), finding in {(f.upstream, f.root): f for f in port.mended}.items():
+            judge = self._judge(finding)
+            chosen = {f.id for f in (*port.mended, *(refusal.finding for refusal in port.refusals)) if f.root == root}
+            others = [fix for fix in judge.archive.fixes(upstream) if fix.id not in chosen]
+            patches = [ported for ported in port.patches if ported.root == root]
+            for fix, cause in exposed_fixes(judge, upstream, others, patches):
+                culprits = [f for f in port.mended if f.root == root and f.id in cause.ids]
+                if any(job.other_fix == fix.id and job.findings == culprits for job in jobs):
+                    reason = f"{cause.patch.commit[:10]} would leave the tree open to {fix.id}, even with its fix"
+                    lost |= {culprit: Refusal(culprit, reason) for culprit in culprits}
+                else:
+                    jobs += _jobs_of_other_fix(fix, upstream, judge, culprits) if culprits else []
+        return size != (len(jobs), len(lost))
 
     def _run(self, jobs: Sequence[_Job], lost: dict[Finding, Refusal]) -> list[_Result]:
         """A result for each job. The fixes that are refused on the way are added to `lost`."""
@@ -125,38 +163,46 @@ class Porter:
             self._progress("Porting", len(done), len(jobs))
             job = jobs[len(done)]
             waiting = [finding for finding in job.findings if finding not in lost]
-            result, refusals = self._do(job, waiting, _edits(done)) if waiting else (_Result(job, None), [])
+            result, refusals = self._do(job, waiting, _edits(done)) if waiting else (_Result(job), [])
             done.append(result)
             # A fix's last patch may rewrite its first. Seen only at the end, that would have all others ported twice.
             ending = [f for f in waiting if f in job.completes and not refusals]
             refusals += self._unmended(ending, _edits(done))
-            lost.update((refusal.finding, refusal) for refusal in refusals)
-            # The refused fixes' patches must go, and so must all since, which may have built on them.
-            orphans = (at for at, r in enumerate(done) if r.patch and all(f in lost for f in r.job.findings))
-            del done[next(orphans, len(done)) :]
+            if refusals:
+                lost.update((refusal.finding, refusal) for refusal in refusals)
+                # The refused fixes' patches must go, and so must all since, which may have built on them.
+                orphans = (at for at, r in enumerate(done) if r.patches and all(f in lost for f in r.job.findings))
+                del done[next(orphans, len(done)) :]
         return done
 
     def _do(self, job: _Job, findings: Sequence[Finding], earlier: Sequence[FileEdit]) -> tuple[_Result, list[Refusal]]:
         judge, patch = job.judge.after(earlier), job.step.patch
         outcome = self._by_hand.port(judge, patch, job.later, partial(self._outcome, judge, job))
         if not isinstance(outcome, RefusedError):
-            return _Result(job, outcome.ported if outcome and outcome.edits else None), []
+            return _Result(job, (*outcome.prerequisites, outcome.ported) if outcome and outcome.edits else ()), []
         if job.is_incidental:
-            return _Result(job, None, omission=f"left out the incidental {patch.commit[:10]}: {outcome}"), []
-        return _Result(job, None), [refusal_of(finding, judge, patch, outcome) for finding in findings]
+            return _Result(job, omission=f"left out the incidental {patch.commit[:10]}: {outcome}"), []
+        refusals = [refusal_of(finding, judge, patch, outcome) for finding in findings]
+        lead = f"it brings in the bug of {job.other_fix}, whose fix does not port: " if job.other_fix else ""
+        return _Result(job), [replace(refusal, reason=lead + refusal.reason) for refusal in refusals]
 
     def _outcome(self, judge: Judge, job: _Job) -> Outcome:
-        key = job.step.patch.commit, job.later, judge.root, frozenset(judge.tree.edited.items())
-        if key not in self._outcomes:
-            try:
-                is_done = judge_step(judge, job.step, job.later).status.clean
-                self._outcomes[key] = None if is_done else self._port_step(judge, job.step, job.later)
-            except RefusedError as refusal:
-                self._outcomes[key] = refusal
-        return self._outcomes[key]
+        earlier = self._outcomes[judge.root, job.step.patch.commit]
+        for known in earlier:
+            if known.later == job.later and known.tree.answers_alike(judge.tree):
+                return known.outcome
+        judge = replace(judge, tree=judge.tree.watched())
+        outcome: Outcome
+        try:
+            is_done = judge_step(judge, job.step, job.later).status.clean
+            outcome = None if is_done else self._port_step(judge, job.step, job.later)
+        except RefusedError as refusal:
+            outcome = refusal
+        earlier.append(_Known(judge.tree, job.later, outcome))
+        return outcome
 
     def _port_step(self, judge: Judge, step: Step, later: Sequence[Patch]) -> Draft:
-        """By the nearest of the mirrors that will port; the model is the last resort."""
+        """By the nearest of the mirrors that will port, or else after prerequisites; the model is the last resort."""
         patches = [step.patch, *step.mirrors]
         for patch in sorted(patches, key=partial(_remoteness, judge)) if step.mirrors else patches:
             try:
@@ -168,11 +214,15 @@ class Porter:
             if patch is not step.patch and draft.rung is Rung.LINES:
                 draft.rung = Rung.MIRROR
             return draft
+        if not step.patch.incidental and (found := find_chain(judge, step.patch, later, refusal)):
+            refusal.chain, draft = found
+            if self._all_prerequisites or is_small(refusal.chain):
+                return replace(draft, prerequisites=refusal.chain.patches)
         if self._adapter and refusal.stuck:
             try:
                 return self._adapter.port(judge, step.patch, later)
             except RefusedError as error:
-                raise RefusedError(f"{refusal}; with the model's help, {error}", refusal.stuck) from None
+                refusal.args = (f"{refusal}; with the model's help, {error}",)
         raise refusal
 
     def _unmended(self, findings: Iterable[Finding], edits: Sequence[FileEdit]) -> Iterator[Refusal]:
@@ -210,18 +260,29 @@ class Porter:
         return [jobs[key] for key in _in_order(jobs, needs)]
 
 
+def _jobs_of_other_fix(fix: Fix, upstream: str, judge: Judge, culprits: list[Finding]) -> Iterator[_Job]:
+    steps = fix.steps(upstream)
+    for number, step in enumerate(steps, 1):
+        later = tuple(other.patch for other in steps[number:])
+        yield _Job(step, judge, culprits, later=later, is_incidental=step.patch.incidental, other_fix=fix.id)
+
+
 def _ported(done: Sequence[_Result], lost: Collection[Finding]) -> Iterator[PortedPatch]:
     """Each with the fixes that still need it, and a note of what was left out of those."""
-    for result in done:
-        if result.patch:
-            findings = [finding for finding in result.job.findings if finding not in lost]
-            omissions = (r.omission for r in done if r.omission and any(f in r.job.findings for f in findings))
-            notes = (*result.patch.notes, *omissions)
-            yield replace(result.patch, ids=tuple(finding.id for finding in findings), notes=notes)
+    omitted = [result for result in done if result.omission]
+    for job, patches, *_ in done:
+        findings = [finding for finding in job.findings if finding not in lost]
+        ids = tuple(finding.id for finding in findings)
+        notes = [r.omission for r in omitted if any(finding in r.job.findings for finding in findings)]
+        if job.other_fix:
+            notes.append(f"it fixes {job.other_fix}, whose bug the fix of {', '.join(ids)} brings in")
+            ids += (job.other_fix,)
+        for ported in patches:
+            yield replace(ported, ids=ids, notes=ported.notes if ported.prerequisite_of else (*ported.notes, *notes))
 
 
 def _edits(done: Iterable[_Result]) -> list[FileEdit]:
-    return [edit for result in done if result.patch for edit in result.patch.edits]
+    return [edit for result in done for ported in result.patches for edit in ported.edits]
 
 
 def _in_order(jobs: dict[_Key, _Job], needs: dict[_Key, set[_Key]]) -> list[_Key]:

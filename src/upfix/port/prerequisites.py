@@ -52,7 +52,7 @@ def supply(draft: Draft) -> None:
         for need in doubtful:
             if not _is_ported(draft, need) and (pieces := _lacking(draft, need, pieces_for(draft, need, paths))):
                 if (brought := brought + 1) > _MOST_PIECES:
-                    raise RefusedError(lack_of(draft, pieces[0]))
+                    raise lack_of(draft, pieces[0])
                 _bring(draft, need, pieces)
 
 
@@ -133,11 +133,11 @@ def _bring(draft: Draft, need: Need, pieces: list[Piece]) -> None:
         if need.declarations_in(draft.original(target)):
             raise RefusedError(f"it uses {shown(name)}, which this tree's {target} has in another form than upstream's")
     if not (whole := movable(draft, pieces)):
-        raise RefusedError(lack_of(draft, pieces[0]))
+        raise lack_of(draft, pieces[0])
     for piece in whole:
         path = _counterpart(draft, piece.path)
         if not (path and _carry_over(draft, piece, path)):
-            raise RefusedError(lack_of(draft, pieces[0]))
+            raise lack_of(draft, pieces[0])
         draft.notes.append(
             f"brought the {piece.declarations[0].kind} {shown(name)} into {path}, from upstream's {piece.path}"
         )

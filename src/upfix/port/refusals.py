@@ -28,7 +28,7 @@ def refusal_of(finding: Finding, judge: Judge, patch: Patch, error: RefusedError
     """`judge` has the tree that the patch was tried on."""
     conflicts = tuple(_conflict(judge, patch, stuck) for stuck in error.stuck)
     path, line = (conflicts[0].path, conflicts[0].line) if conflicts else _place(judge, patch, error)
-    refusal = Refusal(finding, f"{patch.commit[:10]}: {error}", conflicts, patch.commit, path, line)
+    refusal = Refusal(finding, f"{patch.commit[:10]}: {error}", conflicts, patch.commit, path, line, chain=error.chain)
     return renumbered(refusal, _back_to_disk(judge))
 
 
@@ -90,7 +90,7 @@ def _conflict(judge: Judge, patch: Patch, stuck: Stuck) -> Conflict:
     judged = stuck.judged
     hunk = diff_text(judged.hunk) if judged.hunk else ""
     in_the_way = _in_the_way(judged, stuck.reason)
-    commits = differing_commits(judge, judged, in_the_way)
+    commits = differing_commits(judge, patch, judged, in_the_way)
     line = judged.facts.part.line(in_the_way[0]) if judged.facts and in_the_way else _line_of(judge, judged)
     path = judged.path or judged.change.path
     return Conflict(patch.commit, path, line, stuck.reason, hunk, excerpt(judged)[2], commits)

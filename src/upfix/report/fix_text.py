@@ -10,7 +10,7 @@ from upfix.report.diff import coloured
 from upfix.report.plain import count, one_line, printable, short
 from upfix.report.prose import print_next, print_wrapped
 from upfix.report.scan_text import print_summary, print_table
-from upfix.results import Conflict, PortedPatch, Refusal, Rung, Status
+from upfix.results import Chain, Conflict, PortedPatch, Refusal, Rung, Status
 
 RUNGS = {
     Rung.MIRROR: ("upstream's own backport", "dim"),
@@ -127,9 +127,19 @@ def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> No
             _print_conflict(out, conflict)
         if (more := len(conflicts) - _MOST_CONFLICTS) > 0:
             out.print(f"  and {count(more, 'more hunk')}; --format json lists them", style="dim")
+        if first.chain:
+            _print_chain(out, first.chain)
         if not report.stopped:
-            print_next(out, first.command, "  To finish it by hand: " if first.commit else "  Run: ")
+            lead = "To accept them" if first.chain else "To finish it by hand" if first.commit else "Run"
+            print_next(out, first.command, f"  {lead}: ")
         out.print()
+
+
+def _print_chain(out: Console, chain: Chain) -> None:
+    size = f"{count(len(chain.patches), 'prerequisite')}, of {count(chain.lines, 'changed line')} of code"
+    print_wrapped(out, f"It ports after {size}, which is too much to bring unasked:", 2)
+    for ported in chain.patches:
+        print_wrapped(out, f"{ported.patch.commit[:10]} {ported.patch.subject}" + " (in part)" * ported.is_part, 4)
 
 
 def _place(path: str, line: int) -> str:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from upfix.api.scan import ScanReport
 from upfix.publishing import public_tree, published
-from upfix.results import Copy, Evidence, Finding, PortedPatch
+from upfix.results import Chain, Copy, Evidence, Finding, PortedPatch
 
 if TYPE_CHECKING:
     from upfix.api.fix import FixReport
@@ -40,6 +40,7 @@ def fix_json(report: "FixReport") -> Json:
             "path": refusal.path or None,
             "line": refusal.line or None,
             "conflicts": refusal.conflicts,
+            "chain": refusal.chain and _chain(refusal.chain),
             "next": refusal.command,
         }
     return scan_json(report.now) | {
@@ -110,6 +111,10 @@ def _evidence(place: Evidence) -> Json:
     }
 
 
+def _chain(chain: Chain) -> Json:
+    return {"commits": [ported.patch.commit for ported in chain.patches], "lines": chain.lines}
+
+
 def _patch(ported: PortedPatch) -> Json:
     return {
         "commit": ported.patch.commit or None,
@@ -119,6 +124,8 @@ def _patch(ported: PortedPatch) -> Json:
         "ids": ported.ids,
         "root": ported.root,
         "rung": ported.rung,
+        "prerequisite_of": ported.prerequisite_of or None,
+        "is_part": ported.is_part,
         "notes": ported.notes,
         "files": [edit.path for edit in ported.edits],
     }

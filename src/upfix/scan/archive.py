@@ -1,10 +1,11 @@
 """What scanning and porting ask about upstream. `upfix.api.archive` answers from the store and the clones."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from upfix.history import FileHistory
+from upfix.model import Fix, Patch
 from upfix.releases import Releases
 from upfix.scan.fingerprints import FileFingerprint
 
@@ -12,6 +13,18 @@ from upfix.scan.fingerprints import FileFingerprint
 class Archive(Protocol):
     def content(self, blob: str) -> bytes | None:
         """None where neither the store nor the clone had it."""
+
+    def keep(self, content: bytes) -> str:
+        """Have `content` answer with this for the rest of the run. Gives its blob id."""
+
+    def patch(self, upstream: str, commit: str) -> Patch | None:
+        """Any commit, whose files `content` then has. None where it cannot be read."""
+
+    def in_order(self, upstream: str, commits: Iterable[str]) -> list[str]:
+        """Commits that `patch` gave, each after its ancestors."""
+
+    def fixes(self, upstream: str) -> Sequence[Fix]:
+        """All that are stored, whichever were asked for."""
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         """Of those of these versions of a file that can be had."""

@@ -44,6 +44,8 @@ class Tree:
         self.pins = pins or {}
         """The submodules that are read from a clone, by path."""
         self.edited: dict[str, bytes | None] = {}
+        self._asked: set[str | bytes] = set()
+        """The paths that were read, and the texts that were sought. The trees that `after` gives add to it."""
         self.unread: list[Unread] = []
         self.set_aside: list[str] = []
         """Files that can be read but are no source: compiled code, Git LFS pointers, text with CR line ends."""
@@ -60,8 +62,24 @@ class Tree:
         tree.edited = self.edited | {edit.path: edit.after for edit in edits}
         return tree
 
+    def watched(self) -> "Tree":
+        """The same tree, of which nothing has been asked yet."""
+        tree = self.after(())
+        tree._asked = set()
+        return tree
+
+    def answers_alike(self, other: "Tree") -> bool:
+        """Would the same tree with other edits give the same answers to all that was asked of this one?"""
+        differing = {path for path, _ in self.edited.items() ^ other.edited.items()}
+        if not self._asked.isdisjoint(differing):
+            return False
+        texts = [text for text in self._asked if isinstance(text, bytes)]
+        sides = self.watched(), other.watched()
+        return not any(text in (side.read(path) or b"") for text in texts for path in differing for side in sides)
+
     def read(self, path: str) -> bytes | None:
         """None where there is no such plain file inside the tree, or it cannot be read."""
+        self._asked.add(path)
         return self.edited[path] if path in self.edited else self._unedited(path)
 
     def _read_unedited(self, path: str) -> bytes | None:
@@ -80,6 +98,7 @@ class Tree:
 
     def holding(self, text: bytes, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Of `paths`, which `texts` gave, and of the edited files, those that have `text` in them."""
+        self._asked.add(text)
         yield from ((path, content) for path, content in self.edited.items() if content and text in content)
         for path in paths:
             if path not in self.edited and text in (content := self.read_again(path)):

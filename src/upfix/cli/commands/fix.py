@@ -43,6 +43,9 @@ def fix(
     repair: Annotated[bool, typer.Option("--repair", help="Where a port fails CMD, search for a repair.")] = False,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for each such search.")] = 60,
     sandbox: SandboxKind = None,
+    all_prerequisites: Annotated[
+        bool, typer.Option("--all-prerequisites", help="Bring the commits that a fix needs even where they are many.")
+    ] = False,
     resolver: Annotated[
         str | None, typer.Option(metavar="CMD", help="Give each patch that does not fit to a merge tool or an agent.")
     ] = None,
@@ -98,6 +101,7 @@ def fix(
                 repair=repair,
                 budget=budget,
                 sandbox=sandbox,
+                all_prerequisites=all_prerequisites,
                 conflicts=conflicts,
                 resolver=resolver,
                 min_cvss=min_cvss,
