@@ -14,23 +14,6 @@ from upfix.store.database import open_store
 URL = "https://git.example.org/acme/libframes"
 OTHER = "".join(f"int unrelated_{n}(int value) {{ return value * {n}; }}\n" for n in range(20))
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 12345\n"
-SCRIPT = """\
-export function render(template, context) {
-  const pieces = template.source.split(context.delimiter);
-  const output = pieces.map(function (piece) {
-    return piece.startsWith('raw') ? piece.slice(3) : context.values[piece.trim()];
-  });
-  context.listeners.forEach(function (listener) {
-    listener.notify('rendered', template.title);
-  });
-  return output.join(context.separator);
-}
-"""
-MINIFIED = (
-    "function n(t,e){const r=t.source.split(e.delimiter).map(function(t){return t.startsWith(`raw`)?t.slice(3):"
-    'e.values[t.trim()]});return e.listeners.forEach(function(e){e.notify("rendered",t.title)}),r.join(e.separator)}'
-)
-OTHER_MINIFIED = "function n(t,e){return t.values.map(function(t){return t.trim().split(e.source)}).join(e.title)}" * 4
 JAVA = """\
 package org.frames;
 class Unpacker {
@@ -75,43 +58,6 @@ def test_an_archive_behind_a_script_is_listed(tmp_path):
     others = {"other.jar": long + zipped({"a.c": OTHER}), "tests/a.run": short + payload, "start": long}
     listed = dict.fromkeys(("a.run", "b.sh"), "is a script with data packed into it")
     assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files | others) == listed
-
-
-def test_a_minified_copy_is_listed_and_another_library_is_not(tmp_path):
-    fixed = edit(SCRIPT, "context.values[piece.trim()]", "escape(context.values[piece.trim()])")
-    files = {
-        "render.js": fixed,
-        "static/app.js": OTHER_MINIFIED + MINIFIED,
-        "index.html": f"<html>\n<script>{MINIFIED}</script>\n",
-        "app.war": zipped({"a.min.js": MINIFIED}),
-        "static/other.min.js": OTHER_MINIFIED,
-        "static/app.js.map": f'{{"version":3,"sourcesContent":[{fixed!r}]}}',
-    }
-    listed = dict.fromkeys(("static/app.js", "index.html", "app.war/a.min.js"), "has minified code of upstream")
-    assert not_checked(Upstream(tmp_path, SCRIPT, fixed, path="render.js"), files) == listed
-
-
-def test_a_script_too_small_to_know_by_its_words_is_known_by_the_projects_name(tmp_path):
-    tiny = "export default function (table, field) {\n  return table && table[field];\n}\n"
-    upstream = Upstream(tmp_path, tiny, edit(tiny, "table &&", "owns(table, field) &&"), path="lookup.js")
-    files = {"a.js": f"/*! Upstream v1.0 */\n{OTHER_MINIFIED}", "b.js": f"/*! Other v1.0 */\n{OTHER_MINIFIED}"}
-    assert not_checked(upstream, files) == {"a.js": "has minified code of upstream"}
-
-
-def test_compiled_classes_are_known_by_name_and_words(tmp_path):
-    path = "src/main/java/org/frames/Unpacker.java"
-    upstream = Upstream(tmp_path, JAVA, edit(JAVA, "resolve(name)", "resolve(checked(name))"), path=path)
-    compiled = CLASS + b"\1\0\7resolve\1\0\6toFile\1\0\15getParentFile\1\0\6mkdirs\1\0\5write\1\0\6toPath"
-    files = {
-        "plain.jar": zipped({"org/frames/Unpacker.class": CLASS}),
-        "shaded.war": zipped({"WEB-INF/lib/a.jar": zipped({"app/x/Unpacker.class": compiled})}),
-        "classes/Unpacker.class": compiled,
-        "namesake.jar": zipped({"com/acme/Unpacker.class": CLASS + b"\1\0\5write", "com/acme/Other.class": compiled}),
-    }
-    listed = "plain.jar/org/frames", "shaded.war/WEB-INF/lib/a.jar/app/x", "classes"
-    assert not_checked(upstream, files) == dict.fromkeys(
-        (f"{folder}/Unpacker.class" for folder in listed), f"has {path} compiled"
-    )
 
 
 def test_a_compiled_file_counts_where_its_source_cannot_be_had(tmp_path):

@@ -94,8 +94,14 @@ def captured_names(source: bytes, language: Language) -> Iterator[tuple[str, int
 
 def captured_lines(source: bytes, language: Language, query: str) -> dict[str, list[int]]:
     """The lines of what a tree-sitter query finds, by the name that it captures them as."""
+    captures = captured_spans(source, language, query)
+    return {name: sorted({source.count(b"\n", 0, start) + 1 for start, _ in spans}) for name, spans in captures.items()}
+
+
+def captured_spans(source: bytes, language: Language, query: str) -> dict[str, list[Span]]:
+    """The places that a query finds, in order, by the name of the capture."""
     captures = tree_sitter.QueryCursor(_query(language.grammar, query)).captures(_parse(source, language).root_node)
-    return {name: sorted({source.count(b"\n", 0, n.start_byte) + 1 for n in nodes}) for name, nodes in captures.items()}
+    return {kind: sorted((node.start_byte, node.end_byte) for node in nodes) for kind, nodes in captures.items()}
 
 
 @lru_cache(maxsize=8)  # a file's functions, its declarations and its errors are asked for in turn

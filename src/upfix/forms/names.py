@@ -4,6 +4,11 @@ import posixpath
 import re
 
 
+def source_stem(path: str) -> str:
+    """`Parser` for `Parser.java`, `Parser$1.class` and `Parser.cpython-311.pyc`."""
+    return posixpath.basename(path).partition(".")[0].partition("$")[0]
+
+
 def is_named_for(upstream: str, *texts: str) -> bool:
     """Does one of them have the project's name in it, as the name of a fork or a mirror does?"""
     project = _words(posixpath.basename(upstream).removesuffix(".js"))

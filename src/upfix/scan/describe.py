@@ -6,6 +6,7 @@ from os import fsencode
 
 from upfix.model import Fix
 from upfix.results import Copy, Finding
+from upfix.scan.built.judge import BuiltJudge
 from upfix.scan.dating import Dating, is_code
 from upfix.scan.judge import Judge
 from upfix.scan.upgrades import FixedReleases
@@ -31,6 +32,8 @@ def describe_copies(
 
 def _files(judge: Judge, upstream: str, dating: Dating) -> tuple[str, ...]:
     """Names alone show no copy. Once some content has matched, they show how far it reaches."""
+    if isinstance(judge, BuiltJudge):
+        return (judge.judged_by,)
     copy = judge.copy
     if not (copy.files or dating.nearest):
         return ()

@@ -15,13 +15,13 @@ from zlib import crc32
 from upfix.code.fingerprint import TELLING_LENGTH, fingerprint, telling, version_fingerprinter, without_comments
 from upfix.code.languages import PLAIN, Language, language_of
 from upfix.code.paths import is_ancillary
+from upfix.forms.minified import SCRIPTS
 from upfix.scan.shapes import Outline, outline_of
 
 FINGERPRINT_FORMAT = 4
 """The store keeps fingerprints under this number. A test fails when they change and it does not."""
 SEEDS = {"semicolon": 0, "line": 1, "phrase": 2}
 """Each way of cutting a file has hashes of its own, so that what is sought for one upstream never matches another's."""
-SCRIPTS = ("JavaScript", "TypeScript")
 
 _LEAST_BATCH = 100_000
 _KEPT_WORD = re.compile(rb"""[.'"`]([A-Za-z_$][\w$]{2,})""")

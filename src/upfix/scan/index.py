@@ -1,7 +1,6 @@
 """Which files of a tree hold statements of which upstream files, found in one pass however many are sought."""
 
 import posixpath
-import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,9 +8,10 @@ from copy import copy
 from itertools import chain
 from typing import NamedTuple
 
-from upfix.code.languages import PLAIN, language_of
+from upfix.code.languages import language_of
+from upfix.forms.minified import SCRIPTS, built_code
 from upfix.model import Progress
-from upfix.scan.fingerprints import SCRIPTS, SEEDS, FileFingerprint, TreeFile, hashes, shared_hashes, tree_files
+from upfix.scan.fingerprints import SEEDS, FileFingerprint, TreeFile, hashes, shared_hashes, tree_files
 from upfix.scan.tree import Tree
 
 # How many distinctive statements two files share.
@@ -28,9 +28,6 @@ _LONG_TAIL = 3
 """A file's name and two folders are not the same by chance."""
 _MOST_HOLDERS = 200
 """A statement that more files hold is an idiom, and tells nothing."""
-_MINIFIED_LINE = 200
-"""People and formatters break lines before this length."""
-_JSON = re.compile(rb'[\s\[]*\{\s*"')
 
 
 class Wanted(NamedTuple):
@@ -87,7 +84,7 @@ class TreeIndex:
             if done % 256 == 0:
                 progress("Reading the tree", done, 0)
             self.by_name[posixpath.basename(path)].append(path)
-            if self.seeks_scripts and minified_lines(path, content):
+            if self.seeks_scripts and built_code(path, content):
                 self.minified.append(path)
             yield from tree_files(path, content, self.cuts)
 
@@ -112,15 +109,6 @@ class TreeIndex:
             for path in (holders := self._holders.get(statement, ())):
                 scores[path] += len(holders) ** -0.5
         return sorted((path for path in scores if scores[path] > 1), key=lambda path: (-scores[path], path))
-
-
-def minified_lines(path: str, content: bytes) -> list[bytes]:
-    """The lines of a file that may be a minified script. JSON, such as a source map, is never run."""
-    if ((language := language_of(path)) is not PLAIN and language.name not in SCRIPTS) or _JSON.match(content):
-        return []
-    if max(map(len, lines := content.split(b"\n"))) < _MINIFIED_LINE:  # the quick way, for most files
-        return []
-    return [line for line in lines if len(line) >= _MINIFIED_LINE and b"(" in line]
 
 
 def shared_tail(one: str, other: str) -> int:

@@ -12,7 +12,9 @@ from upfix.forms.submodules import find_clone, find_pins
 from upfix.model import Fix, Gap, Progress, no_progress
 from upfix.results import Basis, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
-from upfix.scan.dating import Dating, date_copy
+from upfix.scan.built.bundles import BundleJudge, built_judge
+from upfix.scan.built.judge import BuiltJudge
+from upfix.scan.dating import Dating, commits_of, date_copy
 from upfix.scan.describe import describe_copies
 from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
@@ -69,10 +71,21 @@ class Scanner:
         return Scan(tuple(findings), tuple(listed), unread, tuple(sorted(others)), tuple(sorted(rest - others)))
 
     def _dated(self, judge: Judge, upstream: str) -> tuple[Judge, Dating]:
+        if built := built_judge(judge):
+            dating = built.date(judge.archive.release_index(upstream, commits_of(self.fixes, upstream)))
+            if built is judge or dating.nearest:
+                return judge, dating
         return judge, date_copy(judge, upstream, self.fixes)
 
 
 def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
+    if isinstance(judge, BuiltJudge):
+        return judge.finding(fix, dating)
+    found = _source_finding(fix, upstream, judge, dating)
+    return judge.reconsidered(found, fix, dating) if isinstance(judge, BundleJudge) else found
+
+
+def _source_finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:
     """One fix against one copy: by its code, its history, and then its release."""
     steps = judge_steps(judge, fix, upstream)
     status = fix_status(steps)

@@ -11,6 +11,7 @@ from upfix.code.languages import language_of
 from upfix.history import FileHistory
 from upfix.model import FileChange, Fix, Patch, Progress
 from upfix.scan.archive import Archive
+from upfix.scan.built.find import BuiltCopies
 from upfix.scan.fingerprints import FileFingerprint
 from upfix.scan.index import FEW, SEVERAL, Match, TreeIndex, Wanted, shared_tail
 from upfix.scan.judge import Judge, judged_files
@@ -54,7 +55,8 @@ def survey(
         return [Match(path, max(wanted[file].size, SEVERAL), 1, 1) for path in alike]
 
     upstreams = {upstream for fix in fixes for upstream in fix.upstreams}
-    unchecked = Unchecked(tree, index, archive, content).find(upstreams, named, progress)
+    aside = Unchecked(tree, index, archive, content)
+    unchecked = aside.find(upstreams, named, progress)
     tree.unread += [file for file, _ in unchecked]
     judges: dict[str, list[Judge]] = {name: [] for name in (*named, *(name for _, name in unchecked)) if name}
     for upstream, files in changed.items():
@@ -62,13 +64,17 @@ def survey(
         matches = _without_weak_matches_elsewhere(matches, upstream, named)
         found = _plain_copies(matches)
         renamed = {path: by_shape(Wanted(upstream, path), found) for path in files}
-        if upstream in named or found or any(renamed.values()):  # only then is upstream's history worth reading
+        scripts, classes = aside.scripts[upstream], aside.classes[upstream]
+        if upstream in named or found or any(renamed.values()) or scripts or classes:  # else history is not worth it
             matches = {path: matches[path] + renamed[path] for path in files}
             histories = archive.histories(upstream, {path: {p.commit for p, _ in files[path]} for path in files})
             paths = sorted(map(fsdecode, archive.paths(upstream)))
             own_index, versions = index.restricted_to(Wanted(upstream, path) for path in files), Versions(histories)
             for copy in _copies(index, files, matches, histories, paths, named=upstream in named):
                 judges.setdefault(upstream, []).append(Judge(tree, copy, archive, versions, own_index))
+            built = BuiltCopies(tree, own_index, archive, upstream, histories)
+            if (copies := built.added_to(judges.get(upstream, []), scripts, classes, fixes)) or classes:
+                judges[upstream] = copies
     # With no stated patch, the flaw may be in any file, so the copy is sought by the files of upstream's releases.
     for upstream in sorted({name for fix in fixes for name in fix.upstreams if not fix.has_stated_patch(name)}):
         if not judges.get(upstream):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from upfix.code.languages import PLAIN, is_binary, language_of
 from upfix.code.paths import NOT_THE_TREE, in_ancillary_folder
 from upfix.forms.archives import HEAD, LARGEST_FILE, Member, archive_kind, has_archive_suffix, unpack
+from upfix.forms.minified import is_minified
 from upfix.forms.spool import Spool
 from upfix.forms.submodules import Pin
 from upfix.results import FileEdit, Form, Unread
@@ -48,7 +49,7 @@ class Tree:
         """The paths that were read, and the texts that were sought. The trees that `after` gives add to it."""
         self.unread: list[Unread] = []
         self.set_aside: list[str] = []
-        """Files that can be read but are no source: compiled code, Git LFS pointers, text with CR line ends."""
+        """Files that can be read but are no source: compiled or minified code, LFS pointers, CR line ends."""
         self._spool = Spool(self._members)
         self._unedited = lru_cache(maxsize=256)(self._read_unedited)
         self._container_at = lru_cache(maxsize=4096)(self._find_container)
@@ -87,7 +88,7 @@ class Tree:
             content = self._spool.read(container, path)
         else:
             content = self._read_from_disk(path)
-        return None if content and _is_set_aside(content) else content
+        return None if content and _is_set_aside(path, content) else content
 
     def _read_from_disk(self, path: str) -> bytes | None:
         try:
@@ -228,7 +229,7 @@ def _entry(path: str, content: bytes, *, is_small: bool) -> Entry:
     text = content if is_text and is_small else b""
     if content.startswith(_APPLE_DOUBLE):
         return Entry(path)
-    if path.endswith(COMPILED) or _is_set_aside(text):
+    if path.endswith(COMPILED) or _is_set_aside(path, text):
         return Entry(path, is_set_aside=True)
     is_video = path.endswith(".ts") and content.startswith(b"G")
     if not (is_text and is_small) and language_of(path) is not PLAIN and not is_video:
@@ -243,8 +244,8 @@ def has_cr_line_ends(content: bytes) -> bool:
     return b"\r" in content and content.count(b"\r") > 2 * content.count(b"\n") and not is_binary(content)
 
 
-def _is_set_aside(content: bytes) -> bool:
-    return content.startswith(LFS_POINTER) or has_cr_line_ends(content)
+def _is_set_aside(path: str, content: bytes) -> bool:
+    return content.startswith(LFS_POINTER) or has_cr_line_ends(content) or is_minified(path, content)
 
 
 def _read_alike(link: str, target: str) -> bool:

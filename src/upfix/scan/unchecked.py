@@ -1,8 +1,8 @@
 """What may hold a copy of a sought upstream, and cannot be judged. A scan is not clean while there is any.
 
-Where there is content, as in an archive or a minified file, that says whether it may. For a submodule or a Git LFS
-file that is not there, only a name or a commit does. What cannot be seen into counts, unless it is among tests or
-documents.
+Where there is content, that says whether it may. Scripts and classes that were built from one are passed on to
+`scan.built`. For a submodule or a Git LFS file that is not there, only a name does. What cannot be seen into counts,
+unless it is among tests or documents.
 """
 
 import os
@@ -12,18 +12,19 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 
 from upfix.code.fingerprint import without_comments
-from upfix.code.languages import PLAIN, is_binary, language_of
+from upfix.code.languages import PLAIN, language_of
 from upfix.code.paths import in_ancillary_folder
-from upfix.forms.archives import Member, has_archive_suffix
-from upfix.forms.names import is_named_for
+from upfix.forms.archives import has_archive_suffix
+from upfix.forms.minified import SCRIPTS, built_code
+from upfix.forms.names import is_named_for, source_stem
 from upfix.forms.submodules import named_for
 from upfix.git.urls import public_name
 from upfix.manifests import submodules
 from upfix.model import Progress
 from upfix.results import Form, Unread
 from upfix.scan.archive import Archive
-from upfix.scan.fingerprints import SCRIPTS, TreeFile, kept_words, phrases_of, shared_hashes, tree_files
-from upfix.scan.index import FEW, HALF, MOST, PART, SEVERAL, TreeIndex, Wanted, minified_lines, shared_tail
+from upfix.scan.fingerprints import TreeFile, kept_words, phrases_of, shared_hashes, tree_files
+from upfix.scan.index import FEW, HALF, MANY, PART, SEVERAL, TreeIndex, Wanted, shared_tail
 from upfix.scan.named import Named
 from upfix.scan.tree import COMPILED, LFS_POINTER, Tree, has_cr_line_ends
 
@@ -40,10 +41,14 @@ class Unchecked:
         self._tree, self._index, self._archive, self._content = tree, index, archive, content
         self._reasons: dict[tuple[str, str], str] = {}
         """By path and upstream. That is empty where it may be any."""
+        self.scripts: defaultdict[str, set[str]] = defaultdict(set)
+        """By upstream: the minified or bundled scripts that have its words."""
+        self.classes: defaultdict[str, set[str]] = defaultdict(set)
+        """By upstream: the classes that were compiled from its files."""
         self._by_stem: defaultdict[str, list[Wanted]] = defaultdict(list)
         self._with_tiny_script: set[str] = set()
         for file, fingerprint in index.wanted.items():
-            self._by_stem[_stem(file.path)].append(file)
+            self._by_stem[source_stem(file.path)].append(file)
             if fingerprint.phrase_count < 2 * SEVERAL and language_of(file.path).name in SCRIPTS:
                 self._with_tiny_script.add(file.upstream)
 
@@ -78,71 +83,63 @@ class Unchecked:
         paths = [*self._tree.set_aside, *self._index.minified]
         for done, path in enumerate(paths):
             progress("Looking into compiled and minified files", done, len(paths))
-            yield from self._texts_of(path, Member(path, self._tree.read_again(path)))
+            if not path.endswith(COMPILED) or source_stem(path) in self._by_stem:  # most jars need not be read again
+                yield from self._texts_of(path, self._tree.read_again(path))
 
-    def _texts_of(self, path: str, member: Member) -> Iterator[TreeFile]:
-        content = member.content
+    def _texts_of(self, path: str, content: bytes) -> Iterator[TreeFile]:
         if content.startswith(LFS_POINTER):
-            for upstream in self._upstreams_behind_pointer(member.path):
+            for upstream in self._upstreams_behind_pointer(path):
                 self._add(path, upstream, "stands for a file in Git LFS: run git lfs pull")
-        elif member.path.endswith(COMPILED):
-            for file in self._sources_of(member, is_packed=bool(self._tree.container_of(path))):
+        elif path.endswith(".class"):
+            for file in self._sources_of(path, content):
+                self.classes[file.upstream].add(path)
+        elif path.endswith(COMPILED):
+            for file in self._sources_of(path, content):
                 self._add(path, file.upstream, f"has {file.path} compiled: scan its source")
-        elif not is_binary(content) or language_of(member.path) is not PLAIN:
-            if has_cr_line_ends(content):
-                text = content.replace(b"\0", b"").replace(b"\r", b"\n")
-                yield from tree_files(member.path, text, self._index.cuts)
-            if self._index.seeks_scripts and (code := b"".join(minified_lines(member.path, content))):
-                yield TreeFile(member.path, list(phrases_of(code)), size=0)
-                names = posixpath.basename(member.path), content[:_BANNER].decode("latin-1")
-                for upstream in self._with_tiny_script if b"){" in code else ():  # too small to know by its words
-                    if is_named_for(upstream, *names):
-                        self._add_minified(path, upstream)
+        elif has_cr_line_ends(content):
+            yield from tree_files(path, content.replace(b"\r", b"\n"), self._index.cuts)
+        elif self._index.seeks_scripts and (code := built_code(path, content)):
+            yield TreeFile(path, list(phrases_of(code)), size=0)
+            names = posixpath.basename(path), content[:_BANNER].decode("latin-1")
+            for upstream in self._with_tiny_script if b"){" in code else ():  # too small to know by its words
+                if is_named_for(upstream, *names):
+                    self.scripts[upstream].add(path)
 
     def _match(self, own: TreeFile, owners: dict[int, list[Wanted]]) -> None:
         if not own.size:
             for file, shared in Counter(chain.from_iterable(owners.values())).items():
                 count = self._index.wanted[file].phrase_count
-                if shared >= max(SEVERAL, min(PART * count, _SURE_PHRASES)) or shared >= count >= FEW:
-                    self._add_minified(own.path, file.upstream)
+                enough = min(PART * count, _SURE_PHRASES, max(MANY, HALF * len(own.hashes)))
+                if shared >= max(SEVERAL, enough) or shared >= count >= FEW:
+                    self.scripts[file.upstream].add(own.path)
             return
         for file, match in self._index.matches_of(own, owners):
             if match.is_copy(shared_tail(own.path, file.path), named=False):
                 reason = f"is a copy of {file.path} whose lines end in CR alone: convert them to LF"
                 self._add(own.path, file.upstream, reason)
 
-    def _add_minified(self, path: str, upstream: str) -> None:
-        """Unless the minifier kept the names: then its output is judged like any other file."""
-        matches = (m for file, found in self._index.matches.items() if file.upstream == upstream for m in found)
-        if not any(m.path == path and m.of_upstream >= MOST and m.shared >= FEW for m in matches):
-            self._add(path, upstream, f"has minified code of {posixpath.basename(upstream)}: scan its source")
-
     def _upstreams_behind_pointer(self, path: str) -> set[str]:
         """Those with a file of that name or, outside tests and documents, in that language. An archive may hold any."""
         if in_ancillary_folder(path) or (language := language_of(path)) is PLAIN:
-            files = [file for file in self._by_stem.get(_stem(path), ()) if shared_tail(path, file.path)]
+            files = [file for file in self._by_stem.get(source_stem(path), ()) if shared_tail(path, file.path)]
         else:
             files = [file for file in self._index.wanted if language_of(file.path).comments == language.comments]
         may_hold_any = has_archive_suffix(path) and not in_ancillary_folder(path)
         return {file.upstream for file in files} or ({""} if may_hold_any else set())
 
-    def _sources_of(self, member: Member, *, is_packed: bool) -> Iterator[Wanted]:
+    def _sources_of(self, path: str, content: bytes) -> Iterator[Wanted]:
         """The wanted files that a compiled one is named for, and shares a package or most words with."""
-        for file in self._by_stem.get(_stem(member.path), ()):
+        for file in self._by_stem.get(source_stem(path), ()):
             language = language_of(file.path)
-            if language is PLAIN or (language.name == "Python") != member.path.endswith(".pyc"):
+            if language is PLAIN or (language.name == "Python") != path.endswith(".pyc"):
                 continue
-            if not is_packed and posixpath.basename(file.path) in self._index.by_name:
+            sources = self._index.by_name.get(posixpath.basename(file.path), ())
+            if self._tree.container_of(path) in map(self._tree.container_of, sources):
                 continue  # the tree builds it from a source that is judged
-            same_package = shared_tail(posixpath.dirname(member.path), posixpath.dirname(file.path)) > 1
+            same_package = shared_tail(posixpath.dirname(path), posixpath.dirname(file.path)) > 1
             if same_package or (source := self._content(file)) is None:  # with no source, nothing rules it out
                 yield file
                 continue
             words = set(kept_words(without_comments(source, language)))
-            if sum(word in member.content for word in words) >= max(FEW, HALF * len(words)):
+            if sum(word in content for word in words) >= max(FEW, HALF * len(words)):
                 yield file
-
-
-def _stem(path: str) -> str:
-    """`Parser` for `Parser.java`, `Parser$1.class` and `Parser.cpython-311.pyc`."""
-    return posixpath.basename(path).partition(".")[0].partition("$")[0]
