@@ -1,12 +1,15 @@
 """Earlier upstream commits, or parts of them, that a fix needs; and other fixes that it makes necessary."""
 
 import pytest
-from library import BUGGY, COPY, FIXED, GUARD, HEADER, Upstream, edit
+from library import BUGGY as WITH_CONST
+from library import COPY, GUARD, HEADER, Upstream, edit
 from support import Repo, upfix, upfix_json, write_files
 
 from upfix.api.collect import collect
 from upfix.api.fix import fix
 
+BUGGY = edit(WITH_CONST, "frame_checksum(const ", "frame_checksum(")
+FIXED = edit(BUGGY, COPY, GUARD + COPY)
 RESET = "    frame->length = 0;\n"
 SUM = "    int total = 0;\n"
 COUNTING_HEADER = edit(HEADER, "size_t length;", "size_t length; unsigned reads;")
@@ -28,7 +31,7 @@ def after(port, files=OLD):
 
 
 def steps(count):
-    return "".join(f"    frame->reads += frame_weight(frame, {number});\n" for number in range(count))
+    return "".join(f"    frame->reads += frame->length / {number + 1};\n" for number in range(count))
 
 
 def test_only_the_part_of_a_commit_that_the_fix_needs_comes(tmp_path):
@@ -138,7 +141,7 @@ def test_another_fix_that_is_a_prerequisite_comes_whole(tmp_path):
 @pytest.fixture
 def buggy_fix(tmp_path):
     """The fix of CVE-2099-0001 writes the code that CVE-2099-0002 is in."""
-    clipping = "    if (length >= room) {\n        overrun(frame, room);\n        length = room;\n    }\n"
+    clipping = "    if (length >= room) {\n        frame_trace(frame, 0);\n        length = room;\n    }\n"
     first = edit(BUGGY, COPY, clipping + COPY)
     second = edit(first, "length = room;", "length = room ? room - 1 : 0;")
     upstream = Upstream(tmp_path, OLD)
