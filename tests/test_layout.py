@@ -11,8 +11,8 @@ import upfix
 
 TOP = Path(upfix.__file__).parent
 FACES = {"cli", "web", "report", "__main__", "__init__"}
-STAGES = {"collect", "relate", "identify", "scan", "port", "finish", "repair", "dataset", "learn"}
-BETWEEN_STAGES = {("port", "scan"), ("finish", "port"), ("finish", "scan")}
+STAGES = {"collect", "relate", "identify", "scan", "port", "finish", "upgrade", "repair", "dataset", "learn"}
+BETWEEN_STAGES = {("port", "scan"), ("finish", "port"), ("finish", "scan"), ("upgrade", "scan")}
 GROUND = {"model", "results", "history", "releases", "errors"}
 
 

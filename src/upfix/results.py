@@ -260,6 +260,8 @@ class Rung(StrEnum):
     """By the user or a resolver command, now or in an earlier run."""
     CONFLICTS = "conflicts"
     """The patch that a port stopped at, for the user to finish."""
+    UPGRADE = "upgrade"
+    """No port, but the move of a copy to a later release. Its patch has that release's commit."""
     REPAIR = "repair"
     """upfix's own edit, found by search. Its patch has no commit."""
 
@@ -321,6 +323,26 @@ class Refusal:
     """The one to run next."""
     chain: Chain | None = None
     """Prerequisites with which it would port, and which are too much to bring unasked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    files: int
+    lines: int
+    """Added and removed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """The two ways to give one copy its fixes: the port, and an upgrade."""
+
+    root: str
+    release: str
+    port: Size
+    upgrade: Size
+    """Of upstream's changes to the files that the copy has."""
+    command: tuple[str, ...] = ()
+    """The one that prints the upgrade."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from trees import snapshot
 from upfix.api.fix import fix
 from upfix.api.resume import abort_fix, continue_fix, skip_fix
 from upfix.api.scan import scan
+from upfix.code.markers import one_side
 from upfix.errors import InputError
 
 FILE, RESET = "lib/frame.c", "    frame_release(frame->payload);\n"
@@ -276,3 +277,21 @@ def test_a_fix_whose_status_is_unknown_can_be_named_to_finish_it(tmp_path):
     upstream = Upstream(tmp_path, BUGGY, summed(BUGGY))
     assert upstream.status(OWN) == "unknown"
     assert [ported.rung for ported in upstream.port(OWN, conflicts=True).patches] == ["conflicts"]
+
+
+@pytest.mark.parametrize("check", [None, "! grep -q FRAME_TOO_LONG lib/frame.c"])
+def test_the_patch_to_finish_is_upstreams_backport_for_the_trees_branch(tmp_path, check):
+    def renamed(text):
+        return text.replace("frame->length", "frame->size_in_bytes").replace("total", "sum_so_far")
+
+    upstream = Upstream(tmp_path, BUGGY)
+    upstream.git("branch", "stable")
+    upstream.commit("Rename", {FILE: renamed(BUGGY)})
+    first = upstream.commit(f"Fix {SUMS}", {FILE: renamed(RESOLVED)})
+    upstream.git("checkout", "-q", "stable")
+    backport = upstream.commit(f"Fix {SUMS}\n\n(cherry picked from commit {first})", {FILE: RESOLVED})
+    upstream.git("checkout", "-q", "main")
+    write_files(upstream.tree, upstream.files(BUGGY if check else OWN))
+    report = fix(upstream.tree, upstreams=[str(upstream.path)], write=True, conflicts=True, check=check)
+    assert report.port.refusals[0].commit == backport
+    assert one_side((upstream.tree / FILE).read_bytes(), "after").decode() == RESOLVED

@@ -15,6 +15,7 @@ from upfix.api.fix_options import FixOptions
 from upfix.api.fix_report import FixReport, with_commands
 from upfix.api.scan import ScanReport, settings
 from upfix.api.scope import scope_of
+from upfix.api.upgrade import Upgrader
 from upfix.checks.compare import Checks, why_failed
 from upfix.errors import InputError
 from upfix.finish.accepted import with_rules
@@ -63,6 +64,7 @@ def fix(
     budget: float = 60,
     sandbox: str | None = None,
     all_prerequisites: bool = False,
+    upgrade: bool | str = False,
     conflicts: bool = False,
     resolver: str | None = None,
     min_cvss: float = 0,
@@ -82,6 +84,8 @@ def fix(
     A small chain of upstream commits that a patch needs comes with it; with `all_prerequisites`, a large one too.
     `resolver` is a shell command that is given each patch that does not fit. With `conflicts`, the port stops at the
     first such patch that is left, and `upfix.api.resume` goes on from there.
+
+    With `upgrade`, each copy moves to a later release instead: the one named, or the first that has all the fixes.
     """
     options = FixOptions(
         ids=tuple(ids),
@@ -98,6 +102,7 @@ def fix(
         budget=budget,
         sandbox=sandbox,
         all_prerequisites=all_prerequisites,
+        upgrade=upgrade,
         conflicts=conflicts,
         resolver=resolver,
         min_cvss=min_cvss,
@@ -176,8 +181,11 @@ class FixRun:
             lacking = [finding for finding in now.to_do if self._is_to_port(finding) and not is_busy]
             with Checks(tree, options.sandbox, self.progress) if options.compilers else nullcontext() as checks:
                 fault = partial(_fault, tree, checks, resolutions, checker)
-                port, stop = self._port(porter, lacking, resolutions, fault, checker)
+                upgrader = Upgrader(store, porter.scanner, now, options.upgrade, offline=options.offline)
+                port, stop = self._port(porter, upgrader, lacking, resolutions, fault, checker)
                 results = checks.run(port.edits) if checks and not stop else ()
+            is_plain = options.output == "diff" and not (options.upgrade or stop)
+            alternatives = tuple(upgrader.alternatives(port)) if is_plain else ()
             changes_tree = self.writer is not None and bool(stop or not series)
             if changes_tree and port.edits:
                 now = replace(now, scan=scope.complete(archive.with_gaps(porter.rescan(port.edits), fixes)))
@@ -191,11 +199,13 @@ class FixRun:
             now = replace(now, config=settings(tree, options.min_cvss, options.use_config), under_way=bool(stop))
         passed = options.check if options.check and port.edits and not stop else ""
         confined_by = checker.confinement if checker and checker.has_run else None
-        return with_commands(FixReport(now, port, options.output, passed, series, confined_by, results), options)
+        report = FixReport(now, port, options.output, passed, series, confined_by, results, alternatives)
+        return with_commands(report, options)
 
     def _is_to_port(self, finding: Finding) -> bool:
-        """Where a scan cannot tell, the user may name the fix and look at the conflict."""
-        is_asked_for = self.options.ids and self.options.conflicts and finding.lacking
+        """Where a scan cannot tell, the user may name the fix and look at the conflict, or upgrade."""
+        options = self.options
+        is_asked_for = (options.ids and options.conflicts and finding.lacking) or (options.upgrade and finding.root)
         return finding.status is not Status.UNKNOWN or bool(is_asked_for)
 
     def _checker(self) -> Check | None:
@@ -207,13 +217,22 @@ class FixRun:
         return Check(self.tree, options.check, options.check_seconds, confinement, self.progress)
 
     def _port(
-        self, porter: Porter, lacking: Sequence[Finding], resolutions: Resolutions, fault: Fault, checker: Check | None
+        self,
+        porter: Porter,
+        upgrader: Upgrader,
+        lacking: Sequence[Finding],
+        resolutions: Resolutions,
+        fault: Fault,
+        checker: Check | None,
     ) -> tuple[Port, Stop | None]:
         """At a stop, the port ends with the patch that is left to finish."""
         options, skipped = self.options, self.resumed.skipped if self.resumed else ()
         wanted = [finding for finding in lacking if (finding.id, finding.root) not in skipped]
         ways = [partial(porter.port, wanted), partial(self._checked_port, porter, wanted, fault, checker)]
         stop_for = partial(stop_at, porter, resolutions.made)
+        if options.upgrade:
+            ways = [partial(upgrader.port, wanted, resolutions.for_upgrade, fault)]
+            stop_for = partial(upgrader.stop_at, resolutions.for_upgrade)
         port, stop = Rounds(
             self.tree, resolutions, stop_for, porter.ask_model_again, options.resolver, options.conflicts, self.progress
         ).run(ways)
@@ -229,11 +248,7 @@ class FixRun:
         if options.repair and checker:
             search = partial(_search, self.tree, checker, options.budget, options.offline, self.home, self.progress)
             port = rescued(self.tree, porter, port, fault, search)
-        refusals = (
-            refusal if refusal.commit else after_failed_check(refusal, porter.port([*port.mended, refusal.finding]))
-            for refusal in port.refusals
-        )
-        return replace(port, refusals=tuple(refusals))
+        return replace(port, refusals=tuple(_placed(porter, port, refusal) for refusal in port.refusals))
 
     def _pause(self, stop: Stop, options: FixOptions, resolutions: Resolutions) -> None:
         """For a diff, nothing is written."""
@@ -255,6 +270,14 @@ class FixRun:
         if self.writer:
             commits = [as_commit(ported) for ported in port.patches if self.options.commit and ported.edits]
             self.writer.write([*(() if series else port.edits), *ending], commits)
+
+
+def _placed(porter: Porter, port: Port, refusal: Refusal) -> Refusal:
+    """A refusal by a compiler or a command, with the patch that is to blame."""
+    if refusal.commit or refusal.finding.remedy:
+        return refusal
+    refusal = after_failed_check(refusal, porter.port([*port.mended, refusal.finding]))
+    return replace(refusal, commit=porter.commit_to_finish(refusal.finding, refusal.commit))
 
 
 def _adapter(home: Path, offline: bool) -> "ModelAdapter | None":

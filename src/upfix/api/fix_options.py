@@ -38,6 +38,7 @@ class FixOptions:
     budget: float = 60
     all_prerequisites: bool = False
     resolver: str | None = None
+    upgrade: bool | str = False
     conflicts: bool = False
     write: bool = False
     commit: bool = False
@@ -51,6 +52,8 @@ class FixOptions:
                 raise InputError(f"{name} needs a command")
         if self.repair and not self.check:
             raise InputError("--repair needs --check CMD")
+        if self.repair and self.upgrade:
+            raise InputError("give only one of --repair and --upgrade")
         if not (self.check_seconds > 0 and self.budget > 0):
             raise InputError("--check-timeout and --budget must be more than 0")
 

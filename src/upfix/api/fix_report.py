@@ -7,7 +7,7 @@ from pathlib import Path
 from upfix.api.fix_options import FixOptions, Output
 from upfix.api.scan import ScanReport
 from upfix.code.diff import unified_diff
-from upfix.results import CheckResult, Finding, Port, PortedPatch, Refusal, Rung
+from upfix.results import Alternative, CheckResult, Finding, Form, Port, PortedPatch, Refusal, Rung
 from upfix.sandbox import Confinement
 
 
@@ -24,6 +24,8 @@ class FixReport:
     """What confined the check. None where it never ran."""
     checks: tuple[CheckResult, ...] = ()
     """What the compilers say of the files that the port edits."""
+    alternatives: tuple[Alternative, ...] = ()
+    """Where the port is only a diff."""
     next_command: tuple[str, ...] = ()
     online_scan: tuple[str, ...] = ()
     """The command that would check the copies which an offline run could not."""
@@ -57,6 +59,8 @@ def with_commands(report: FixReport, options: FixOptions) -> FixReport:
     """With the next command for each refusal, and for the run as a whole."""
     refusals = (replace(refusal, command=_after_refusal(report, options, refusal)) for refusal in report.port.refusals)
     report = replace(report, port=replace(report.port, refusals=tuple(refusals)))
+    upgrading = replace(options, upgrade=True, repair=False).command(report.now.tree)
+    report = replace(report, alternatives=tuple(replace(way, command=upgrading) for way in report.alternatives))
     return replace(
         report, next_command=_after_run(report, options), online_scan=options.to_scan_online(report.now.tree)
     )
@@ -70,7 +74,12 @@ def _after_refusal(report: FixReport, options: FixOptions, refusal: Refusal) -> 
     if refusal.chain:
         return replace(alone, all_prerequisites=True).command(tree)
     if refusal.commit:
-        return replace(alone, conflicts=True).command(tree)
+        # With one id, an upgrade would go to another release.
+        return replace(_writing(options) if options.upgrade else alone, conflicts=True).command(tree)
+    if finding.form is Form.SOURCE and finding.remedy and finding.fixed_in and not options.upgrade:
+        return replace(alone, upgrade=True).command(tree)
+    if options.upgrade and finding.lacking and not finding.remedy:
+        return replace(alone, upgrade=False, conflicts=True).command(tree)
     return ("upfix", "show", finding.id)
 
 
@@ -84,6 +93,8 @@ def _after_run(report: FixReport, options: FixOptions) -> tuple[str, ...]:
         patches = os.path.relpath(report.series.resolve(), tree.resolve())
         folder = ("-C", str(tree)) if tree != Path() else ()
         return ("env", *folder, f"QUILT_PATCHES={patches}", "quilt", "push", "-a")
+    if port.edits and options.upgrade and any(finding.lacking for finding in report.now.to_do):
+        return replace(options, upgrade=False, write=False, commit=False).command(tree)
     if port.refusals:
         return min(port.refusals, key=lambda refusal: not refusal.commit).command
     return ("upfix", "show", report.now.to_do[0].id) if report.now.to_do else ()

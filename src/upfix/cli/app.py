@@ -19,7 +19,7 @@ def build() -> typer.Typer:
         for name, function in module.COMMANDS.items():
             group, _, command = name.rpartition(" ")
             first_sentence = (function.__doc__ or "").splitlines()[0].partition(". ")[0].removesuffix(".") + "."
-            groups.get(group, app).command(command, short_help=first_sentence)(function)
+            groups.get(group, app).command(command, cls=fix.CLASSES.get(name), short_help=first_sentence)(function)
     for name, group_app in groups.items():
         app.add_typer(group_app, name=name)
     return app

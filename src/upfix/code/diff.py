@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pygit2
 from pygit2.enums import DiffOption
 
-from upfix.results import FileEdit
+from upfix.results import FileEdit, Size
 
 _NEEDS_QUOTES = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]| $')
 
@@ -19,6 +19,12 @@ def unified_diff(edits: Iterable[FileEdit]) -> bytes:
     # used only for what a plain one cannot say: an empty file, or a new executable one.
     extended = any(not (edit.before or edit.after) or (edit.before is None and edit.executable) for edit in changed)
     return b"".join((_git_header(edit) if extended else b"") + _file_diff(edit) for edit in changed)
+
+
+def size_of(edits: Iterable[FileEdit]) -> Size:
+    changed = [edit for edit in edits if edit.before != edit.after]
+    patches = (pygit2.Patch.create_from(edit.before, edit.after, context_lines=0) for edit in changed)
+    return Size(len(changed), sum(sum(patch.line_stats) for patch in patches))
 
 
 def _file_diff(edit: FileEdit) -> bytes:

@@ -48,6 +48,12 @@ class Resolutions:
                 return draft
         return outcome
 
+    def for_upgrade(self, root: str, commit: str) -> Resolution | None:
+        """This run's resolution of an upgrade, which has checks of its own."""
+        if resolution := self.made.get((root, commit)):
+            self.used[root, commit] = resolution
+        return resolution
+
     def vouches_for(self, finding: Finding, commits: Iterable[str]) -> bool:
         taken = (self.used.get((finding.root or "", commit)) for commit in commits)
         self._is_vouched[finding] = any(resolution and resolution.accepted for resolution in taken)
@@ -68,7 +74,7 @@ class Resolutions:
         """Keep this run's resolutions that have passed every check."""
         for ported in port.patches:
             resolution = self.used.get((ported.root, ported.patch.commit))
-            if resolution and resolution.edits and not resolution.remembered:
+            if ported.rung is Rung.RESOLVED and resolution and resolution.edits and not resolution.remembered:
                 self._memory.keep(resolution, self._copies[ported.root])
 
     def _outcome(

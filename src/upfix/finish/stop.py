@@ -52,12 +52,11 @@ def stop_at(porter: Porter, made: Mapping[tuple[str, str], Resolution], port: Po
     """`made` has this port's resolutions, by root and commit. One for the refused patch has failed a check."""
     refusals = refusals_like(port, refusal)
     findings = [*port.mended, *(other.finding for other in refusals)]
-    earlier, judge, patch, later = porter.before(findings, refusal.finding.root, refusal.commit)
-    whole = (p for p in porter.port(findings).patches_of(refusal.finding) if p.patch.commit == refusal.commit)
+    earlier, judge, patch, later, ported = porter.halfway(findings, refusal.finding.root, refusal.commit)
     if resolution := made.get((judge.root, patch.commit)):
         edits = resumed(judge, resolution)
-    elif ported := next(whole, None):
-        edits = ported.edits
+    elif ported:
+        edits = net_edits(edit for whole in ported for edit in whole.edits)
     else:
         edits = _marked(judge, patch, later, refusal)
     ids = tuple(other.finding.id for other in refusals)

@@ -16,11 +16,12 @@ from upfix.code.languages import Language, is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.errors import GitError, MissingContentError
 from upfix.git.repository import PUBLISHED, Repository, printable
+from upfix.git.trees import Entry
 from upfix.history import FileHistory, Version, pack_statements
 
 _RAW = ("--raw", "--no-abbrev", "--no-renames", "-z", "--format=%x01%H %s")
 _UNWALKABLE = re.compile(r"\n|^/|(^|/)\.\.(/|$)")
-_FILE_ENTRY = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
+_FILE_ENTRY = re.compile(rb"100(\d+) blob (\w+)\t([^\0]+)\0")
 _FEW_PATHS = 8
 _RENAME_ROUNDS = 6
 _RENAME_CANDIDATES = 40
@@ -50,14 +51,19 @@ def paths_at(repository: Repository, commit: str) -> list[bytes]:
     return repository.run("ls-tree", "-rz", "--name-only", commit).split(b"\0")[:-1]
 
 
+def files_at(repository: Repository, commit: str) -> dict[str, Entry]:
+    """The regular files, by path."""
+    entries = _FILE_ENTRY.findall(repository.run("ls-tree", "-rz", commit))
+    return {os.fsdecode(name): Entry(blob.decode(), mode == b"755") for mode, blob, name in entries}
+
+
 def blob_at(repository: Repository, commit: str, path: str) -> str | None:
     return _entry(repository.commit(commit).tree, path)
 
 
 def files_with_words(repository: Repository, commit: str, words: Collection[bytes]) -> list[str]:
     """The commit's shipped text files that hold one of `words`, and those that cannot be read, since they may."""
-    entries = _FILE_ENTRY.findall(repository.run("ls-tree", "-rz", commit))
-    blobs = {path: blob.decode() for blob, name in entries if not is_ancillary(path := os.fsdecode(name))}
+    blobs = {path: entry.blob for path, entry in files_at(repository, commit).items() if not is_ancillary(path)}
     repository.prefetch(blobs.values())
     whole_word = re.compile(rb"(?<!\w)(?:%b)(?!\w)" % b"|".join(map(re.escape, words)))
     found = []

@@ -106,7 +106,11 @@ def differing_commits(judge: Judge, patch: Patch, judged: Judged, in_the_way: It
     if judged.hunk is None or judged.path is None:
         return ()
     blame = Blame(judge, patch, judged.change.path, judged.hunk.function.units[0])
-    causes = next(filter(None, blame.of_hunk(judged)), [])
+    reasons = blame.of_hunk(judged)
+    own = {statement.words for statement in judged.facts.part.body.code} if judged.facts else set()
+    has_old_code = own.issuperset(statement.words for statement in judged.hunk.old)
+    # Where the hunk's own statements differ, its neighbours are not the cause.
+    causes: list[Cause] = next(filter(None, reasons) if has_old_code else reasons, [])
     for statement in in_the_way:
         causes += blame.of_statement(judged.facts.part, statement, removed=True) if judged.facts else []
     blamed = {cause.version for cause in causes}

@@ -14,7 +14,8 @@ def as_commit(ported: PortedPatch) -> NewCommit:
     if not patch.commit:
         return NewCommit(patch.message, "", patch.authored, ported.edits)
     lines = [patch.message.strip() or f"Apply {patch.commit[:12]}", ""]
-    lines.append(f"(cherry picked from commit {patch.commit})")
+    how = "the release is" if ported.rung is Rung.UPGRADE else "cherry picked from"
+    lines.append(f"({how} commit {patch.commit})")
     lines += [f"[upfix: {' '.join(note.split())}]" for note in _notes(ported)]
     cves = [name for name in ported.ids if re.fullmatch(r"CVE-\d+-\d+", name)]
     if cves and not ported.prerequisite_of:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, takewhile
 from pathlib import Path
@@ -61,6 +61,24 @@ class _Job:
     other_fix: str = ""
     """Where it is no patch of these findings: the id of its own fix, whose bug their patches would bring in."""
 
+    @cached_property
+    def nearest(self) -> Patch:
+        """The one of the step's patches that a refusal is about, and that the user is given to finish."""
+        patches = self.step.patch, *self.step.mirrors
+        return min(patches, key=partial(_remoteness, self.judge)) if self.step.mirrors else self.step.patch
+
+
+class Halfway(NamedTuple):
+    """A port as far as one patch."""
+
+    earlier: tuple[PortedPatch, ...]
+    judge: Judge
+    """Of the tree after those."""
+    patch: Patch
+    later: tuple[Patch, ...]
+    ported: tuple[PortedPatch, ...]
+    """The patch with its prerequisites, where it does port."""
+
 
 class _Result(NamedTuple):
     job: _Job
@@ -91,7 +109,7 @@ class Porter:
         adapter: "ModelAdapter | None" = None,
         progress: Progress = no_progress,
     ) -> None:
-        self._scanner = Scanner(Tree(tree), fixes, archive, named, progress)
+        self.scanner = Scanner(Tree(tree), fixes, archive, named, progress)
         self._fixes = {fix.id: fix for fix in fixes}
         self._by_hand = by_hand
         self._all_prerequisites = all_prerequisites
@@ -100,11 +118,11 @@ class Porter:
         self._outcomes: defaultdict[_Key, list[_Known]] = defaultdict(list)
         self._added_jobs: list[_Job] = []
         """Those of other fixes, which the last port turned out to need."""
-        self.scan = self._scanner.scan()
+        self.scan = self.scanner.scan()
 
     def rescan(self, edits: Iterable[FileEdit]) -> Scan:
         """The scan of the tree as `edits` would leave it."""
-        return self._scanner.scan(list(edits))
+        return self.scanner.scan(list(edits))
 
     def port(self, findings: Sequence[Finding]) -> Port:
         """Port the fixes of some of `scan`'s findings. One that cannot be ported is refused, and the others go on."""
@@ -121,15 +139,22 @@ class Porter:
             elif not self._add_exposed_fixes(port, lost):
                 return port
 
-    def before(
-        self, findings: Sequence[Finding], root: str | None, commit: str
-    ) -> tuple[tuple[PortedPatch, ...], Judge, Patch, tuple[Patch, ...]]:
-        """A port as far as one patch: the earlier ones, the tree after those, the patch, and its fix's later ones."""
-        jobs = self._jobs(findings) + [job for job in self._added_jobs if set(job.findings) <= set(findings)]
-        earlier = list(takewhile(lambda job: (job.judge.root, job.step.patch.commit) != (root, commit), jobs))
+    def halfway(self, findings: Sequence[Finding], root: str | None, commit: str) -> Halfway:
+        """`commit` is a refusal's."""
+        self.port(findings)
+        jobs = self._jobs(findings) + self._added_jobs
+        earlier = list(takewhile(lambda job: (job.judge.root, job.nearest.commit) != (root, commit), jobs))
         lost: dict[Finding, Refusal] = {}
         done, job = self._run(earlier, lost), jobs[len(earlier)]
-        return tuple(_ported(done, lost)), job.judge.after(_edits(done)), job.step.patch, job.later
+        ported = self._do(job, (), _edits(done))[0].patches
+        return Halfway(tuple(_ported(done, lost)), job.judge.after(_edits(done)), job.nearest, job.later, ported)
+
+    def commit_to_finish(self, finding: Finding, commit: str) -> str:
+        """What a refusal names in place of a commit that was just ported, which may be a mirror."""
+        for job in self._jobs([finding]) + self._added_jobs:
+            if any(patch.commit == commit for patch in (job.step.patch, *job.step.mirrors)):
+                return job.nearest.commit
+        return ""
 
     def ask_model_again(self, refusal: Refusal) -> bool:
         """Where the model's port failed a later check, tell it so. True if the next port will have a new attempt."""
@@ -151,7 +176,7 @@ class Porter:
                 culprits = [f for f in port.mended if f.root == root and f.id in cause.ids]
                 if any(job.other_fix == fix.id and job.findings == culprits for job in jobs):
                     reason = f"{cause.patch.commit[:10]} would leave the tree open to {fix.id}, even with its fix"
-                    lost |= {culprit: Refusal(culprit, reason) for culprit in culprits}
+                    lost |= {f: Refusal(f, reason) for f in culprits if not self._is_vouched_for(f)}
                 else:
                     jobs += _jobs_of_other_fix(fix, upstream, judge, culprits) if culprits else []
         return size != (len(jobs), len(lost))
@@ -176,7 +201,7 @@ class Porter:
         return done
 
     def _do(self, job: _Job, findings: Sequence[Finding], earlier: Sequence[FileEdit]) -> tuple[_Result, list[Refusal]]:
-        judge, patch = job.judge.after(earlier), job.step.patch
+        judge, patch = job.judge.after(earlier), job.nearest
         outcome = self._by_hand.port(judge, patch, job.later, partial(self._outcome, judge, job))
         if not isinstance(outcome, RefusedError):
             return _Result(job, (*outcome.prerequisites, outcome.ported) if outcome and outcome.edits else ()), []
@@ -187,7 +212,7 @@ class Porter:
         return _Result(job), [replace(refusal, reason=lead + refusal.reason) for refusal in refusals]
 
     def _outcome(self, judge: Judge, job: _Job) -> Outcome:
-        earlier = self._outcomes[judge.root, job.step.patch.commit]
+        earlier = self._outcomes[judge.root, job.nearest.commit]
         for known in earlier:
             if known.later == job.later and known.tree.answers_alike(judge.tree):
                 return known.outcome
@@ -195,32 +220,33 @@ class Porter:
         outcome: Outcome
         try:
             is_done = judge_step(judge, job.step, job.later).status.clean
-            outcome = None if is_done else self._port_step(judge, job.step, job.later)
+            outcome = None if is_done else self._port_step(judge, job)
         except RefusedError as refusal:
             outcome = refusal
         earlier.append(_Known(judge.tree, job.later, outcome))
         return outcome
 
-    def _port_step(self, judge: Judge, step: Step, later: Sequence[Patch]) -> Draft:
+    def _port_step(self, judge: Judge, job: _Job) -> Draft:
         """By the nearest of the mirrors that will port, or else after prerequisites; the model is the last resort."""
+        step, later, refusals = job.step, job.later, {}
         patches = [step.patch, *step.mirrors]
         for patch in sorted(patches, key=partial(_remoteness, judge)) if step.mirrors else patches:
             try:
                 draft = port_patch(judge, patch, later)
             except RefusedError as error:
-                if patch is step.patch:
-                    refusal = error
+                refusals[patch.commit] = error
                 continue
             if patch is not step.patch and draft.rung is Rung.LINES:
                 draft.rung = Rung.MIRROR
             return draft
-        if not step.patch.incidental and (found := find_chain(judge, step.patch, later, refusal)):
+        refusal = refusals[job.nearest.commit]
+        if not step.patch.incidental and (found := find_chain(judge, step.patch, later, refusals[step.patch.commit])):
             refusal.chain, draft = found
             if self._all_prerequisites or is_small(refusal.chain):
                 return replace(draft, prerequisites=refusal.chain.patches)
         if self._adapter and refusal.stuck:
             try:
-                return self._adapter.port(judge, step.patch, later)
+                return self._adapter.port(judge, job.nearest, later)
             except RefusedError as error:
                 refusal.args = (f"{refusal}; with the model's help, {error}",)
         raise refusal
@@ -228,17 +254,21 @@ class Porter:
     def _unmended(self, findings: Iterable[Finding], edits: Sequence[FileEdit]) -> Iterator[Refusal]:
         for finding in findings:
             fix = self._fixes[finding.id]
-            if self._by_hand.vouches_for(finding, (step.patch.commit for step in fix.steps(finding.upstream))):
+            if self._is_vouched_for(finding):
                 continue
             judge = self._judge(finding).after(edits)
             steps = judge_steps(judge, fix, finding.upstream)
             only_deletes = all(change.new_blob is None for step in steps for change in judged_files(step.patch))
             if fix_status(steps) is not (Status.ABSENT if only_deletes else Status.FIXED):
-                last = max(reversed(fix.steps(finding.upstream)), key=lambda step: not step.patch.incidental).patch
-                yield refusal_of(finding, judge, last, RefusedError(why_unmended(steps)))
+                last = max(reversed(self._jobs([finding])), key=lambda job: not job.is_incidental)
+                yield refusal_of(finding, judge, last.nearest, RefusedError(why_unmended(steps)))
+
+    def _is_vouched_for(self, finding: Finding) -> bool:
+        steps = self._fixes[finding.id].steps(finding.upstream)
+        return self._by_hand.vouches_for(finding, (p.commit for step in steps for p in (step.patch, *step.mirrors)))
 
     def _judge(self, finding: Finding) -> Judge:
-        return next(judge for judge in self._scanner.judges[finding.upstream] if judge.root == finding.root)
+        return next(judge for judge in self.scanner.judges[finding.upstream] if judge.root == finding.root)
 
     def _jobs(self, findings: Sequence[Finding]) -> list[_Job]:
         jobs: dict[_Key, _Job] = {}

@@ -56,7 +56,8 @@ def after_failed_check(refusal: Refusal, trial: Port) -> Refusal:
     def suspicion(ported: PortedPatch) -> tuple[bool, bool]:
         return ported.rung in (Rung.MODEL, Rung.RESOLVED), path in _paths([ported])
 
-    return replace(refusal, commit=max(reversed(own), key=suspicion).patch.commit, path=path, line=line)
+    suspect = max(reversed(own), key=suspicion)
+    return replace(refusal, commit=suspect.prerequisite_of or suspect.patch.commit, path=path, line=line)
 
 
 def renumbered(refusal: Refusal, edits: Sequence[FileEdit]) -> Refusal:

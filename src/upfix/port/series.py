@@ -55,7 +55,7 @@ def series_edits(folder: Path, patches: Sequence[PortedPatch]) -> list[FileEdit]
 def _stem(ported: PortedPatch) -> str:
     commit = ported.patch.commit
     what = f"{ported.root[-_LONGEST_ROOT:]} {commit[:10]}" if commit else f"upfix-{ported.rung}"
-    words = re.findall(r"\w+", f"{ported.ids[0][:_LONGEST_ID]} {what}", re.ASCII)
+    words = re.findall(r"\w+", f"{''.join(ported.ids[:1])[:_LONGEST_ID]} {what}", re.ASCII)
     return "-".join(words) + ".patch"
 
 

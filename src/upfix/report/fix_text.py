@@ -10,7 +10,7 @@ from upfix.report.diff import coloured
 from upfix.report.plain import count, one_line, printable, short
 from upfix.report.prose import print_next, print_wrapped
 from upfix.report.scan_text import print_summary, print_table
-from upfix.results import Chain, Conflict, PortedPatch, Refusal, Rung, Status
+from upfix.results import Chain, Conflict, PortedPatch, Refusal, Rung, Size, Status
 
 RUNGS = {
     Rung.MIRROR: ("upstream's own backport", "dim"),
@@ -20,6 +20,7 @@ RUNGS = {
     Rung.MODEL: ("adapted by a language model: review it", "yellow"),
     Rung.RESOLVED: ("resolved, not merged by upfix", "cyan"),
     Rung.CONFLICTS: ("left to finish", "red"),
+    Rung.UPGRADE: ("upstream's release", "cyan"),
     Rung.REPAIR: ("upfix's own, not upstream's: review it", "yellow"),
 }
 _UNKNOWN_TITLES = {
@@ -67,11 +68,24 @@ def print_fix_summary(out: Console, report: FixReport) -> None:
         print_wrapped(out, f"{done} {count(len(port.mended), 'fix', 'fixes')} ({sizes}).", style="bold")
     elif not report.now.under_way:
         out.print("Nothing could be ported." if port.refusals else "Nothing to port.", style="bold")
+    _print_alternatives(out, report)
     if report.check:
         print_wrapped(out, f"`{report.check}` passes with them.")
     if report.sandbox and report.sandbox.caveat:
         print_wrapped(out, f"Note: {report.sandbox.caveat}.", style="yellow")
     print_summary(out, report.now, lead="The tree has ")
+
+
+def _print_alternatives(out: Console, report: FixReport) -> None:
+    def words(size: Size) -> str:
+        return f"{count(size.lines, 'line')} in {count(size.files, 'file')}"
+
+    for way in report.alternatives:
+        port = f"The port changes {words(way.port)}. " if way.port.files else ""
+        copy = "" if way.root == "." else f" of {way.root}"
+        print_wrapped(out, f"{port}An upgrade{copy} to {way.release} would change about {words(way.upgrade)}.")
+    if report.alternatives:
+        print_next(out, report.alternatives[0].command, "To see that: ")
 
 
 def _print_stop(out: Console, report: FixReport) -> None:
@@ -117,9 +131,8 @@ def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> No
         cause, _, output = reason.partition("\n")
         first = refusals[0]
         if first.path and not conflicts:
-            print_wrapped(
-                out, f"{_place(first.path, first.line)}: {cause.removeprefix(first.commit[:10] + ': ')}", 2, "bold"
-            )
+            place = f"{_place(first.path, first.line)}: "
+            print_wrapped(out, place + cause.removeprefix(f"{first.commit[:10]}: ").removeprefix(place), 2, "bold")
         elif not any(cause.endswith(conflict.reason) for conflict in conflicts[:_MOST_CONFLICTS]):
             print_wrapped(out, cause, 2)
         _print_lines(out, "", output)

@@ -48,6 +48,7 @@ def fix_json(report: "FixReport") -> Json:
         "findings": [_finding(report.now, f) | {"port": ports.get(_key(f))} for f in report.now.findings],
         "notices": [*report.notes, *report.now.notices],
         "next": report.next_command,
+        "alternatives": report.alternatives,
         "output": report.output,
         "check": report.check or None,
         "sandbox": report.sandbox,

@@ -1,9 +1,10 @@
 """`upfix fix`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from upfix.cli.options import (
     Catalogues,
@@ -23,6 +24,23 @@ if TYPE_CHECKING:
     from upfix.api.fix import FixReport
 
 _WITH_A_STOPPED_PORT = {"tree", "output_format", "continue_", "accept", "skip", "abort"}
+
+
+class _FixCommand(TyperCommand):
+    """Lets `--upgrade` go without a value, which typer does not offer."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        pairs = zip(args, [*args[1:], ""], strict=False)
+        words = ["--upgrade=" if word == "--upgrade" and not _is_release(after) else word for word, after in pairs]
+        return super().parse_args(ctx, words)
+
+
+def _is_release(word: str) -> bool:
+    """Or is it an option, the tree or a fix's id?"""
+    from upfix.advisories.record import is_commit_id, is_published_id
+
+    is_id = is_commit_id(word) or is_published_id(word)
+    return any(map(str.isdigit, word)) and not (word.startswith("-") or is_id or Path(word).is_dir())
 
 
 def fix(
@@ -46,6 +64,10 @@ def fix(
     all_prerequisites: Annotated[
         bool, typer.Option("--all-prerequisites", help="Bring the commits that a fix needs even where they are many.")
     ] = False,
+    upgrade: Annotated[
+        str | None,
+        typer.Option(metavar="[RELEASE]", help="Move each copy to RELEASE, or to the first that has all the fixes."),
+    ] = None,
     resolver: Annotated[
         str | None, typer.Option(metavar="CMD", help="Give each patch that does not fit to a merge tool or an agent.")
     ] = None,
@@ -102,6 +124,7 @@ def fix(
                 budget=budget,
                 sandbox=sandbox,
                 all_prerequisites=all_prerequisites,
+                upgrade=upgrade or upgrade is not None,
                 conflicts=conflicts,
                 resolver=resolver,
                 min_cvss=min_cvss,
@@ -157,3 +180,4 @@ def _print_report(report: "FixReport", output_format: str) -> None:
 
 
 COMMANDS = {"fix": fix}
+CLASSES = {"fix": _FixCommand}
