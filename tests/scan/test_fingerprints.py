@@ -6,7 +6,7 @@ from library import BUGGY, FIXED
 from upfix.api import archive
 from upfix.code.languages import language_of
 from upfix.history import blob_id
-from upfix.scan.fingerprints import FINGERPRINT_FORMAT, fingerprint_of, shared_hashes, tree_files
+from upfix.scan.copies.fingerprints import FINGERPRINT_FORMAT, fingerprint_of
 from upfix.store.contents import put_contents
 from upfix.store.database import open_store
 
@@ -18,15 +18,7 @@ def test_the_format_number_changes_with_what_a_fingerprint_holds():
     script = b"// a.note\nlet all = path.split('dot').map(part => part.trim()).map(f).map(g).length # all\n"
     languages = map(language_of, ("a.c", "a.js", "a.ts", "a.py", "a.java", "a.go", "a.rb", "a.php", "a.src"))
     fingerprints = [fingerprint_of([BUGGY.encode() + script, FIXED.encode()], language) for language in languages]
-    assert (FINGERPRINT_FORMAT, sha256(msgspec.json.encode(fingerprints)).hexdigest()[:12]) == (4, "a6882a1504d8")
-
-
-def test_a_copy_shares_the_same_hashes_wherever_it_comes_in_a_large_tree():
-    (filler,) = tree_files("filler.c", b"".join(b"int unrelated_%d;\n" % n for n in range(40_000)), ["semicolon"])
-    (copy,) = tree_files("copy.c", BUGGY.encode(), ["semicolon"])
-    known = fingerprint_of([BUGGY.encode()], C)
-    shared = [len(owners) for _, owners in shared_hashes([copy, filler] * 7 + [copy], {"frame.c": known.statements})]
-    assert shared == [known.size, 0] * 7 + [known.size]
+    assert (FINGERPRINT_FORMAT, sha256(msgspec.json.encode(fingerprints)).hexdigest()[:12]) == (5, "a6882a1504d8")
 
 
 def test_a_fingerprint_is_kept_until_the_store_gains_a_content_that_it_lacked(tmp_path, monkeypatch):

@@ -2,14 +2,15 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from hashlib import sha256
 from os import fsdecode
 from pathlib import Path
 
+from upfix.api.fix_index import stored_index
 from upfix.api.histories import HistoryIndex
+from upfix.api.tracked import TrackedFixes
 from upfix.code.languages import language_of
 from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
@@ -19,9 +20,12 @@ from upfix.history import FileHistory, blob_id
 from upfix.model import Fix, Patch, Progress, no_progress
 from upfix.releases import Releases
 from upfix.results import Basis, Finding, Scan, Status
+from upfix.scan.copies.fingerprints import FileFingerprint, fingerprint_key, fingerprint_of
+from upfix.scan.copies.fix_index import FixIndex
 from upfix.scan.dating import is_code
-from upfix.scan.fingerprints import FINGERPRINT_FORMAT, FileFingerprint, fingerprint_of
+from upfix.scan.sought import index_fixes
 from upfix.store import histories as stored
+from upfix.store.cache import Cache, open_cache
 from upfix.store.contents import get_content, has_content
 from upfix.store.database import Store
 from upfix.store.fixes import fixes_having
@@ -33,6 +37,7 @@ class StoredArchive:
 
     def __init__(self, store: Store, progress: Progress = no_progress, *, offline: bool = False) -> None:
         self._store = store
+        self._progress = progress
         self._clone = cache(partial(open_clone, store, offline=offline))
         self._index = HistoryIndex(store, progress)
         self._gaps: dict[tuple[str, str], str] = {}
@@ -46,6 +51,8 @@ class StoredArchive:
 
     def with_gaps(self, scan: Scan, fixes: Iterable[Fix]) -> Scan:
         """`scan` with `unknown` for each clean finding that was judged without some of upstream's files."""
+        if not self._gaps:
+            return scan
         reasons = {
             (fix.id, patch.upstream): self._gaps[patch.upstream, patch.commit]
             for fix in fixes
@@ -89,11 +96,20 @@ class StoredArchive:
         return self._fixes(upstream)
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
-        language, kept = language_of(path), sorted(blob for blob in blobs if has_content(self._store, blob))
-        key = f"fingerprint {FINGERPRINT_FORMAT} {language.name} {sha256(' '.join(kept).encode()).hexdigest()}"
-        return stored.derived(
-            self._store, key, FileFingerprint, lambda: fingerprint_of(filter(None, map(self.content, kept)), language)
-        )
+        kept = sorted(blob for blob in blobs if has_content(self._store, blob))
+
+        def make() -> FileFingerprint:
+            return fingerprint_of(filter(None, map(self.content, kept)), language_of(path))
+
+        return stored.derived(self._store, fingerprint_key(path, kept), FileFingerprint, make)
+
+    def fix_index(self, fixes: Iterable[Fix]) -> FixIndex:
+        if isinstance(fixes, TrackedFixes):
+            return stored_index(fixes, self, self._progress)
+        return index_fixes(list(fixes), self)
+
+    def cache(self) -> AbstractContextManager[Cache]:
+        return open_cache(self._store)
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:
         self._commits.setdefault(upstream, set[str]().union(*commits_by_path.values()))

@@ -21,13 +21,14 @@ from upfix.collect.named import store_commit
 from upfix.collect.parts import part_of, with_part
 from upfix.collect.planning import Plan, Planner
 from upfix.collect.traces import traced_commits
-from upfix.collect.workers import JOBS_A_WORKER, core_count
+from upfix.collect.workers import JOBS_A_WORKER
 from upfix.errors import GitError, InputError, MissingContentError
 from upfix.git.manifests import packages_of
 from upfix.git.remote import Remote
 from upfix.git.urls import is_url, upstream_name
 from upfix.llm import client_from_environment
 from upfix.model import Advisory, Fix, Progress
+from upfix.processes import core_count
 from upfix.store import records
 from upfix.store.contents import put_contents
 from upfix.store.database import Store

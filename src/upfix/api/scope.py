@@ -1,12 +1,13 @@
 """What one run of `scan` or `fix` is about: its fixes, their upstreams, and the tree's copies."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upfix.api.inventory import with_inventory
 from upfix.api.leads import Lead, follow_leads, leads_among
+from upfix.api.tracked import TrackedFixes
 from upfix.api.upstreams import Selection, select_fixes
 from upfix.config import Config
 from upfix.errors import InputError
@@ -29,7 +30,7 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    fixes: tuple[Fix, ...]
+    fixes: Iterable[Fix]
     named: Named
     leads: Mapping[Lead, Sequence[Advisory]]
     """Each with the advisories that concern it."""
@@ -66,7 +67,8 @@ def scope_of(
         store, ids, upstreams, listed=config.upstreams, mirror=source, offline=offline, progress=progress
     )
     by_upstream: defaultdict[str, list[Advisory]] = defaultdict(list)
-    for fix in chosen.fixes:
+    declaring = {lead.upstream for lead in leads}
+    for fix in chosen.fixes.of(declaring) if isinstance(chosen.fixes, TrackedFixes) else chosen.fixes:
         for upstream in fix.upstreams:
             by_upstream[upstream].append(fix.advisory)
     named = [name for name in chosen.named_upstreams if not ids or name in by_upstream]

@@ -37,7 +37,7 @@ def show(
     """The fix with this id or alias, or of this upstream commit. With `upstreams`, it is collected first."""
     with open_store(home) as store:
         if upstreams or (is_commit_id(spelled(name)) and not fixes_named(store, name)):
-            fix = _only(name, select_fixes(store, [name], upstreams, offline=offline, progress=progress).fixes)
+            fix = _only(name, list(select_fixes(store, [name], upstreams, offline=offline, progress=progress).fixes))
         else:
             fix = one_fix(store, name)
         return shown_of(store, fix, branch)

@@ -5,22 +5,23 @@ from dataclasses import dataclass
 
 from upfix.advisories.merging import successors_of
 from upfix.advisories.record import is_commit_id, spelled
+from upfix.api.tracked import TrackedFixes
 from upfix.collect.clones import listed_clones, named_clones
-from upfix.collect.commits import is_commit_fix, is_tracked
+from upfix.collect.commits import is_commit_fix
 from upfix.collect.named import store_commit
 from upfix.errors import InputError, UpfixError
 from upfix.git.mirror import Mirror
 from upfix.model import Fix, Progress, no_progress
 from upfix.network import is_offline
 from upfix.store.database import Store
-from upfix.store.fixes import fixes_named, get_fix, ids_having
+from upfix.store.fixes import fixes_named
 from upfix.store.records import unfinished_feeds
 from upfix.store.upstreams import Clone
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    fixes: tuple[Fix, ...]
+    fixes: Iterable[Fix]
     named_upstreams: tuple[str, ...]
     """The upstreams that the user named, outright or by naming a fix of theirs."""
 
@@ -62,12 +63,11 @@ def select_fixes(
     return Selection(tuple(fixes.values()), tuple(dict.fromkeys([*named, *others])))
 
 
-def _tracked(store: Store, upstreams: Sequence[str]) -> tuple[Fix, ...]:
+def _tracked(store: Store, upstreams: Sequence[str]) -> Iterable[Fix]:
     """Of these upstreams or, given none, of the whole store."""
     if not upstreams and (feeds := " ".join(unfinished_feeds(store))):
         raise UpfixError(f"the store holds only a part of a feed: run upfix collect {feeds}, or give ids or --upstream")
-    names = {name for upstream in upstreams or (None,) for name in ids_having(store, "upstream", upstream)}
-    return tuple(fix for name in sorted(names) if (fix := get_fix(store, name)) and is_tracked(fix))
+    return tuple(TrackedFixes(store).of(upstreams)) if upstreams else TrackedFixes(store)
 
 
 def _collect(store: Store, clones: Sequence[Clone], ids: Sequence[str], *, offline: bool, progress: Progress) -> None:

@@ -16,7 +16,12 @@ _CUT_AT_LINES = bytes.maketrans(b"{}\n", b";;;")
 
 
 def fingerprint(source: bytes, language: Language) -> set[bytes]:
-    return set().union(*(statements_of(piece, language) for piece in source.split(_FUNCTION_END)))
+    return set(cut_statements(code_of(source, language), language))
+
+
+def code_of(source: bytes, language: Language) -> bytes:
+    """Without comments. What looks like one ends with its function, so that a mark in a string hides little."""
+    return _FUNCTION_END.join([without_comments(piece, language) for piece in source.split(_FUNCTION_END)])
 
 
 def version_fingerprinter(language: Language) -> Callable[[bytes], set[bytes]]:
@@ -27,7 +32,10 @@ def version_fingerprinter(language: Language) -> Callable[[bytes], set[bytes]]:
 
 def statements_of(source: bytes, language: Language) -> list[bytes]:
     """Without spacing or comments. A comment mark in a string is taken for one, in every version alike."""
-    code = without_comments(source, language)
+    return cut_statements(without_comments(source, language), language)
+
+
+def cut_statements(code: bytes, language: Language) -> list[bytes]:
     if language.statements_end_at == "line":
         return code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";")
     return code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";")

@@ -1,7 +1,5 @@
 """Runs jobs on all cores or on a Dask cluster, and hands each result to the one process that writes."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -9,16 +7,13 @@ from typing import TYPE_CHECKING
 
 from upfix.collect.jobs import Harvest, Job
 from upfix.errors import MissingExtraError, UpfixError
+from upfix.processes import process_pool
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 JOBS_A_WORKER = 3
 _CONNECT_S = 15
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def run_jobs(
@@ -39,7 +34,8 @@ def run_jobs(
     from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 
     with ExitStack() as stack:
-        executor, slots = _cluster(cluster, stack) if cluster else _processes(min(workers, len(jobs)), stack)
+        slots = min(workers, len(jobs))
+        executor, slots = _cluster(cluster, stack) if cluster else (stack.enter_context(process_pool(slots)), slots)
         waiting = iter(jobs)
         running = {executor.submit(work, job): job for job in islice(waiting, JOBS_A_WORKER * slots)}
         meanwhile()
@@ -55,31 +51,6 @@ def run_jobs(
                         raise
                     raise UpfixError(f"the cluster failed on {running[future].upstream}: {error!r}") from error
                 yield running.pop(future), harvest
-
-
-def _processes(count: int, stack: ExitStack) -> tuple["Executor", int]:
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
-    # A forked worker starts at once, and inherits the history that this process has indexed.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    pool = ProcessPoolExecutor(count, context, initializer=_end_with_parent)
-    stack.callback(pool.shutdown, cancel_futures=True)
-    return pool, count
-
-
-def _end_with_parent() -> None:
-    import multiprocessing
-    import signal
-    import threading
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _cluster(address: str, stack: ExitStack) -> tuple["Executor", int]:

@@ -14,7 +14,7 @@ from typing import TypeVar
 import msgspec
 
 from upfix.results import FileEdit
-from upfix.scan.locate import Located
+from upfix.scan.copies.locate import Located
 from upfix.worktree.files import sync_folder
 
 T = TypeVar("T")

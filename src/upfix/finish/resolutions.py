@@ -12,8 +12,8 @@ from upfix.port.extras import port_extras
 from upfix.port.ladder import port_patch
 from upfix.port.porter import Outcome
 from upfix.results import FileEdit, Finding, Port, Rung, Scan
+from upfix.scan.copies.locate import Located
 from upfix.scan.judge import Judge, judged_files
-from upfix.scan.locate import Located
 from upfix.worktree.recovery import rebased
 
 

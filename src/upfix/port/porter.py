@@ -100,7 +100,7 @@ class Porter:
     def __init__(
         self,
         tree: Path,
-        fixes: Sequence[Fix],
+        fixes: Iterable[Fix],
         archive: Archive,
         *,
         named: Named = NOTHING_NAMED,
@@ -110,7 +110,7 @@ class Porter:
         progress: Progress = no_progress,
     ) -> None:
         self.scanner = Scanner(Tree(tree), fixes, archive, named, progress)
-        self._fixes = {fix.id: fix for fix in fixes}
+        self._fixes = {fix.id: fix for fix in self.scanner.fixes}
         self._by_hand = by_hand
         self._all_prerequisites = all_prerequisites
         self._adapter = adapter

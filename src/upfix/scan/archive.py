@@ -1,13 +1,16 @@
 """What scanning and porting ask about upstream. `upfix.api.archive` answers from the store and the clones."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
 from upfix.history import FileHistory
 from upfix.model import Fix, Patch
 from upfix.releases import Releases
-from upfix.scan.fingerprints import FileFingerprint
+from upfix.scan.copies.fingerprints import FileFingerprint
+from upfix.scan.copies.fix_index import FixIndex
+from upfix.store.cache import Cache
 
 
 class Archive(Protocol):
@@ -28,6 +31,12 @@ class Archive(Protocol):
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
         """Of those of these versions of a file that can be had."""
+
+    def fix_index(self, fixes: Iterable[Fix]) -> FixIndex:
+        """For all of the store's fixes, it is kept there, and they are not read."""
+
+    def cache(self) -> AbstractContextManager[Cache]:
+        """What earlier scans have remembered."""
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> Mapping[str, FileHistory]:
         """The history of each path that can be had, reaching at least the commits given for it."""

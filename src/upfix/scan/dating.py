@@ -13,7 +13,7 @@ from upfix.code.paths import is_ancillary, is_build_file
 from upfix.history import FileHistory, blob_id
 from upfix.model import Fix
 from upfix.releases import Releases
-from upfix.scan.index import HALF
+from upfix.scan.copies.match import HALF
 from upfix.scan.judge import Judge
 from upfix.scan.tree import Tree
 from upfix.scan.versions import statement_hashes

@@ -19,11 +19,11 @@ from upfix.model import FileChange, Patch
 from upfix.results import FileEdit, Status
 from upfix.scan import rules
 from upfix.scan.archive import Archive
+from upfix.scan.copies.index import TreeIndex
+from upfix.scan.copies.locate import Located
 from upfix.scan.facts import FAIR_CONTEXT, SURE_CONTEXT, Facts, facts_of
 from upfix.scan.hunks import is_supporting, landmarks, only_imports
-from upfix.scan.index import TreeIndex
 from upfix.scan.lineage import HunkLineage
-from upfix.scan.locate import Located
 from upfix.scan.places import find_place, twins
 from upfix.scan.rules import Case, Verdict, Weight
 from upfix.scan.tree import Tree

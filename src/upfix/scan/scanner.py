@@ -1,7 +1,7 @@
 """Gives each fix a status against each copy of its upstream."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
@@ -30,7 +30,7 @@ _MOST_EVIDENCE = 20
 
 def scan_tree(
     tree: Path,
-    fixes: Sequence[Fix],
+    fixes: Iterable[Fix],
     archive: Archive,
     *,
     named: Named = NOTHING_NAMED,
@@ -42,13 +42,14 @@ def scan_tree(
 
 
 class Scanner:
-    def __init__(self, tree: Tree, fixes: Sequence[Fix], archive: Archive, named: Named, progress: Progress) -> None:
+    def __init__(self, tree: Tree, fixes: Iterable[Fix], archive: Archive, named: Named, progress: Progress) -> None:
         self.tree = tree
-        self.fixes = fixes
         self.progress = progress
-        upstreams = {upstream for fix in fixes for upstream in fix.upstreams}
-        tree.pins.update(find_pins(tree.top, partial(find_clone, archive.clone_with, upstreams, named)))
-        self.judges = survey(tree, fixes, archive, named, progress)
+        self._sought = archive.fix_index(fixes)
+        tree.pins.update(find_pins(tree.top, partial(find_clone, archive.clone_with, self._sought.upstreams, named)))
+        self.judges = survey(tree, self._sought, archive, named, progress)
+        self.fixes = self._sought.fixes_of(self.judges)
+        """Those of the upstreams that were named or found."""
 
     def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False) -> Scan:
         """The tree as `edits` would leave it. With `explain`, each finding has evidence for every hunk."""
@@ -63,10 +64,8 @@ class Scanner:
                 found = [finding(fix, upstream, judge, dating) for judge, dating in copies[upstream]]
                 findings += found or [_without_copy(fix, upstream)]
         listed = describe_copies(copies, findings, self.fixes)
-        rest = {upstream for fix in self.fixes for upstream in fix.upstreams}.difference(self.judges)
-        others = {
-            upstream for fix in self.fixes for upstream in rest.intersection(fix.upstreams) if fix.steps(upstream)
-        }
+        rest = self._sought.upstreams.keys() - self.judges.keys()
+        others = {upstream for upstream in rest if self._sought.upstreams[upstream].files}
         unread = tuple(self.tree.unread)
         return Scan(tuple(findings), tuple(listed), unread, tuple(sorted(others)), tuple(sorted(rest - others)))
 

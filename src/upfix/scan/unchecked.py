@@ -7,9 +7,8 @@ unless it is among tests or documents.
 
 import os
 import posixpath
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from itertools import chain
 
 from upfix.code.fingerprint import without_comments
 from upfix.code.languages import PLAIN, language_of
@@ -23,8 +22,10 @@ from upfix.manifests import submodules
 from upfix.model import Progress
 from upfix.results import Form, Unread
 from upfix.scan.archive import Archive
-from upfix.scan.fingerprints import TreeFile, kept_words, phrases_of, shared_hashes, tree_files
-from upfix.scan.index import FEW, HALF, MANY, PART, SEVERAL, TreeIndex, Wanted, shared_tail
+from upfix.scan.copies.fingerprints import kept_words, phrases_of, readings_of, sketch_of, tree_files
+from upfix.scan.copies.fix_index import Wanted
+from upfix.scan.copies.index import TreeIndex
+from upfix.scan.copies.match import FEW, HALF, MANY, PART, SEVERAL, shared_tail
 from upfix.scan.named import Named
 from upfix.scan.tree import COMPILED, LFS_POINTER, Tree, has_cr_line_ends
 
@@ -47,7 +48,7 @@ class Unchecked:
         """By upstream: the classes that were compiled from its files."""
         self._by_stem: defaultdict[str, list[Wanted]] = defaultdict(list)
         self._with_tiny_script: set[str] = set()
-        for file, fingerprint in index.wanted.items():
+        for file, fingerprint in index.sought.wanted.items():
             self._by_stem[source_stem(file.path)].append(file)
             if fingerprint.phrase_count < 2 * SEVERAL and language_of(file.path).name in SCRIPTS:
                 self._with_tiny_script.add(file.upstream)
@@ -60,10 +61,11 @@ class Unchecked:
             holders = named_for(upstreams, path, url)
             for upstream in holders or ([] if named.by_user or in_ancillary_folder(f"{path}/") else [""]):
                 self._add(path, upstream, "is a submodule that is not there: run git submodule update --init")
-        if self._tree.set_aside or self._index.minified:
-            sought = {file: known.statements + known.phrases for file, known in self._index.wanted.items()}
-            for own, owners in shared_hashes(self._texts(progress), sought):
-                self._match(own, owners)
+        paths = [*self._tree.set_aside, *self._index.minified]
+        for done, path in enumerate(paths):
+            progress("Looking into compiled and minified files", done, len(paths))
+            if not path.endswith(COMPILED) or source_stem(path) in self._by_stem:  # most jars need not be read again
+                self._look_into(path, self._tree.read_again(path))
         found = sorted(self._reasons.items())
         return [(Unread(path, reason, public_name(upstream)), upstream) for (path, upstream), reason in found]
 
@@ -78,15 +80,7 @@ class Unchecked:
                 if not is_in_archive and self._tree.is_inside(path) and not self._tree.has_files(path):
                     yield path, url
 
-    def _texts(self, progress: Progress) -> Iterator[TreeFile]:
-        """The text to compare, of all that was set aside. What has none is decided on the way."""
-        paths = [*self._tree.set_aside, *self._index.minified]
-        for done, path in enumerate(paths):
-            progress("Looking into compiled and minified files", done, len(paths))
-            if not path.endswith(COMPILED) or source_stem(path) in self._by_stem:  # most jars need not be read again
-                yield from self._texts_of(path, self._tree.read_again(path))
-
-    def _texts_of(self, path: str, content: bytes) -> Iterator[TreeFile]:
+    def _look_into(self, path: str, content: bytes) -> None:
         if content.startswith(LFS_POINTER):
             for upstream in self._upstreams_behind_pointer(path):
                 self._add(path, upstream, "stands for a file in Git LFS: run git lfs pull")
@@ -97,33 +91,34 @@ class Unchecked:
             for file in self._sources_of(path, content):
                 self._add(path, file.upstream, f"has {file.path} compiled: scan its source")
         elif has_cr_line_ends(content):
-            yield from tree_files(path, content.replace(b"\r", b"\n"), self._index.cuts)
+            self._match_text(path, content.replace(b"\r", b"\n"))
         elif self._index.seeks_scripts and (code := built_code(path, content)):
-            yield TreeFile(path, list(phrases_of(code)), size=0)
+            self._match_script(path, phrases_of(code))
             names = posixpath.basename(path), content[:_BANNER].decode("latin-1")
             for upstream in self._with_tiny_script if b"){" in code else ():  # too small to know by its words
                 if is_named_for(upstream, *names):
                     self.scripts[upstream].add(path)
 
-    def _match(self, own: TreeFile, owners: dict[int, list[Wanted]]) -> None:
-        if not own.size:
-            for file, shared in Counter(chain.from_iterable(owners.values())).items():
-                count = self._index.wanted[file].phrase_count
-                enough = min(PART * count, _SURE_PHRASES, max(MANY, HALF * len(own.hashes)))
-                if shared >= max(SEVERAL, enough) or shared >= count >= FEW:
-                    self.scripts[file.upstream].add(own.path)
-            return
-        for file, match in self._index.matches_of(own, owners):
-            if match.is_copy(shared_tail(own.path, file.path), named=False):
-                reason = f"is a copy of {file.path} whose lines end in CR alone: convert them to LF"
-                self._add(own.path, file.upstream, reason)
+    def _match_script(self, path: str, phrases: set[int]) -> None:
+        for file, shared in self._index.sought.with_phrases(phrases):
+            count = self._index.sought.wanted[file].phrase_count
+            enough = min(PART * count, _SURE_PHRASES, max(MANY, HALF * len(phrases)))
+            if shared >= max(SEVERAL, enough) or shared >= count >= FEW:
+                self.scripts[file.upstream].add(path)
+
+    def _match_text(self, path: str, content: bytes) -> None:
+        for own in tree_files(path, sketch_of(content, readings_of(path, content, self._index.cuts))):
+            for file, match in self._index.sought.matches_of(own):
+                if match.is_copy(shared_tail(path, file.path), named=False):
+                    reason = f"is a copy of {file.path} whose lines end in CR alone: convert them to LF"
+                    self._add(path, file.upstream, reason)
 
     def _upstreams_behind_pointer(self, path: str) -> set[str]:
         """Those with a file of that name or, outside tests and documents, in that language. An archive may hold any."""
         if in_ancillary_folder(path) or (language := language_of(path)) is PLAIN:
             files = [file for file in self._by_stem.get(source_stem(path), ()) if shared_tail(path, file.path)]
         else:
-            files = [file for file in self._index.wanted if language_of(file.path).comments == language.comments]
+            files = [file for file in self._index.sought.wanted if language_of(file.path).comments == language.comments]
         may_hold_any = has_archive_suffix(path) and not in_ancillary_folder(path)
         return {file.upstream for file in files} or ({""} if may_hold_any else set())
 

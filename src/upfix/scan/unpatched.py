@@ -7,10 +7,11 @@ from os import fsdecode, fsencode
 
 from upfix.releases import Releases
 from upfix.scan.archive import Archive
+from upfix.scan.copies.index import TreeIndex
+from upfix.scan.copies.locate import Located
+from upfix.scan.copies.match import MANY, PART, TRACE, shared_tail
 from upfix.scan.dating import blob_ids, date_copy, is_code, is_sizeable, most_voted
-from upfix.scan.index import MANY, PART, TRACE, TreeIndex, shared_tail
 from upfix.scan.judge import Judge
-from upfix.scan.locate import Located
 from upfix.scan.tree import Tree
 from upfix.scan.versions import Versions
 

@@ -14,10 +14,10 @@ from upfix.model import Fix
 from upfix.results import Basis, Finding, Status
 from upfix.scan.built.judge import BuiltJudge
 from upfix.scan.built.script import ScriptJudge, is_script
+from upfix.scan.copies.locate import Located
+from upfix.scan.copies.match import shared_tail
 from upfix.scan.dating import Dating
-from upfix.scan.index import shared_tail
 from upfix.scan.judge import Judge
-from upfix.scan.locate import Located
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,9 +18,9 @@ from upfix.scan.archive import Archive
 from upfix.scan.built.bundles import BundleJudge, parted
 from upfix.scan.built.classes import ClassesJudge, own_declarations, tags_of
 from upfix.scan.built.script import ScriptJudge
-from upfix.scan.index import TreeIndex
+from upfix.scan.copies.index import TreeIndex
+from upfix.scan.copies.locate import Located
 from upfix.scan.judge import Judge
-from upfix.scan.locate import Located
 from upfix.scan.tree import Tree
 from upfix.scan.versions import Versions
 

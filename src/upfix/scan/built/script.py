@@ -17,8 +17,8 @@ from upfix.results import Basis, Evidence, Finding, Status
 from upfix.scan.built.judge import BuiltJudge, changes_of, required_steps
 from upfix.scan.built.script_dating import PhraseReader, nearest_releases
 from upfix.scan.built.script_hunks import Place, ScriptHunk, structure_hunk, word_hunks
+from upfix.scan.copies.match import MANY, MOST, TRACE
 from upfix.scan.dating import Dating
-from upfix.scan.index import MANY, MOST, TRACE
 from upfix.scan.judge import judged_files
 
 _NOTES = {

@@ -9,7 +9,7 @@ from upfix.advisories.versions import parse_version, version_of_tag
 from upfix.forms.scripts import Feature, Script
 from upfix.history import FileHistory
 from upfix.releases import Releases
-from upfix.scan.index import MOST, SEVERAL
+from upfix.scan.copies.match import MOST, SEVERAL
 
 PhraseReader = Callable[[str], Collection[Feature]]
 """Gives the phrases of one of upstream's blobs."""

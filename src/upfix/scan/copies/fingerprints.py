@@ -1,34 +1,35 @@
-"""The hashes by which an upstream file is recognised, and the search for them among a tree's files.
-
-A store may know millions. They are kept packed, and only those that a tree has are ever indexed.
-"""
+"""The hashes by which an upstream file is recognised, and those of a file of the tree."""
 
 import re
-from array import array
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import struct
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import groupby, repeat
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from zlib import crc32
 
-from upfix.code.fingerprint import TELLING_LENGTH, fingerprint, telling, version_fingerprinter, without_comments
+from upfix.code.fingerprint import (
+    TELLING_LENGTH,
+    code_of,
+    cut_statements,
+    telling,
+    version_fingerprinter,
+    without_comments,
+)
 from upfix.code.languages import PLAIN, Language, language_of
 from upfix.code.paths import is_ancillary
 from upfix.forms.minified import SCRIPTS
-from upfix.scan.shapes import Outline, outline_of
+from upfix.scan.copies.shapes import OWN_BLOCKS, UPSTREAM_BLOCKS, Outline, outline_of
 
-FINGERPRINT_FORMAT = 4
+FINGERPRINT_FORMAT = 5
 """The store keeps fingerprints under this number. A test fails when they change and it does not."""
 SEEDS = {"semicolon": 0, "line": 1, "phrase": 2}
 """Each way of cutting a file has hashes of its own, so that what is sought for one upstream never matches another's."""
 
-_LEAST_BATCH = 100_000
 _KEPT_WORD = re.compile(rb"""[.'"`]([A-Za-z_$][\w$]{2,})""")
 _DIFF = re.compile(rb"\n@@ -\d|\n\*{15}\r?\n\*\*\* \d")
 _LEFT_BY_TOOLS = (".orig", ".rej", "~")
-
-Owner = TypeVar("Owner")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +52,23 @@ class TreeFile(NamedTuple):
     """A file of the tree, cut in one way."""
 
     path: str
-    hashes: list[int]
+    hashes: bytes
     size: int
-    """How many of its statements are long enough to be distinctive; 0 where it is cut into phrases."""
+    """How many of its statements are long enough to be distinctive."""
+
+
+class Sketch(NamedTuple):
+    """All that the search for copies needs of a file's content."""
+
+    statements: list[tuple[bytes, int]]
+    """For each way of cutting it, the `hashes` and `size` of a `TreeFile`."""
+    outline: Outline | None
+
+
+def fingerprint_key(path: str, blobs: Iterable[str]) -> str:
+    """What the store keeps the fingerprint of some versions of a file under."""
+    digest = sha256(" ".join(sorted(blobs)).encode()).hexdigest()
+    return f"fingerprint {FINGERPRINT_FORMAT} {language_of(path).name} {digest}"
 
 
 def fingerprint_of(contents: Iterable[bytes], language: Language) -> FileFingerprint:
@@ -68,19 +83,35 @@ def fingerprint_of(contents: Iterable[bytes], language: Language) -> FileFingerp
         cuts.append(reading.statements_end_at)
     phrases = [phrases_of(without_comments(version, language)) for version in versions if language.name in SCRIPTS]
     phrase_count = max(map(len, phrases), default=0)
-    outline = None if language is PLAIN else outline_of(first, language)
-    return FileFingerprint(_pack(statements), size, tuple(cuts), _pack(set().union(*phrases)), phrase_count, outline)
+    outline = _sketch(first, language, UPSTREAM_BLOCKS)[2]
+    packed_phrases = pack(sorted(set().union(*phrases)))
+    return FileFingerprint(pack(sorted(statements)), size, tuple(cuts), packed_phrases, phrase_count, outline)
 
 
-def tree_files(path: str, content: bytes, cuts: Collection[str]) -> Iterator[TreeFile]:
-    """A file, in each of `cuts` that may suit it."""
+def readings_of(path: str, content: bytes, cuts: Collection[str]) -> list[Language]:
+    """The languages in which to read a file of the tree, of those that cut it in one of `cuts`."""
     language = language_of(path)
     is_no_code = language is PLAIN and (is_ancillary(path) or path.endswith(_LEFT_BY_TOOLS))
-    for reading in (language,) if is_no_code else _read_as(language, content):
-        if reading.statements_end_at in cuts:
-            statements = fingerprint(content, reading)
-            size = len([statement for statement in statements if len(statement) >= TELLING_LENGTH])
-            yield TreeFile(path, hashes(statements, reading.statements_end_at), max(size, 1))
+    readings = (language,) if is_no_code else _read_as(language, content)
+    return [reading for reading in readings if reading.statements_end_at in cuts]
+
+
+def sketch_of(content: bytes, readings: Iterable[Language]) -> Sketch:
+    sketches = [_sketch(content, reading, OWN_BLOCKS) for reading in readings]
+    return Sketch([sketch[:2] for sketch in sketches], sketches[-1][2] if sketches else None)
+
+
+def tree_files(path: str, sketch: Sketch) -> list[TreeFile]:
+    return [TreeFile(path, *statements) for statements in sketch.statements]
+
+
+def pack(values: Iterable[int]) -> bytes:
+    numbers = list(values)
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def unpack(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // 4}I", packed)
 
 
 def hashes(texts: Iterable[bytes], cut: str) -> list[int]:
@@ -98,37 +129,15 @@ def phrases_of(code: bytes) -> set[int]:
     return set(hashes(map(b" ".join, zip(words, words[1:], words[2:], strict=False)), "phrase"))
 
 
-def shared_hashes(
-    files: Iterable[TreeFile], sought: Mapping[Owner, bytes]
-) -> Iterator[tuple[TreeFile, dict[int, list[Owner]]]]:
-    """Each file, with the owners of each of its hashes that is among the packed hashes in `sought`."""
-    # Each batch costs a pass over all that is sought, so it grows with that.
-    for batch in _batches(files, max(_LEAST_BATCH, sum(map(len, sought.values())) // 16)):
-        present = set[int]().union(*(file.hashes for file in batch))
-        owners: defaultdict[int, list[Owner]] = defaultdict(list)
-        for owner, packed in sought.items():
-            for found in present.intersection(array("I", packed)):
-                owners[found].append(owner)
-        for file in batch:
-            yield file, {found: owners[found] for found in owners.keys() & file.hashes}
+def _sketch(content: bytes, language: Language, blocks: int) -> tuple[bytes, int, Outline | None]:
+    code = code_of(content, language)
+    statements = set(cut_statements(code, language))
+    size = len([statement for statement in statements if len(statement) >= TELLING_LENGTH])
+    outline = None if language is PLAIN else outline_of(code, len(statements), blocks)
+    return pack(hashes(statements, language.statements_end_at)), max(size, 1), outline
 
 
 def _read_as(language: Language, content: bytes) -> tuple[Language, ...]:
     """A file whose suffix says nothing may be in a language like C, unless it is a patch, which only quotes code."""
     may_be_c = language is PLAIN and b";" in content and not _DIFF.search(content)
     return (language, language_of(".c")) if may_be_c else (language,)
-
-
-def _pack(values: set[int]) -> bytes:
-    return array("I", sorted(values)).tobytes()
-
-
-def _batches(files: Iterable[TreeFile], least_hashes: int) -> Iterator[list[TreeFile]]:
-    batch, size = [], 0
-    for file in files:
-        batch.append(file)
-        if (size := size + len(file.hashes)) >= least_hashes:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

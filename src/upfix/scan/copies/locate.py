@@ -13,7 +13,8 @@ from typing import NamedTuple
 from upfix.code.lang.c import COMPILED_ALONE
 from upfix.code.languages import PLAIN, language_of
 from upfix.code.paths import is_ancillary, is_build_output
-from upfix.scan.index import HALF, MANY, MOST, PART, Match, TreeIndex, shared_tail
+from upfix.scan.copies.index import TreeIndex
+from upfix.scan.copies.match import HALF, MANY, MOST, PART, Match, shared_tail
 
 _MOST_NAMESAKES = 4
 """A name that more files of a tree have, such as `util.c`, does not tell where a copy is."""
