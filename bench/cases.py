@@ -71,6 +71,7 @@ _CLONE = "https://example.org/bench/upstream=upstream"
 _BUILD = "gcc a.c -o a"
 
 _TAR = _peer("tar | gzip -1", "tar -c tree | gzip -1")
+_UNTAR = _peer("tar -x", "tar -xf packed/tree.tar.gz -C out")
 _DRY_RUN = _peer("patch --dry-run", "for p in patches/*; do patch -l -p1 -d tree/vendor --dry-run <$p || exit; done")
 _PATCH = _peer("patch", "for p in patches/*; do patch -l -p1 -d out/tree/vendor <$p || exit; done")
 _WIGGLE = _peer(  # status 1 is a conflict, which the copy's indentation causes
@@ -94,6 +95,10 @@ _SCANNING = (
     Case("scan, the first", "upfix scan tree", _SCAN, status=1, store="unscanned"),
     Case("scan", "upfix scan tree", _SCAN, (_TAR, _DRY_RUN), status=1),
     *(Case(f"scan, as {form}", f"upfix scan tree --format {form}", status=1) for form in ("json", "sarif", "openvex")),
+)
+_FORMS = (
+    Case("scan of a tar.gz", "upfix scan packed", "upfix.api.scan.scan('packed')", (_UNTAR,), status=1),
+    Case("scan of a minified script", "upfix scan built", "upfix.api.scan.scan('built')", status=1),
 )
 _FIXING = (
     _fix("", "", 1),
@@ -227,6 +232,7 @@ _NATURALNESS = (
 PARTS = {
     "start": Part("one size", _START, times=(1,)),
     "scan": Part("6 fixes and a tree of 10 MB", _SCANNING),
+    "forms": Part("6 fixes and an archive of 10 MB; 3 fixes and a script of 60 kB", _FORMS),
     "fix": Part("6 fixes", _FIXING),
     "collect": Part("20 fixes of one upstream", _COLLECTING),
     "feed": Part("2,000 advisories", _FEED),

@@ -71,6 +71,27 @@ def build_upstream(folder: Path, fixes: int, first: int = 0) -> Path:
     return release
 
 
+def build_script_upstream(library: Path, fixes: int) -> str:
+    """Returns the code of its first release. It has a file for each fix, which adds a guard and is released."""
+    library.mkdir()
+    chance = random.Random(0)
+    for number in range(fixes):
+        members = (f"{chance.choice(_WORDS)}{chance.randrange(400)}" for _ in range(1000))
+        functions = (f"function f(t){{\nreturn t.{name}(t.{next(members)});\n}}\n" for name in members)
+        (library / f"part{number}.js").write_text("".join(functions))
+    first = "".join(path.read_text() for path in sorted(library.iterdir()))
+    git(library, "init", "-q")
+    git(library, "add", ".")
+    git(library, "commit", "-qm", "Release 1.0")
+    git(library, "tag", "v1.0")
+    for number in range(fixes):
+        path = library / f"part{number}.js"
+        path.write_text(path.read_text().replace("return", "if (t.key === '__proto__') throw t.error;\nreturn", 1))
+        git(library, "commit", "-qam", f"Fix prototype pollution in part {number} (CVE-2099-{5000 + number})")
+        git(library, "tag", f"v1.{number + 1}")
+    return first
+
+
 def build_tree(folder: Path, release: Path, megabytes: int) -> Path:
     """The release, with other indentation, among unrelated code."""
     shutil.copytree(release, folder / "vendor")

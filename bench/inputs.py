@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from example import build_tree, build_upstream, git, write_records, write_task
+from example import build_script_upstream, build_tree, build_upstream, git, write_records, write_task
 
 from upfix.api.collect import collect
 from upfix.api.scan import scan
@@ -33,6 +33,15 @@ def vendored(fixes: int, megabytes: int) -> None:
 
 def for_scan(times: int) -> None:
     vendored(6 * times, 10 * times)
+
+
+def for_forms(times: int) -> None:
+    vendored(6 * times, 10 * times)
+    shutil.make_archive(str(HERE / "packed" / "tree"), "gztar", HERE / "tree")
+    Path("built").mkdir()
+    Path("built/app.min.js").write_text("".join(build_script_upstream(HERE / "scripts", 3 * times).split("\n")))
+    collect(upstreams=["scripts"], home=HERE / "store")
+    scan(HERE / "built", home=HERE / "store")
 
 
 def for_fix(times: int) -> None:

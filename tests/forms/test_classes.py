@@ -7,6 +7,7 @@ from support import write_files
 
 from upfix.api.collect import collect
 from upfix.api.fix import fix
+from upfix.api.identify import identify
 from upfix.api.scan import scan
 
 URL = "https://git.example.org/acme/frames"
@@ -87,3 +88,11 @@ def test_fix_says_which_release_to_take(frames):
     (refusal,) = fix(tree, write=True).port.refusals
     assert refusal.reason.startswith("the code is compiled: replace the classes with a build of frames-1.1")
     assert (tree / "a.jar").read_bytes() == content
+
+
+def test_identify_names_a_jar_by_its_manifest(tmp_path):
+    entry = f'[frames]\nurl = "{URL}"\nlanguage = "Java"\npackages = ["Maven:org.frames:frames"]\n'
+    catalogue = write_files(tmp_path, {"mine.toml": entry})
+    files = {name: jar(manifest="Implementation-Version: 1.0\r\n") for name in ("frames-1.0.jar", "own.jar")}
+    (copy,) = identify(write_files(tmp_path / "app", files), catalogues=[catalogue / "mine.toml"]).copies
+    assert (copy.root, copy.upstream, copy.release) == ("frames-1.0.jar", URL, "1.0")

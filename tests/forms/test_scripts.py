@@ -141,6 +141,13 @@ def test_an_edit_where_the_fix_is_outweighs_the_stated_release(tmp_path, change)
     assert statuses(scan(write_files(upstream.tree, files))) == {"backport.js": "fixed", "undone.js": "missing"}
 
 
+def test_a_script_that_lacks_its_releases_later_form_of_the_fix_is_not_cleared(tmp_path):
+    later = edit(source(GUARD), "return '';", "return context.fallback;").replace("startsWith", "includes")
+    upstream = released(tmp_path, source(), source(GUARD), later, fixed=1)
+    undone = "/*! v1.2.0 */" + minified().replace("startsWith", "includes")
+    assert statuses(scan(write_files(upstream.tree, {"a.js": undone}))) == {"a.js": "unknown"}
+
+
 def test_fix_never_writes_a_minified_file_although_it_keeps_its_names(tmp_path):
     upstream = Upstream(tmp_path, source(), source(GUARD), path="render.js")
     one_line = " ".join(SOURCE.split())

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from upfix.code.paths import in_ancillary_folder
+from upfix.forms.jars import declaration_of, jar_of
 from upfix.identify.claims import Claim
 from upfix.identify.files import LARGEST_READ, Files, in_vendor_folder
 from upfix.identify.purls import PURL_TYPES
@@ -110,6 +111,12 @@ def _toml_manifest(path: str, text: str) -> Iterator[Claim]:
         repository=_text(package, "repository"),
         pages=(*_own_pages(urls.items() if isinstance(urls, dict) else ()), _text(package, "homepage")),
     )
+
+
+def _jar(path: str, text: str) -> Iterator[Claim]:
+    """Many jars, such as those that Gradle builds, have no pom.xml."""
+    if "/META-INF/" in path and (declared := declaration_of(path, text)):
+        yield Claim(jar_of(path), path, "declares it", declared.names[0], declared.version, ecosystem="Maven")
 
 
 def _pom(path: str, text: str) -> Iterator[Claim]:
@@ -321,6 +328,7 @@ _READERS: dict[str, Reader] = {
     "setup.py": _manifest,
     "setup.cfg": _manifest,
     "pom.xml": _pom,
+    "MANIFEST.MF": _jar,
     "go.mod": _go_mod,
     "modules.txt": _go_vendor,
     "METADATA": _metadata,

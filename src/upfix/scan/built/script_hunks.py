@@ -47,12 +47,13 @@ class ScriptHunk(NamedTuple):
         return bool(release.words) and not is_rewritten and place is not None and place.status is status
 
     def is_dropped(self, script: Script, release: Script) -> bool:
-        """Has the script fewer of each new word than its release, and none of the phrases around one of them?"""
+        """Has the script fewer of each new word than its release, and none of the phrases that they make there?"""
         words = (self.new_words or self.inserted).intersection(release.words)
         if not words or any(script.words.count(word) >= release.words.count(word) for word in words):
             return False
         places = (at for at, word in enumerate(release.words) if word in words)
-        return any(_phrases_around(release, at, at + 1).isdisjoint(script.phrases) for at in places)
+        groups = [self.new.intersection(release.phrases), *(_phrases_around(release, at, at + 1) for at in places)]
+        return any(group and group.isdisjoint(script.phrases) for group in groups)
 
     def kept_by(self, later: Sequence[Script]) -> "ScriptHunk":
         """Without the old features that later patches of the fix bring back."""
