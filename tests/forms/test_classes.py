@@ -9,6 +9,7 @@ from upfix.api.collect import collect
 from upfix.api.fix import fix
 from upfix.api.identify import identify
 from upfix.api.scan import scan
+from upfix.store.database import open_store
 
 URL = "https://git.example.org/acme/frames"
 PATH = "core/src/main/java/org/frames/Unpacker.java"
@@ -96,3 +97,14 @@ def test_identify_names_a_jar_by_its_manifest(tmp_path):
     files = {name: jar(manifest="Implementation-Version: 1.0\r\n") for name in ("frames-1.0.jar", "own.jar")}
     (copy,) = identify(write_files(tmp_path / "app", files), catalogues=[catalogue / "mine.toml"]).copies
     assert (copy.root, copy.upstream, copy.release) == ("frames-1.0.jar", URL, "1.0")
+
+
+def test_a_compiled_file_counts_where_its_source_cannot_be_had(tmp_path):
+    upstream = Upstream(tmp_path, JAVA, path="Unpacker.java")
+    upstream.commit("Fix CVE-2099-1000", upstream.files(edit(JAVA, "resolve(name)", "resolve(checked(name))")))
+    collect([], upstreams=[str(upstream.path)])
+    tree = write_files(upstream.tree, {"Unpacker.class": CLASS[:8]})
+    assert scan(tree).unread == []
+    with open_store() as store:
+        store.sql.execute("DELETE FROM contents")
+    assert [file.path for file in scan(tree).unread] == ["Unpacker.class"]

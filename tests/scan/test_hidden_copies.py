@@ -9,23 +9,10 @@ from support import upfix, upfix_json, write_files
 
 from upfix.api.collect import collect
 from upfix.api.scan import scan
-from upfix.store.database import open_store
 
 URL = "https://git.example.org/acme/libframes"
 OTHER = "".join(f"int unrelated_{n}(int value) {{ return value * {n}; }}\n" for n in range(20))
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 12345\n"
-JAVA = """\
-package org.frames;
-class Unpacker {
-    File extract(String name, byte[] data) {
-        File target = destination.resolve(name).toFile();
-        target.getParentFile().mkdirs();
-        Files.write(target.toPath(), data);
-        return target;
-    }
-}
-"""
-CLASS = b"\xca\xfe\xba\xbe\0\0\0\x3d"
 
 
 def not_checked(upstream, files):
@@ -58,17 +45,6 @@ def test_an_archive_behind_a_script_is_listed(tmp_path):
     others = {"other.jar": long + zipped({"a.c": OTHER}), "tests/a.run": short + payload, "start": long}
     listed = dict.fromkeys(("a.run", "b.sh"), "is a script with data packed into it")
     assert not_checked(Upstream(tmp_path, BUGGY, FIXED), files | others) == listed
-
-
-def test_a_compiled_file_counts_where_its_source_cannot_be_had(tmp_path):
-    upstream = Upstream(tmp_path, JAVA, path="Unpacker.java")
-    upstream.commit("Fix CVE-2099-1000", upstream.files(edit(JAVA, "resolve(name)", "resolve(checked(name))")))
-    collect([], upstreams=[str(upstream.path)])
-    tree = write_files(upstream.tree, {"Unpacker.class": CLASS})
-    assert scan(tree).unread == []
-    with open_store() as store:
-        store.sql.execute("DELETE FROM contents")
-    assert [file.path for file in scan(tree).unread] == ["Unpacker.class"]
 
 
 def test_compiled_python_counts_only_without_its_source(tmp_path):
