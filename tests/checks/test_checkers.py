@@ -85,6 +85,7 @@ CASES = [
         "a lost header", "gcc", {"a.c": c("", '[+#include "safe.h"\n+]')}, "failed", "a.c:1: in the new code, the head"
     ),
     case("an option's code", "gcc", {"a.c": c("#ifdef WITH_DTD\n[+pkt->room++;\n+]#endif")}, "failed", "a.c:5: "),
+    case("both arms", "gcc", {"a.c": c("#if BIG\n[+pkt++;\n+]#else\n[+pkt->room++;\n+]#endif")}, "failed", "a.c:6: "),
     case("another system", "gcc", {"a.c": c("#ifdef _WIN32\n[+pkt->room++;\n+]#endif")}, "partial", "a.c:4 is off"),
     case(
         "a user",

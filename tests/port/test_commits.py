@@ -4,6 +4,7 @@ from trees import ported, snapshot
 
 from upfix.errors import InputError
 from upfix.port.commits import as_commit
+from upfix.port.series import series_edits
 from upfix.results import FileEdit
 from upfix.worktree.writer import writing
 
@@ -24,6 +25,29 @@ def test_a_commit_has_upstreams_author_and_message_and_runs_no_hook(tmp_path):
         "Tëst, Upstream upstream@example.org 2021-03-04T05:06:07+02:00",
         *("Subject", "", "#1 stays", "", f"(cherry picked from commit {'ab' * 20})", "", "CVE: CVE-2099-0001"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("ending", "trailers"),
+    [
+        ("Co-authored-by: A <a@example.org>\nFixes: 1234\n  (a long one)", ["Co-authored-by", "Fixes"]),
+        ("Signed-off-by: A <a@example.org>\n[A: reworded]\n(cherry picked from commit 1234)", ["Signed-off-by"]),
+        ("Note: this is\nonly prose.", []),
+    ],
+)
+def test_trailers_stay_trailers_in_a_commit_and_in_a_mail(tmp_path, ending, trailers):
+    def keys(repo):
+        return repo.git("log", "-1", "--format=%(trailers:only,keyonly)").split()
+
+    repo, edit, message = Repo(tmp_path / "app"), FileEdit("a.c", b"old\n", b"new\n"), f"Subject\n\n{ending}\n"
+    repo.commit("Start", {"a.c": "old\n"})
+    commit(repo.path, edit, message=message)
+    assert keys(repo) == [*trailers, "CVE"]
+    assert set(ending.split("\n")) <= set(repo.git("log", "-1", "--format=%B").split("\n"))
+    repo.git("reset", "-q", "--hard", "HEAD~")
+    (tmp_path / "mail").write_bytes(series_edits(tmp_path, [ported(edit, message=message)])[0].after)
+    repo.git("am", "../mail")
+    assert keys(repo) == [*trailers, "CVE", "Origin", "Upstream-Status"]
 
 
 @pytest.mark.parametrize("converted", [False, True])

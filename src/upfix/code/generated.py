@@ -40,10 +40,14 @@ def generator_of(source: str) -> str:
     return _GENERATORS.get(posixpath.splitext(source)[1], "")
 
 
+def is_generated(content: bytes | None) -> bool:
+    return _SIGNATURE.search((content or b"")[:_HEAD]) is not None
+
+
 def source_among(path: str, read: Callable[[str], bytes | None], others: Iterable[str]) -> str:
     """Which of `others` a file is generated from. Empty where it is not generated, or from none of them."""
     head = (read(path) or b"")[:_HEAD]
-    if not _SIGNATURE.search(head):
+    if not is_generated(head):
         return ""
     sources = (other for other in others if other != path and not _is_output_too(other, read))
     return next((other for other in sources if _is_named_after(path, other) or _names(head, other)), "")
@@ -51,7 +55,7 @@ def source_among(path: str, read: Callable[[str], bytes | None], others: Iterabl
 
 def _is_output_too(path: str, read: Callable[[str], bytes | None]) -> bool:
     """A source may hold the signature that its output gets."""
-    return posixpath.splitext(path)[1] not in _GENERATORS and bool(_SIGNATURE.search((read(path) or b"")[:_HEAD]))
+    return posixpath.splitext(path)[1] not in _GENERATORS and is_generated(read(path))
 
 
 def _is_named_after(path: str, source: str) -> bool:

@@ -1,35 +1,72 @@
-"""Ports a patch's build files, tests and documents, as far as the copy has them and they merge cleanly."""
+"""What goes with a patch's code: its build files, tests and documents, the tree's imports, and checksums."""
 
 import posixpath
+from collections.abc import Callable
 
+from upfix.checksums import checksum_edits
 from upfix.code.languages import is_binary
-from upfix.code.merge import merge_lines
+from upfix.code.merge import Clash, merge_lines, merged_pieces
 from upfix.code.resolve import declarations
 from upfix.code.tokens import Tokens
 from upfix.model import FileChange
-from upfix.port.draft import Draft, RefusedError
+from upfix.port.build_files import merge_words, needs_of, require_in_own_build
+from upfix.port.draft import Draft, RefusedError, shown
+from upfix.port.moved_files import settle_renames
 from upfix.port.uses import Need, Use, tree_has
 from upfix.scan.judge import judged_files
 
+_Merge = Callable[[bytes, bytes, bytes], bytes | None]
+
 
 def port_extras(draft: Draft) -> None:
+    _port_other_files(draft)
+    settle_renames(draft)
+    edits, notes = checksum_edits(draft.judge.tree.top, draft.read, draft.edits)
+    draft.contents |= {edit.path: edit.after for edit in edits}
+    draft.notes += notes
+
+
+def _port_other_files(draft: Draft) -> None:
     code = judged_files(draft.patch)
     extras = [change for change in draft.patch.files if change not in code]
     added = [change for change in code if change.old_blob is None and change in draft.origins.values()]
     left_out = [c for c in draft.patch.files if c.old_blob is None and c in code and c not in added]
+    absent = []
     # New files first, so that no list comes to name one that was left out.
     for change in sorted(extras, key=lambda change: change.old_blob is not None):
         path = draft.judge.copy.expected(change.path)
-        if path and _vendored(draft, change, path):
-            if _port(draft, change, path, left_out):
-                continue
-            if not change.ancillary and (new_file := _mentioned(draft, change, added)):
-                raise RefusedError(
-                    f"{path} must list the new file {new_file}, and upstream's change to it does not fit"
-                )
+        if not (path and _vendored(draft, change, path)):
+            absent.append(change)
+        elif _port(draft, change, path, left_out, merge_lines) or _port_needed(draft, change, path, added, left_out):
+            continue
+        else:
             draft.notes.append(f"left out the change to {path}, which does not fit")
         if change.old_blob is None:
             left_out.append(change)
+    for change in (change for change in absent if _is_stored_build_file(draft, change)):
+        require_in_own_build(draft, change, _mentioned(draft, change, added))
+
+
+def _is_stored_build_file(draft: Draft, change: FileChange) -> bool:
+    blobs = filter(None, (change.old_blob, change.new_blob))
+    return not change.ancillary and all(draft.judge.archive.content(blob) is not None for blob in blobs)
+
+
+def _port_needed(
+    draft: Draft, change: FileChange, path: str, added: list[FileChange], left_out: list[FileChange]
+) -> bool:
+    """Merge by words a change that the ported code depends on, or refuse. False for any other change."""
+    if not _is_stored_build_file(draft, change):
+        return False
+    own = draft.read(path) or b""
+    needs = [f"set up {shown(name)}" for name in needs_of(draft, change, own)]
+    if (new_file := _mentioned(draft, change, added)) and _stem(new_file) not in own:
+        needs.insert(0, f"list the new file {new_file}")
+    if needs and not _port(draft, change, path, left_out, merge_words):
+        before, after = (side.source for side in draft.sides(change))
+        line = next((piece.start + 1 for piece in merged_pieces(before, after, own) if isinstance(piece, Clash)), 1)
+        raise RefusedError(f"{path}:{line} must {needs[0]}, and upstream's change to it does not fit")
+    return bool(needs)
 
 
 def _vendored(draft: Draft, change: FileChange, path: str) -> bool:
@@ -41,7 +78,7 @@ def _vendored(draft: Draft, change: FileChange, path: str) -> bool:
     return in_own_folder and tree.is_inside(path) and not (tree.top / path).exists() and draft.read(path) is None
 
 
-def _port(draft: Draft, change: FileChange, path: str, left_out: list[FileChange]) -> bool:
+def _port(draft: Draft, change: FileChange, path: str, left_out: list[FileChange], merge: _Merge) -> bool:
     try:
         before, after = draft.sides(change)
     except RefusedError:
@@ -49,7 +86,7 @@ def _port(draft: Draft, change: FileChange, path: str, left_out: list[FileChange
     own = draft.read(path) or b""
     if own != before.source and (is_binary(own) or change.new_blob is None):
         return False
-    merged = merge_lines(before.source, after.source, own)
+    merged = merge(before.source, after.source, own)
     if merged is None or _mentioned(draft, change, left_out) or _lacks_helper(draft, change, own, merged):
         return False
     draft.write(path, merged if change.new_blob else None, change)
@@ -69,7 +106,11 @@ def _lacks_helper(draft: Draft, change: FileChange, own: bytes, merged: bytes) -
 def _mentioned(draft: Draft, change: FileChange, files: list[FileChange]) -> str:
     """The first of `files` that a change starts to name."""
     before, after = draft.sides(change)
-    stems = {posixpath.basename(f.path).partition(".")[0].encode(errors="surrogateescape"): f.path for f in files}
+    stems = {_stem(file.path): file.path for file in files}
     return next(
         (path for stem, path in stems.items() if stem and after.source.count(stem) > before.source.count(stem)), ""
     )
+
+
+def _stem(path: str) -> bytes:
+    return posixpath.basename(path).partition(".")[0].encode(errors="surrogateescape")

@@ -9,6 +9,7 @@ from upfix.model import Patch
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.extras import port_extras
 from upfix.port.files import merge_functions, merge_whole_file, port_code
+from upfix.port.outputs import note_outputs, without_outputs
 from upfix.port.prerequisites import RenamedError, supply
 from upfix.port.providers import settle_imports
 from upfix.port.verify import verify
@@ -38,7 +39,8 @@ LADDER: tuple[Attempt, ...] = (by_functions, by_statements, by_files)
 
 def port_patch(judge: Judge, patch: Patch, later: Sequence[Patch], ladder: Sequence[Attempt] = LADDER) -> Draft:
     """Raises the first rung's `RefusedError` where none will do. `later` has the patches that follow in the fix."""
-    start = Draft(judge, patch, later, list(judge.hunks(patch, later)))
+    portable = without_outputs(judge, patch)
+    start = Draft(judge, portable, later, list(judge.hunks(portable, later)))
     refusals: list[RefusedError] = []
     tried: list[dict[str, bytes | None]] = []
     for attempt in ladder:
@@ -46,6 +48,7 @@ def port_patch(judge: Judge, patch: Patch, later: Sequence[Patch], ladder: Seque
             continue
         try:
             if draft := _climb(attempt, start, {}, tried):
+                note_outputs(draft, patch)
                 return draft
         except RefusedError as refusal:
             refusals.append(refusal)

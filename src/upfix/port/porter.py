@@ -16,6 +16,7 @@ from upfix.port.chains import find_chain, is_small
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.exposure import exposed_fixes
 from upfix.port.ladder import port_patch
+from upfix.port.outputs import fix_without_outputs
 from upfix.port.refusals import refusal_of
 from upfix.port.verify import why_unmended
 from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
@@ -257,7 +258,7 @@ class Porter:
             if self._is_vouched_for(finding):
                 continue
             judge = self._judge(finding).after(edits)
-            steps = judge_steps(judge, fix, finding.upstream)
+            steps = judge_steps(judge, fix_without_outputs(judge, fix), finding.upstream)
             only_deletes = all(change.new_blob is None for step in steps for change in judged_files(step.patch))
             if fix_status(steps) is not (Status.ABSENT if only_deletes else Status.FIXED):
                 last = max(reversed(self._jobs([finding])), key=lambda job: not job.is_incidental)

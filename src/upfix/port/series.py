@@ -9,7 +9,7 @@ from pathlib import Path
 from upfix.advisories.links import commit_page
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
-from upfix.port.commits import as_commit
+from upfix.port.commits import as_commit, cve_trailer, provenance_of, split_trailers
 from upfix.port.unapplied import require_fit
 from upfix.results import FileEdit, PortedPatch, Rung
 from upfix.worktree.files import read
@@ -61,13 +61,8 @@ def _stem(ported: PortedPatch) -> str:
 
 def _mail(ported: PortedPatch) -> bytes:
     commit, patch = as_commit(ported), ported.patch
-    text, _, cves = commit.message.rstrip("\n").rpartition("\n\n")
-    if not cves.startswith("CVE: "):
-        text, cves = commit.message.rstrip("\n"), ""
-    # Yocto counts a CVE as patched wherever in the file it finds this tag, even in the middle of a line.
-    subject, *body = text.replace("CVE: CVE-", "CVE - CVE-").split("\n")
-    upstream_lines = patch.message.strip().count("\n")
-    body[:upstream_lines] = (f"| {line}" if _OBEYED.match(line) else line for line in body[:upstream_lines])
+    message, fields = _message(ported) if patch.commit else (commit.message.rstrip("\n"), [])
+    subject, *body = message.split("\n")
     lines = [
         f"From {patch.commit or '0' * 40} Mon Sep 17 00:00:00 2001",
         f"From: {commit.author or 'upfix <upfix@invalid>'}",
@@ -77,11 +72,26 @@ def _mail(ported: PortedPatch) -> bytes:
         "",
         "\n".join(body).lstrip("\n"),
         "",  # DEP-3 reads further fields only from a paragraph of their own
-        *filter(None, [cves, *_provenance(ported)]),
+        *filter(None, [*fields, *_provenance(ported)]),
         "---",
         "",
     ]
     return "\n".join(lines).encode() + unified_diff(ported.edits)
+
+
+def _message(ported: PortedPatch) -> tuple[str, list[str]]:
+    """The text, and the trailers that can stand among the patch's own fields."""
+    text, trailers = split_trailers(ported.patch.message)
+    obeyed = [found for found in trailers if "CVE: " in found or any(map(_OBEYED.match, found.split("\n")))]
+    subject, *body = "\n\n".join([text or f"Apply {ported.patch.commit[:12]}", *obeyed]).split("\n")
+    lines = [subject, *(f"| {line}" if _OBEYED.match(_untagged(line)) else line for line in body)]
+    message = _untagged("\n".join([*lines, "", provenance_of(ported)]))
+    return message, [*(found for found in trailers if found not in obeyed), *cve_trailer(ported)]
+
+
+def _untagged(text: str) -> str:
+    """Yocto counts a CVE as patched wherever in the file it finds this tag, even in the middle of a line."""
+    return text.replace("CVE: CVE-", "CVE - CVE-")
 
 
 def _provenance(ported: PortedPatch) -> list[str]:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from upfix.checks.change import Snapshot, TreeChange, nearest_first
@@ -33,36 +33,71 @@ _MOST_NAMES = 20
 
 
 def diagnose(job: Job) -> Diagnosis:
-    change, (path,) = job.change, job.paths
-    source = _source_for(change, path)
-    is_cpp = _is_cpp(change.after, source)
-    if source not in job.tree:
-        source = path
-    language = "c++" if is_cpp else "c"
-    flags = flags_of(job.tree, source, is_cpp=is_cpp)
-    headers = Headers(job.tree, source, flags, _system_folders(job, language))
-    arms = {file: changed_arms(change, file) for file in headers.files if file in change.edits and file in change.after}
-    guessed = [] if flags.is_known else _guessed_macros(headers, arms)
-    marks = arms if job.tree is change.after else {}
-    succeeded, output = job.run(
-        [
-            *("-fsyntax-only", "-H", "-Wreturn-type", "-fdiagnostics-color=never", *_unlimited_errors(job)),
-            *(*flags.options, *(f"-D{name}" for name in guessed), *headers.options, f"-I{STAND_INS}"),
-            *(f"-isystem{folder}" for folder in flags.folders if folder.startswith("/")),
-            *(word for file in flags.forced if file in job.tree for word in ("-include", as_argument(file))),
-            *("-x", language, as_argument(source)),
-        ],
-        headers.files | {file: with_marks(headers.files[file], found) for file, found in marks.items()},
+    """First with the macros on that the changed code is under. What is in their `#else` needs a second run."""
+    first = _Compilation(job, turns_on=True)
+    runs = [first]
+    edited = first if job.tree is job.change.after else _Compilation(replace(job, tree=job.change.after), turns_on=True)
+    if edited.skipped and edited.wanted_macros:
+        runs.append(_Compilation(job, turns_on=False))
+    diagnoses = [run.diagnosis() for run in runs]
+    skipped = set.intersection(*(run.skipped for run in runs))
+    return Diagnosis(
+        [found for diagnosis in diagnoses for found in diagnosis.diagnostics],
+        [name for diagnosis in diagnoses for name in diagnosis.lacking],
+        {first.path: _why_skipped(job.change, first.path, min(skipped))} if skipped else {},
     )
-    found = list(_diagnostics(output, marks, is_cpp=is_cpp))
-    require_explained(succeeded, output, found)
-    included = {as_path(file) for file in re.findall(r"^\.+ (.+)", output, re.MULTILINE)}
-    missing = [name for file, name in headers.missing.items() if file in included]
-    found = [_with_doubt(job, item, source, headers) for item in found]
-    is_configured = flags.is_known and not any(file not in job.tree for file in included & headers.files.keys())
-    lacking = missing or ([] if is_configured else list(_left_to_the_build(job, found, headers, arms.get(path, []))))
-    unseen = _unseen(change, path, marks.get(path), output) if path in change.edits else {}
-    return Diagnosis([*_lost_headers(job, missing, headers), *found], lacking, unseen)
+
+
+class _Compilation:
+    def __init__(self, job: Job, *, turns_on: bool) -> None:
+        self.job, change = job, job.change
+        (self.path,) = job.paths
+        source = _source_for(change, self.path)
+        self.is_cpp = _is_cpp(change.after, source)
+        self.source = source if source in job.tree else self.path
+        language = "c++" if self.is_cpp else "c"
+        self.flags = flags = flags_of(job.tree, self.source, is_cpp=self.is_cpp)
+        self.headers = headers = Headers(job.tree, self.source, flags, _system_folders(job, language))
+        edited = (file for file in headers.files if file in change.edits and file in change.after)
+        self.arms = {file: changed_arms(change, file) for file in edited}
+        self.marks = self.arms if job.tree is change.after else {}
+        wanted = (name for arms in self.arms.values() for arm in arms for name in arm.macros)
+        self.wanted_macros = _undecided(wanted, headers) if turns_on and not flags.is_known else []
+        macros = [] if flags.is_known else [*_system_macros(headers), *self.wanted_macros]
+        # A generated file gives the lines of its source, which may be edited while it is not.
+        files = {file: re.sub(rb"(?m)^#\s*line\b.*", b"", content) for file, content in headers.files.items()}
+        self.succeeded, self.output = job.run(
+            [
+                *("-fsyntax-only", "-H", "-Wreturn-type", "-fdiagnostics-color=never", *_unlimited_errors(job)),
+                *(*flags.options, *(f"-D{name}" for name in macros), *headers.options, f"-I{STAND_INS}"),
+                *(f"-isystem{folder}" for folder in flags.folders if folder.startswith("/")),
+                *(word for file in flags.forced if file in job.tree for word in ("-include", as_argument(file))),
+                *("-x", language, as_argument(self.source)),
+            ],
+            files | {file: with_marks(files[file], arms) for file, arms in self.marks.items()},
+        )
+
+    @property
+    def skipped(self) -> set[int]:
+        """The lines of the changed arms that the compiler did not reach; 0 for the whole file."""
+        if self.path not in self.job.change.edits:
+            return set()
+        messages = (text for file, _, _, text in _LINE.findall(self.output) if as_path(file) == self.path)
+        reached = {int(line) for text in messages for line in re.findall(rf"{MARK} (\d+)", text)}
+        return set(marked_lines(self.marks[self.path]) if self.path in self.marks else [0]) - reached
+
+    def diagnosis(self) -> Diagnosis:
+        job, headers = self.job, self.headers
+        found = list(_diagnostics(self.output, self.marks, is_cpp=self.is_cpp))
+        require_explained(self.succeeded, self.output, found)
+        found = [_with_doubt(job, item, self.source, headers) for item in found]
+        included = {as_path(file) for file in re.findall(r"(?m)^\.+ (.+)", self.output)}
+        lacking = [name for file, name in headers.missing.items() if file in included]
+        lost = list(_lost_headers(job, lacking, headers))
+        is_configured = self.flags.is_known and all(file in job.tree for file in included & headers.files.keys())
+        if not (lacking or is_configured) and _needs_settings(job, found, headers, self.arms.get(self.path, [])):
+            lacking.append("the build's settings")
+        return Diagnosis([*lost, *found], lacking)
 
 
 def _source_for(change: TreeChange, path: str) -> str:
@@ -100,13 +135,17 @@ def _unlimited_errors(job: Job) -> list[str]:
     return ["-ferror-limit=0"] if "clang" in job.run(["--version"])[1] else []
 
 
-def _guessed_macros(headers: Headers, arms: Mapping[str, list[Arm]]) -> list[str]:
-    """What a configure script would find of the system's headers, and what turns the changed code on."""
+def _system_macros(headers: Headers) -> list[str]:
+    """What a configure script would find of the system's headers."""
+    found = ("HAVE_" + re.sub(r"\W", "_", name).upper() for name in headers.available)
+    return ["_GNU_SOURCE", *_undecided([*found, "HAVE_CONFIG_H"], headers)]
+
+
+def _undecided(macros: Iterable[str], headers: Headers) -> list[str]:
+    """Those that the files use, and give no default."""
     text = b"\n".join(headers.files.values()).decode(errors="replace")
-    found = {"HAVE_" + re.sub(r"\W", "_", name).upper() for name in headers.available} | {"HAVE_CONFIG_H"}
-    wanted = {name for some in arms.values() for arm in some for name in arm.macros}
     has_default = set(re.findall(r"(?:ifndef\s|!\s*defined)[\s(]*(\w+)[\s)]*#\s*define\s+\1\b", text))
-    return ["_GNU_SOURCE", *sorted(name for name in (found | wanted) - has_default if name in text)]
+    return sorted(name for name in set(macros) - has_default if name in text)
 
 
 def _diagnostics(output: str, marks: Mapping[str, list[Arm]], *, is_cpp: bool) -> Iterator[Diagnostic]:
@@ -143,16 +182,16 @@ def _with_doubt(job: Job, found: Diagnostic, source: str, headers: Headers) -> D
     return found
 
 
-def _left_to_the_build(job: Job, found: list[Diagnostic], headers: Headers, arms: list[Arm]) -> Iterator[str]:
-    """The undeclared names that the build may define, or turn on."""
-    names = sorted({_undeclared_name(item) for item in found} - {""})
-    settings = [path for path in job.tree.paths if is_build_file(path) or path.endswith(".in")] if names else []
-    is_optional = any(macro.startswith("HAVE_") for arm in arms for macro in arm.macros)
-    for name in names:
-        is_set = name.isupper() and any(job.tree.mentioning([name, f"D{name}"], settings))
-        if is_optional or is_set or len(names) > _MOST_NAMES or _is_conditional(name.encode(), headers):
-            yield "the build's settings"
-            return
+def _needs_settings(job: Job, found: list[Diagnostic], headers: Headers, arms: list[Arm]) -> bool:
+    """Is there an undeclared name that the build may define, or turn on?"""
+    names = {_undeclared_name(item) for item in found} - {""}
+    if not names:
+        return False
+    if len(names) > _MOST_NAMES or any(macro.startswith("HAVE_") for arm in arms for macro in arm.macros):
+        return True
+    settings = (path for path in job.tree.paths if is_build_file(path) or path.endswith(".in"))
+    macros = [word for name in names if name.isupper() for word in (name, f"D{name}")]
+    return any(job.tree.mentioning(macros, settings)) or any(_is_conditional(name.encode(), headers) for name in names)
 
 
 def _is_conditional(name: bytes, headers: Headers) -> bool:
@@ -181,11 +220,7 @@ def _has_stem(tree: Snapshot, stem: str) -> bool:
     return any(posixpath.basename(path).startswith(f"{stem}.") and not path.endswith(_SOURCES) for path in tree.paths)
 
 
-def _unseen(change: TreeChange, path: str, arms: list[Arm] | None, output: str) -> dict[str, str]:
-    marks = (re.search(rf"{MARK} (\d+)", text) for file, _, _, text in _LINE.findall(output) if as_path(file) == path)
-    skipped = set(marked_lines(arms) if arms else [0]) - {int(mark[1]) for mark in marks if mark}
-    if not skipped:
-        return {}
-    if min(skipped) == 0:
-        return {path: f"{path} is not included in this configuration"}
-    return {path: f"the code under {path}:{change.own_line(path, min(skipped))} is off in this configuration"}
+def _why_skipped(change: TreeChange, path: str, line: int) -> str:
+    if line == 0:
+        return f"{path} is not included in this configuration"
+    return f"the code under {path}:{change.own_line(path, line)} is off in this configuration"

@@ -84,5 +84,5 @@ class Headers:
 
 def _filled(template: bytes) -> bytes:
     """With its choices left open, and 1 for each value."""
-    template = re.sub(rb"(?m)^#\s*(undef|cmakedefine(01)?|mesondefine)\b.*", b"", template)
+    template = re.sub(rb"(?m)^[ \t]*#\s*(undef|cmakedefine(01)?|mesondefine)\b.*", b"", template)
     return re.sub(rb"@\w+@|\$\{\w+\}", b"1", re.sub(rb"(?m)^@\w+@\s*?$", b"", template))
