@@ -102,6 +102,7 @@ _FORMS = (
 )
 _FIXING = (
     _fix("", "", 1),
+    _fix("--no-compilers", "compilers=False", 1),
     _fix("--write", "write=True", 0, _PATCH, _WIGGLE),
     _fix("--commit", "commit=True", 0, _PICK),
     _fix("--series out/series", "series=Path('out/series')", 1),

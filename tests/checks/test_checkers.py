@@ -1,12 +1,17 @@
 """Each checker, with the real program. `[-...-]` is what an edit removes, and `[+...+]` what it adds."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from forks import sides
+from hypothesis import given
+from hypothesis import strategies as st
 from support import needs, write_files
 from trees import snapshot
 
+from upfix.checks.change import Disk, TreeChange
 from upfix.checks.compare import check_edits, why_failed
 from upfix.results import FileEdit
 
@@ -79,6 +84,7 @@ CASES = [
         {"a.c": c("[+pkt->size = MAJOR;+]", '#include "v.h"\n'), "v.h.in": "#define MAJOR @MAJOR@\n"},
         "passed",
     ),
+    case("a config.h of no known making", "gcc", {"a.c": c("[+pkt->size = LIMIT;+]", CONFIG)}, "partial"),
     case("a dependency's name", "gcc", {"a.c": c("[+dep_free(pkt);+]", DEPENDENCY)}, "partial", "not/installed.h"),
     case("beside a dependency", "gcc", {"a.c": c("[+load(pkt, 1);+]", DEPENDENCY)}, "failed", "too many arguments"),
     case(
@@ -238,6 +244,29 @@ def test_only_flags_that_say_how_to_read_a_file_are_taken_from_a_database(tmp_pa
     files = {"a.c": c("[+pkt->size = LIMIT + OTHER;+]", "#include <zlib.h>\n"), "deep/er/zlib.h": "#define OTHER 1\n"}
     results = checked(tmp_path, files | {"build/compile_commands.json": database(*flags)})
     assert [result.outcome for result in results] == ["passed"]
+
+
+@needs("clang")
+def test_clang_serves_where_there_is_no_gcc(tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    for program in ("clang", "bwrap"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program) or "none")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    files = {"a.c": c("#ifdef BIG\n[+pkt++;\n+]#endif", CONFIG), "b.c": c("[+pkt->room++;+]", DEPENDENCY)}
+    assert [(result.name, result.outcome, result.detail) for result in checked(tmp_path / "tree", files)] == [
+        ("clang", "passed", ""),
+        ("clang", "failed", "b.c:5: in the new code, no member named 'room' in 'struct pkt'"),
+    ]
+
+
+@given(st.lists(st.sampled_from(["kept", "old", "new"]), min_size=1, max_size=30))
+def test_a_line_that_stays_is_reported_at_its_place_in_the_users_file(kinds):
+    lines = [f"{kind} {number}\n" for number, kind in enumerate(kinds)]
+    before, after = ([line for line in lines if not line.startswith(other)] for other in ("new", "old"))
+    change = TreeChange(Disk(Path()), [FileEdit("a", "".join(before).encode(), "".join(after).encode())])
+    for number, line in enumerate(after, 1):
+        assert change.is_new_line("a", number) == (line not in before)
+        assert line not in before or before[change.own_line("a", number) - 1] == line
 
 
 def test_what_cannot_run_is_said_and_refuses_nothing(tmp_path, monkeypatch):

@@ -91,7 +91,7 @@ def test_fields_are_a_paragraph_with_no_cve_too_and_no_address_is_made_up(tmp_pa
 
 
 def test_a_repair_is_yet_to_be_sent_upstream(tmp_path):
-    said = fields(tmp_path, replace(patches()[0], rung=Rung.REPAIR))
+    said = fields(tmp_path, replace(patches()[0], rung=Rung.REPAIR, patch=replace(patches()[0].patch, commit="")))
     assert said[-2:] == ["Forwarded: no", "Upstream-Status: Pending [upfix's own repair]"]
 
 

@@ -126,13 +126,19 @@ def _compare(checker: Checker, job: Job, deleted: Sequence[str]) -> dict[str, _V
         old_paths += deleted if checker.takes_many else nearest_first(deleted, job.paths[0])[:1]
     try:
         after, before = checker.diagnose(job), Diagnosis()
-        if after.diagnostics and old_paths:
+        if after.lacking and not any(_stands_out(change, found) for found in after.diagnostics):
+            before = after  # a second run could not change the outcome
+        elif after.diagnostics and old_paths:
             before = checker.diagnose(replace(job, paths=old_paths, tree=change.before))
     except NotRunError as error:
         return dict.fromkeys(job.paths, (CheckOutcome.NOT_RUN, str(error)))
     verdict = _verdict(change, before, after)
-    unseen = after.unseen if verdict[0] is not CheckOutcome.FAILED else {}
+    unseen = after.unseen if verdict[0] is CheckOutcome.PASSED else {}
     return {path: (CheckOutcome.PARTIAL, unseen[path]) if path in unseen else verdict for path in job.paths}
+
+
+def _stands_out(change: TreeChange, found: Diagnostic) -> bool:
+    return found.certain or change.is_new_line(found.path, found.line)
 
 
 def _verdict(change: TreeChange, before: Diagnosis, after: Diagnosis) -> _Verdict:
@@ -158,7 +164,7 @@ def _verdict(change: TreeChange, before: Diagnosis, after: Diagnosis) -> _Verdic
     if new:
         return CheckOutcome.PARTIAL, f"{doubt(new[0])}, so this may be no fault: {_described(change, new[0])}"
     if any(not found.is_warning for found in after.diagnostics):
-        return CheckOutcome.PARTIAL, f"no new error, but {gap}"
+        return CheckOutcome.PARTIAL, gap
     return CheckOutcome.PASSED, ""
 
 

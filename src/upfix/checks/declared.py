@@ -27,7 +27,7 @@ _JAVA = re.compile(
           | name="compile\.(?:source|release)"\s+value=" ) (?:1[._])?(\d{1,2})\b""",
     re.VERBOSE,
 )
-_TRANSPILER = re.compile(r"babel|typescript|esbuild|swc|buble|flow-bin|\bvite\b|react-scripts")
+_TRANSPILER = re.compile(r"babel[/-](cli|core|preset)|esbuild|swc|buble|flow-bin|'vite'|react-scripts")
 
 
 def declared_level(tree: Snapshot, path: str) -> tuple[Version, str]:
@@ -65,6 +65,4 @@ def package_json(tree: Snapshot, path: str) -> dict[str, object]:
 
 def is_transpiled(tree: Snapshot, path: str) -> bool:
     """Does a build turn this JavaScript into other JavaScript? Then node never reads it."""
-    manifest = package_json(tree, path)
-    is_built = path.endswith(".jsx") or "/src/" in f"/{path}" or "/lib/" not in f"/{path}"
-    return bool(_TRANSPILER.search(str(manifest.get("devDependencies"))) and is_built and "build" in str(manifest))
+    return path.endswith(".jsx") or bool(_TRANSPILER.search(str(package_json(tree, path).get("devDependencies"))))

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from upfix.code.hunks import FunctionDiff, diff_units
 from upfix.code.languages import language_of
-from upfix.code.resolve import declarations
+from upfix.code.resolve import Declared, declarations
 from upfix.code.unit import unit_of
 from upfix.results import FileEdit
 
@@ -37,5 +37,10 @@ def _changed_in(function: FunctionDiff) -> Iterator[bytes]:
         return
     statements = [statement for hunk in function.hunks for statement in hunk.old]
     for name in filter(language.is_name, {word for statement in statements for word in statement.words}):
-        if any(item.statement in statements and not item.function for item in declarations(old.unit, name)):
+        kinds = {
+            item.kind for item in declarations(old.unit, name) if item.statement in statements and not item.function
+        }
+        # An import, or a variable that has no type, matters to other files only when it is gone.
+        is_typed = language.block_scoped and kinds != {Declared.IMPORT}
+        if kinds and (is_typed or not (new and declarations(new.unit, name))):
             yield name

@@ -25,7 +25,7 @@ class Workbench(ExitStack):
         super().__init__()
         self._kind = sandbox
         self._sandbox: Sandbox | None = None
-        self._present: Mapping[str, bytes] = {}
+        self._present: dict[str, bytes | None] = {}
         self._runs: dict[tuple[str, int], Run] = {}
 
     def run(self, command: str, files: Mapping[str, bytes]) -> Run:
@@ -47,5 +47,5 @@ class Workbench(ExitStack):
         for path in sorted({*self._present, *files}):
             if self._present.get(path) != files.get(path):
                 self._sandbox.write(path, files.get(path))
-        self._present = dict(files)
+                self._present[path] = files.get(path)
         return self._sandbox

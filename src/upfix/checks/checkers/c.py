@@ -189,8 +189,11 @@ def _needs_settings(job: Job, found: list[Diagnostic], headers: Headers, arms: l
         return False
     if len(names) > _MOST_NAMES or any(macro.startswith("HAVE_") for arm in arms for macro in arm.macros):
         return True
-    settings = (path for path in job.tree.paths if is_build_file(path) or path.endswith(".in"))
+    settings = [path for path in job.tree.paths if is_build_file(path) or path.endswith(".in")]
     macros = [word for name in names if name.isupper() for word in (name, f"D{name}")]
+    # An empty stand-in may be for a header that is made in some way that the tree does not show.
+    if macros and b"" in headers.files.values() and (not settings or any(map(job.change.before.mentions, macros))):
+        return True
     return any(job.tree.mentioning(macros, settings)) or any(_is_conditional(name.encode(), headers) for name in names)
 
 

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from upfix.checks.change import Snapshot, nearest_first
 from upfix.checks.checkers.c_flags import Flags, usual_folders
@@ -51,7 +50,7 @@ class Headers:
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
         if is_quoted and beside in self._tree:
             return beside
-        is_installed = any(Path(folder, name).is_file() for folder in self._system)
+        is_installed = any(os.path.isfile(f"{folder}/{name}") for folder in self._system)  # noqa: PTH113
         folders = [folder for folder in self._flags.folders if not folder.startswith("/")]
         if not (is_installed and _STANDARD.fullmatch(name)):
             folders += usual_folders(source)

@@ -34,11 +34,13 @@ def diagnose(job: Job) -> Diagnosis:
     edition = _setting(tree, manifests, "edition") or ("2015" if manifests else "2021")
     arguments = [
         *("--crate-type=lib", "--crate-name=checked", f"--edition={edition}", "--error-format=json"),
-        *("--cap-lints=warn", "--emit=metadata=.upfix.rmeta,dep-info=-"),
+        *("--cap-lints=warn", "--emit=metadata=.upfix.rmeta,dep-info=.upfix.d"),
         *(f'--cfg=feature="{name}"' for name in features),
     ]
-    command = f"RUSTUP_AUTO_INSTALL=0 {shlex.join([job.program, *arguments, as_argument(root)])}"
-    succeeded, output = job.shell(command, tree.contents(tree.under(crate, ".rs")))
+    command = f"RUSTUP_AUTO_INSTALL=0 {shlex.join([job.program, *arguments, as_argument(root)])} && cat .upfix.d"
+    succeeded, output = job.shell(
+        command, tree.contents(tree.under(crate if manifests else posixpath.dirname(root), ".rs"))
+    )
     found = list(_diagnostics(output))
     require_explained(succeeded, output, found)
     if found and (doubt := job.doubt_if_older(version_in(_setting(tree, manifests, "rust-version")), "--version")):
@@ -78,8 +80,9 @@ def _root(tree: Snapshot, path: str, crate: str, manifest: dict[str, Any]) -> st
     if path.endswith(("/main.rs", "build.rs")) or "/bin/" in path:
         return path
     declared = as_path(posixpath.join(crate, str(_at(manifest, "lib", "path"))))
-    if root := declared if declared in tree else next(tree.above(path, "lib.rs", "main.rs"), ""):
-        return root
+    for root in (declared, *tree.above(path, "lib.rs", "main.rs")):
+        if root in tree and (not manifest or root.startswith(crate)):
+            return root
     if manifest or re.search(rb"\b(crate|super)::", tree.read(path)):
         raise NotRunError(f"the root of the crate that holds {path} is not in the tree")
     return path
