@@ -46,6 +46,8 @@ def for_forms(times: int) -> None:
 
 def for_fix(times: int) -> None:
     vendored(6 * times, 0)
+    git(HERE / "upstream", "tag", "v1.1")
+    scan(HERE / "tree", upstreams=["upstream"], home=HERE / "store")
     git(tree := HERE / "tree", "init", "-q")
     git(tree, "config", "user.name", "Test")
     git(tree, "config", "user.email", "test@example.org")

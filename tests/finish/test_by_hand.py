@@ -122,7 +122,8 @@ def test_markers_never_nest_and_no_command_calls_the_tree_clean(app):
     assert fix(app.path, conflicts=True).diff == b""
     report = upfix_json("scan", app.path, ROOM, status=1)
     assert report["under_way"] and report["findings"][0]["status"] == "fixed"
-    assert "leave out --commit" in upfix("fix", app.path, "--continue", "--commit", status=2).stderr
+    assert "--conflicts --write" in upfix("fix", app.path, "--continue", "--commit", status=2).stderr
+    assert "conflict marker" in upfix("fix", app.path, "--write", "--conflicts", "--continue", status=2).stderr
     assert files(app) == stopped
 
 
@@ -191,6 +192,12 @@ def test_a_resolution_that_fails_the_check_comes_back_for_more_work(app):
     assert text(app) == RESOLVED + "/* BROKEN */\n"
     write_files(app.path, {FILE: RESOLVED})
     assert continue_fix(app.path).clean and text(app) == FINAL
+
+
+def test_a_check_that_cannot_pass_is_an_error_before_the_user_does_any_work(app):
+    with pytest.raises(InputError, match="on the untouched tree"):
+        fix(app.path, write=True, conflicts=True, check="false")
+    assert app.git("status", "--porcelain") == ""
 
 
 def test_an_error_leaves_the_files_as_the_user_had_them(app):

@@ -5,9 +5,12 @@ import random
 from library import BUGGY, COPY, FIXED, GUARD, TRACE, Upstream, edit
 
 from upfix.code.align import changes
+from upfix.code.hunks import diff_units
+from upfix.code.lang.c import C
 from upfix.code.lines import pair_lines
 from upfix.code.markers import marked_lines, one_side, with_markers
-from upfix.finish.clashes import clashes_of
+from upfix.code.unit import unit_of
+from upfix.finish.clashes import clashes_of, in_function
 
 RELEASE = "    frame_release(frame->payload);\n"
 POOLED = "    frame_release(frame->payload, KEEP_POOL);\n"
@@ -29,6 +32,20 @@ def test_a_new_helper_comes_along_although_its_only_caller_is_in_conflict(tmp_pa
     helper = "static void drop(struct frame *frame)\n{\n    frame->payload = NULL;\n}\n\n"
     after = edit(edit(BUGGY, RELEASE, "    drop(frame);\n"), "void frame_reset(", helper + "void frame_reset(")
     assert one_side(marked(tmp_path, BUGGY, after, edit(BUGGY, RELEASE, POOLED)), "after").decode() == after
+
+
+def test_a_function_that_the_tree_lacks_is_shown_whole_and_between_the_trees_own():
+    grow = "int frame_grow(int size)\n{\n    int more = size * 2;\n    return reserve(more, 0);\n}\n"
+    before, own = edit(BUGGY, "void frame_reset(", grow + "\nvoid frame_reset("), edit(BUGGY, "% 65521", "% 251")
+    after = edit(edit(before, "size * 2", "size + 2"), COPY, GUARD + COPY)
+    (function,) = [
+        found
+        for found in diff_units(*(unit_of(text.encode(), C) for text in (before, after)))
+        if found.part.name == "frame_grow"
+    ]
+    (clash,) = in_function(function, function.hunks, unit_of(own.encode(), C), None)
+    assert b"".join(clash.after).decode() == edit(grow, "* 2", "+ 2")
+    assert "".join(own.splitlines(True)[clash.start :]).lstrip().startswith("void frame_reset(")
 
 
 def test_a_port_that_a_check_refuses_is_marked_where_the_check_points(tmp_path):

@@ -9,12 +9,17 @@ LINES = [b"call_number_%d(argument);\n" % number for number in range(30)]
 
 
 def merged(new, own, between=()):
-    return merge_file(b"".join(LINES), b"".join(new), b"".join(own), ("old", "new"), lambda: between)
+    return merge_file(b"".join(LINES), b"".join(new), b"".join(own), ("old", "new"), lambda: between, free_form=True)
 
 
 def test_edits_of_neighbouring_lines_are_both_kept():
     result = merged([b"theirs;\n", *LINES[1:]], [LINES[0], b"ours;\n", *LINES[2:]])
     assert (result.content, result.bordering) == (b"".join([b"theirs;\n", b"ours;\n", *LINES[2:]]), [2])
+
+
+def test_the_trees_indentation_does_not_clash():
+    own = [b"\t" + line for line in (*LINES[:-1], b"ours;\n")]
+    assert merged([b"theirs;\n", *LINES[1:]], own).content == b"".join([b"theirs;\n", *own[1:]])
 
 
 def test_a_short_edit_is_not_taken_for_upstreams_like_one_elsewhere():

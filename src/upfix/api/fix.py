@@ -237,6 +237,8 @@ class FixRun:
             self.tree, resolutions, stop_for, porter.ask_model_again, options.resolver, options.conflicts, self.progress
         ).run(ways)
         if stop:
+            if checker and not self.resumed:
+                _require_passing(checker)  # before the user does the work
             return Port(port.scan, (*stop.earlier, stop.attempt), (), stop.refusals), stop
         left_out = (Refusal(finding, "you skipped it") for finding in lacking if finding not in wanted)
         port = replace(port, refusals=(*port.refusals, *left_out))
@@ -301,10 +303,14 @@ def _fault(
         return reason
     if not (check and edits):
         return ""
+    _require_passing(check)
+    return check.fault(edits)
+
+
+def _require_passing(check: Check) -> None:
     if not (untouched := check.run(())).ok:
         failure = f"on the untouched tree, `{check.command}` {untouched.ending}: {untouched.tail(3)}"
         raise InputError(check.confinement.explain(failure))
-    return check.fault(edits)
 
 
 def _search(

@@ -1,8 +1,9 @@
 """Go on with a port that `fix` stopped for the user to finish, or undo it."""
 
 import os
+import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,10 +26,17 @@ from upfix.worktree import files, stop_file
 from upfix.worktree.writer import Writer, writing
 
 _SAVED = "saved"
+_WHERE_FIXES_COME_FROM = ("upstreams", "mirror", "catalogues", "offline")
+"""The store has the fixes by now, so these options make no other port."""
 
 
 def continue_fix(
-    tree: Path | str, *, accept: bool = False, home: Path | None = None, progress: Progress = no_progress
+    tree: Path | str,
+    *,
+    accept: bool = False,
+    offline: bool = False,
+    home: Path | None = None,
+    progress: Progress = no_progress,
 ) -> FixReport:
     """Take the tree's files as the port of the patch that `fix` stopped at, and go on with the same options.
 
@@ -44,10 +52,12 @@ def continue_fix(
             others = (old for old in state.resolutions if (old.root, old.commit) != (pause.root, pause.commit))
             resolution = Resolution(pause.commit, pause.root, tuple(edits), accepted=accept)
             state = replace(state, resolutions=(*others, resolution))
-        return port.go_on(state, undo)
+        return port.go_on(state, undo, offline=offline)
 
 
-def skip_fix(tree: Path | str, *, home: Path | None = None, progress: Progress = no_progress) -> FixReport:
+def skip_fix(
+    tree: Path | str, *, offline: bool = False, home: Path | None = None, progress: Progress = no_progress
+) -> FixReport:
     """Leave out, whole, each fix that needs the patch that `fix` stopped at, and go on."""
     with _stopped_port(tree, home, progress) as port:
         if (pause := port.state.pause) is None:
@@ -57,7 +67,7 @@ def skip_fix(tree: Path | str, *, home: Path | None = None, progress: Progress =
         if pause.head:  # a commit must not take in the user's other edits
             undo = [replace(edit, after=written.before) for edit, written in zip(undo, pause.written, strict=True)]
         skipped = (*port.state.skipped, *((name, pause.root) for name in pause.ids))
-        return replace(port.go_on(replace(port.state, skipped=skipped), undo), notes=notes)
+        return replace(port.go_on(replace(port.state, skipped=skipped), undo, offline=offline), notes=notes)
 
 
 def abort_fix(tree: Path | str, *, home: Path | None = None, progress: Progress = no_progress) -> tuple[str, ...]:
@@ -74,9 +84,24 @@ def abort_fix(tree: Path | str, *, home: Path | None = None, progress: Progress 
         return ("The port is undone.", *notes)
 
 
+def require_same_options(tree: Path, given: Mapping[str, object]) -> None:
+    """The arguments of `fix` may be given again with --continue, --skip or --abort, but cannot be changed."""
+    with _stopped_port(tree, None, no_progress) as port:
+        for name, value in given.items():
+            kept = getattr(port.options, name)
+            if name == "series" and value and kept:
+                value, kept = os.path.realpath(str(value)), os.path.realpath(kept)
+            value = tuple(value) if isinstance(value, list) else value
+            if name not in _WHERE_FIXES_COME_FROM and value not in (kept, getattr(FixOptions(), name)):
+                began = shlex.join(port.options.command(tree))
+                raise InputError(f"a port goes on with the options that it began with: {began}")
+
+
 class _StoppedPort:
     def __init__(self, writer: Writer, states: StateFile, home: Path, progress: Progress) -> None:
         self.tree, self.writer, self.state = writer.tree, writer, states.load()
+        options = msgspec.convert(self.state.options, FixOptions)
+        self.options = replace(options, series=options.series and os.path.normpath(self.tree / options.series))
         self._states, self._home, self._progress = states, home, progress
         self._written = self.state.pause.written if self.state.pause else ()
 
@@ -104,11 +129,9 @@ class _StoppedPort:
         self.writer.write([*(edit for edit in undo if edit.before != edit.after), self._states.change_to(state)])
         files.remove_empty_folders(self.tree, pause.new_folders if pause else ())
 
-    def go_on(self, state: State, undo: Sequence[FileEdit]) -> FixReport:
+    def go_on(self, state: State, undo: Sequence[FileEdit], *, offline: bool) -> FixReport:
         """Port again from the start. After an error, the files are as the user left them."""
-        options = msgspec.convert(state.options, FixOptions)
-        if options.series:
-            options = replace(options, series=os.path.normpath(self.tree / options.series))
+        options = replace(self.options, offline=self.options.offline or offline)
         stopped = files.read(self.tree, stop_file.NAME)
         self.take_back(undo, state := replace(state, pause=None))
         between = files.read(self.tree, stop_file.NAME)

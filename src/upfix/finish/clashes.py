@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from upfix.code.align import Change, changes
 from upfix.code.hunks import FunctionDiff, Hunk
-from upfix.code.lines import pair_lines
+from upfix.code.lines import nearest_line, pair_lines
 from upfix.code.merge import Clash, split_lines
 from upfix.code.statements import Statement
 from upfix.code.tokens import BOM
@@ -41,7 +41,7 @@ def partial_port(judge: Judge, patch: Patch, later: Sequence[Patch]) -> tuple[Dr
     clashes: defaultdict[str, list[Clash]] = defaultdict(list)
     for (path, function, part), group in by_function.items():
         draft.write(path, draft.read(path), group[0].change)
-        found = _in_function(function, [judged.hunk for judged in group if judged.hunk], draft.unit(path), part)
+        found = in_function(function, [judged.hunk for judged in group if judged.hunk], draft.unit(path), part)
         clashes[path] += [clash for clash in found if clash not in clashes[path]]
     return draft, clashes
 
@@ -97,7 +97,7 @@ def _goes_with(judged: Judged, stuck: Judged) -> bool:
     return any(not moved_blocks.isdisjoint(statement.ancestors()) for statement in sides)
 
 
-def _in_function(function: FunctionDiff, hunks: Sequence[Hunk], own: Unit, part: Part | None) -> Iterator[Clash]:
+def in_function(function: FunctionDiff, hunks: Sequence[Hunk], own: Unit, part: Part | None) -> Iterator[Clash]:
     """`part` is the tree's function as the scan found it, before the hunks that fit went into the file."""
     namesakes = own.by_name.get(part.name, []) if part else []
     place = min(namesakes, key=lambda other: abs(other.start - part.start)) if part and namesakes else None
@@ -105,6 +105,13 @@ def _in_function(function: FunctionDiff, hunks: Sequence[Hunk], own: Unit, part:
     old_lines = {line for hunk in hunks for line in _lines_with(function.before, hunk, hunk.old)}
     new_lines = {line for hunk in hunks for line in _lines_with(function.after, hunk, hunk.new)}
     base_at = their_at = our_at = 0
+    if place is None and function.before and function.after and function.part.name:
+        line = nearest_line(function.before.unit.source, own.source, function.before.unit.line(function.before.start))
+        around = own.part_at(sum(map(len, split_lines(own.source)[: line - 1])))
+        at = own.line(around.start) - 1 if around.name else min(line - 1, len(ours))
+        # The tree lacks the function. A hunk alone would say little, so all of it is shown, between the tree's own.
+        yield Clash(at, at, _cut(base, function.before)[1], _cut(theirs, function.after)[1])
+        return
     if place and place.name and function.part.name:
         (base_at, base), (their_at, theirs) = _cut(base, function.before), _cut(theirs, function.after)
         our_at, ours = _cut(ours, place)

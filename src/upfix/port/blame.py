@@ -113,7 +113,8 @@ def differing_commits(judge: Judge, patch: Patch, judged: Judged, in_the_way: It
     causes: list[Cause] = next(filter(None, reasons) if has_old_code else reasons, [])
     for statement in in_the_way:
         causes += blame.of_statement(judged.facts.part, statement, removed=True) if judged.facts else []
-    blamed = {cause.version for cause in causes}
+    # A merge is about its own branch, and may only have brought the change in from the other parent.
+    blamed = {cause.version for cause in causes if len(cause.version.parents) <= 1}
     return tuple(f"{version.commit} {version.subject}" for version in blame.versions if version in blamed)
 
 

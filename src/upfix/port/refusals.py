@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from upfix.code.lines import nearest_line
+from upfix.code.merge import split_lines
 from upfix.code.statements import Statement
 from upfix.model import Patch
 from upfix.port.blame import differing_commits
@@ -29,7 +30,20 @@ def refusal_of(finding: Finding, judge: Judge, patch: Patch, error: RefusedError
     conflicts = tuple(_conflict(judge, patch, stuck) for stuck in error.stuck)
     path, line = (conflicts[0].path, conflicts[0].line) if conflicts else _place(judge, patch, error)
     refusal = Refusal(finding, f"{patch.commit[:10]}: {error}", conflicts, patch.commit, path, line, chain=error.chain)
-    return renumbered(refusal, _back_to_disk(judge))
+    moved = renumbered(refusal, _back_to_disk(judge))
+    on_disk = (judge.unedited or judge.tree).read(path)
+    if line and _line_at(judge.tree.read(path), line) != _line_at(on_disk, moved.line):
+        return _with_remark(moved, "an earlier patch of this run writes that code")
+    return moved
+
+
+def _line_at(content: bytes | None, line: int) -> list[bytes]:
+    return split_lines(content or b"")[line - 1 : line]
+
+
+def _with_remark(refusal: Refusal, remark: str) -> Refusal:
+    first = [replace(conflict, reason=f"{conflict.reason} ({remark})") for conflict in refusal.conflicts[:1]]
+    return replace(refusal, reason=f"{refusal.reason} ({remark})", conflicts=(*first, *refusal.conflicts[1:]))
 
 
 def _back_to_disk(judge: Judge) -> list[FileEdit]:

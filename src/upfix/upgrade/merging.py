@@ -7,7 +7,7 @@ release has in its own way, and an edit that only borders on one of upstream's.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from upfix.code.align import Change, changes
+from upfix.code.align import Change, align, changes
 from upfix.code.layout import line_end_of
 from upfix.code.markers import marked
 from upfix.code.merge import Clash, merged_pieces, split_lines
@@ -27,9 +27,18 @@ class Merged:
 
 
 def merge_file(
-    old: bytes, new: bytes, own: bytes, labels: tuple[str, str], between: Callable[[], Sequence[bytes]]
+    old: bytes,
+    new: bytes,
+    own: bytes,
+    labels: tuple[str, str],
+    between: Callable[[], Sequence[bytes]],
+    *,
+    free_form: bool,
 ) -> Merged:
-    """`between` gives the versions that upstream had after `old`, up to `new`."""
+    """`between` gives the versions that upstream had after `old`, up to `new`.
+
+    In a `free_form` language, the tree's indentation is no edit that could clash.
+    """
     merged, lines = Merged(), split_lines(own.removeprefix(BOM))
     pieces, versions = [], None
     for piece in merged_pieces(old, new, own):
@@ -38,8 +47,9 @@ def merge_file(
             continue
         versions = versions or [_squeezed([version]) for version in (old, *between(), new)]
         ours = lines[piece.start : piece.end]
-        edits = [edit for edit in changes(piece.before, ours) if not _is_upstreams(edit, piece, lines, versions)]
-        if (both := _with_both(piece, ours, edits)) is not None:
+        base = _indented_like(piece.before, ours) if free_form else piece.before
+        edits = [edit for edit in changes(base, ours) if not _is_upstreams(edit, piece, lines, versions)]
+        if (both := _with_both(piece, base, ours, edits)) is not None:
             pieces += both
             merged.bordering += [piece.start + edit.b_start + 1 for edit in edits[:1]]
         else:
@@ -47,6 +57,14 @@ def merge_file(
             merged.clashes.append(piece)
     merged.content = b"".join(pieces)
     return merged
+
+
+def _indented_like(lines: Sequence[bytes], ours: Sequence[bytes]) -> list[bytes]:
+    """Each of `lines` as the tree has it, where that differs only at its ends."""
+    result = list(lines)
+    for a, b, size in align([line.strip() for line in lines], [line.strip() for line in ours]):
+        result[a : a + size] = ours[b : b + size]
+    return result
 
 
 def _is_upstreams(edit: Change, clash: Clash, lines: Sequence[bytes], versions: Sequence[bytes]) -> bool:
@@ -64,13 +82,15 @@ def _is_upstreams(edit: Change, clash: Clash, lines: Sequence[bytes], versions: 
     return False
 
 
-def _with_both(clash: Clash, ours: Sequence[bytes], edits: Sequence[Change]) -> list[bytes] | None:
+def _with_both(
+    clash: Clash, base: Sequence[bytes], ours: Sequence[bytes], edits: Sequence[Change]
+) -> list[bytes] | None:
     """The lines with both sides' changes, if no two of those share a line or a point between lines."""
     theirs = changes(clash.before, clash.after)
     if any(_overlap(edit, change) for edit in edits for change in theirs):
         return None
     both = [*((edit, ours) for edit in edits), *((change, clash.after) for change in theirs)]
-    lines = list(clash.before)
+    lines = list(base)
     for change, side in sorted(both, key=lambda item: item[0], reverse=True):
         lines[change.a_start : change.a_end] = side[change.b_start : change.b_end]
     return lines if all(line.endswith(b"\n") for line in lines[:-1]) else None

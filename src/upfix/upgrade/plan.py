@@ -9,7 +9,7 @@ from os import fsencode
 
 from upfix.code.diff import size_of
 from upfix.code.lang.c import COMPILED_ALONE
-from upfix.code.languages import is_binary
+from upfix.code.languages import is_binary, language_of
 from upfix.code.merge import Clash, split_lines
 from upfix.code.paths import is_ancillary, is_program_text
 from upfix.model import FileChange
@@ -100,7 +100,9 @@ class _Planner:
             self._conflict(name, new_name, path, "it is not text, and both the tree and upstream have changed it")
             return own
         labels = f"upstream {self._old.name}", f"upstream {self._new.name}"
-        merged = merge_file(old, new, own, labels, partial(self._versions_between, name, new_name))
+        between = partial(self._versions_between, name, new_name)
+        free_form = is_program_text(name) and not language_of(name).indented
+        merged = merge_file(old, new, own, labels, between, free_form=free_form)
         if merged.clashes and is_ancillary(name) and not is_program_text(name):
             self._say("left alone, as the tree's edits clash with upstream's", path)
             return own

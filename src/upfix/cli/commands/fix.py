@@ -23,8 +23,6 @@ from upfix.errors import InputError
 if TYPE_CHECKING:
     from upfix.api.fix import FixReport
 
-_WITH_A_STOPPED_PORT = {"tree", "output_format", "continue_", "accept", "skip", "abort"}
-
 
 class _FixCommand(TyperCommand):
     """Lets `--upgrade` go without a value, which typer does not offer."""
@@ -44,7 +42,6 @@ def _is_release(word: str) -> bool:
 
 
 def fix(
-    context: typer.Context,
     tree: Tree,
     ids: Ids = None,
     upstream: Upstreams = None,
@@ -97,54 +94,42 @@ def fix(
         raise InputError("give only one of --continue, --skip and --abort")
     if accept and not continue_:
         raise InputError("--accept needs --continue")
+    options: dict[str, Any] = {
+        "ids": ids or (),
+        "upstreams": upstream or (),
+        "mirror": mirror,
+        "catalogues": catalogue or (),
+        "write": write,
+        "commit": commit,
+        "series": series,
+        "check": check,
+        "check_seconds": check_timeout,
+        "compilers": not no_compilers,
+        "repair": repair,
+        "budget": budget,
+        "sandbox": sandbox,
+        "all_prerequisites": all_prerequisites,
+        "upgrade": upgrade or upgrade is not None,
+        "conflicts": conflicts,
+        "resolver": resolver,
+        "min_cvss": min_cvss,
+        "use_config": not no_config,
+        "offline": offline,
+    }
     if continue_ or skip or abort:
-        _refuse_other_options(context)
+        resume.require_same_options(tree, options)
     if abort:
         _print_notes(resume.abort_fix(tree), output_format)
         return
     with progress_bar(shown=not (resolver or continue_ or skip)) as progress:  # a resolver may need the terminal
         if continue_:
-            report = resume.continue_fix(tree, accept=accept, progress=progress)
+            report = resume.continue_fix(tree, accept=accept, offline=offline, progress=progress)
         elif skip:
-            report = resume.skip_fix(tree, progress=progress)
+            report = resume.skip_fix(tree, offline=offline, progress=progress)
         else:
-            report = api.fix(
-                tree,
-                ids or (),
-                upstreams=upstream or (),
-                mirror=mirror,
-                catalogues=catalogue or (),
-                write=write,
-                commit=commit,
-                series=series,
-                check=check,
-                check_seconds=check_timeout,
-                compilers=not no_compilers,
-                repair=repair,
-                budget=budget,
-                sandbox=sandbox,
-                all_prerequisites=all_prerequisites,
-                upgrade=upgrade or upgrade is not None,
-                conflicts=conflicts,
-                resolver=resolver,
-                min_cvss=min_cvss,
-                use_config=not no_config,
-                offline=offline,
-                progress=progress,
-            )
+            report = api.fix(tree, **options, progress=progress)
     _print_report(report, output_format)
     raise typer.Exit(0 if report.clean else 1)
-
-
-def _refuse_other_options(context: typer.Context) -> None:
-    for option in context.command.params:
-        if option.name not in _WITH_A_STOPPED_PORT and context.params[option.name or ""] not in (
-            option.default,
-            (),
-            [],
-        ):
-            name = option.opts[0] if option.opts[0].startswith("-") else "the ids"
-            raise InputError(f"a port goes on with the options that it began with: leave out {name}")
 
 
 def _print_notes(notes: tuple[str, ...], output_format: str) -> None:
