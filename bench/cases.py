@@ -101,11 +101,10 @@ _FORMS = (
     Case("scan of a minified script", "upfix scan built", "upfix.api.scan.scan('built')", status=1),
 )
 _PART = "out/tree/vendor/part0.c"
-_FORK_TREE = (
-    f"{_COPY_TREE}; sed -i 's/^.copy_part0_7(/lock(context);\\n&/; /^.copy_part0_7(/a unlock(context);' {_PART}"
-)
+_TAKE_LOCK = "-e '/^.copy_part0_7(/a unlock(context);' -e '/^int part0_7(/{n;a lock(context);' -e '}'"
+_FORK_TREE = f"{_COPY_TREE}; sed -i {_TAKE_LOCK} {_PART}"
 _STOP = "upfix fix out/tree --conflicts --write"
-_RESOLVE = f"sed -i '/^[<|>=]\\{{7\\}}/d; s/ return -1;/ {{ unlock(context); return -1; }}/' {_PART}"
+_RESOLVE = f"sed -i '/^[<|>=]\\{{7\\}}/d; s/return -1;/{{ unlock(context); return -1; }}/' {_PART}"
 _FIXING = (
     _fix("", "", 1),
     _fix("--no-compilers", "compilers=False", 1),
@@ -114,8 +113,8 @@ _FIXING = (
     _fix("--series out/series", "series=Path('out/series')", 1),
     _fix("--check true", "check='true'", 1),
     _fix("--upgrade --write", "upgrade=True, write=True", 0),
-    Case("fix --conflicts", _STOP, status=1, before=_FORK_TREE),
-    Case("fix --continue", "upfix fix out/tree --continue", before=f"{_FORK_TREE}; {_STOP}; {_RESOLVE}"),
+    Case("fix by hand: the stop", _STOP, status=1, before=_FORK_TREE),
+    Case("fix by hand: going on", "upfix fix out/tree --continue", before=f"{_FORK_TREE}; {_STOP}; {_RESOLVE}"),
 )
 _COLLECTING = (
     Case(

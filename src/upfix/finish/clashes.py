@@ -108,7 +108,8 @@ def in_function(function: FunctionDiff, hunks: Sequence[Hunk], own: Unit, part: 
     if place is None and function.before and function.after and function.part.name:
         line = nearest_line(function.before.unit.source, own.source, function.before.unit.line(function.before.start))
         around = own.part_at(sum(map(len, split_lines(own.source)[: line - 1])))
-        at = own.line(around.start) - 1 if around.name else min(line - 1, len(ours))
+        is_inside = around.name and line > own.line(around.start)
+        at = own.line(around.end - 1) if is_inside else min(line - 1, len(ours))
         # The tree lacks the function. A hunk alone would say little, so all of it is shown, between the tree's own.
         yield Clash(at, at, _cut(base, function.before)[1], _cut(theirs, function.after)[1])
         return
