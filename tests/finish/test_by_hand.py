@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -192,6 +193,14 @@ def test_a_resolution_that_fails_the_check_comes_back_for_more_work(app):
     assert text(app) == RESOLVED + "/* BROKEN */\n"
     write_files(app.path, {FILE: RESOLVED})
     assert continue_fix(app.path).clean and text(app) == FINAL
+
+
+def test_a_list_of_checksums_is_right_for_the_code_as_resolved(app):
+    write_files(app.path, {FILE: BUGGY, "SHA256SUMS": f"{sha256(BUGGY.encode()).hexdigest()}  {FILE}\n"})
+    assert fix(app.path, [ROOM], write=True, conflicts=True, check=f"! grep 'h >= room)$' {FILE}").stopped
+    write_files(app.path, {FILE: (resolved := edit(FIXED, ">= room)", ">= room) /* ours */"))})
+    assert continue_fix(app.path).clean
+    assert text(app, "SHA256SUMS") == f"{sha256(resolved.encode()).hexdigest()}  {FILE}\n"
 
 
 def test_a_check_that_cannot_pass_is_an_error_before_the_user_does_any_work(app):

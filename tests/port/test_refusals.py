@@ -1,5 +1,6 @@
 """A refusal's place, the commits that it blames, and its next command."""
 
+import re
 import shlex
 
 import pytest
@@ -8,6 +9,7 @@ from llm_mock import mock_llm
 from support import upfix, upfix_json, write_files
 
 from upfix.api.fix import fix
+from upfix.web.report import scan_html
 
 FILE = "lib/frame.c"
 RELEASE = "    frame_release(frame->payload);\n"
@@ -45,6 +47,14 @@ def test_a_failed_command_is_placed_by_its_output(tmp_path):
     upstream = Upstream(tmp_path, BUGGY, FIXED)
     (refusal,) = upstream.port(BUGGY, check=f"! grep -Hn 'length >= room' {FILE}").refusals
     assert (refusal.commit, refusal.path, refusal.line) == (upstream.commits[1], FILE, line_with(BUGGY, COPY))
+
+
+def test_the_page_of_a_scan_has_the_place_and_the_next_command(tmp_path):
+    upstream = Upstream(tmp_path, BUGGY, edit(BUGGY, RELEASE, ""))
+    write_files(upstream.tree, upstream.files(own := edit(BUGGY, RELEASE, POOLED)))
+    page = scan_html(fix(upstream.tree, [upstream.commits[1]], upstreams=[str(upstream.path)], use_config=False))
+    assert f"{FILE}:{line_with(own, POOLED)}" in page
+    assert f"upfix fix . {upstream.commits[1]} --no-config --conflicts --write" in re.sub("<.*?>", "", page)
 
 
 def test_a_commit_that_changed_a_neighbouring_line_is_not_blamed(tmp_path):

@@ -1,6 +1,7 @@
 """`fix --upgrade`, on an upstream with three releases."""
 
 import subprocess
+from hashlib import sha256
 
 import pytest
 from library import BUGGY, FIXED, HEADER, edit
@@ -99,6 +100,29 @@ def test_a_whole_copy_follows_new_renamed_and_removed_files(tmp_path):
     project.upgrade()
     expected = {"frame.c": FIXED, "frame.h": HEADER, "show.c": "/* ours */\n" + TOOL, "table.dat": "1 2\n"}
     assert project.files() == {f"deps/{name}": text for name, text in expected.items()}
+
+
+def test_a_list_of_checksums_stays_right(tmp_path):
+    project = Project(tmp_path)
+    project.vendor(**{"deps/SHA256SUMS": f"{sha256(BUGGY.encode()).hexdigest()}  frame.c\n"})
+    project.upgrade()
+    assert project.files()["deps/SHA256SUMS"] == f"{sha256(FIXED.encode()).hexdigest()}  frame.c\n"
+
+
+def test_a_configured_header_whose_template_changed_is_named(tmp_path):
+    project = Project(
+        tmp_path, {"lib/config.h.in": "#undef OLD\n#undef NEW\n"}, FIRST | {"lib/config.h.in": "#undef OLD\n"}
+    )
+    project.vendor(**{"deps/config.h": "#define OLD 1\n"})
+    (note,) = project.upgrade().port.patches[0].notes
+    assert note.endswith("templates: deps/config.h from lib/config.h.in")
+
+
+@needs("gcc")
+def test_a_macro_that_the_new_code_defines_for_itself_is_no_compiler_fault(tmp_path):
+    project = Project(tmp_path, {"lib/frame.c": (code := f"{FIXED}#define STEPS\n#ifdef STEPS\n{STEP}#endif\n")})
+    project.vendor()
+    assert project.upgrade().clean and project.files()["deps/frame.c"] == code
 
 
 def test_crlf_line_ends_stay(tmp_path):

@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from upfix.api.scan import ScanReport
+from upfix.checksums import checksum_edits
 from upfix.code.diff import size_of
 from upfix.errors import GitError, InputError
 from upfix.finish.memory import Resolution
@@ -92,7 +93,9 @@ class Upgrader:
             return refused(Refusal(lacking[0], reason, (), patch.commit, moved[0].path))
         if taken := {edit.path for edit in edits} & {edit.path for edit in port.edits}:
             return refused(Refusal(lacking[0], f"the upgrade of another copy changes {min(taken)} too"))
-        notes = (*plan.notes, *([note_of(resolution)] if resolution else []))
+        sums, remarks = checksum_edits(judge.tree.top, judge.after(port.edits).tree.read, edits)
+        edits = (*edits, *sums)
+        notes = (*plan.notes, *remarks, *([note_of(resolution)] if resolution else []))
         ported = PortedPatch(patch, tuple(finding.id for finding in lacking), judge.root, Rung.UPGRADE, edits, notes)
         trial = replace(port, patches=(*port.patches, ported))
         if reason := fault(trial.edits):

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from upfix.checksums import checksum_edits
 from upfix.code.align import changes
 from upfix.code.lines import nearest_line
 from upfix.code.markers import with_markers
 from upfix.code.merge import Clash, merged_pieces, split_lines
+from upfix.code.paths import is_program_text
 from upfix.errors import InputError
 from upfix.finish.clashes import clashes_of, lines_of, partial_port
 from upfix.finish.memory import Resolution
@@ -56,7 +58,7 @@ def stop_at(porter: Porter, made: Mapping[tuple[str, str], Resolution], port: Po
     if resolution := made.get((judge.root, patch.commit)):
         edits = resumed(judge, resolution)
     elif ported:
-        edits = net_edits(edit for whole in ported for edit in whole.edits)
+        edits = _without_checksums(judge, net_edits(edit for whole in ported for edit in whole.edits))
     else:
         edits = _marked(judge, patch, later, refusal)
     ids = tuple(other.finding.id for other in refusals)
@@ -79,6 +81,13 @@ def resumed(judge: Judge, resolution: Resolution) -> tuple[FileEdit, ...]:
 def require_no_markers(path: str, content: bytes | None) -> None:
     if content and b"\n>>>>>>> " in content and b"<<<<<<< " in content:
         raise InputError(f"{path} has conflict markers already: resolve them first")
+
+
+def _without_checksums(judge: Judge, edits: Sequence[FileEdit]) -> tuple[FileEdit, ...]:
+    """They are worked out again for the code as it is resolved."""
+    code = [edit for edit in edits if is_program_text(edit.path)]
+    lists = {edit.path for edit in checksum_edits(judge.tree.top, judge.tree.read, code)[0]}
+    return tuple(edit for edit in edits if edit.path not in lists)
 
 
 def _marked(judge: Judge, patch: Patch, later: Sequence[Patch], refusal: Refusal) -> tuple[FileEdit, ...]:

@@ -21,6 +21,7 @@ from upfix.upgrade.needs import in_whole_folders, needed_files
 from upfix.upgrade.route import Route
 
 _NAMES_SHOWN = 20
+_TEMPLATES = (".in", ".cmake", ".cmakein", ".meson")
 
 
 @dataclass
@@ -75,10 +76,20 @@ class _Planner:
             places[name] = self._add(name, places[user], "added, as the other files need them")
         for path in self._new_sources():
             self._say("if your build lists its sources, it needs", path)
+        for path, template in self._outdated_outputs():
+            self._say("make these again, as upstream has changed their templates", f"{path} from {template}")
         for path in unmatched_code(self._judge, old, self._kept):
             self._say("left alone, as too unlike upstream's to be upgraded", path)
         self._plan.notes += [f"{what}: {_listed(paths)}" for what, paths in self._lists.items()]
         return self._plan
+
+    def _outdated_outputs(self) -> Iterator[tuple[str, str]]:
+        """The copy's files that a configure step made, such as `config.h`, each with its changed template."""
+        changed = (name for name, entry in self._new.files.items() if entry != self._old.files.get(name))
+        templates = {posixpath.basename(name).rpartition(".")[0]: name for name in changed if name.endswith(_TEMPLATES)}
+        for path in sorted(set(self._judge.files) - set(self._kept.values())):
+            if is_program_text(path) and (template := templates.get(posixpath.basename(path))):
+                yield path, template
 
     def _new_sources(self) -> Iterator[str]:
         """The added C files, but those that others include."""

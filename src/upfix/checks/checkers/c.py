@@ -90,6 +90,9 @@ class _Compilation:
         job, headers = self.job, self.headers
         found = list(_diagnostics(self.output, self.marks, is_cpp=self.is_cpp))
         require_explained(self.succeeded, self.output, found)
+        # The code may define for itself a macro that was turned on here.
+        guesses = tuple(f"{quote}{name}{quote} " for name in self.wanted_macros for quote in "\"'")
+        found = [item for item in found if not (item.message.startswith(guesses) and "redefined" in item.message)]
         found = [_with_doubt(job, item, self.source, headers) for item in found]
         included = {as_path(file) for file in re.findall(r"(?m)^\.+ (.+)", self.output)}
         lacking = [name for file, name in headers.missing.items() if file in included]
