@@ -89,7 +89,7 @@ def _cargo(content: bytes, edits: _Edits) -> bytes:
 def _record(content: bytes, edits: _Edits) -> bytes:
     """A new file goes into the record that has its neighbours."""
     lines = content.decode().splitlines(keepends=True)
-    rows = [next(csv.reader([line]), None) or [""] for line in lines]
+    rows = [next(csv.reader([line]), []) or [""] for line in lines]
     line_end = "\r\n" if b"\r\n" in content else "\n"
     kept = []
     for line, (path, *rest) in zip(lines, rows, strict=True):

@@ -15,8 +15,8 @@ _OPTIONS = (
     *("-XDshould-stop.ifError=FLOW", "-XDshould-stop.ifNoError=FLOW"),
     *("-J-Duser.language=en", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:-UsePerfData"),
 )
-_OLDEST_KEPT = 8
-"""Every javac since 9 can compile for this release."""
+_OLDEST_RELEASES = (7, 8)
+"""That javac can compile for: up to version 19, and since. An older level is checked as one of these."""
 _ERROR = re.compile(r"^(\S.*\.java):(\d+): error: (.*)\n.*\n.*\^\n((?:  .*\n)*)", re.MULTILINE)
 _PACKAGE = re.compile(r"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
 _IMPORT = re.compile(r"^import\s+(?:static\s+)?((?:[a-z_]\w*\.)+[A-Z]\w*)", re.MULTILINE)
@@ -38,11 +38,11 @@ def diagnose(job: Job) -> Diagnosis:
     files = job.tree.contents(filter(_is_class, sources))
     arguments = [*_OPTIONS, "-sourcepath", ":".join(map(as_argument, roots)), *map(as_argument, named)]
     level = java_level(job.tree, job.paths[0])
-    for release in dict.fromkeys([level, level and max(level, _OLDEST_KEPT), 0]):
+    for release in dict.fromkeys([*(max(level, oldest) for oldest in _OLDEST_RELEASES if level), 0]):
         succeeded, output = job.run(["--release", str(release), *arguments] if release else arguments, files)
         if not re.search(r"release version \d+ not supported|invalid flag: --release", output):
             break
-    doubt = f"this javac is older than the package's Java {level}" if level > max(release, _OLDEST_KEPT) else ""
+    doubt = f"this javac is older than the package's Java {level}" if level > max(release, *_OLDEST_RELEASES) else ""
     found = list(_diagnostics(job, output, doubt))
     require_explained(succeeded, output, found)
     return Diagnosis(found, re.findall(r"error: package (\S+) does not exist", output))
