@@ -141,6 +141,8 @@ class Copy:
     purl: str = ""
     cpe: str = ""
     """As `VENDOR:PRODUCT`."""
+    is_fragment: bool = False
+    """It is only a little borrowed code. It has no release, and a finding only for each fix that changes that code."""
 
 
 @dataclass(frozen=True, slots=True)

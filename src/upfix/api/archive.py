@@ -1,15 +1,13 @@
 """Answers the scanner's and the porter's questions about upstream from the store, which a clone fills on first need."""
 
-import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from os import fsdecode
 from pathlib import Path
 
 from upfix.api.fix_index import stored_index
-from upfix.api.histories import HistoryIndex
+from upfix.api.histories import HistoryIndex, source_names
 from upfix.api.tracked import TrackedFixes
 from upfix.code.languages import language_of
 from upfix.errors import GitError, MissingContentError
@@ -22,7 +20,6 @@ from upfix.releases import Releases
 from upfix.results import Basis, Finding, Scan, Status
 from upfix.scan.copies.fingerprints import FileFingerprint, fingerprint_key, fingerprint_of
 from upfix.scan.copies.fix_index import FixIndex
-from upfix.scan.dating import is_code
 from upfix.scan.sought import index_fixes
 from upfix.store import histories as stored
 from upfix.store.cache import Cache, open_cache
@@ -129,12 +126,11 @@ class StoredArchive:
         clone = self._clone(upstream)
         return self._index.releases(upstream, clone, commits) if clone else self._index.outline(upstream).index
 
-    def file_names(self, upstream: str) -> set[str]:
-        paths: Iterable[bytes] = self._index.outline(upstream).index.files
+    def file_names(self, upstream: str) -> Collection[str]:
         if clone := open_clone(self._store, upstream, offline=True):  # not kept, as a store may have thousands
             with suppress(GitError):
-                paths = git.paths_at(clone, clone.default_branch)
-        return {posixpath.basename(path) for path in map(fsdecode, paths) if is_code(path)}
+                return self._index.file_names(upstream, clone)
+        return source_names(self._index.outline(upstream).index.files)
 
     def file_at(self, upstream: str, commit: str, path: str) -> bytes | None:
         if (clone := self._clone(upstream)) is None:

@@ -1,12 +1,15 @@
 """Keeps the store's file histories in step with the clones, and gives out only those that are whole."""
 
-from collections.abc import Collection, Mapping
+import posixpath
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
+from os import fsdecode, fsencode
 
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
+from upfix.code.paths import is_code
 from upfix.errors import GitError
 from upfix.git.history import HistoryReader, paths_at
 from upfix.git.release_index import read_releases
@@ -14,6 +17,7 @@ from upfix.git.repository import Repository
 from upfix.history import FileHistory
 from upfix.model import Progress
 from upfix.releases import Releases
+from upfix.store.cache import program_digest
 from upfix.store.contents import ContentWriter, get_content, has_content
 from upfix.store.database import Store
 from upfix.store.histories import (
@@ -30,6 +34,10 @@ _OUTLINE_SAMPLES = 12
 """Commits whose files are listed. Few files come and go between so many."""
 _EMPTY = FileHistory((), (), {})
 _WRONGLY_INDEXED = "an earlier upfix indexed it without some files (give --upstream to index it again)"
+
+
+def source_names(paths: Iterable[bytes]) -> set[str]:
+    return {posixpath.basename(path) for path in map(fsdecode, paths) if is_code(path)}
 
 
 class HistoryIndex:
@@ -65,6 +73,17 @@ class HistoryIndex:
             return frozenset(path for commit in sample for path in paths_at(clone, commit))
 
         return derived(self._store, f"paths {sha256(' '.join(sample).encode()).hexdigest()}", frozenset[bytes], listed)
+
+    def file_names(self, upstream: str, clone: Repository) -> Collection[str]:
+        """The names of the source files on the default branch."""
+
+        def listed() -> bytes:
+            return fsencode("/".join(sorted(source_names(paths_at(clone, clone.default_branch)))))
+
+        names = derived(
+            self._store, f"names {upstream}", bytes, listed, stamp=f"{program_digest().hex()} {clone.state}"
+        )
+        return fsdecode(names).split("/") if names else ()
 
     def releases(self, upstream: str, clone: Repository, commits: Collection[str]) -> Releases:
         """A shallow clone lacks tags, and what they hold, so the stored index stays."""

@@ -44,7 +44,8 @@ _BUILD = re.compile(
     r"""
       (^|/)( (gnu)?makefile[^/]* | cmakelists\.txt | configure[^/]* | meson[^/]* | build(\.xml|\.properties[^/]*)?
            | pom\.xml | setup\.(py|cfg) | pyproject\.toml | manifest\.in | requirements[^/]*\.txt | go\.(mod|sum)
-           | modules\.txt | package(-lock)?\.json | cargo\.toml | composer\.json | gemfile )$
+           | modules\.txt | package(-lock)?\.json | cargo\.toml | composer\.json | gemfile
+           | ltmain\.sh | libtool | config\.(guess|sub) | depcomp | install-sh | ylwrap )$
     | \.(am|ac|m4|mk|mak|cmake|gradle|bazel|bzl|gypi?|gn|lock|vcx?proj|filters|csproj|sln|def|map|sym)(\.in)?$
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -60,6 +61,15 @@ def is_build_file(path: str) -> bool:
 def is_program_text(path: str) -> bool:
     """Is this in a programming language, and not text, settings or a shell script?"""
     return language_of(path).name not in (PLAIN.name, "Settings", "Shell")
+
+
+def is_code(path: str) -> bool:
+    return language_of(path).name not in (PLAIN.name, "Settings") and not is_ancillary(path) and not is_build_file(path)
+
+
+def is_scaffolding(path: str) -> bool:
+    """Is this a build file or a document? Unrelated projects have nearly the same ones."""
+    return is_build_file(path) or (language_of(path) is PLAIN and is_ancillary(path))
 
 
 def is_build_output(path: str) -> bool:

@@ -57,6 +57,8 @@ def _cells(copy: Copy, to_do: list[Finding], is_unread: bool) -> list[Text]:
 
 def _release(copy: Copy) -> str:
     """The content's word, and the tree's where that is another."""
+    if copy.is_fragment:
+        return "a fragment"
     if not (copy.release and copy.declared_release):
         return copy.release or copy.declared_release
     first, _, last = map(version_of_tag, copy.release.partition(" to "))

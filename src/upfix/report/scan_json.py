@@ -64,6 +64,7 @@ def _copy(copy: Copy, to_do: list[Finding]) -> Json:
         "path": copy.path,
         "name": copy.name or None,
         "release": copy.release or None,
+        "fragment": copy.is_fragment,
         "declared_release": copy.declared_release or None,
         "purl": copy.purl or None,
         "checked": copy.checked,

@@ -8,8 +8,7 @@ from os import fsencode
 
 from upfix.advisories.ranges import commits_named
 from upfix.advisories.versions import version_of_tag
-from upfix.code.languages import PLAIN, language_of
-from upfix.code.paths import is_ancillary, is_build_file
+from upfix.code.paths import is_code
 from upfix.history import FileHistory, blob_id
 from upfix.model import Fix
 from upfix.releases import Releases
@@ -166,7 +165,3 @@ def blob_ids(tree: Tree, path: str) -> set[str]:
 
 def is_sizeable(tree: Tree, path: str) -> bool:
     return len(tree.read(path) or b"") >= _SMALLEST_FILE
-
-
-def is_code(path: str) -> bool:
-    return language_of(path).name not in (PLAIN.name, "Settings") and not is_ancillary(path) and not is_build_file(path)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import fsencode
 
+from upfix.code.paths import is_code
 from upfix.model import Fix
 from upfix.results import Copy, Finding
 from upfix.scan.built.judge import BuiltJudge
-from upfix.scan.dating import Dating, is_code
+from upfix.scan.dating import Dating
 from upfix.scan.judge import Judge
 from upfix.scan.upgrades import FixedReleases
 
@@ -26,6 +27,12 @@ def describe_copies(
         releases = FixedReleases(dated[0][1].releases, upstream, by_id)
         for judge, dating in dated:
             own = by_copy[upstream, judge.root]
+            if judge.copy.is_fragment:
+                if own:
+                    yield Copy(
+                        upstream, judge.root, files=tuple(sorted({*judge.copy.files.values()})), is_fragment=True
+                    )
+                continue
             upgrade, backports = releases.upgrade(own, dating.nearest), releases.backports(own, dating.nearest)
             yield Copy(upstream, judge.root, dating.label, _files(judge, upstream, dating), upgrade, backports)
 

@@ -22,9 +22,11 @@ class Named(Collection[str]):
 
     def is_elsewhere(self, upstream: str, path: str) -> bool:
         """Does only the tree name this upstream, and for other places than this file?"""
-        if upstream in self.by_user or upstream not in self.by_tree:
-            return False
-        return not any(root == "." or f"{path}/".startswith(f"{root}/") for root in self.by_tree[upstream])
+        return upstream in self.by_tree and upstream not in self.by_user and not self.is_declared(upstream, path)
+
+    def is_declared(self, upstream: str, path: str) -> bool:
+        """Does the tree say that this file is in a copy of this upstream?"""
+        return any(root == "." or f"{path}/".startswith(f"{root}/") for root in self.by_tree.get(upstream, ()))
 
 
 NOTHING_NAMED = Named()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from upfix.advisories.ranges import own_tags
 from upfix.forms.submodules import find_clone, find_pins
+from upfix.git.urls import public_name
 from upfix.model import Fix, Gap, Progress, no_progress
 from upfix.results import Basis, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
@@ -20,6 +21,7 @@ from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
 from upfix.scan.named import NOTHING_NAMED, Named
 from upfix.scan.origin import basis_of, predates_bug
+from upfix.scan.sought import changed_files
 from upfix.scan.survey import survey
 from upfix.scan.tally import JudgedPatch, fix_status, function_without_the_lines, judge_steps
 from upfix.scan.tree import Tree
@@ -50,6 +52,9 @@ class Scanner:
         self.judges = survey(tree, self._sought, archive, named, progress)
         self.fixes = self._sought.fixes_of(self.judges)
         """Those of the upstreams that were named or found."""
+        hidden = {file.upstream for file in tree.unread}
+        self._expected = {name for name in self.judges if name in named or public_name(name) in hidden}
+        """The upstreams of which each fix gets a finding, also where only fragments are found."""
 
     def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False) -> Scan:
         """The tree as `edits` would leave it. With `explain`, each finding has evidence for every hunk."""
@@ -61,10 +66,12 @@ class Scanner:
         for done, fix in enumerate(self.fixes):
             self.progress("Judging fixes", done, len(self.fixes))
             for upstream in filter(copies.__contains__, fix.upstreams):
-                found = [finding(fix, upstream, judge, dating) for judge, dating in copies[upstream]]
-                findings += found or [_without_copy(fix, upstream)]
+                found = [(judge, finding(fix, upstream, judge, dating)) for judge, dating in copies[upstream]]
+                concerning = [one for judge, one in found if not judge.copy.is_fragment or _concerns(fix, one, judge)]
+                is_due = not found or upstream in self._expected
+                findings += concerning or ([_without_copy(fix, upstream)] if is_due else [])
         listed = describe_copies(copies, findings, self.fixes)
-        rest = self._sought.upstreams.keys() - self.judges.keys()
+        rest = self._sought.upstreams.keys() - {finding.upstream for finding in findings}
         others = {upstream for upstream in rest if self._sought.upstreams[upstream].files}
         unread = tuple(self.tree.unread)
         return Scan(tuple(findings), tuple(listed), unread, tuple(sorted(others)), tuple(sorted(rest - others)))
@@ -112,6 +119,14 @@ def _source_finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Fi
     found = replace(found, form=judge.tree.form_of(judge.container))
     dating = dating.among(own_tags(dating.releases, fix.advisory, upstream)) if dating.nearest[1:] else dating
     return ReleaseWitness(fix, upstream, judge, steps, dating).weigh(found)
+
+
+def _concerns(fix: Fix, found: Finding, fragment: Judge) -> bool:
+    """Has a fragment the code that a fix changes?"""
+    if found.status is Status.ABSENT:
+        return False
+    is_placed = not found.status.clean and any(evidence.tree_text for evidence in found.evidence)
+    return is_placed or not fragment.copy.files.keys().isdisjoint(changed_files(found.upstream, [fix]))
 
 
 def _without_copy(fix: Fix, upstream: str) -> Finding:

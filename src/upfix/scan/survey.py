@@ -4,18 +4,22 @@ What is found of one upstream depends on the tree and on that upstream's fixes a
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from os import fsdecode
 
 from upfix.code.languages import language_of
+from upfix.code.paths import is_scaffolding
 from upfix.history import FileHistory
 from upfix.model import Progress
 from upfix.scan.archive import Archive
 from upfix.scan.built.find import BuiltCopies
+from upfix.scan.copies.extent import among_sources, is_fragment
 from upfix.scan.copies.fix_index import FixIndex, Wanted
 from upfix.scan.copies.index import TreeIndex
 from upfix.scan.copies.locate import Located, copy_by_layout, find_copies
 from upfix.scan.copies.match import FEW, SEVERAL, Match, shared_tail
 from upfix.scan.copies.shapes import Shapes
+from upfix.scan.dating import commits_of
 from upfix.scan.judge import Judge
 from upfix.scan.named import Named
 from upfix.scan.sought import Changes, changed_files
@@ -41,16 +45,31 @@ def survey(tree: Tree, sought: FixIndex, archive: Archive, named: Named, progres
     for upstream, summary in sought.upstreams.items():
         found = search.judges(upstream) if summary.files and upstream in present else []
         # With no stated patch, the flaw may be in any file, so the copy is sought by the files of upstream's releases.
-        if not found and summary.has_unstated_fix:
-            found = copies_by_release(tree, index, archive, upstream, named=upstream in named)
+        if summary.has_unstated_fix and all(judge.copy.is_fragment for judge in found):
+            found = _with_whole_copies(
+                found, copies_by_release(tree, index, archive, upstream, named=upstream in named)
+            )
         if found:
             judges[upstream] = found
     return judges
 
 
+def _with_whole_copies(fragments: list[Judge], copies: list[Judge]) -> list[Judge]:
+    """What seemed a fragment by the fixes' files may be a whole copy by those of a release."""
+    found = list(fragments)
+    for whole in copies:
+        own = set(whole.copy.files.values())
+        parts = [part for part in fragments if part.root == whole.root or own.intersection(part.copy.files.values())]
+        for part in parts:
+            part.copy.is_fragment = False
+        found += [] if parts else [whole]
+    return found
+
+
 class _Search:
     def __init__(self, tree: Tree, index: TreeIndex, archive: Archive, named: Named) -> None:
         self._tree, self._index, self._archive, self._named = tree, index, archive, named
+        self._file_names = cache(archive.file_names)
         self._shapes = Shapes(tree.read_again)
         self.aside = Unchecked(tree, index, archive, self._content)
 
@@ -65,20 +84,34 @@ class _Search:
         wanted = index.sought.upstreams[upstream].files
         fingerprints = {file.path: archive.fingerprint(file.path, file.blobs) for file in wanted}
         matches = {path: index.matches(fingerprint) for path, fingerprint in fingerprints.items()}
+        for path in filter(is_scaffolding, matches):
+            matches[path] = matches[path] and among_sources(matches[path], path, self._file_names(upstream), index)
         plain = _plain_copies(matches)
         for path, found in matches.items():
             # That the tree declares a copy in one folder does not make a look-alike in another more likely.
             found[:] = [m for m in found if m.path in plain or not self._named.is_elsewhere(upstream, m.path)]
             found += self._by_shape(Wanted(upstream, path), plain, is_expected=is_named and not plain)
+        scripts, classes = self.aside.scripts[upstream], self.aside.classes[upstream]
+        if not (is_named or scripts or classes or _plain_copies(matches)):
+            return []
         fixes = index.sought.fixes_of([upstream])
         files = changed_files(upstream, fixes)
         histories = archive.histories(upstream, {path: {patch.commit for patch, _ in files[path]} for path in files})
         paths = sorted(map(fsdecode, archive.paths(upstream)))
         own_index, versions = index.restricted_to(list(fingerprints.values())), Versions(histories)
-        copies = _copies(index, files, matches, histories, paths, named=is_named)
+        released = archive.release_index(upstream, commits_of(fixes, upstream)).files
+        copies = _copies(index, files, matches, histories, paths, released, named=is_named)
+        sizes = {file.path: file.size for file in wanted}
+        for copy in copies:
+            if not self._is_declared(upstream, copy) and is_fragment(copy, matches, sizes, paths, index):
+                copy.make_fragment()
         judges = [Judge(self._tree, copy, archive, versions, own_index) for copy in copies]
         built = BuiltCopies(self._tree, own_index, archive, upstream, histories)
-        return built.added_to(judges, self.aside.scripts[upstream], self.aside.classes[upstream], fixes)
+        return built.added_to(judges, scripts, classes, fixes)
+
+    def _is_declared(self, upstream: str, copy: Located) -> bool:
+        """One that has no files is there on the user's word."""
+        return not copy.files or any(self._named.is_declared(upstream, path) for path in copy.files.values())
 
     def _content(self, file: Wanted) -> bytes | None:
         """The version that its outline was made of."""
@@ -87,7 +120,7 @@ class _Search:
     def _by_shape(self, file: Wanted, found: Collection[str] = (), *, is_expected: bool = False) -> list[Match]:
         """Among the files that were not `found` by their statements."""
         paths = sorted(path for path in self._index.same_outline.get(file, ()) if path not in found)
-        if not paths or (text := self._content(file)) is None:
+        if not paths or is_scaffolding(file.path) or (text := self._content(file)) is None:
             return []
         alike = self._shapes.shaped_like(text, language_of(file.path), paths, is_expected=is_expected)
         return [Match(path, max(self._index.sought.wanted[file].size, SEVERAL), 1, 1) for path in alike]
@@ -104,6 +137,7 @@ def _copies(
     matches: dict[str, list[Match]],
     histories: Mapping[str, FileHistory],
     upstream_paths: Sequence[str],
+    released_paths: Collection[bytes],
     *,
     named: bool,
 ) -> list[Located]:
@@ -114,7 +148,7 @@ def _copies(
         names[path] = [path, *sorted(earlier - {path})]
         if all(change.old_blob is None for _, change in changes):
             matches[path] = [m for m in matches[path] if m.shared >= _MODELLED or shared_tail(m.path, path)]
-    if (copies := find_copies(index, matches, names, upstream_paths, named=named)) or not named:
+    if (copies := find_copies(index, matches, names, upstream_paths, released_paths, named=named)) or not named:
         return copies
     if copy := copy_by_layout(index, upstream_paths):
         return [copy]

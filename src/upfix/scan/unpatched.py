@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import cache, partial
 from os import fsdecode, fsencode
 
+from upfix.code.paths import is_code
 from upfix.releases import Releases
 from upfix.scan.archive import Archive
 from upfix.scan.copies.index import TreeIndex
 from upfix.scan.copies.locate import Located
 from upfix.scan.copies.match import MANY, PART, TRACE, shared_tail
-from upfix.scan.dating import blob_ids, date_copy, is_code, is_sizeable, most_voted
+from upfix.scan.dating import blob_ids, date_copy, is_sizeable, most_voted
 from upfix.scan.judge import Judge
 from upfix.scan.tree import Tree
 from upfix.scan.versions import Versions

@@ -60,12 +60,15 @@ def put_outline(store: Store, upstream: str, outline: Outline) -> None:
     _put(store, upstream, _OUTLINE, outline)
 
 
-def derived(store: Store, key: str, kind: type[T], make: Callable[[], T]) -> T:
-    """The result kept under `key`, made and kept on first need."""
-    if row := store.sql.execute("SELECT data FROM derived WHERE key = ?", (key,)).fetchone():
+def derived(store: Store, key: str, kind: type[T], make: Callable[[], T], *, stamp: str = "") -> T:
+    """The result kept under `key`, made and kept on first need. One with a new `stamp` replaces the old one."""
+    stamped = f"{key}\n{stamp}" if stamp else key
+    if row := store.sql.execute("SELECT data FROM derived WHERE key = ?", (stamped,)).fetchone():
         return _decode(store, row[0], kind)
     value = make()
-    store.sql.execute("INSERT OR REPLACE INTO derived VALUES (?, ?)", (key, _encode(value)))
+    if stamp:
+        store.sql.execute("DELETE FROM derived WHERE key BETWEEN ? AND ?", (f"{key}\n", f"{key}\v"))
+    store.sql.execute("INSERT OR REPLACE INTO derived VALUES (?, ?)", (stamped, _encode(value)))
     return value
 
 

@@ -97,6 +97,7 @@ class ReportedCopy:
     path: str
     name: str | None
     release: str | None
+    fragment: bool
     declared_release: str | None
     purl: str | None
     checked: Checked

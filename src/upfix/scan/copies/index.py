@@ -29,6 +29,7 @@ class TreeIndex:
         self.cuts = {cut for file in sought.wanted.values() for cut in file.cuts}
         self.seeks_scripts = any(language_of(file.path).name in SCRIPTS for file in sought.wanted)
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)
+        self._texts: set[str] = set()
         self.minified: list[str] = []
         self.upstreams: set[str] = set()
         """Those of whose files the tree has a copy, whether or not they were named."""
@@ -55,9 +56,13 @@ class TreeIndex:
             if done % 256 == 0:
                 progress("Reading the tree", done, 0)
             self.by_name[posixpath.basename(path)].append(path)
+            self._texts.add(path)
             if self.seeks_scripts and built_code(path, content):
                 self.minified.append(path)
             yield path, content
+
+    def has(self, path: str | None) -> bool:
+        return path in self._texts
 
     def matches(self, wanted: FileFingerprint) -> list[Match]:
         """The files that share more than idioms with an upstream file, and the one that shares the most."""

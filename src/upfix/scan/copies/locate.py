@@ -8,17 +8,18 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import fsencode
 from typing import NamedTuple
 
 from upfix.code.lang.c import COMPILED_ALONE
 from upfix.code.languages import PLAIN, language_of
-from upfix.code.paths import is_ancillary, is_build_output
+from upfix.code.paths import is_ancillary, is_build_output, is_scaffolding
 from upfix.scan.copies.index import TreeIndex
 from upfix.scan.copies.match import HALF, MANY, MOST, PART, Match, shared_tail
 
 _MOST_NAMESAKES = 4
 """A name that more files of a tree have, such as `util.c`, does not tell where a copy is."""
-_ENOUGH_NAMES = 10
+ENOUGH_NAMES = 10
 """So many files named and placed as upstream's show a copy, however large upstream is."""
 
 
@@ -35,12 +36,19 @@ class Located:
     """Where it lies among the files of another copy: its own file or folder."""
     others: tuple["Located", ...] = ()
     """The tree's other copies of this upstream."""
+    is_fragment: bool = False
+    """It is a little of upstream's code, borrowed by another project, whose build files and documents lie around it."""
+
+    def make_fragment(self) -> None:
+        self.is_fragment = True
+        for path in list(filter(is_scaffolding, self.files)):
+            del self.files[path]
 
     def expected(self, path: str) -> str | None:
         """Where the copy would keep an upstream file, unless that one belongs to another copy."""
         own = self._by_layout(path)
         is_taken = own not in self.files.values() and any(own in other.files.values() for other in self.others)
-        return None if is_taken else own
+        return None if is_taken or (self.is_fragment and is_scaffolding(path)) else own
 
     def _by_layout(self, path: str) -> str | None:
         """Beside its neighbours, or else as upstream has it."""
@@ -79,7 +87,7 @@ class _Placed(NamedTuple):
     @property
     def roots(self) -> tuple[str, str]:
         """The tree's folder, and the one of upstream's that it stands for."""
-        return _cut(self.match.path, self.tail or 1), _cut(self.name, self.tail or 1)
+        return cut(self.match.path, self.tail or 1), cut(self.name, self.tail or 1)
 
 
 def find_copies(
@@ -87,10 +95,14 @@ def find_copies(
     matches: Mapping[str, list[Match]],
     names: Mapping[str, Sequence[str]],
     upstream_paths: Collection[str],
+    released_paths: Collection[bytes],
     *,
     named: bool,
 ) -> list[Located]:
-    """`matches` and `names` are by wanted file. Upstream's other paths tell its look-alikes from copies."""
+    """`matches` and `names` are by wanted file. Upstream's other paths tell its look-alikes from copies.
+
+    `upstream_paths` are from the time of the fixes, and `released_paths` from all releases.
+    """
     namesakes: defaultdict[str, list[str]] = defaultdict(list)
     for path in upstream_paths:
         namesakes[posixpath.basename(path)].append(path)
@@ -101,7 +113,11 @@ def find_copies(
     by_container = defaultdict(list)  # no copy lies partly in an archive
     for one in _without_look_alikes(placed, names):
         by_container[index.container_of(one.match.path)].append(one)
-    copies = [copy for container in sorted(by_container) for copy in _join(_groups(by_container[container]))]
+    copies = []
+    for _, found in sorted(by_container.items()):
+        joined = _join(_groups(found))
+        siblings = {one for one in found if one.match.path not in bundles and _is_sibling(one, joined, released_paths)}
+        copies += _join(_groups(one for one in found if one not in siblings)) if siblings else joined
     _label(copies)
     # `others` shares each copy's `files`, so that a file that one takes below is taken for all.
     copies = [replace(copy, others=tuple(other for other in copies if other is not copy)) for copy in copies]
@@ -117,9 +133,9 @@ def copy_by_layout(index: TreeIndex, upstream_paths: Collection[str]) -> Located
         paths = index.by_name.get(posixpath.basename(name), ())
         if language_of(name) is not PLAIN and len(paths) <= _MOST_NAMESAKES:
             tails = ((path, shared_tail(path, name)) for path in paths)
-            votes.update((_cut(path, tail), _cut(name, tail)) for path, tail in tails)
+            votes.update((cut(path, tail), cut(name, tail)) for path, tail in tails)
     for (root, strip), count in votes.most_common(1):
-        if count >= min(PART * len(upstream_paths), _ENOUGH_NAMES):
+        if count >= min(PART * len(upstream_paths), ENOUGH_NAMES):
             return Located(root, strip=strip)
     return None
 
@@ -167,6 +183,19 @@ def _without_look_alikes(placed: list[_Placed], names: Mapping[str, Sequence[str
             yield one
 
 
+def _is_sibling(one: _Placed, copies: Sequence[Located], released_paths: Collection[bytes]) -> bool:
+    """Is it another file of upstream's, which a release has just where it lies in a larger copy?"""
+    path = one.match.path
+    for copy in copies:
+        if copy.files.get(one.wanted) == path:
+            return False
+        if copy.holds(path) and any(shared_tail(own, theirs) for theirs, own in copy.files.items()):
+            theirs = copy.upstream_path(path)
+            if theirs != one.name and fsencode(theirs) in released_paths and not is_build_output(theirs):
+                return True
+    return False
+
+
 def _groups(placed: Iterable[_Placed]) -> list[list[_Placed]]:
     """Those with upstream's names first, and then the heaviest."""
     groups: defaultdict[tuple[str, str] | str, dict[str, _Placed]] = defaultdict(dict)
@@ -206,8 +235,8 @@ def _take_expected_files(copy: Located, index: TreeIndex, names: Mapping[str, Se
     """A file that lies where the copy would keep a wanted one is that file, however much it has changed."""
     for wanted in (wanted for wanted in names if wanted not in copy.files):
         expected = filter(None, map(copy.expected, names[wanted]))
-        if found := [path for path in expected if path in index.by_name.get(posixpath.basename(path), ())]:
-            copy.files[wanted] = found[0]
+        if found := next(filter(index.has, expected), None):
+            copy.files[wanted] = found
 
 
 def _claim(path: str, upstream_path: str) -> tuple[int, bool]:
@@ -221,5 +250,5 @@ def _adjoin(one: str, other: str) -> bool:
     return posixpath.commonpath([one, other]) in (one, other) or posixpath.dirname(one) == posixpath.dirname(other)
 
 
-def _cut(path: str, parts: int) -> str:
+def cut(path: str, parts: int) -> str:
     return "/".join(path.split("/")[:-parts])

@@ -1,0 +1,68 @@
+"""What only looks like a copy is none, and a little borrowed code gets only the findings that concern it."""
+
+import pytest
+from library import BUGGY, FIXED, Upstream, edit
+from support import upfix_json, write_files
+
+from upfix.api.collect import collect
+from upfix.api.fix import fix
+from upfix.api.scan import scan
+
+BUILD = "".join(f"AC_CHECK_HEADERS([header{n}.h])\n" for n in range(30))
+
+
+def source(name):
+    return "".join(f"int {name}_{n}(int value) {{ return {name} * {n} + value; }}\n" for n in range(150))
+
+
+def found(report):
+    return {(finding.id[-4:], finding.root): finding.status.value for finding in report.findings}
+
+
+@pytest.fixture
+def library(tmp_path):
+    """Three fixes: in a small file, in a large one, and in a build file."""
+    files = {f"lib/{name}.c": source(name) for name in ("alpha", "beta", "gamma", "delta")}
+    upstream = Upstream(tmp_path, files | {"lib/frame.c": BUGGY, "configure.ac": BUILD})
+    upstream.release = files | {"lib/frame.c": BUGGY, "configure.ac": BUILD}
+    upstream.commit("Fix CVE-2099-1001", {"lib/frame.c": FIXED})
+    upstream.commit("Fix CVE-2099-1002", {"lib/alpha.c": edit(source("alpha"), "alpha * 7 +", "times(alpha, 7) +")})
+    upstream.commit("Fix CVE-2099-1003", {"configure.ac": edit(BUILD, "header9.h", "random.h")})
+    collect([], upstreams=[str(upstream.path)])
+    return upstream
+
+
+def test_a_build_file_shows_a_copy_only_among_upstreams_sources(library):
+    stranger = {"other/configure.ac": BUILD}
+    report = scan(write_files(library.tree, stranger))
+    assert (report.findings, report.scan.copies, len(report.scan.other_upstreams)) == ([], (), 1)
+    without_fixed_sources = ("configure.ac", "lib/beta.c", "lib/gamma.c", "lib/delta.c")
+    write_files(library.tree, {f"deps/{path}": library.release[path] for path in without_fixed_sources})
+    statuses = {("1001", "deps"): "absent", ("1002", "deps"): "absent", ("1003", "deps"): "missing"}
+    assert found(scan(library.tree)) == statuses
+
+
+def test_a_fragment_gets_only_the_findings_that_concern_it(library):
+    tree = write_files(library.tree, {"app/lib/frame.c": BUGGY, "app/configure.ac": BUILD})
+    report = upfix_json("scan", tree, status=1)
+    assert [(one["id"], one["status"]) for one in report["findings"]] == [("CVE-2099-1001", "missing")]
+    assert [(copy["root"], copy["fragment"], copy["release"]) for copy in report["copies"]] == [("app", True, None)]
+    named = {("1001", "app"): "missing", ("1002", None): "absent", ("1003", None): "absent"}
+    assert found(scan(tree, upstreams=[str(library.path)])) == named
+    assert fix(tree, write=True).clean
+    assert ((tree / "app/lib/frame.c").read_text(), (tree / "app/configure.ac").read_text()) == (FIXED, BUILD)
+
+
+def test_the_same_file_among_upstreams_others_is_part_of_a_whole_copy(library):
+    kept = ("lib/frame.c", "lib/beta.c", "lib/gamma.c")
+    report = scan(write_files(library.tree, {path: library.release[path] for path in kept}))
+    assert found(report) == {("1001", "."): "missing", ("1002", "."): "absent", ("1003", "."): "absent"}
+    assert [copy.is_fragment for copy in report.scan.copies] == [False]
+
+
+def test_a_look_alike_that_upstream_added_after_the_fix_is_no_second_copy(tmp_path):
+    twin = {"lib/wide.c": FIXED.replace("frame_copy", "wide_copy")}
+    upstream = Upstream(tmp_path, BUGGY, FIXED, twin)
+    upstream.git("tag", "v2.0")
+    report = upstream.scan({"lib/frame.c": FIXED, "lib/own.c": BUGGY} | twin, 1)
+    assert {finding.root: finding.status for finding in report.findings} == {".": "fixed", "lib/own.c": "missing"}
