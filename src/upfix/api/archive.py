@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
+from hashlib import sha256
 from pathlib import Path
 
 from upfix.api.fix_index import stored_index
@@ -12,6 +13,7 @@ from upfix.api.tracked import TrackedFixes
 from upfix.code.languages import language_of
 from upfix.errors import GitError, MissingContentError
 from upfix.git import history as git
+from upfix.git.repository import Repository
 from upfix.git.trees import files_at
 from upfix.git.walks import oldest_first
 from upfix.history import FileHistory, blob_id
@@ -23,19 +25,30 @@ from upfix.scan.copies.fix_index import FixIndex
 from upfix.scan.sought import index_fixes
 from upfix.store import histories as stored
 from upfix.store.cache import Cache, open_cache
-from upfix.store.contents import get_content, has_content
+from upfix.store.contents import count_contents, get_content, has_content
 from upfix.store.database import Store
 from upfix.store.fixes import fixes_having
+from upfix.store.rows import encoded
 from upfix.store.upstreams import open_clone
+
+
+@dataclass(frozen=True, slots=True)
+class Consulted:
+    """The upstreams that a scan has asked about."""
+
+    histories: set[str] = field(default_factory=set)
+    file_names: set[str] = field(default_factory=set)
 
 
 class StoredArchive:
     """An `upfix.scan.archive.Archive`. Unless `offline`, a clone of upfix's own fetches the blobs that it lacks."""
 
     def __init__(self, store: Store, progress: Progress = no_progress, *, offline: bool = False) -> None:
-        self._store = store
+        self.store = store
         self._progress = progress
-        self._clone = cache(partial(open_clone, store, offline=offline))
+        self.consulted = Consulted()
+        self._open_clone = cache(partial(open_clone, store, offline=offline))
+        self._has_failed = False
         self._index = HistoryIndex(store, progress)
         self._gaps: dict[tuple[str, str], str] = {}
         """By upstream and commit: why something that was asked for it could not be read."""
@@ -45,6 +58,25 @@ class StoredArchive:
         self._content = lru_cache(maxsize=64)(lambda blob: get_content(store, blob))
         self._kept: dict[str, bytes] = {}
         self._fixes = cache(lambda upstream: list(fixes_having(store, "upstream", upstream)))
+
+    @property
+    def answered_all(self) -> bool:
+        """If not, the same questions may get better answers later."""
+        return not (self._gaps or self._has_failed)
+
+    def state_of(self, consulted: Consulted) -> str:
+        """A digest that changes with the answers about these upstreams."""
+        state: list[object] = [count_contents(self.store)]
+        for upstream in sorted(consulted.histories):
+            clone = self._open_clone(upstream)
+            state += [clone and (clone.state, clone.find(clone.default_branch))]
+            state += [stored.histories_digest(self.store, upstream)]
+        state += [sorted(self._file_names(upstream)) for upstream in sorted(consulted.file_names)]
+        return sha256(encoded(state).encode()).hexdigest()
+
+    def _clone(self, upstream: str) -> Repository | None:
+        self.consulted.histories.add(upstream)
+        return self._open_clone(upstream)
 
     def with_gaps(self, scan: Scan, fixes: Iterable[Fix]) -> Scan:
         """`scan` with `unknown` for each clean finding that was judged without some of upstream's files."""
@@ -93,12 +125,12 @@ class StoredArchive:
         return self._fixes(upstream)
 
     def fingerprint(self, path: str, blobs: Collection[str]) -> FileFingerprint:
-        kept = sorted(blob for blob in blobs if has_content(self._store, blob))
+        kept = sorted(blob for blob in blobs if has_content(self.store, blob))
 
         def make() -> FileFingerprint:
             return fingerprint_of(filter(None, map(self.content, kept)), language_of(path))
 
-        return stored.derived(self._store, fingerprint_key(path, kept), FileFingerprint, make)
+        return stored.derived(self.store, fingerprint_key(path, kept), FileFingerprint, make)
 
     def fix_index(self, fixes: Iterable[Fix]) -> FixIndex:
         if isinstance(fixes, TrackedFixes):
@@ -106,7 +138,7 @@ class StoredArchive:
         return index_fixes(list(fixes), self)
 
     def cache(self) -> AbstractContextManager[Cache]:
-        return open_cache(self._store)
+        return open_cache(self.store)
 
     def histories(self, upstream: str, commits_by_path: Mapping[str, Collection[str]]) -> dict[str, FileHistory]:
         self._commits.setdefault(upstream, set[str]().union(*commits_by_path.values()))
@@ -127,7 +159,11 @@ class StoredArchive:
         return self._index.releases(upstream, clone, commits) if clone else self._index.outline(upstream).index
 
     def file_names(self, upstream: str) -> Collection[str]:
-        if clone := open_clone(self._store, upstream, offline=True):  # not kept, as a store may have thousands
+        self.consulted.file_names.add(upstream)
+        return self._file_names(upstream)
+
+    def _file_names(self, upstream: str) -> Collection[str]:
+        if clone := open_clone(self.store, upstream, offline=True):  # not kept, as a store may have thousands
             with suppress(GitError):
                 return self._index.file_names(upstream, clone)
         return source_names(self._index.outline(upstream).index.files)
@@ -142,6 +178,7 @@ class StoredArchive:
             self._gaps.setdefault((upstream, commit), error.reason)
             return None
         except GitError:
+            self._has_failed = True
             return None
 
     def clone_with(self, upstream: str, commit: str) -> Path | None:
@@ -157,4 +194,5 @@ class StoredArchive:
         try:
             return git.files_with_words(clone, commit, words)
         except GitError:
+            self._has_failed = True
             return None

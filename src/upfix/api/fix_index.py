@@ -1,9 +1,7 @@
 """Keeps the store's index of the files that fixes change in step with its fixes."""
 
-import json
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from upfix.api.tracked import TrackedFixes
@@ -16,7 +14,7 @@ from upfix.scan.sought import blobs_of, changed_files, summary_of
 from upfix.store.contents import has_content
 from upfix.store.database import Store
 from upfix.store.fix_index import get_index_parts, get_revisions, put_index_parts
-from upfix.store.rows import decoded
+from upfix.store.rows import decoded, encoded
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +69,7 @@ def _summaries(indexed: dict[str, _Indexed]) -> dict[str, Summary]:
 
 def _save(store: Store, indexed: dict[str, _Indexed], tables: Tables) -> None:
     parts = {name: table.keys.astype("<u8", copy=False).data.cast("B") for name, table in tables._asdict().items()}
-    # Unlike msgspec, json keeps the surrogates of a file name that is not UTF-8.
-    parts["upstreams"] = memoryview(json.dumps(msgspec.to_builtins(indexed)).encode())
+    parts["upstreams"] = memoryview(encoded(indexed).encode())
     in_use = {
         fingerprint_key(file.path, set(file.blobs).difference(upstream.lacking))
         for upstream in indexed.values()

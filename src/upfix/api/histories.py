@@ -77,12 +77,13 @@ class HistoryIndex:
     def file_names(self, upstream: str, clone: Repository) -> Collection[str]:
         """The names of the source files on the default branch."""
 
-        def listed() -> bytes:
-            return fsencode("/".join(sorted(source_names(paths_at(clone, clone.default_branch)))))
+        if not (tip := clone.find(clone.default_branch)):
+            return source_names(self.outline(upstream).index.files)
 
-        names = derived(
-            self._store, f"names {upstream}", bytes, listed, stamp=f"{program_digest().hex()} {clone.state}"
-        )
+        def listed() -> bytes:
+            return fsencode("/".join(sorted(source_names(paths_at(clone, tip)))))
+
+        names = derived(self._store, f"names {upstream}", bytes, listed, stamp=f"{program_digest().hex()} {tip}")
         return fsdecode(names).split("/") if names else ()
 
     def releases(self, upstream: str, clone: Repository, commits: Collection[str]) -> Releases:

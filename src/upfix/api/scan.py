@@ -7,11 +7,13 @@ from pathlib import Path
 import msgspec
 
 from upfix.api.archive import StoredArchive
+from upfix.api.remembered import remembered_scan
 from upfix.api.scope import scope_of
 from upfix.config import Config, Ignore, read_config
 from upfix.errors import InputError
 from upfix.git.urls import public_name
 from upfix.model import Progress, no_progress
+from upfix.network import is_offline
 from upfix.results import Copy, Finding, Scan, Status, Unread
 from upfix.scan.scanner import scan_tree
 from upfix.scan.tree import Tree
@@ -138,8 +140,13 @@ def scan(
             progress=progress,
         )
         archive = StoredArchive(store, progress, offline=offline)
-        found = scan_tree(tree, scope.fixes, archive, named=scope.named, progress=progress, explain=explain)
-        found = scope.complete(archive.with_gaps(found, scope.fixes))
+
+        def run() -> Scan:
+            judged = scan_tree(tree, scope.fixes, archive, named=scope.named, progress=progress, explain=explain)
+            return archive.with_gaps(judged, scope.fixes)
+
+        options = scope.named.by_user, scope.named.by_tree, explain, is_offline(offline)
+        found = scope.complete(remembered_scan(run, tree, scope.fixes, options, archive))
     return ScanReport(tree, found, config, min_cvss, recovered, is_under_way(tree))
 
 

@@ -115,7 +115,8 @@ class _Search:
 
     def _content(self, file: Wanted) -> bytes | None:
         """The version that its outline was made of."""
-        return next(filter(None, map(self._archive.content, self._index.sought.wanted[file].blobs)), None)
+        contents = list(map(self._archive.content, self._index.sought.wanted[file].blobs))
+        return next(filter(None, contents), b"" if b"" in contents else None)
 
     def _by_shape(self, file: Wanted, found: Collection[str] = (), *, is_expected: bool = False) -> list[Match]:
         """Among the files that were not `found` by their statements."""

@@ -19,6 +19,10 @@ def has_content(store: Store, blob: str) -> bool:
     return store.sql.execute("SELECT 1 FROM contents WHERE blob = ?", (blob,)).fetchone() is not None
 
 
+def count_contents(store: Store) -> int:
+    return int(store.sql.execute("SELECT count(*) FROM contents").fetchone()[0])
+
+
 def get_content(store: Store, blob: str) -> bytes | None:
     if (row := store.sql.execute("SELECT pack, start, size FROM contents WHERE blob = ?", (blob,)).fetchone()) is None:
         return None

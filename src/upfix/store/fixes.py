@@ -1,12 +1,9 @@
 """Fixes, by id, alias and upstream, and searched by words and facets."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
-
-import msgspec
 
 from upfix.advisories.links import TRACED_KINDS
 from upfix.advisories.packages import package_key
@@ -14,7 +11,7 @@ from upfix.code.languages import PLAIN, language_of
 from upfix.model import Fix
 from upfix.store.contents import put_contents
 from upfix.store.database import Store
-from upfix.store.rows import decoded
+from upfix.store.rows import decoded, encoded
 
 Facet = Literal["upstream", "cwe", "language", "severity", "relation", "year", "state", "commit", "package", "trace"]
 """A severity is `critical`, `high`, `medium`, `low` or `unknown`. A state is `patched` (it has patches), `incomplete`
@@ -43,8 +40,7 @@ class Page:
 
 def put_fix(store: Store, fix: Fix, contents: Iterable[tuple[str, bytes]] = ()) -> None:
     """Write a fix, and the contents of its files, in one transaction."""
-    # Unlike msgspec, json keeps the surrogates of a file name that is not UTF-8.
-    data = json.dumps(msgspec.to_builtins(fix))
+    data = encoded(fix)
     advisory, sql = fix.advisory, store.sql
     with store.transaction():
         put_contents(store, contents)

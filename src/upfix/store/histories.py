@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import TypeVar
 
 import msgspec
@@ -58,6 +59,14 @@ def get_outline(store: Store, upstream: str) -> Outline:
 
 def put_outline(store: Store, upstream: str, outline: Outline) -> None:
     _put(store, upstream, _OUTLINE, outline)
+
+
+def histories_digest(store: Store, upstream: str) -> str:
+    """Of all that is indexed of an upstream."""
+    digest = sha256()
+    for key, data in store.sql.execute("SELECT key, data FROM histories WHERE upstream = ? ORDER BY key", (upstream,)):
+        digest.update(key + b"\0" + data)
+    return digest.hexdigest()
 
 
 def derived(store: Store, key: str, kind: type[T], make: Callable[[], T], *, stamp: str = "") -> T:

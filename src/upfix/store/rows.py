@@ -10,6 +10,11 @@ from upfix.errors import StoreError
 Shape = TypeVar("Shape")
 
 
+def encoded(value: object) -> str:
+    # Unlike msgspec, json keeps the surrogates of a file name that is not UTF-8.
+    return json.dumps(msgspec.to_builtins(value))
+
+
 def decoded(data: str | bytes, shape: type[Shape]) -> Shape:
     try:
         return msgspec.convert(json.loads(data), shape)
