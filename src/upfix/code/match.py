@@ -5,6 +5,7 @@ the heaviest chain, where a pair weighs more the more alike, the longer and the 
 `return -1` goes with the one under the same condition, and braces go with their heads and are never paired by chance.
 """
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
 from upfix.code.align import align, best_chain, similarity
-from upfix.code.body import Body
+from upfix.code.body import Body, body_of
 from upfix.code.flow import split_assignment
 from upfix.code.languages import Language
 from upfix.code.renames import Phrase, Renames, learn_renames, renamed
@@ -219,9 +220,10 @@ def is_same_code(one: Part, other: Part, least: float = SAME_FUNCTION) -> bool:
     """Is one function the other under other names? Their sizes are compared first, which spares reading most."""
     if _likeness_bound(one.text.count(b"("), other.text.count(b"(")) < least:
         return False
-    if min(len(one.body.code), len(other.body.code)) < _SURE_RUN:
+    shapes = [_shapes(part.text, part.unit.language) for part in (one, other)]
+    if min(map(len, shapes)) < _SURE_RUN:
         return function_likeness(one, other) >= least
-    return similarity(_shapes(one.body), _shapes(other.body)) >= least
+    return similarity(*shapes) >= least
 
 
 def _likeness_bound(one: int, other: int) -> float:
@@ -261,6 +263,8 @@ def _statements(body: Body) -> str:
     return "".join(letters(statement.words) for statement in body.code)
 
 
-@lru_cache(maxsize=4096)
-def _shapes(body: Body) -> list[Phrase]:
-    return [shape(statement.words, body.language) for statement in body.code]
+@lru_cache(maxsize=1 << 16)
+def _shapes(text: bytes, language: Language) -> Sequence[int]:
+    """As hashes, and with no hold on the parsed function: an amalgamation has tens of thousands to compare."""
+    shapes = (shape(statement.words, language) for statement in body_of(text, language).code)
+    return array("I", [crc32(b" ".join(words)) for words in shapes])
