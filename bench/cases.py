@@ -105,6 +105,11 @@ _TAKE_LOCK = "-e '/^.copy_part0_7(/a unlock(context);' -e '/^int part0_7(/{n;a l
 _FORK_TREE = f"{_COPY_TREE}; sed -i {_TAKE_LOCK} {_PART}"
 _STOP = "upfix fix out/tree --conflicts --write"
 _RESOLVE = f"sed -i '/^[<|>=]\\{{7\\}}/d; s/return -1;/{{ unlock(context); return -1; }}/' {_PART}"
+_UPSTREAMS = (
+    Case("scan, with fixes to index", "upfix scan tree", _SCAN, status=1, store="unscanned"),
+    Case("scan of a new tree", "upfix scan tree", _SCAN, status=1),
+    Case("the same again", "upfix scan tree", _SCAN, status=1, before="upfix scan tree || true"),
+)
 _FIXING = (
     _fix("", "", 1),
     _fix("--no-compilers", "compilers=False", 1),
@@ -242,6 +247,7 @@ PARTS = {
     "start": Part("one size", _START, times=(1,)),
     "scan": Part("6 fixes and a tree of 10 MB", _SCANNING),
     "forms": Part("6 fixes and an archive of 10 MB; 3 fixes and a script of 60 kB", _FORMS),
+    "upstreams": Part("300 fixes of 50 upstreams; the tree has 1,000 files at both sizes", _UPSTREAMS),
     "fix": Part("6 fixes", _FIXING),
     "collect": Part("20 fixes of one upstream", _COLLECTING),
     "feed": Part("2,000 advisories", _FEED),

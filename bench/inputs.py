@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from example import build_script_upstream, build_tree, build_upstream, git, write_records, write_task
+from scale import write_store, write_tree
 
 from upfix.api.collect import collect
 from upfix.api.scan import scan
@@ -42,6 +43,12 @@ def for_forms(times: int) -> None:
     Path("built/app.min.js").write_text("".join(build_script_upstream(HERE / "scripts", 3 * times).split("\n")))
     collect(upstreams=["scripts"], home=HERE / "store")
     scan(HERE / "built", home=HERE / "store")
+
+
+def for_upstreams(times: int) -> None:
+    write_store(HERE / "unscanned", 50 * times)
+    write_tree(HERE / "tree", 1000)
+    scan(HERE / "tree/lib0", home=shutil.copytree(HERE / "unscanned", HERE / "store"))
 
 
 def for_fix(times: int) -> None:
@@ -117,3 +124,5 @@ def for_start(_: int) -> None:
 
 if __name__ == "__main__":
     globals()[f"for_{sys.argv[1]}"](int(sys.argv[2]))
+    for cache in HERE.glob("*/cache.sqlite"):  # or a scan would only recall its result
+        cache.unlink()

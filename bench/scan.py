@@ -2,9 +2,10 @@
 
     UPFIX_HOME=STORE python bench/scan.py TREE...
 
-Collect into the store and scan any one tree first, so that upstream's history is indexed.
+Collect into the store first. The first scan indexes what it must. The second has an empty cache, as for a new tree.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from timing import UPFIX, timed
 
 for tree in map(Path, sys.argv[1:]):
     megabytes = sum(path.stat().st_size for path in tree.rglob("*") if path.is_file()) / 1e6
-    scan, peer = timed(*UPFIX, "scan", tree), timed("sh", "-c", 'tar -c -C "$0" . | gzip -1', tree)
-    print(
-        f"{tree.name}: {megabytes:.0f} MB; scan {scan}; tar | gzip -1 {peer}; {scan.seconds / peer.seconds:.2f} times"
-    )
+    peer = timed("sh", "-c", 'tar -c -C "$0" . | gzip -1', tree)
+    print(f"{tree.name}: {megabytes:.0f} MB\n  {'tar | gzip -1':16}{peer}")
+    for name in ("the first scan", "as a new tree", "the same again"):
+        if name != "the same again":
+            Path(os.environ["UPFIX_HOME"], "cache.sqlite").unlink(missing_ok=True)
+        scan = timed(*UPFIX, "scan", tree)
+        print(f"  {name:16}{scan} {scan.cpu_seconds / peer.cpu_seconds:6.2f} times its CPU", flush=True)
