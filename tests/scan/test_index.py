@@ -93,6 +93,14 @@ def test_the_index_follows_each_fix_that_is_written_or_deleted(frames, tmp_path)
         assert store.sql.execute("SELECT count(*) FROM derived WHERE key GLOB 'fingerprint *'").fetchone() == (1,)
 
 
+def test_an_index_that_has_lost_a_row_is_made_again(frames):
+    write_files(frames.tree, frames.files(BUGGY))
+    scan(frames.tree)
+    with open_store() as store:
+        assert store.sql.execute("DELETE FROM derived WHERE key GLOB 'index * rare *'").rowcount == 1
+    assert statuses(frames.tree) == {"CVE-2099-1000": "missing"}
+
+
 def test_an_edit_that_keeps_a_files_size_and_time_is_seen(frames):
     size, path = len(FIXED), frames.tree / "lib/frame.c"
     stamp = path.stat().st_mtime_ns

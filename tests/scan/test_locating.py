@@ -119,7 +119,6 @@ def test_a_twin_has_no_finding_for_a_file_of_the_copy_beside_it(tmp_path):
         (1, "."): "fixed",
         (1, "twin.c"): "missing",
         (2, "."): "missing",
-        (2, "twin.c"): "absent",
     }
 
 

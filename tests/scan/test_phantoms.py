@@ -53,6 +53,11 @@ def test_a_fragment_gets_only_the_findings_that_concern_it(library):
     assert ((tree / "app/lib/frame.c").read_text(), (tree / "app/configure.ac").read_text()) == (FIXED, BUILD)
 
 
+def test_a_bundle_is_no_fragment(library):
+    report = scan(write_files(library.tree, {"dist/frame.c": BUGGY}))
+    assert [copy.is_fragment for copy in report.scan.copies] == [False]
+
+
 def test_the_same_file_among_upstreams_others_is_part_of_a_whole_copy(library):
     kept = ("lib/frame.c", "lib/beta.c", "lib/gamma.c")
     report = scan(write_files(library.tree, {path: library.release[path] for path in kept}))

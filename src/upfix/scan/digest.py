@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 
 from upfix.code.paths import NOT_THE_TREE
@@ -12,7 +12,6 @@ from upfix.forms.archives import HEAD, LARGEST_FILE, archive_kind
 
 SETTLED_S = 2
 """Some file systems keep times no finer than this. A file that is younger may change again, and keep its time."""
-_CHUNK = 1 << 20
 
 
 class TreeDigest:
@@ -61,9 +60,8 @@ def _content(path: str, status: os.stat_result) -> bytes:
     if not stat.S_ISREG(status.st_mode):
         return b"other %d" % stat.S_IFMT(status.st_mode)
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of a small file)
-        digest = sha256(head := file.read(HEAD))
-        if status.st_size > LARGEST_FILE and not archive_kind(path, head):
-            return b"large" + digest.digest()  # a scan reads no more of it
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return b"file" + digest.digest()
+        if status.st_size <= LARGEST_FILE:
+            return b"file" + sha256(file.readall()).digest()
+        head = file.read(HEAD)
+        # Of a large file, a scan reads only the start, unless it is an archive.
+        return b"large" + head + (file_digest(file, "sha256").digest() if archive_kind(path, head) else b"")

@@ -8,7 +8,7 @@ from functools import cache
 from os import fsdecode
 
 from upfix.code.languages import language_of
-from upfix.code.paths import is_scaffolding
+from upfix.code.paths import is_build_output, is_scaffolding
 from upfix.history import FileHistory
 from upfix.model import Progress
 from upfix.scan.archive import Archive
@@ -103,15 +103,17 @@ class _Search:
         copies = _copies(index, files, matches, histories, paths, released, named=is_named)
         sizes = {file.path: file.size for file in wanted}
         for copy in copies:
-            if not self._is_declared(upstream, copy) and is_fragment(copy, matches, sizes, paths, index):
+            if self._may_be_fragment(upstream, copy) and is_fragment(copy, matches, sizes, paths, index):
                 copy.make_fragment()
         judges = [Judge(self._tree, copy, archive, versions, own_index) for copy in copies]
         built = BuiltCopies(self._tree, own_index, archive, upstream, histories)
         return built.added_to(judges, scripts, classes, fixes)
 
-    def _is_declared(self, upstream: str, copy: Located) -> bool:
-        """One that has no files is there on the user's word."""
-        return not copy.files or any(self._named.is_declared(upstream, path) for path in copy.files.values())
+    def _may_be_fragment(self, upstream: str, copy: Located) -> bool:
+        """Not if the tree or the user vouches for it. Nor if it was built, which leaves few statements as they were."""
+        paths = copy.files.values()
+        is_built = any(path in self.aside.scripts[upstream] or is_build_output(path) for path in paths)
+        return bool(paths) and not is_built and not any(self._named.is_declared(upstream, path) for path in paths)
 
     def _content(self, file: Wanted) -> bytes | None:
         """The version that its outline was made of."""
