@@ -25,7 +25,7 @@ def get_index_parts(store: Store) -> dict[str, bytearray]:
         "SELECT key, data FROM derived WHERE key GLOB ? ORDER BY key", (f"{_prefix()}*",)
     ):
         parts[key.split()[-2]] += store.decompress(data)
-    return dict(parts) if parts.pop(_SIZES, None) == _sizes(parts) else {}
+    return dict(parts) if bytes(parts.pop(_SIZES, b"")) == _sizes(parts) else {}
 
 
 def put_index_parts(store: Store, parts: Mapping[str, memoryview], fingerprints: Collection[str]) -> None:

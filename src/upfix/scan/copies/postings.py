@@ -23,8 +23,7 @@ class Postings:
     @classmethod
     def of(cls, packed: Sequence[bytes]) -> "Postings":
         """From the packed hashes of each owner."""
-        keys = np.frombuffer(b"".join(packed), "<u4").astype(np.uint64)
-        keys <<= 32
+        keys = _shifted(b"".join(packed))
         owners = np.arange(len(packed), dtype=np.uint32)
         keys |= np.repeat(owners, np.array([len(hashes) // 4 for hashes in packed], np.int64))
         keys.sort()
@@ -89,4 +88,6 @@ class Postings:
 
 
 def _shifted(packed: bytes) -> NDArray[np.uint64]:
-    return np.left_shift(np.frombuffer(packed, "<u4"), 32, dtype=np.uint64)
+    keys = np.frombuffer(packed, "<u4").astype(np.uint64)
+    keys <<= 32
+    return keys
