@@ -13,7 +13,7 @@ from upfix.advisories.versions import version_in_tag
 from upfix.api.leads import Lead, is_copy_of
 from upfix.code.paths import in_ancillary_folder
 from upfix.config import Config
-from upfix.git.urls import public_name
+from upfix.git.urls import public_name, upstream_name
 from upfix.identify.catalogue import Catalogue, name_key
 from upfix.identify.files import upward
 from upfix.identify.purls import package_url, registry_packages
@@ -53,11 +53,14 @@ def with_inventory(scan: Scan, leads: Mapping[Lead, Sequence[Advisory]], catalog
     added.copies += [_described(copy, catalogue) for copy in scan.copies if (copy.upstream, copy.root) not in described]
     by_code = {(finding.id, finding.upstream, finding.root) for finding in scan.findings}
     unread = {file.path for file in scan.unread}
+    present = {upstream_name(address) for lead in leads for address in catalogue.addresses(lead.copy.upstream or "")}
     return replace(
         scan,
         copies=tuple(sorted(added.copies, key=lambda copy: (copy.path, copy.upstream, copy.root))),
         findings=(*scan.findings, *(f for f in added.findings if (f.id, f.upstream, f.root) not in by_code)),
         unread=(*scan.unread, *(file for file in added.unread if file.path not in unread)),
+        other_upstreams=tuple(name for name in scan.other_upstreams if name not in present),
+        unsought_upstreams=tuple(name for name in scan.unsought_upstreams if name not in present),
     )
 
 
@@ -73,8 +76,6 @@ def _without_false_absence(scan: Scan, upstreams: Collection[str]) -> Scan:
         scan,
         copies=tuple(filter(stays, scan.copies)),
         findings=tuple(filter(stays, scan.findings)),
-        other_upstreams=tuple(name for name in scan.other_upstreams if name not in upstreams),
-        unsought_upstreams=tuple(name for name in scan.unsought_upstreams if name not in upstreams),
     )
 
 

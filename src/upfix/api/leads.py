@@ -42,6 +42,11 @@ class Lead:
         """Is it a package manager's own download, of a release that no advisory lists?"""
         return self.copy.installed and self.listed == ()
 
+    @property
+    def needs_history(self) -> bool:
+        """OSV lacks many CVEs of projects that are in no registry, and a CPE name shows that this one has had some."""
+        return self.copy.cpe is not None and not registry_packages(self.copy.packages)
+
 
 def leads_among(copies: Iterable[IdentifiedCopy], upstreams: Sequence[str], catalogue: Catalogue) -> list[Lead]:
     """For a run that is held to some upstreams: the copies of those."""
@@ -145,12 +150,12 @@ def _links_upstream(store: Store, name: str, upstream: str) -> bool:
 
 
 def _needs_clone(lead: Lead, mirror: Mirror | None, offline: bool) -> bool:
-    """One in the user's folder is read although no feed lists anything, as its history may name CVEs."""
+    """Upstream's history may name CVEs that the feed does not list. A clone that is at hand is read for those."""
     if not lead.upstream or lead.failure or lead.is_cleared:
         return False
     if isinstance(mirror, FolderMirror) and not lead.is_own and mirror.clone_of(lead.upstream):
         return True
-    return bool(lead.listed) and not offline
+    return (bool(lead.listed) or lead.needs_history) and not offline
 
 
 def _collect(

@@ -4,11 +4,11 @@ import posixpath
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import fsencode
+from os import fsdecode, fsencode
 
 from upfix.advisories.ranges import commits_named
 from upfix.advisories.versions import version_of_tag
-from upfix.code.paths import is_code
+from upfix.code.paths import is_code, is_third_party
 from upfix.history import FileHistory, blob_id
 from upfix.model import Fix
 from upfix.releases import Releases
@@ -93,13 +93,29 @@ def _upstream_paths(judge: Judge, releases: Releases) -> dict[str, list[bytes]]:
     """For each of the copy's files, the paths at which a release may have it."""
     copy = judge.copy
     paths = {}
-    for path in () if copy.label else judge.files:
+    for path in () if copy.label else _without_neighbours(judge, releases):
         if (names := releases.paths_by_name.get(fsencode(posixpath.basename(path)))) and copy.may_own(path):
             paths[path] = names
     for name, path in copy.files.items():
         former = judge.histories[name].paths if name in judge.histories else ()
         paths[path] = [fsencode(name), *former, *releases.paths_by_name.get(fsencode(posixpath.basename(path)), ())]
     return paths
+
+
+def _without_neighbours(judge: Judge, releases: Releases) -> list[str]:
+    """The copy's files. A root that is a vendor folder has other libraries too, which upstream may once have had."""
+    copy = judge.copy
+    if not is_third_party(f"{posixpath.basename(copy.root)}/"):
+        return judge.files
+
+    def entry(path: str, folder: str) -> str:
+        return path.removeprefix(f"{folder}/").partition("/")[0]
+
+    own = {entry(path, copy.root) for path in copy.files.values()}
+    own.update(entry(path, copy.strip) for path in map(fsdecode, releases.files))
+    # A copy may also have been flattened into the folder.
+    is_flat = any(posixpath.dirname(path) == copy.root for path in copy.files.values())
+    return [p for p in judge.files if entry(p, copy.root) in own or (is_flat and posixpath.dirname(p) == copy.root)]
 
 
 @dataclass(frozen=True, slots=True)
