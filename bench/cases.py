@@ -110,6 +110,11 @@ _UPSTREAMS = (
     Case("scan of a new tree", "upfix scan tree", _SCAN, status=1),
     Case("the same again", "upfix scan tree", _SCAN, status=1, before="upfix scan tree || true"),
 )
+_INVENTORY = (
+    Case("identify", "upfix identify tree", "upfix.api.identify.identify('tree')"),
+    Case("scan", "upfix scan tree", _SCAN, status=1),
+    Case("scan, as cyclonedx", "upfix scan tree --format cyclonedx", status=1),
+)
 _FIXING = (
     _fix("", "", 1),
     _fix("--no-compilers", "compilers=False", 1),
@@ -248,6 +253,7 @@ PARTS = {
     "scan": Part("6 fixes and a tree of 10 MB", _SCANNING),
     "forms": Part("6 fixes and an archive of 10 MB; 3 fixes and a script of 60 kB", _FORMS),
     "upstreams": Part("300 fixes of 50 upstreams; the tree has 1,000 files at both sizes", _UPSTREAMS),
+    "inventory": Part("6 fixes, and 100 installed packages with no advisory", _INVENTORY),
     "fix": Part("6 fixes", _FIXING),
     "collect": Part("20 fixes of one upstream", _COLLECTING),
     "feed": Part("2,000 advisories", _FEED),

@@ -14,6 +14,9 @@ from scale import write_store, write_tree
 
 from upfix.api.collect import collect
 from upfix.api.scan import scan
+from upfix.releases import PackageQuery
+from upfix.store.database import open_store
+from upfix.store.listings import put_listings
 
 HERE = Path.cwd()
 URL = "https://example.org/bench/upstream"
@@ -49,6 +52,18 @@ def for_upstreams(times: int) -> None:
     write_store(HERE / "unscanned", 50 * times)
     write_tree(HERE / "tree", 1000)
     scan(HERE / "tree/lib0", home=shutil.copytree(HERE / "unscanned", HERE / "store"))
+
+
+def for_inventory(times: int) -> None:
+    """The store has OSV's answers, as after a scan online."""
+    vendored(6, 0)
+    names = [f"package{number}" for number in range(100 * times)]
+    for name in names:
+        (folder := HERE / "tree" / "node_modules" / name).mkdir(parents=True)
+        (folder / "package.json").write_text(json.dumps({"name": name, "version": "1.0.0", "repository": f"a/{name}"}))
+        (folder / "index.js").write_text(f"exports.name = '{name}';\n")
+    with open_store(HERE / "store") as store:
+        put_listings(store, {PackageQuery("npm", name, "1.0.0"): () for name in names})
 
 
 def for_fix(times: int) -> None:

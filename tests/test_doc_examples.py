@@ -94,6 +94,14 @@ def test_the_maintainers_first_commands_and_transcript(demo):
     assert [result.exit_code for result in follow(indented("maintainers.md")[0], demo)] == [1, 1, 0]
 
 
+def test_the_inventorys_documents_name_the_same_copy(demo):
+    (script,) = fenced("inventory.md", "sh")
+    subprocess.run(["bash", "-c", script.partition("grype")[0]], check=False)
+    bom, vex = (json.loads(Path(f"app.{kind}.json").read_text()) for kind in ("cdx", "vex"))
+    parts = {part["@id"] for statement in vex["statements"] for part in statement["products"][0]["subcomponents"]}
+    assert parts == {component["purl"] for component in bom["components"]} != set()
+
+
 def test_the_maintainers_transcript_of_identify():
     zlib = {"deps/zlib/zlib.h": '#define ZLIB_VERSION "1.2.11"\n', "deps/zlib/inflate.c": ""}
     write_files("app", zlib | {"vendor/frames/frames.c": ""})

@@ -6,7 +6,7 @@ import threading
 import pytest
 from collect_support import serving
 from forge import Forge, package, script, url
-from support import upfix, upfix_json
+from support import Repo, upfix, upfix_json
 
 from upfix.api.fix import fix
 from upfix.api.scan import scan
@@ -215,6 +215,55 @@ def test_a_private_project_and_a_private_host_are_told_to_nobody(forge):
     )
     forge.plant({"upfix.toml": '[[unread]]\npath = "https://git.corp.internal/team/secret"\nreason = "Ours."\n'})
     assert scan(forge.tree).clean
+
+
+def test_a_project_with_a_cpe_is_read_although_the_feed_lists_nothing(forge, tmp_path):
+    catalogue = tmp_path / "more.toml"
+    catalogue.write_text(
+        f'[alpha]\nurl = "{url("alpha")}"\nlanguage = "JavaScript"\n'
+        'cpe = "acme:alpha"\ndefines = ["index.js:alphaSplit"]\n'
+    )
+    tree = forge.plant({"vendor/alpha/index.js": script("alpha")}, package("quiet", at="vendor/quiet"))
+    assert checks(scan(tree, catalogues=[catalogue]))["vendor/alpha"] == "no"
+    assert checks(scan(tree, catalogues=[catalogue], offline=True))["vendor/alpha"] == "offline"
+    forge.library("alpha", A, message=f"Fix {A}")
+    forge.records.clear()
+    assert verdicts(scan(tree, catalogues=[catalogue])) == {(A, "vendor/alpha"): ("missing", "code")}
+
+
+def test_a_copy_is_dated_without_the_libraries_beside_it(forge):
+    repo = Repo(forge.clones / "forge.example.org/acme/alpha")
+    bundled = {f"{name}.js": script(name) for name in ("one", "two", "three")}
+    repo.commit("Start", {"alpha/index.js": script("alpha")} | {f"alpha/old/{n}": text for n, text in bundled.items()})
+    repo.git("tag", "v0.9.0")
+    repo.commit("Unbundle", {"alpha/own.js": script("own")} | {f"alpha/old/{name}": None for name in bundled})
+    repo.git("tag", "v1.0.0")
+    commit = repo.commit("Refuse a prototype", {"alpha/index.js": script("alpha", fixed=True)})
+    own = {"vendor/alpha/index.js": script("alpha"), "vendor/alpha/own.js": script("own")}
+    tree = forge.plant(own, {f"vendor/other/{name}": text for name, text in bundled.items()})
+    assert [copy.release for copy in scan(tree, [commit], upstreams=[str(repo.path)]).scan.copies] == ["v1.0.0"]
+
+
+def test_a_declared_part_of_an_upstream_is_confirmed_in_its_own_folder(forge):
+    repo = Repo(forge.clones / "forge.example.org/acme/alpha")
+    repo.commit("Start", package("alpha") | {"part/lib/small.js": script("small")})
+    repo.git("tag", "v1.0.0")
+    commit = repo.commit("Refuse a prototype", {"index.js": script("alpha", fixed=True)})
+    repo.git("tag", "v1.0.1")
+    forge.advise("alpha", A, f"{url('alpha')}/commit/{commit}")
+    part = {"vendor/a/package.json": package("alpha")["package.json"], "vendor/a/lib/small.js": script("small")}
+    report = scan(forge.plant(part))
+    assert (checks(report), report.unread) == ({"vendor/a": "content"}, [])
+
+
+def test_an_installed_wheel_accounts_for_modules_of_other_names(forge):
+    metadata = "Metadata-Version: 2.1\nName: PyQuiet\nVersion: 2.0\n"
+    record = "hush/__init__.py,sha256=a,1\nstill.py,sha256=b,1\n../../bin/quiet,,\n"
+    files = {"hush/__init__.py": "a = 1\n", "still.py": "b = 1\n"}
+    files |= {"PyQuiet-2.0.dist-info/METADATA": metadata, "PyQuiet-2.0.dist-info/RECORD": record}
+    report = scan(forge.plant({f"site-packages/{path}": text for path, text in files.items()}))
+    assert checks(report) == {"site-packages/hush": "no_advisory", "site-packages/still.py": "no_advisory"}
+    assert forge.queries == [{"package": {"ecosystem": "PyPI", "name": "PyQuiet"}, "version": "2.0"}]
 
 
 def test_a_folder_of_clones_serves_offline(forge):

@@ -19,7 +19,7 @@ from upfix.store import records
 from upfix.store.database import Store
 from upfix.store.fixes import ids_having
 from upfix.store.listings import get_listings, put_listings
-from upfix.store.upstreams import Clone
+from upfix.store.upstreams import Clone, get_clone
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Lead:
     """It is the tree itself, and no project of the catalogue: most likely the user's own."""
     can_be_asked_about: bool = True
     listed: tuple[str, ...] | None = None
-    """The ids of the records that a feed has for it. None where none was ever asked."""
+    """The ids of the records that a feed has for it. None where that is not known."""
     failure: str = ""
     """Why it could not be collected."""
 
@@ -86,10 +86,15 @@ def follow_leads(
     listed = set() if offline else {name for lead in leads for name in lead.listed or ()}
     if clones or listed:
         failures |= _collect(store, clones, listed, offline=offline, progress=progress)
-    return [
-        replace(lead, failure=failures[lead.upstream]) if lead.upstream in failures and not lead.is_cleared else lead
-        for lead in leads
-    ]
+    return [_with_outcome(store, lead, failures.get(lead.upstream, "")) for lead in leads]
+
+
+def _with_outcome(store: Store, lead: Lead, failure: str) -> Lead:
+    if lead.is_cleared:
+        return lead
+    if lead.listed == () and lead.needs_history and not get_clone(store, lead.upstream):
+        lead = replace(lead, listed=None)  # the feed's silence is only half of the answer
+    return replace(lead, failure=failure or lead.failure)
 
 
 def _lead(store: Store, copy: IdentifiedCopy, catalogue: Catalogue, collected: Collection[str]) -> Lead:

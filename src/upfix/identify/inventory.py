@@ -167,6 +167,8 @@ def _roots(claim: Claim, by_name: dict[str, list[str]], files: Files, catalogue:
     names = [claim.name, *(project.names if project else ())]
     if claim.ecosystem == "PyPI":
         names += [re.sub(r"[-.]", "_", claim.name.lower()), claim.name.replace(".", "/")]
+    if folder.endswith(".dist-info") and (recorded := _recorded_roots(folder, files)):
+        return recorded
     beside = (posixpath.join(near, name + suffix) for name in names if name for suffix in ("", ".py"))
     if root := next(filter(files.has_code, beside), ""):
         return [root]
@@ -176,6 +178,13 @@ def _roots(claim: Claim, by_name: dict[str, list[str]], files: Files, catalogue:
     roots = [place for place in dict.fromkeys(places) if is_within(place, near)]
     describes_folder = posixpath.basename(claim.path) == "cgmanifest.json" and folder and folder in files.code
     return roots or ([folder] if describes_folder else [])
+
+
+def _recorded_roots(dist_info: str, files: Files) -> list[str]:
+    """What a wheel put beside its metadata. Its modules need not have the package's name, as with PyYAML's `yaml`."""
+    names = {re.split("[/,]", line)[0] for line in files.text(f"{dist_info}/RECORD").splitlines()}
+    roots = (posixpath.join(posixpath.dirname(dist_info), name) for name in sorted(names) if name)
+    return list(filter(files.has_code, roots))
 
 
 def _fold_parts(by_copy: ByCopy) -> None:

@@ -16,7 +16,7 @@ from upfix.scan.built.find import BuiltCopies
 from upfix.scan.copies.extent import among_sources, is_fragment
 from upfix.scan.copies.fix_index import FixIndex, Wanted
 from upfix.scan.copies.index import TreeIndex
-from upfix.scan.copies.locate import Located, copy_by_layout, find_copies
+from upfix.scan.copies.locate import Located, copy_by_layout, copy_in_folder, find_copies
 from upfix.scan.copies.match import FEW, SEVERAL, Match, shared_tail
 from upfix.scan.copies.shapes import Shapes
 from upfix.scan.dating import commits_of
@@ -101,6 +101,10 @@ class _Search:
         own_index, versions = index.restricted_to(list(fingerprints.values())), Versions(histories)
         released = archive.release_index(upstream, commits_of(fixes, upstream)).files
         copies = _copies(index, files, matches, histories, paths, released, named=is_named)
+        taken = [*scripts, *(path for copy in copies for path in copy.files.values())]
+        copies += _declared_copies(index, self._named.by_tree.get(upstream, ()), taken, paths)
+        if is_named and not copies and not self._named.is_elsewhere(upstream, ""):
+            copies = _faint_copies(index, matches, paths)
         sizes = {file.path: file.size for file in wanted}
         for copy in copies:
             if self._may_be_fragment(upstream, copy) and is_fragment(copy, matches, sizes, paths, index):
@@ -151,8 +155,19 @@ def _copies(
         names[path] = [path, *sorted(earlier - {path})]
         if all(change.old_blob is None for _, change in changes):
             matches[path] = [m for m in matches[path] if m.shared >= _MODELLED or shared_tail(m.path, path)]
-    if (copies := find_copies(index, matches, names, upstream_paths, released_paths, named=named)) or not named:
-        return copies
+    return find_copies(index, matches, names, upstream_paths, released_paths, named=named)
+
+
+def _declared_copies(
+    index: TreeIndex, folders: Sequence[str], taken: Sequence[str], upstream_paths: Sequence[str]
+) -> list[Located]:
+    """Those that the tree declares, and in which no file was `taken` for one that a fix changes."""
+    free = (folder for folder in folders if not any(f"{path}/".startswith(f"{folder}/") for path in taken))
+    return [copy for folder in free if (copy := copy_in_folder(index, folder, upstream_paths))]
+
+
+def _faint_copies(index: TreeIndex, matches: Mapping[str, list[Match]], upstream_paths: Sequence[str]) -> list[Located]:
+    """For an upstream that is said to be somewhere in the tree, and of which no file was found."""
     if copy := copy_by_layout(index, upstream_paths):
         return [copy]
     # Single functions may have been pasted into the tree's own files.

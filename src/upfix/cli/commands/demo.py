@@ -28,7 +28,7 @@ def demo(
         build_example(folder)
         for remark, command, status in steps:
             _run(folder, remark, command, status)
-    print("\nOn your own code: upfix scan TREE --upstream URL")
+    print("\nOn your own code: upfix scan TREE")
 
 
 def _run(folder: Path, remark: str, command: str, status: int) -> None:

@@ -140,6 +140,16 @@ def copy_by_layout(index: TreeIndex, upstream_paths: Collection[str]) -> Located
     return None
 
 
+def copy_in_folder(index: TreeIndex, folder: str, upstream_paths: Collection[str]) -> Located | None:
+    """For a folder that is said to be a copy: the one of upstream's folders whose layout it has the most of."""
+    votes: Counter[str] = Counter()
+    for name in upstream_paths:
+        paths = () if language_of(name) is PLAIN else index.by_name.get(posixpath.basename(name), ())
+        inner = (path.removeprefix(folder) for path in paths if path.startswith(f"{folder}/"))
+        votes.update(f"/{name}".removesuffix(path).lstrip("/") for path in inner if f"/{name}".endswith(path))
+    return Located(folder, strip=votes.most_common(1)[0][0]) if votes else None
+
+
 def _candidates(index: TreeIndex, wanted: str, names: Sequence[str], matches: list[Match]) -> Iterator[_Placed]:
     """The files that share statements or a name with a wanted file."""
     namesakes = (path for name in names for path in index.by_name.get(posixpath.basename(name), ()))
