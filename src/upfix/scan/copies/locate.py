@@ -147,7 +147,9 @@ def copy_in_folder(index: TreeIndex, folder: str, upstream_paths: Collection[str
         paths = () if language_of(name) is PLAIN else index.by_name.get(posixpath.basename(name), ())
         inner = (path.removeprefix(folder) for path in paths if path.startswith(f"{folder}/"))
         votes.update(f"/{name}".removesuffix(path).lstrip("/") for path in inner if f"/{name}".endswith(path))
-    return Located(folder, strip=votes.most_common(1)[0][0]) if votes else None
+    # Many folders have an `__init__.py` or an `index.js`, so the folder's own name breaks a tie.
+    best = max(votes, key=lambda strip: (votes[strip], shared_tail(folder, strip)), default=None)
+    return None if best is None else Located(folder, strip=best)
 
 
 def _candidates(index: TreeIndex, wanted: str, names: Sequence[str], matches: list[Match]) -> Iterator[_Placed]:
