@@ -96,7 +96,7 @@ def test_the_maintainers_first_commands_and_transcript(demo):
 
 def test_the_inventorys_documents_name_the_same_copy(demo):
     (script,) = fenced("inventory.md", "sh")
-    subprocess.run(["bash", "-c", script.partition("grype")[0]], check=False)
+    subprocess.run(["bash", "-c", script.partition("trivy")[0]], check=False)
     bom, vex = (json.loads(Path(f"app.{kind}.json").read_text()) for kind in ("cdx", "vex"))
     parts = {part["@id"] for statement in vex["statements"] for part in statement["products"][0]["subcomponents"]}
     assert parts == {component["purl"] for component in bom["components"]} != set()

@@ -60,13 +60,7 @@ def _product(report: ScanReport) -> Json:
         purl = PackageURL.from_string(product)
     except ValueError:
         return component
-    own = next((copy.version for copy in report.scan.copies if copy.path == "."), "")
-    # Grype applies no VEX statement to a product that has no version.
-    return component | {
-        "name": one_line(purl.name),
-        "version": one_line(purl.version or own or "unknown"),
-        "purl": product,
-    }
+    return component | _present(name=one_line(purl.name), version=one_line(purl.version or ""), purl=product)
 
 
 def _component(copy: Copy, reference: str, advisories: Mapping[str, Advisory]) -> Json:
