@@ -27,10 +27,18 @@ SHIPPED = {
     "package with no import": ("news/views.py", MODULE, {"news/__init__.py": ""}),
     "require": ("samples/a.js", "exports.a = 1\n", {"index.js": "const a = require('./samples/a')\n"}),
     "go": ("pkg/fixtures/a.go", "package fixtures\n", {"pkg/x.go": 'import (\n\t"x.org/x/pkg/fixtures"\n)\n'}),
+    "public test package": (
+        "x/test/client.py",
+        "class TestClient: ...\n",
+        {"x/__init__.py": "", "x/test/__init__.py": "", "tests/test_x.py": ""},
+    ),
+    "rust": ("src/fuzz/mod.rs", "fn run() {}\n", {"src/lib.rs": "pub mod fuzz;\n"}),
     "name in doubt": ("src/test_a.c", CODE, {}),
     "folder in doubt": ("store/integration/a.py", MODULE, {}),
 }
 NOT_SHIPPED = {
+    "own test package": ("x/test/util.py", "class TestBase: ...\n", {"x/__init__.py": "", "x/test/__init__.py": ""}),
+    "rust": ("src/fuzz/mod.rs", "fn run() {}\n", {"src/lib.rs": "#[cfg(test)]\nmod fuzz;\n"}),
     "no word": ("tests/a.c", CODE, {}),
     "make": ("tests/a.c", PROGRAM, {"Makefile": "libx.a: x.o\nrunner: tests/a.o x.o libx.a\n"}),
     "make check": ("test_a.c", CODE, {"Makefile": "OBJS = x.o\ncheck: test_a.o $(OBJS)\n"}),

@@ -25,7 +25,7 @@ def fork(suffix, change, old, new):
 @pytest.mark.parametrize(
     ("change", "old", "new", "reason"),
     [
-        (NULL_TEST, "find(pkt);", "find(pkt);\nup->reads++;", "which it must precede"),
+        (NULL_TEST, "find(pkt);", "find(pkt);\nup->reads++;", "does not cover `up->reads++;`"),
         (LOCKED, "pkt->size++;", "if (!len) return 0;\npkt->size++;", "skips `unlock"),
         (JUMP, "rc = -1", "rc = 0", "with no error set"),
         (JUMP, "out:\n", "lock(&m);\nout:\nunlock(&m);\n", "before that is taken"),
@@ -59,16 +59,16 @@ def test_is_ported(tmp_path, suffix, change, old, new):
 @pytest.mark.parametrize(
     ("suffix", "change", "old", "new", "note"),
     [
-        ("c", RESET, "= NULL", "== NULL", "with `==`"),
+        ("c", RESET, "= NULL", "== NULL", "with `pkt -> data == NULL`"),
         ("c", RESET, "[+", "if (len) return 0;\n[+", "skips `pkt->data = NULL"),
         ("c", LOCKED, "pkt->size++;\n[+unlock(&pkt->m);\n+]", "unlock(&pkt->m);\npkt->size++;\n", "is outside"),
         ("c", LOCKED, "[+lock", "[+trylock", "with `trylock`"),
-        ("c", "out = malloc([+(size_t)+]len * room);", "len * room", "(len * room)", "casts only the result"),
-        ("js", ESCAPED, "[+escape", "room ? out : [+escape", "also has the raw value"),
+        ("c", "out = malloc([+(size_t)+]len * room);", "len * room", "(len * room)", "with `(size_t) ( len * room )`"),
+        ("js", ESCAPED, "[+escape", "room ? out : [+escape", "with `room ? out : escape"),
         ("js", ESCAPED, "write(text)", "write(out)", "nothing uses the result"),
-        ("js", "[+pkt.harden();\n+]pkt.parse(out);", "+]", "+]pkt = new Parser();\n", "overwrites"),
+        ("js", "[+pkt.harden();\n+]pkt.parse(out);", "+]", "+]pkt = new Parser();\n", "then changes what it set"),
         ("js", KEY, "'constructor'", "'prototype'", "with `'prototype'`"),
-        ("py", PREFIX, "startswith", "endswith", "with `endswith`"),
+        ("py", PREFIX, "startswith", "endswith", "with `out . endswith`"),
         ("py", TWO_FLAGS, "True", "None", "like neither side"),
     ],
 )

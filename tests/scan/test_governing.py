@@ -31,7 +31,11 @@ def verdict(upstream, tree, commit=-1):
 @pytest.mark.parametrize(
     ("code", "status", "note"),
     [
-        (f"#ifdef _WIN32\n{GUARD}{COPY}#else\n{COPY}#endif\n", "unknown", "does not cover `memcpy("),
+        (
+            f"#ifdef _WIN32\n{GUARD}{COPY}#else\n{COPY}#endif\n",
+            "unknown",
+            "does not cover `memcpy(",
+        ),
         (f"#ifndef NDEBUG\n{GUARD}#endif\n{COPY}", "unknown", "only under `#ifndef NDEBUG`"),
         (f"    if (strict) {{\n{GUARD}    }}\n{COPY}", "unknown", "only under `if (strict)`"),
         (f"    if (0) {{\n{GUARD}    }}\n{COPY}", "missing", "a condition that never holds"),
@@ -94,11 +98,11 @@ def test_a_guard_that_upstream_reworded_and_then_removed_with_its_use_is_not_mis
     assert upstream.status(edit(version(grow % ""), "31", "33"), 2) == "partial"
 
 
-def test_an_older_form_of_what_a_fix_removes_is_not_absent(tmp_path):
+def test_an_older_form_of_what_a_fix_removes_is_missing(tmp_path):
     older = '    if (out != frame->buffer) abort_with("wrong buffer");\n'
     newer = "    if (!is_allowed(frame, pool_of(frame), handler_of(frame), room))\n        return FRAME_BAD_ARGUMENT;\n"
     older, newer = (edit(BUGGY, TRACE, TRACE + code) for code in (older, newer))
-    assert Upstream(tmp_path, older, newer, BUGGY).status(older) == "unknown"
+    assert Upstream(tmp_path, older, newer, BUGGY).status(older) == "missing"
 
 
 def test_a_c_file_is_no_second_copy_of_the_header_that_declares_its_functions(tmp_path):

@@ -2,6 +2,7 @@ import re
 import shutil
 
 import pytest
+from forks import source
 from library import BUGGY, COPY, FIXED, GUARD, TRACE, Upstream, edit
 from support import write_files
 
@@ -141,3 +142,43 @@ def test_other_languages(tmp_path, path, buggy, old, new):
     assert upstream.status(buggy + "\n") == "missing"
     assert upstream.status(fixed + "\n") == "fixed"
     assert upstream.ported("\n" + buggy) == "\n" + fixed
+
+
+def test_php_in_an_inc_file_is_read_as_php(tmp_path):
+    code = "<?php\nfunction show($name) {\n  # the name %s\n  echo '<b>' . %s;\n  flush_output($name);\n}\n"
+    upstream = Upstream(tmp_path, code % ("as it is", "$name"), code % ("as it is", "esc($name)"), path="page.inc")
+    assert upstream.status(code % ("for the page", "esc($name)")) == "fixed"
+    (finding,) = upstream.scan(code % ("for the page", "$name")).findings
+    assert (finding.status, finding.evidence[0].function) == ("missing", "show")
+
+
+def test_the_trees_own_edit_may_make_the_change_in_an_older_function(tmp_path):
+    old = "    length = frame->length;\n"
+    new = "    length = frame->is_trusted ? frame->length : 0;\n"
+    steps = "".join(f"    frame->counts[{n}] += advance_{n}(frame);\n" for n in range(12))
+    older = BUGGY + f"int frame_start(struct frame *frame)\n{{\n{steps}{old}    return send_all(length);\n}}\n"
+    helper = f"int choose(struct frame *frame)\n{{\n    int length;\n{old}    return length;\n}}\n"
+    newer = edit(older, f"{old}    return send_all(length)", "    return send_all(choose(frame))") + helper
+    upstream = Upstream(tmp_path, older, newer, newer.replace(helper, helper.replace(old, new)))
+    assert upstream.status(older.replace(old + "    return send", new + "    return send")) == "fixed"
+
+
+def test_a_function_that_replaced_older_code_does_not_clear_that_code(tmp_path):
+    start, end = BUGGY.index("/* Copies"), BUGGY.index("int frame_peek")
+    older = BUGGY[:start] + "void get(FRAME f, char *p)\n{\n  copy_all(p, f);\n}\n" + BUGGY[end:]
+    others = "".join(f"int frame_option_{n}(void) {{ return lookup_option({n}); }}\n" for n in range(30))
+    assert Upstream(tmp_path, older, BUGGY + others, FIXED + others).status(older) == "unknown"
+
+
+@pytest.mark.parametrize("suffix", ["py", "rb"])
+def test_a_file_with_some_cr_line_ends_is_found(tmp_path, suffix):
+    buggy, fixed = (source(suffix, f"pkt.copy(out, {size})") for size in ("size", "min(size, room)"))
+    mixed = "".join(line + "\r\n"[n % 2] for n, line in enumerate(buggy.splitlines()))
+    assert Upstream(tmp_path, buggy, fixed, path=f"load.{suffix}").status(mixed) == "missing"
+
+
+def test_a_statement_that_went_with_the_field_that_it_set_was_not_undone(tmp_path):
+    reset, use = "    frame->is_upload = 0;\n", "int frame_mode(struct frame *frame) { return frame->%s; }\n"
+    fixed = edit(BUGGY, TRACE, TRACE + reset)
+    versions = BUGGY + use % "is_upload", fixed + use % "is_upload", BUGGY + use % "method"
+    assert Upstream(tmp_path, *versions).status(versions[-1], commit=1) == "fixed"

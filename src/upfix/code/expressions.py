@@ -16,7 +16,7 @@ _CHOICE = b"?:"
 _CHOICE_STARTS = {b":": b"?", b"else": b"if"}
 # Binary operators, the loosest first. Languages differ in the middle, where the verdict is a refusal either way.
 _LEVELS = ("?:", "|| or", "&& and", "|", "^", "&", "== != === !==", "< > <= >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in words(operators)}
+PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in words(operators)}
 _SEPARATORS = ASSIGNMENTS | words(", ; : if unless while until elif elsif return") | {NEWLINE}
 _AROUND_OPERANDS = words("( ) if else elif elsif")
 
@@ -30,8 +30,8 @@ def expressions_around(
 
     Arithmetic concerns one operand of a condition. Where the first version has a choice, each arm stands alone.
     """
-    theirs, own = _with_choices_marked(theirs), _with_choices_marked(own)
-    separators = _SEPARATORS | LOGICAL if _loosest(added) > _PRECEDENCE[b"&&"] else _SEPARATORS
+    theirs, own = with_choices_marked(theirs), with_choices_marked(own)
+    separators = _SEPARATORS | LOGICAL if _loosest(added) > PRECEDENCE[b"&&"] else _SEPARATORS
     if _CHOICE in theirs[_expression(theirs, *their_tokens, _SEPARATORS)]:
         separators |= {_CHOICE}
     return _expression(theirs, *their_tokens, separators), _expression(own, *own_tokens, separators)
@@ -48,7 +48,7 @@ def operands(condition: Sequence[bytes]) -> set[tuple[bytes, ...]]:
     return {tuple(operand) for is_operator, operand in groupby(code, LOGICAL.__contains__) if not is_operator}
 
 
-def _with_choices_marked(code: Sequence[bytes]) -> list[bytes]:
+def with_choices_marked(code: Sequence[bytes]) -> list[bytes]:
     """A `?` with no `:` after it is part of a name in Ruby, and a suffix in other languages."""
     marked = list(code)
     starts: dict[tuple[bytes, int], int] = {}
@@ -76,8 +76,8 @@ def _expression(code: Sequence[bytes], start: int, end: int, separators: frozens
 
 def _loosest(code: Sequence[bytes]) -> int:
     """The level of the loosest operator outside brackets. One that follows another is unary, as in `a * -b`."""
-    outside = outside_brackets(_with_choices_marked(code))
+    outside = outside_brackets(with_choices_marked(code))
     if outside[:1] in ([b"*"], [b"&"]):
         outside = outside[1:]
-    binary = (word for before, word in pairwise([b"", *outside]) if before not in _PRECEDENCE)
-    return min((_PRECEDENCE.get(word, len(_LEVELS)) for word in binary), default=len(_LEVELS))
+    binary = (word for before, word in pairwise([b"", *outside]) if before not in PRECEDENCE)
+    return min((PRECEDENCE.get(word, len(_LEVELS)) for word in binary), default=len(_LEVELS))

@@ -12,7 +12,7 @@ TELLING_LENGTH = 10
 _BOILERPLATE = (b"#include", b"import", b"from", b"using", b"package")
 _FUNCTION_END = b"\n}\n"
 _CUT_AT_BRACES = bytes.maketrans(b"{}", b";;")
-_CUT_AT_LINES = bytes.maketrans(b"{}\n", b";;;")
+_CUT_AT_LINES = bytes.maketrans(b"{}\r\n", b";;;;")
 
 
 def fingerprint(source: bytes, language: Language) -> set[bytes]:
@@ -37,7 +37,7 @@ def statements_of(source: bytes, language: Language) -> list[bytes]:
 
 def cut_statements(code: bytes, language: Language) -> list[bytes]:
     if language.statements_end_at == "line":
-        return code.translate(_CUT_AT_LINES, b" \t\r\f").split(b";")
+        return code.translate(_CUT_AT_LINES, b" \t\f").split(b";")
     return code.translate(_CUT_AT_BRACES, b" \t\r\f\n\\").split(b";")
 
 

@@ -1,6 +1,7 @@
 """What a statement reads and writes, and which statements always run before which."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
@@ -15,7 +16,6 @@ _STEPS = words("++ --")
 _RELEASES = re.compile(
     rb"(?i:unlock|release|free|close|destroy|delete|dispose|unref|decref|leave|(^|_)(put|end)$)|^Exit$"
 )
-_CASES = (b"case",), (b"default",)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -45,6 +45,22 @@ def written(code: Phrase, language: Language) -> frozenset[Phrase]:
     # Several at once, as in `a, b = pair()`.
     targets = next((code[:at] for at, word in enumerate(code) if word in (b"=", b":=")), ())
     return frozenset(found) | (variables(targets, language) if b"," in targets and b"(" not in targets else found)
+
+
+def uses_of(code: Phrase, language: Language) -> Iterator[tuple[Phrase, bytes]]:
+    """Each access path in some code, with its use: `.` for a member, `[` as an index, or a function's name."""
+    pieces = phrases(code, language)
+    enclosing = [b""]
+    for before, piece, after in zip([(b"",), *pieces], pieces, [*pieces[1:], (b"",)], strict=False):
+        if piece[0] in (b"(", b"["):
+            callee = before[-1] if language.is_name(before[-1]) else enclosing[-1]
+            enclosing.append(callee if piece[0] == b"(" else b"[")
+        elif piece[0] in (b")", b"]") and len(enclosing) > 1:
+            enclosing.pop()
+        elif language.is_name(piece[0]):
+            yield from ((piece[:size], b".") for size in range(1, len(piece), 2))
+            if use := b"." if after == (b"[",) else enclosing[-1]:
+                yield piece, use
 
 
 @lru_cache(maxsize=1 << 16)
@@ -79,15 +95,6 @@ def is_conditional_exit(statement: Statement) -> bool:
 def always_precedes(first: Statement, second: Statement) -> bool:
     """Is there no way to `second` but past `first`? Jumps to labels aside."""
     return first.index < second.index and set(first.governors()) <= set(second.governors())
-
-
-def is_only_way_to(body: Body, first: Statement, second: Statement) -> bool:
-    """As `always_precedes`, and with no `case` between them by which to come in."""
-    if not always_precedes(first, second):
-        return False
-    blocks = set(first.ancestors()).intersection(second.ancestors())
-    between = body.statements[first.index : second.index]
-    return not any(found.words[:1] in _CASES and found.parent in blocks for found in between)
 
 
 def unreachable(body: Body) -> list[Statement]:

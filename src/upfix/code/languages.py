@@ -19,12 +19,19 @@ LANGUAGES = (
     *OTHERS,
 )
 
+_PHP_TAG_WITHIN = 10
+"""Bytes, which leaves room for a BOM and an empty line."""
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
 
 
 def language_of(path: str) -> Language:
     """The language of a file, by its name. A template such as `config.h.in` counts as what it produces."""
     return _BY_SUFFIX.get("." + path.lower().removesuffix(".in").rpartition(".")[2], PLAIN)
+
+
+def language_in(source: bytes, by_name: Language) -> Language:
+    """C and PHP share the suffix `.inc`."""
+    return PHP if by_name is C and b"<?php" in source[:_PHP_TAG_WITHIN] else by_name
 
 
 def language_named(name: str) -> Language:

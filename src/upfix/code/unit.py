@@ -13,7 +13,7 @@ from zlib import crc32
 
 from upfix.code.body import Body, body_of
 from upfix.code.edits import Edit
-from upfix.code.languages import Language
+from upfix.code.languages import Language, language_in
 from upfix.code.statements import Statement
 from upfix.code.syntax import function_spans
 
@@ -182,4 +182,4 @@ class Unit:
 
 @lru_cache(maxsize=256)
 def unit_of(source: bytes, language: Language) -> Unit:
-    return Unit(source, language)
+    return Unit(source, language_in(source, language))

@@ -30,7 +30,9 @@ _PACKAGE_FILES = ("__init__", "index")
 
 _TEST_CODE = re.compile(rb"""\bmain\s*\(|(?<![a-z])test|Test|TEST|unittest|pytest|\b(describe|it)\s*[("']""")
 _IMPORT = re.compile(
-    rb'^(?:\#\s*include|import|from|use|using|export|\t(?:\w+ )?"|\S.*\brequire|require).*', re.MULTILINE
+    rb'^(?:\#\s*include|import|from|use|using|export|\t(?:\w+ )?"|\S.*\brequire|require'
+    rb"|(?<!\]\n)(?:pub\S* )?mod ).*",  # not under an attribute, such as Rust's #[cfg(test)]
+    re.MULTILINE,
 )
 _IF_TESTING = re.compile(rb"\n#\s*if(?!ndef)[^\n!]*(?:TEST|FUZZ)")
 _PATH = re.compile(r"[\w./*+-]+\.\w+")
@@ -91,6 +93,8 @@ class Shipping:
         # Frameworks load a Python package by its name, so one such as `news` or `docs` may have no import.
         if not _NOT_PRODUCT.search(file.path) and _is_in_python_package(commit, file.path):
             return True
+        if _is_public_test_package(commit, file.path):
+            return True
         language, reference = language_of(file.path), _reference_to(file.path)
         importers = (
             path for path in witnesses if language_of(path).comments == language.comments and is_program_text(path)
@@ -124,6 +128,13 @@ def _is_in_python_package(commit: pygit2.Commit, path: str) -> bool:
     return path.endswith(".py") and str(init) in _files_in(commit, str(init.parent))
 
 
+def _is_public_test_package(commit: pygit2.Commit, path: str) -> bool:
+    """As `django.test` is: a project that keeps its own tests in `tests/` offers this package to its users."""
+    file = PurePosixPath(path)
+    is_module = file.parent.name == "test" and not is_ancillary(file.name) and "tests" in commit.tree
+    return is_module and _is_in_python_package(commit, path) and _is_in_python_package(commit, f"{file.parent}.py")
+
+
 def _is_witness(path: str) -> bool:
     """What tests build or import does not ship for that."""
     if in_ancillary_folder(path) and not is_ambiguous(path):
@@ -155,6 +166,8 @@ def _imports(content: bytes) -> bytes:
 def _reference_to(path: str) -> re.Pattern[bytes]:
     """How an import names a file, from the part of its path that is like a test's."""
     *folders, stem = PurePosixPath(path).relative_to(_home(path)).with_suffix("").parts
+    if path.endswith(".rs"):
+        return re.compile(rb"\bmod %b;" % re.escape(os.fsencode([*folders, stem][0])))
     is_package = bool(folders) and (stem in _PACKAGE_FILES or path.endswith(".go"))
     parts = (re.escape(os.fsencode(part)) for part in (folders if is_package else [*folders, stem]))
     # Go's `testing` and Node's `node:test` are not the project's own.

@@ -1,5 +1,6 @@
 """What one function shows at a hunk's place: how much of its context, of what it adds, and of what it removes."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,7 +12,7 @@ from upfix.code.flow import is_message
 from upfix.code.hunks import Hunk, Placement, Row, place
 from upfix.code.match import letters, likeness
 from upfix.code.renames import Phrase
-from upfix.code.statements import Statement
+from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
 
 SURE_CONTEXT = 0.7
@@ -102,6 +103,14 @@ class Facts:
         names = {word for new in self.hunk.new for word in self.placement.spelled(new) if unit.language.is_name(word)}
         return all(unit.has(name) or not before.has(name) for name in names - self.part.body.vocabulary)
 
+    @property
+    def has_block(self) -> bool:
+        """Does the function have the condition or loop that the hunk goes under?"""
+        head = self.hunk.rows[0].any.parent
+        if head is None or head.kind not in (Kind.CONDITION, Kind.LOOP):
+            return True
+        return self.placement.anywhere(self.placement.diff.row_of[head]) is not None
+
     @cached_property
     def has_new_words(self) -> bool:
         """Has it some of the names and strings that the hunk brings? Any two statements of one form share the rest.
@@ -131,13 +140,22 @@ class Facts:
         there, size = self.gain(row)
         return there == size and self.placement.anywhere(row) is not None
 
+    def has_verbatim(self, row: Row) -> bool:
+        found = self.placement.anywhere(row)
+        return found is not None and found.words == self.placement.spelled(row.new)
+
+    def added_words(self, row: Row) -> Counter[bytes]:
+        return Counter(self.placement.spelled(row.new)) - Counter(self.placement.spelled(row.old))
+
     def gain(self, row: Row) -> tuple[int, int]:
         """Of the words that a row adds: how many are there, and how many it adds."""
         found, spelled = self.placement.anywhere(row), self.placement.spelled
         return _one_side(spelled(row.new), spelled(row.old), found.words if found else ())
 
     def _remainder(self, row: Row) -> tuple[int, int]:
-        found, spelled = self.placement.pairs.get(row.any) or self.placement.in_order(row), self.placement.spelled
+        found, spelled = self.placement.pairs.get(row.any), self.placement.spelled
+        if found is None or (found.words != spelled(row.old) and self.has_verbatim(row)):
+            found = self.placement.in_order(row)
         return _one_side(spelled(row.old), spelled(row.new), found.words if found else ())
 
     def _share_of(self, rows: Sequence[Row]) -> float:

@@ -38,6 +38,12 @@ def landmarks(hunk: Hunk) -> Landmarks:
     )
 
 
+def new_names(hunk: Hunk) -> set[bytes]:
+    """Those that it brings into its function."""
+    before = hunk.function.diff.before
+    return set(filter(before.language.is_name, {word for new in hunk.new for word in new.words} - before.vocabulary))
+
+
 def only_imports(hunk: Hunk) -> bool:
     function = hunk.function
     sides = (function.before, hunk.old), (function.after, hunk.new)

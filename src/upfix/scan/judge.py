@@ -273,7 +273,9 @@ class _File:
         judge, change = self._judge, self._change
         base = find_place(hunk, self._base) if self._base and era is not Era.UNKNOWN else None
         history, unit = judge.histories.get(change.path), partial(judge.upstream_unit, change.path)
-        lineage = HunkLineage(hunk, change, facts, base, history, self._later, self._older_files, unit)
+        lineage = HunkLineage(
+            hunk, change, facts, base, history, self._later, (self._base, self._unit), self._older_files, unit
+        )
         return Case(hunk, facts, era, base, lineage, self._path is not None and not self.is_other)
 
     def _older_files(self) -> list[bytes]:

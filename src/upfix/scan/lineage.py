@@ -30,7 +30,7 @@ _NEGLIGIBLE = 0.002
 
 @dataclass(frozen=True)
 class HunkLineage:
-    """A `scan.rules.Lineage`."""
+    """It is asked only where the code leaves a doubt."""
 
     hunk: Hunk
     change: FileChange
@@ -39,12 +39,21 @@ class HunkLineage:
     history: FileHistory | None
     later_changes: Sequence[FileChange]
     """Those of the fix's later patches, to this file."""
+    files: tuple[Unit | None, Unit | None]
+    """The version that the tree's file is nearest to, and that file."""
     older_files: Callable[[], list[bytes]]
     """The tree's files that have upstream's own code from before the fix at the hunk's place."""
     unit: Callable[[str | None], Unit | None]
     """Upstream's file, by its blob."""
 
+    def own_edits(self) -> tuple[set[Phrase], set[Phrase]]:
+        """The statements that the tree has taken out of the file, and those that it has put in."""
+        base, own = self.files
+        hunks = [hunk for function in diff_units(base, own) for hunk in function.hunks] if base and own else []
+        return {old.words for hunk in hunks for old in hunk.old}, {new.words for hunk in hunks for new in hunk.new}
+
     def taken_back(self) -> bool:
+        """Does a later patch of the same fix take the hunk back, and has the tree no trace of it?"""
         if not self.later_changes or self.hunk.old:
             return False
         gone = {old.words for later in self._follow_ups for hunk in later.hunks for old in hunk.old}
@@ -75,9 +84,12 @@ class HunkLineage:
         return is_there(self.facts) and any(new.words in replaced for new in self.hunk.new)
 
     def later_statements(self) -> set[Phrase]:
+        """Those of the hunk's function in the later versions that the tree has code from."""
         return {statement.words for later in self._later if later.after for statement in later.after.body.code}
 
+    @cached_property
     def inherited(self) -> tuple[float, float] | None:
+        """How much of the code around the hunk, and of what it changes, descends from the tree's."""
         history, marks = self.history, landmarks(self.hunk)
         if history is None or not self.older_files():
             return None

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from upfix.model import FileChange, Fix
 from upfix.results import Basis, Status
 from upfix.scan import rules
+from upfix.scan.dating import Dating
 from upfix.scan.judge import Judge
+from upfix.scan.own_edits import is_edited
 from upfix.scan.tally import JudgedPatch
 from upfix.scan.versions import Era
 
@@ -20,6 +22,22 @@ def basis_of(status: Status, steps: Sequence[JudgedPatch]) -> Basis:
     deciding = [hunk for step in steps for hunk in step.hunks if hunk.status is status]
     by_history = (hunk.rule in _BY_HISTORY or hunk.reason == rules.REWRITTEN.reason for hunk in deciding)
     return Basis.HISTORY if deciding and all(by_history) else Basis.CODE
+
+
+def older_home_of_the_flaw(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating) -> str:
+    """Where a copy from before the lines that a fix changes may have the flaw, which may be older than they are.
+
+    It has no such place if those lines are a new function that replaced nothing, or in a file that the copy leaves out.
+    """
+    for hunk in (hunk for step in steps for hunk in step.hunks if hunk.rule == rules.older_upstream_code.__name__):
+        if hunk.facts and hunk.facts.part.name:
+            return hunk.facts.part.name
+        if hunk.case and hunk.case.has_file:
+            if hunk.facts or any(hunk.case.lineage.inherited or ()):
+                return f"other code in {hunk.path}"
+        elif not is_edited(judge, steps, dating):
+            return " or ".join(judge.split_from(hunk.change)[:3])
+    return ""
 
 
 def predates_bug(judge: Judge, fix: Fix, upstream: str, steps: Sequence[JudgedPatch]) -> str | None:

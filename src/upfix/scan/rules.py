@@ -8,19 +8,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from itertools import chain
+from typing import NamedTuple
 
 from upfix.code.flow import is_guard
 from upfix.code.hunks import Hunk
 from upfix.code.match import match_bodies
-from upfix.code.renames import Phrase
 from upfix.code.statements import Kind
 from upfix.results import Status
 from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT, Facts
-from upfix.scan.fidelity import changed_operator_or_constant, departure
+from upfix.scan.fidelity import Departure, find_departure, is_slip
 from upfix.scan.flaws import find_flaws
 from upfix.scan.flaws.added import Flaw
-from upfix.scan.hunks import is_supporting
+from upfix.scan.hunks import is_supporting, new_names
+from upfix.scan.lineage import HunkLineage
 from upfix.scan.versions import Era
 
 _HALF = 0.5
@@ -49,22 +50,6 @@ class Verdict(NamedTuple):
     weight: Weight = Weight.FIRM
 
 
-class Lineage(Protocol):
-    """What upstream did to a hunk's place before and after the fix. It is asked only where the code leaves a doubt."""
-
-    def taken_back(self) -> bool:
-        """Does a later patch of the same fix take the hunk back, and has the tree no trace of it?"""
-
-    def rewritten_later(self) -> bool:
-        """Has the tree taken a later upstream commit that rewrote the hunk?"""
-
-    def later_statements(self) -> set[Phrase]:
-        """Those of the hunk's function in the later versions that the tree has code from."""
-
-    def inherited(self) -> tuple[float, float] | None:
-        """How much of the code around the hunk, and of what it changes, descends from the tree's."""
-
-
 @dataclass(frozen=True)
 class Case:
     hunk: Hunk
@@ -73,7 +58,7 @@ class Case:
     era: Era
     base: Facts | None
     """What the upstream version that the tree's file is nearest to shows."""
-    lineage: Lineage
+    lineage: HunkLineage
     has_file: bool
 
     @cached_property
@@ -94,6 +79,12 @@ class Case:
             flaw for flaw in found if flaw.reason not in inherited and not (flaw.cause and flaw.cause.words in known)
         )
         return sorted(own, key=lambda flaw: not flaw.certain)
+
+    @cached_property
+    def departure(self) -> Departure | None:
+        """Unless the version that the tree comes from departs in the same way."""
+        found = find_departure(self.facts) if self.facts else None
+        return None if found and self.base and self.era is Era.AFTER and found == find_departure(self.base) else found
 
     @cached_property
     def added(self) -> float | None:
@@ -126,6 +117,7 @@ Rule = Callable[[Case], Verdict | None]
 NO_PLACE = Verdict(Status.ABSENT, "the code that the fix changes is not here")
 THERE = Verdict(Status.FIXED, "the fix's change is here")
 LACKING = Verdict(Status.MISSING, "the code is as it was before the fix")
+UNDONE = Verdict(Status.FIXED, "upstream itself later took this change back", Weight.NONE)
 REWRITTEN = Verdict(Status.FIXED, "upstream changed this code again after the fix, and the tree follows it")
 
 
@@ -137,9 +129,9 @@ def between_conflict_markers(case: Case) -> Verdict | None:
 
 
 def undone_by_upstream(case: Case) -> Verdict | None:
-    """The tally decides whether that matters: it does if nothing else of the fix is left."""
+    """The tally decides whether that matters. A change that went with the very things that it used was not undone."""
     if case.era is Era.AFTER and case.facts and case.base and case.base.as_before and case.facts.as_before:
-        return Verdict(Status.FIXED, "upstream itself later took this change back", Weight.NONE)
+        return UNDONE if case.facts.has_needed_names or case.base.has_needed_names else REWRITTEN
     return None
 
 
@@ -151,7 +143,7 @@ def descends_from_fixed_version(case: Case) -> Verdict | None:
     if facts and not (base and facts.part.body is base.part.body):
         if facts.as_before or (base and (facts.progress < base.progress or case.flaws or _lost_guard(facts, base))):
             return None
-        if base and not case.untouched and _alteration(facts) not in ("", _alteration(base)):
+        if base and not case.untouched and case.departure:
             return None
     return THERE if facts and facts.progress > NEARLY_ALL else REWRITTEN
 
@@ -161,7 +153,7 @@ def has_the_fix(case: Case) -> Verdict | None:
     if facts is None or (case.era is Era.BEFORE and case.untouched):
         return None
     if case.has_new_code:
-        return None if case.flaws or _alteration(facts) else THERE
+        return None if case.flaws or case.departure else THERE
     was_removed = facts.added is None and (facts.kept or 0) < _LITTLE and (case.had_old_code or _has_remainder(facts))
     has_moved = any(row in facts.placement.moved and row.any.kind is not Kind.DIRECTIVE for row in case.hunk.rows)
     return THERE if was_removed and not has_moved and facts.context >= FAIR_CONTEXT else None
@@ -191,9 +183,26 @@ def has_the_fix_with_a_flaw(case: Case) -> Verdict | None:
         return None
     if case.flaws:
         return Verdict(Status.MISSING if case.flaws[0].certain else Status.UNKNOWN, case.flaws[0].reason)
-    if slip := changed_operator_or_constant(case.facts):
-        return Verdict(Status.UNKNOWN, slip)
-    return Verdict(Status.UNKNOWN, departure(case.facts), _weight_of_departure(case.facts))
+    if not case.departure:
+        return None
+    weight = Weight.FIRM if is_slip(case.facts) and case.departure.own else _weight_of_departure(case.facts)
+    return Verdict(Status.UNKNOWN, case.departure.reason, weight)
+
+
+def adapted_by_the_tree(case: Case) -> Verdict | None:
+    """The hunk has no sure place, and the tree's own edits to the file make its change, or bring its names."""
+    facts, hunk = case.facts, case.hunk
+    if case.era is not Era.BEFORE or is_supporting(hunk) or hunk.function.before is None:
+        return None
+    if facts and (facts.context >= SURE_CONTEXT or (facts.kept or 0) > NEARLY_ALL):
+        return None
+    removed, added = case.lineage.own_edits()
+    if hunk.old and hunk.new and {s.words for s in hunk.old} <= removed and {s.words for s in hunk.new} <= added:
+        return Verdict(Status.FIXED, "the tree makes the fix's change in an older form of the code")
+    names = new_names(hunk)
+    if len(names.intersection(chain.from_iterable(added))) > SURE_CONTEXT * len(names):
+        return Verdict(Status.UNKNOWN, "the tree has changed this file as the fix does, in another form", Weight.SOFT)
+    return None
 
 
 def lacks_new_function(case: Case) -> Verdict | None:
@@ -205,7 +214,13 @@ def lacks_new_function(case: Case) -> Verdict | None:
 def older_than_the_bug(case: Case) -> Verdict | None:
     """The hunk brings back what upstream had before, and the tree has that still."""
     facts = case.facts
-    if facts and case.untouched and (facts.added or 0) > NEARLY_ALL and (facts.kept or 0) < _LITTLE:
+    if (
+        facts
+        and case.untouched
+        and (facts.added or 0) > NEARLY_ALL
+        and (facts.kept or 0) < _LITTLE
+        and facts.context >= SURE_CONTEXT
+    ):
         return Verdict(Status.ABSENT, "the code is from before the change that the fix takes back")
     return None
 
@@ -217,7 +232,7 @@ def older_upstream_code(case: Case) -> Verdict | None:
         return None
     if facts and not case.untouched:
         return None
-    if is_supporting(case.hunk) or (inherited := case.lineage.inherited()) is None:
+    if is_supporting(case.hunk) or (inherited := case.lineage.inherited) is None:
         return None
     near, core = inherited
     if min(near, 2 * core) < _NEW_CODE:
@@ -240,13 +255,14 @@ def no_place(case: Case) -> Verdict | None:
 def has_the_old_code(case: Case) -> Verdict | None:
     facts, added = case.facts, case.added or 0
     assert facts
-    if facts.kept is None:
-        lacks_it = added < _HALF or case.untouched or not facts.has_new_words
-    else:
-        lacks_it = facts.kept > (_LITTLE if case.untouched else max(_HALF, added))
-    is_plain = case.untouched or facts.kept is None or facts.kept > NEARLY_ALL
-    fits = is_plain and facts.has_needed_names and facts.context >= (FAIR_CONTEXT if facts.kept else SURE_CONTEXT)
-    return LACKING._replace(weight=Weight.FIRM if fits else Weight.SOFT) if lacks_it else None
+    lacks_new = added < _HALF or not facts.has_new_words
+    if not (case.untouched or (lacks_new if facts.kept is None else facts.kept > max(_HALF, added))):
+        return None
+    is_plain = facts.kept is None or facts.kept > (_LITTLE if case.untouched else NEARLY_ALL)
+    fits = (
+        facts.has_needed_names and facts.has_block and facts.context >= (FAIR_CONTEXT if facts.kept else SURE_CONTEXT)
+    )
+    return LACKING._replace(weight=Weight.FIRM if is_plain and fits else Weight.SOFT)
 
 
 def like_neither_side(case: Case) -> Verdict:
@@ -265,6 +281,7 @@ RULES: tuple[Rule, ...] = (
     taken_back_by_the_fix,
     lost_a_later_guard,
     has_the_fix_with_a_flaw,
+    adapted_by_the_tree,
     lacks_new_function,
     older_than_the_bug,
     older_upstream_code,
@@ -287,10 +304,6 @@ def _weight_of_departure(facts: Facts) -> Weight:
 def _has_remainder(facts: Facts) -> bool:
     """Of a hunk that only shortens statements: does the tree have them, word for word?"""
     return bool(facts.hunk.new) and set(facts.code).issuperset(map(facts.placement.spelled, facts.hunk.new))
-
-
-def _alteration(facts: Facts) -> str:
-    return changed_operator_or_constant(facts) or departure(facts)
 
 
 def _lost_guard(facts: Facts, base: Facts) -> bool:

@@ -20,10 +20,10 @@ from upfix.scan.describe import describe_copies
 from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
 from upfix.scan.named import NOTHING_NAMED, Named
-from upfix.scan.origin import basis_of, predates_bug
+from upfix.scan.origin import basis_of, older_home_of_the_flaw, predates_bug
 from upfix.scan.sought import changed_files
 from upfix.scan.survey import survey
-from upfix.scan.tally import JudgedPatch, fix_status, function_without_the_lines, judge_steps
+from upfix.scan.tally import JudgedPatch, fix_status, judge_steps
 from upfix.scan.tree import Tree
 from upfix.scan.witness import ReleaseWitness
 
@@ -101,9 +101,9 @@ def _source_finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Fi
     if steps and not fix.has_stated_patch(upstream):
         # Where the changelog does not clear the copy, the witness says how to confirm the patch.
         gaps = [gap for gap in gaps if not gap.releases or _is_listed(gap, dating.span)]
-    if status is Status.ABSENT and (function := function_without_the_lines(steps)):
+    if status is Status.ABSENT and (home := older_home_of_the_flaw(judge, steps, dating)):
         status = Status.UNKNOWN
-        reason = f"the lines that the fix changes were written after this version, but {function} may have had the flaw"
+        reason = f"the lines that the fix changes were written after this version, but {home} may have had the flaw"
     if status in (Status.MISSING, Status.UNKNOWN) and (commit := predates_bug(judge, fix, upstream, steps)):
         status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
         basis = Basis.HISTORY

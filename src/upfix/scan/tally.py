@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from upfix.code.paths import is_build_file
 from upfix.model import Fix, Patch, Step
 from upfix.results import Status
+from upfix.scan.facts import FAIR_CONTEXT
 from upfix.scan.judge import Judge, Judged
-from upfix.scan.rules import Weight, older_upstream_code, undone_by_upstream
+from upfix.scan.rules import UNDONE, Weight
 from upfix.scan.versions import Era
 
 _BEST_FIRST = (Status.FIXED, Status.PARTIAL, Status.MISSING, Status.UNKNOWN, Status.ABSENT)
@@ -44,7 +46,7 @@ def judge_patch(judge: Judge, patch: Patch, later: Sequence[Patch] = ()) -> Judg
     """`later` has the patches that follow it in its fix."""
     hunks = tuple(_enough(judge.hunks(patch, later), _by_history(judge, patch)))
     placed = [hunk for hunk in hunks if hunk.hunk and hunk.path]
-    if placed and all(hunk.rule == undone_by_upstream.__name__ for hunk in placed):
+    if placed and all(hunk.reason == UNDONE.reason for hunk in placed):
         return JudgedPatch(patch, hunks, Status.UNKNOWN, undone=True)
     if any(hunk.status is Status.FIXED and hunk.weight is Weight.FIRM for hunk in hunks):
         hunks = tuple(
@@ -54,16 +56,11 @@ def judge_patch(judge: Judge, patch: Patch, later: Sequence[Patch] = ()) -> Judg
 
 
 def fix_status(steps: Sequence[JudgedPatch]) -> Status:
-    """A patch that only moves files has no say. One to comments, or an incidental one, has none beside the others."""
+    """A patch that only moves files has no say. One to comments or build files, or an incidental one, has the last."""
     judged = [step for step in steps if step.hunks]
     in_code = [step for step in judged if step.undone or any(hunk.weight is not Weight.NONE for hunk in step.hunks)]
-    return _combined(step.status for step in [s for s in in_code if not s.incidental] or in_code or judged)
-
-
-def function_without_the_lines(steps: Sequence[JudgedPatch]) -> str:
-    """One that a fix changes and the tree has, from before those lines. A flaw may be older than what mends it."""
-    hunks = (hunk for step in steps for hunk in step.hunks if hunk.rule == older_upstream_code.__name__)
-    return next((hunk.facts.part.name for hunk in hunks if hunk.facts and hunk.facts.part.name), "")
+    main = [step for step in in_code if not (step.incidental or is_build_file(step.hunks[0].change.path))]
+    return _combined(step.status for step in main or in_code or judged)
 
 
 def judge_step(judge: Judge, step: Step, later: Sequence[Patch]) -> JudgedPatch:
@@ -106,14 +103,9 @@ def _patch_status(hunks: Sequence[Judged]) -> Status:
 
     firm, soft, support = of(Weight.FIRM), of(Weight.SOFT), of(Weight.SUPPORT)
     if firm is Status.FIXED:
-        # A backport leaves out or adapts what does not fit its version, but that is never most of the patch.
-        there = sum(hunk.status is Status.FIXED for hunk in hunks)
-        unfit = [hunk for hunk in hunks if hunk.weight is Weight.SOFT and not hunk.status.clean]
-        lacking = sum(hunk.status is Status.MISSING for hunk in unfit)
-        if there > lacking and 2 * there >= len(unfit):
-            return Status.FIXED
-        return Status.PARTIAL if lacking > there else Status.UNKNOWN
-    if firm is Status.UNKNOWN or firm is Status.ABSENT:
+        return _by_majority(hunks, Weight.SOFT)
+    has_some = any(hunk.status is Status.FIXED and hunk.weight is Weight.FIRM for hunk in hunks)
+    if firm in (Status.UNKNOWN, Status.ABSENT) and not has_some:
         firm = _combined((firm, soft))
     if firm is not Status.ABSENT:
         return firm
@@ -121,7 +113,21 @@ def _patch_status(hunks: Sequence[Judged]) -> Status:
         # The declarations are for code that is not here, unless they replace some that is.
         changes_some = any(hunk.weight is Weight.SUPPORT and hunk.facts and hunk.facts.kept for hunk in hunks)
         return Status.UNKNOWN if changes_some and not support.clean else Status.ABSENT
+    if any(hunk.status is Status.FIXED and hunk.weight is Weight.SUPPORT for hunk in hunks):
+        return _by_majority(hunks, Weight.SUPPORT)
     return support if any(hunk.weight is not Weight.NONE for hunk in hunks) else of(Weight.NONE)
+
+
+def _by_majority(hunks: Sequence[Judged], doubtful: Weight) -> Status:
+    """A backport leaves out or adapts what does not fit its version, but that is never most of the patch."""
+    there = sum(hunk.status is Status.FIXED for hunk in hunks)
+    unfit = [hunk for hunk in hunks if hunk.weight is doubtful and not hunk.status.clean]
+    lacking = [hunk for hunk in unfit if hunk.status is Status.MISSING]
+    if len(lacking) > there:
+        return Status.PARTIAL
+    found = (hunk.facts for hunk in lacking if hunk.facts)
+    in_place = sum(facts.context >= FAIR_CONTEXT and facts.progress < 1 for facts in found)
+    return Status.FIXED if there > in_place and 2 * there >= len(unfit) else Status.UNKNOWN
 
 
 def _combined(statuses: Iterable[Status]) -> Status:

@@ -1,6 +1,6 @@
 """Ways in which the code that a fix adds can be in a function and still not do its job.
 
-A fix is there only if its statements govern what they govern upstream, on every path and in every `#if` arm.
+Control must take the ways past it that it takes upstream, and the value that it tests or sets must be the one used.
 """
 
 from collections.abc import Iterator
@@ -12,22 +12,17 @@ from upfix.scan.flaws.added import Added, Flaw
 
 CHECKS = (
     paths.never_runs,
-    paths.after_an_exit,
-    values.binds_less,
     paths.out_of_order,
-    paths.not_on_every_path,
+    paths.under_a_further_condition,
     paths.passed_by,
-    paths.unguarded_copy,
-    paths.unchanged_copy,
     paths.governs_less,
-    paths.undone_before_use,
-    values.overwritten_before_use,
-    values.used_before_null_test,
-    values.raw_value_gets_past,
-    values.result_unused,
+    paths.unchanged_copy,
     paths.half_of_a_pair,
-    values.sign_test_defeated,
-    values.bound_of_another_size,
+    values.changed_before_use,
+    values.unguarded_use,
+    values.unguarded_copy,
+    values.result_unused,
+    values.declared_otherwise,
 )
 
 
@@ -35,7 +30,7 @@ def find_flaws(facts: Facts) -> Iterator[Flaw]:
     """Of the statements that the tree has much as upstream does. What a rewritten one should govern is not known."""
     language = facts.part.unit.language
     all_runs = bool(facts.part.name) or language.blocks == "lines" or not language.grammar
-    for row in facts.hunk.rows:
+    for row in facts.hunk.rows if facts.part.body is not facts.placement.diff.after else ():
         own, (there, size) = facts.placement.anywhere(row), facts.gain(row)
         if row.new and own and there >= SURE_CONTEXT * size and row.new.kind is not Kind.DIRECTIVE:
             added = Added(facts, row, row.new, own)

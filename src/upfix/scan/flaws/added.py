@@ -1,16 +1,12 @@
 """A statement that a fix adds, as the checks of it see it."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from upfix.code.flow import (
-    always_precedes,
-    is_guard,
-    is_message,
-    reaches_into,
-    variables,
-    written,
-)
+from upfix.code.control import dominate
+from upfix.code.flow import is_guard, is_message, reaches_into, variables, written
 from upfix.code.hunks import Row
 from upfix.code.renames import Phrase
 from upfix.code.statements import Statement
@@ -22,9 +18,9 @@ _USES_CHECKED = 3
 
 class Flaw(NamedTuple):
     reason: str
-    certain: bool = False
+    certain: bool
     """The fix cannot work, as opposed to may not."""
-    cause: Statement | None = None
+    cause: Statement | None
     """A statement that upstream's function does not have. If another of upstream's versions does, it is no flaw."""
 
 
@@ -33,36 +29,49 @@ class Added:
 
     def __init__(self, facts: Facts, row: Row, theirs: Statement, own: Statement) -> None:
         self.facts, self.row, self.theirs, self.own = facts, row, theirs, own
-        self.placement, self.body = facts.placement, facts.part.body
-        self.is_guard = is_guard(facts.hunk.function.diff.after, theirs)
-        self.variables = variables(own.words, self.body.language)
+        self.placement, self.body, self.upstream = facts.placement, facts.part.body, facts.placement.diff.after
+        self.is_guard = is_guard(self.upstream, theirs)
+        self.is_new = row.old is None
+        self.variables = self.names(own)
 
-    def related(self, rows: list[Row]) -> list[Statement]:
-        """The tree's statements for the nearest of some unchanged rows that use one of its variables."""
-        found = (own for own in map(self.placement.anywhere, rows) if own and not is_message(own))
-        uses = (own for own in found if reaches_into(variables(own.words, self.body.language), self.variables))
-        return [own for own, _ in zip(uses, range(_USES_CHECKED), strict=False)]
+    def related(self, rows: Iterable[Row]) -> dict[Statement, Statement]:
+        """For the nearest of some rows that use one of its variables: the tree's statement, and upstream's."""
+        found = ((own, row.new) for row in rows if row.new and (own := self.placement.anywhere(row)))
+        uses = (pair for pair in found if not is_message(pair[0]) and reaches_into(self.names(pair[0]), self.variables))
+        return dict(islice(uses, _USES_CHECKED))
+
+    @cached_property
+    def following(self) -> dict[Statement, Statement]:
+        return self.related(islice(self.placement.diff.rows, self.facts.hunk.rows[-1].index + 1, None))
 
     @cached_property
     def protected(self) -> list[Statement]:
         """The uses that upstream reaches only by way of it."""
-        following = self.facts.hunk.context[1]
-        return self.related([row for row in following if row.new and always_precedes(self.theirs, row.new)])
+        return [own for own, theirs in self.following.items() if dominate(self.upstream, [self.theirs], theirs)]
 
     @cached_property
-    def repeats(self) -> list[Statement]:
-        """The tree's other statements that are the same, as in each arm of an `#if`."""
-        return [other for other in self.body.code if other.words == self.own.words and other is not self.own]
+    def copies(self) -> list[Statement]:
+        """The tree's statement and any that are the same, as in each arm of an `#if`."""
+        return [other for other in self.body.code if other.words == self.own.words]
 
     def is_own(self, statement: Statement) -> bool:
         return statement not in self.placement.row_of and statement not in self.placement.moved.values()
 
-    def own_between(self, first: Statement, last: Statement) -> list[Statement]:
-        between = self.body.statements[first.index + 1 : last.index]
-        return [found for found in between if not found.is_brace and self.is_own(found)]
+    def is_added(self, statement: Statement) -> bool:
+        return self.placement.row_of.get(statement) in self.facts.hunk.rows
+
+    def upstream_words(self, statement: Statement) -> Phrase:
+        """Of upstream's form of one of the tree's statements; none for the tree's own."""
+        row = self.placement.row_of.get(statement)
+        return self.placement.spelled(row.new or row.old) if row else () if self.is_own(statement) else statement.words
+
+    def names(self, statement: Statement) -> frozenset[Phrase]:
+        return variables(statement.words, self.body.language)
 
     def writes(self, statement: Statement) -> frozenset[Phrase]:
         return written(statement.words, self.body.language)
 
-    def quote(self, statement: Statement) -> str:
-        return self.body.quote(statement)
+    def flaw(self, text: str, *quoted: Statement, certain: bool = False, excusable: bool = True) -> Flaw:
+        """`text` has a `{}` for each quoted statement. One that is the tree's own is the cause."""
+        reason = "the fix is there, but " + text.format(*map(self.body.quote, quoted))
+        return Flaw(reason, certain, next(filter(self.is_own, quoted), None) if excusable else None)

@@ -1,99 +1,78 @@
-"""Checks that the value which the fix tests or cleans is the one that the tree goes on to use."""
+"""Checks that the value which the fix tests or sets is the one that the tree goes on to use, and is used only so."""
 
-import re
 from collections.abc import Iterator
-from itertools import pairwise
 
-from upfix.code.align import changes
-from upfix.code.brackets import arguments_at, depths, split_at_commas
-from upfix.code.expressions import LOGICAL, binds_only_part, expressions_around
-from upfix.code.flow import (
-    always_precedes,
-    children,
-    is_release,
-    split_assignment,
-    variables,
-)
-from upfix.code.renames import CONNECTORS, Phrase
-from upfix.code.statements import Kind
+from upfix.code.control import dominate, ways_to
+from upfix.code.flow import children, is_release, reaches_into, split_assignment, uses_of, written
+from upfix.code.lang.base import words
+from upfix.code.match import likeness
+from upfix.code.renames import Phrase
+from upfix.code.statements import Kind, Statement
+from upfix.scan.facts import SURE_CONTEXT
 from upfix.scan.flaws.added import Added, Flaw
+from upfix.scan.flaws.paths import in_sibling_arms
 
-_NULL_TEST = re.compile(
-    rb"(?:\(|if|\|\||or) (?:(?:!|not) (\w+)(?= \)| \|\|| or|$)|(\w+) (?:===?|is) (?i:null|nil|none))"
-)
-_UNSIGNED = frozenset((b"unsigned", b"size_t", b"uint32_t", b"uint64_t"))
-_TESTS_BEFORE = (b"!", b"if", b"not", b"typeof")
-_TESTS_AFTER = (b"?", b"&&", b"and", b"is", b"==", b"===", b"!=", b"!==")
+_UNSIGNED = words("unsigned size_t uint32_t uint64_t")
 
 
-def binds_less(added: Added) -> Iterator[Flaw]:
-    """An `&&` that the fix adds must bind all of the tree's condition, as it does not in `a || b && bound`."""
-    old, new, own = added.placement.spelled(added.row.old), added.placement.spelled(added.theirs), added.own.words
-    for change in changes(old, new) if old and new != own else ():
-        piece = new[change.b_start : change.b_end]
-        start = next((at for at in range(len(own)) if own[at : at + len(piece)] == piece), None)
-        is_cast = piece[:1] + piece[-1:] == (b"(", b")") and not added.body.language.is_name(new[change.b_start - 1])
-        if start is not None and is_cast and own[start + len(piece) :][:1] == (b"(",) != new[change.b_end :][:1]:
-            yield Flaw(f"the fix is there, but {added.quote(added.own)} casts only the result", cause=added.own)
-        if start is None or LOGICAL.isdisjoint(piece):
-            continue
-        theirs, ours = expressions_around(piece, new, (change.b_start, change.b_end), own, (start, start + len(piece)))
-        if binds_only_part(piece, new[theirs], own[ours]):
-            yield Flaw(f"the fix is there, but binds only a part of {added.quote(added.own)}", cause=added.own)
-
-
-def overwritten_before_use(added: Added) -> Iterator[Flaw]:
-    """The fix sets, checks or clamps a variable, and the tree's own code then gives it another value."""
-    language, own = added.body.language, added.own
-    if own.kind is Kind.CONDITION:
-        cleaned = {path for child in children(added.body, own) for path in added.writes(child)} & added.variables
-    elif own_value := split_assignment(own.words)[1]:
-        cleaned = set(added.writes(own) if variables(own_value, language) else ())
+def changed_before_use(added: Added) -> Iterator[Flaw]:
+    """On a way to the use, the tree's own code sets the fix's variable, or makes its call again with another value."""
+    own, language = added.own, added.body.language
+    if added.is_guard or (added.is_new and own.kind is Kind.SIMPLE and not (added.writes(own) or is_release(own))):
+        subject = added.variables
     else:
-        cleaned = set(added.variables if added.row.old is None and not is_release(own) else ())
-    for use in added.protected[:1] if cleaned else ():
-        for other in added.own_between(added.body.last_of(own), use):
-            value = split_assignment(other.words)[1]
-            is_replaced = value[:1] == (b"=",) and (cleaned & added.writes(other)) - variables(value, language)
-            if is_replaced and always_precedes(other, use):
-                yield Flaw(f"the fix is there, but {added.quote(other)} then overwrites what it set", cause=other)
+        mended = children(added.body, own) if own.kind is Kind.CONDITION else [own]
+        subject = added.variables & {path for statement in mended for path in added.writes(statement)}
+    for use in added.protected[:1] if subject else ():
+        between = (
+            way for way in ways_to(added.body, use, own, added.copies) if way.index > added.body.last_of(own).index
+        )
+        for other in sorted([*between, use], key=lambda statement: statement.index):
+            theirs = added.upstream_words(other)  # which may pass as a pointer what the tree passes by its address
+            code = tuple(word for word in other.words if word != b"&" or not theirs)
+            own_writes = written(code, language) - written(theirs, language)
+            if reaches_into(subject, own_writes) or (not theirs and _is_other_setting(own.words, other.words)):
+                yield added.flaw("{} then changes what it " + ("tested" if added.is_guard else "set"), other)
 
 
-def used_before_null_test(added: Added) -> Iterator[Flaw]:
-    """The tree already follows a pointer that the fix then tests."""
-    tests = _NULL_TEST.findall(b" ".join(added.own.words)) if added.is_guard and added.row.old is None else []
-    for name in map(b"".join, tests):
-        for other in reversed(added.body.code[: added.body.code.index(added.own)]):
-            row = added.placement.row_of.get(other)
-            is_own_use = _follows(other.words, name) and not (row and _follows(added.placement.spelled(row.any), name))
-            is_step = split_assignment(other.words)[0] == name and len(split_at_commas(other.words)) == 1
-            if is_own_use and not is_step and other.kind is Kind.SIMPLE and always_precedes(other, added.own):
-                yield Flaw(f"the fix is there, but after {added.quote(other)}, which it must precede", cause=other)
-            if (name,) in added.writes(other):
-                break
+def _is_other_setting(call: Phrase, other: Phrase) -> bool:
+    """Two calls that differ in their last argument alone."""
+    return call[-1:] == (b")",) and call[:-2] == other[:-2] and call != other
 
 
-def _follows(code: Phrase, pointer: bytes) -> bool:
-    return any(word == pointer and after in CONNECTORS for word, after in pairwise(code))
+def unguarded_use(added: Added) -> Iterator[Flaw]:
+    """The tree's own code uses the value in a way that upstream's does only past the guard."""
+
+    def uses(code: Phrase) -> set[tuple[Phrase, bytes]]:
+        return {use for use in uses_of(code, added.body.language) if use[0] in added.variables}
+
+    if not (added.is_new and added.is_guard and added.protected):
+        return
+    guarded = {use for found in added.protected for use in uses(found.words)} - uses(added.own.words)
+    own_uses: dict[Statement, set[tuple[Phrase, bytes]]] = {}
+    for other in added.body.code:
+        theirs = added.upstream_words(other)
+        if other.index < added.own.index:
+            guarded -= uses(theirs)
+            if not added.is_added(other) and reaches_into(added.variables, added.writes(other)):
+                own_uses.clear()  # those were of another value
+        if other.words != theirs and other.kind is not Kind.CONDITION:
+            own_uses[other] = uses(other.words) - uses(theirs)
+    for other, found in own_uses.items():
+        if found & guarded and not dominate(added.body, added.copies, other):
+            yield added.flaw("does not cover {}", other)
 
 
-def raw_value_gets_past(added: Added) -> Iterator[Flaw]:
-    """The fix puts a call around a value, and the tree's statement also has the value bare."""
-    old, new = added.placement.spelled(added.row.old), added.placement.spelled(added.theirs)
-    calls = {word for word, after in pairwise(new) if after == b"(" and word not in old} if old else set()
-    for call in sorted(calls.intersection(added.own.words)) if added.own.kind is not Kind.CONDITION else ():
-        wrapped = {argument[0] for argument in arguments_at(new, new.index(call)) or () if len(argument) == 1}
-        if wrapped.intersection(old) & (_bare_values(added.own.words, call) - _bare_values(new, call)):
-            yield Flaw(f"the fix is there, but {added.quote(added.own)} also has the raw value", cause=added.own)
-
-
-def _bare_values(code: Phrase, call: bytes) -> set[bytes]:
-    """The words outside the arguments of a call, unless they are only tested."""
-    at = code.index(call)
-    end = next((end for end, (_, depth) in enumerate(depths(code[at + 2 :]), at + 2) if depth < 0), len(code))
-    rest = (b"", *code[:at], *code[end:], b"")
-    triples = zip(rest, rest[1:], rest[2:], strict=False)
-    return {word for before, word, after in triples if before not in _TESTS_BEFORE and after not in _TESTS_AFTER}
+def unguarded_copy(added: Added) -> Iterator[Flaw]:
+    """The tree has the first use twice. Code that is no guard may well be needed on one path alone, but in each arm."""
+    for use in added.protected[:1] if added.is_new else ():
+        for other in filter(added.is_own, added.body.code):
+            if not added.names(other) >= added.names(use) or likeness(other.words, use.words) < SURE_CONTEXT:
+                continue
+            prepares = other.words != use.words and dominate(added.body, [other], use)
+            is_copy = not prepares if added.is_guard else in_sibling_arms(use, other)
+            if is_copy and not dominate(added.body, added.copies, other):
+                yield added.flaw("does not cover {}", other, excusable=False)
 
 
 def result_unused(added: Added) -> Iterator[Flaw]:
@@ -102,23 +81,20 @@ def result_unused(added: Added) -> Iterator[Flaw]:
     if target and added.body.texts.count(target) == 1 and (target,) in added.writes(added.own):
         readers = (row for row in added.facts.hunk.context[1] if target in added.placement.spelled(row.new))
         if any(map(added.placement.anywhere, readers)):
-            yield Flaw(f"the fix is there, but nothing uses the result of {added.quote(added.own)}")
+            yield added.flaw("nothing uses the result of {}", added.own)
 
 
-def sign_test_defeated(added: Added) -> Iterator[Flaw]:
-    """The fix makes a variable unsigned, and the tree tests its sign."""
-    if added.row.old and _UNSIGNED.isdisjoint(added.row.old.words) and _UNSIGNED.intersection(added.own.words[:2]):
-        name = split_assignment(added.own.words)[0] or added.own.words[-1]
-        for other in filter(added.is_own, added.body.code[added.body.code.index(added.own) :]):
+def declared_otherwise(added: Added) -> Iterator[Flaw]:
+    """The fix makes a variable unsigned whose sign the tree tests, or repeats a size that is smaller in the tree."""
+    own, old = added.own, added.row.old
+    if old and _UNSIGNED.isdisjoint(old.words) and _UNSIGNED.intersection(own.words[:2]):
+        name = split_assignment(own.words)[0] or own.words[-1]
+        for other in filter(added.is_own, added.body.statements[own.index :]):
             if any(b" %s %s 0 " % (name, sign) in b" ".join(other.words) for sign in (b"<", b">=")):
-                yield Flaw(f"the fix is there, but {added.quote(other)} needs a signed variable", cause=other)
-
-
-def bound_of_another_size(added: Added) -> Iterator[Flaw]:
-    """The fix repeats a number of upstream's function, such as a buffer's size, where the tree's is smaller."""
-    numbers = {word for word in added.own.words if word.isdigit() and len(word) > 1}
+                yield added.flaw("{} needs a signed variable", other)
+    numbers = {word for word in own.words if word.isdigit() and len(word) > 1}
     for row in added.facts.hunk.context[0] if numbers else ():
-        own = added.placement.in_order(row)
-        for theirs, ours in zip(row.any.words, own.words, strict=False) if own else ():
-            if own and theirs in numbers and ours.isdigit() and (len(ours), ours) < (len(theirs), theirs):
-                yield Flaw(f"the fix is there, but its {theirs.decode()} is too large for {added.quote(own)}")
+        found = added.placement.in_order(row)
+        for theirs, ours in zip(row.any.words, found.words, strict=False) if found else ():
+            if found and theirs in numbers and ours.isdigit() and (len(ours), ours) < (len(theirs), theirs):
+                yield added.flaw(f"its {theirs.decode()} is too large for {{}}", found)
