@@ -126,6 +126,7 @@ _FIXING = (
     Case("fix by hand: the stop", _STOP, status=1, before=_FORK_TREE),
     Case("fix by hand: going on", "upfix fix out/tree --continue", before=f"{_FORK_TREE}; {_STOP}; {_RESOLVE}"),
 )
+_CHAINS = Case("fix, with prerequisites", "upfix fix tree", "upfix.api.fix.fix('tree')", status=1)
 _COLLECTING = (
     Case(
         "collect --upstream",
@@ -255,6 +256,7 @@ PARTS = {
     "upstreams": Part("300 fixes of 50 upstreams; the tree has 1,000 files at both sizes", _UPSTREAMS),
     "inventory": Part("6 fixes, and 100 installed packages with no advisory", _INVENTORY),
     "fix": Part("6 fixes", _FIXING),
+    "chains": Part("8 fixes, of which 2 have a prerequisite", (_CHAINS,)),
     "collect": Part("20 fixes of one upstream", _COLLECTING),
     "feed": Part("2,000 advisories", _FEED),
     "store": Part("60 fixes of 5 upstreams", _STORE),

@@ -78,6 +78,19 @@ def for_fix(times: int) -> None:
     git(tree, "fetch", "-q", "--tags", HERE / "upstream", "HEAD:upstream")
 
 
+def for_chains(times: int) -> None:
+    """Each of the later fixes changes a loop that an ordinary commit wrote."""
+    build_tree(HERE / "tree", build_upstream(HERE, 6 * times), 0)
+    for number in range(2 * times):
+        path, call = HERE / "upstream" / f"part{number}.c", f"copy_part{number}_1(context, size);"
+        path.write_text(path.read_text().replace(call, f"while (size--)\n        context->out[size] = {number};"))
+        git(HERE / "upstream", "commit", "-qam", "Fill the output in place")
+        path.write_text(path.read_text().replace("while (size--)", "while (size-- && size < context->room)"))
+        git(HERE / "upstream", "commit", "-qam", f"Bound the loop (CVE-2099-{3000 + number})")
+    collect(upstreams=["upstream"], home=HERE / "store")
+    scan(HERE / "tree", home=HERE / "store")
+
+
 def for_collect(times: int) -> None:
     build_upstream(HERE, 20 * times)
     commits = fix_commits(HERE / "upstream")

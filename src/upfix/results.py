@@ -307,6 +307,7 @@ class Chain:
     patches: tuple[PortedPatch, ...]
     lines: int
     """How many they add or remove, tests and documents aside."""
+    is_self_contained: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -324,7 +325,7 @@ class Refusal:
     command: tuple[str, ...] = ()
     """The one to run next."""
     chain: Chain | None = None
-    """Prerequisites with which it would port, and which are too much to bring unasked."""
+    """Prerequisites with which it would port, and which are too large or reach too far to come unasked."""
 
 
 @dataclass(frozen=True, slots=True)

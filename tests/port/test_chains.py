@@ -11,6 +11,7 @@ from upfix.api.fix import fix
 BUGGY = edit(WITH_CONST, "frame_checksum(const ", "frame_checksum(")
 FIXED = edit(BUGGY, COPY, GUARD + COPY)
 RESET = "    frame->length = 0;\n"
+LOOP = "    for (size_t at = 0; at <= length; at++)\n        out[at] = frame->payload[at];\n"
 SUM = "    int total = 0;\n"
 COUNTING_HEADER = edit(HEADER, "size_t length;", "size_t length; unsigned reads;")
 COUNTING = edit(BUGGY, SUM, SUM + "    frame->reads += frame->length;\n")
@@ -70,7 +71,7 @@ def test_a_field_does_not_come_where_the_tree_has_rewritten_the_code_that_keeps_
 
 
 def test_the_commits_that_rewrote_the_fixed_code_come_in_order(tmp_path):
-    first = edit(BUGGY, COPY, "    for (size_t at = 0; at <= length; at++)\n        out[at] = frame->payload[at];\n")
+    first = edit(BUGGY, COPY, LOOP)
     second = edit(first, "for (size_t at = 0; at <= length; at++)", "size_t at = length + 1;\n    while (at-- > 0)")
     third = edit(second, "at = length + 1;", "at = length < room ? length : room;")
     upstream = Upstream(tmp_path, BUGGY, first, second, third)
@@ -122,6 +123,19 @@ def test_a_large_chain_is_printed_with_the_command_that_accepts_it(tmp_path):
     assert (upstream.tree / "lib/frame.c").read_text() == BUGGY
     upfix(*finding["port"]["next"][1:], status=0, cwd=upstream.tree)
     assert (upstream.tree / "lib/frame.c").read_text() == limited(large)
+
+
+@pytest.mark.parametrize(("others", "comes"), [(2, True), (40, False)])
+def test_a_piece_of_a_sweep_is_only_offered(tmp_path, others, comes):
+    rewritten = edit(BUGGY, COPY, LOOP)
+    bounded = edit(rewritten, "at <= length;", "at <= length && at < room;")
+    sweep = {f"lib/other{n}.c": f"int other{n}(void)\n{{\n    return {n};\n}}\n" for n in range(others)}
+    upstream = Upstream(tmp_path, BUGGY, sweep | {"lib/frame.c": rewritten}, bounded)
+
+    port = upstream.port(BUGGY)
+
+    assert [change.after.decode() for change in port.edits] == [bounded] * comes
+    assert [refusal.chain.is_self_contained for refusal in port.refusals] == [False] * (not comes)
 
 
 def test_another_fix_that_is_a_prerequisite_comes_whole(tmp_path):

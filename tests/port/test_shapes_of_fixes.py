@@ -2,6 +2,7 @@
 
 import pytest
 from forks import sides, source, upstream_of
+from library import BUGGY, Upstream, edit
 
 NULL_TEST = "struct pkt *up = find(pkt);\npkt_note(pkt);\n[+if (!up) return -1;\n+]room = up->room;"
 LOCKED = "[+lock(&pkt->m);\n+]pkt->data[len] = 0;\npkt->size++;\n[+unlock(&pkt->m);\n+]pkt_note(pkt);"
@@ -76,3 +77,43 @@ def test_is_unknown(tmp_path, suffix, change, old, new, note):
     (finding,) = upstream_of(tmp_path, suffix, change).scan(fork(suffix, change, old, new)[1]).findings
     assert finding.status == "unknown"
     assert any(note in evidence.note for evidence in finding.evidence)
+
+
+def decoder(*constructors):
+    return "class Decoder {\n    int room;\n\n" + "\n".join(constructors) + "}\n"
+
+
+def test_a_new_overload_comes_beside_its_namesakes(tmp_path):
+    plain = "    Decoder() {\n        this(0);\n    }\n"
+    sized = "    Decoder(int size) {\n        room = size * 2;\n        System.out.println(room);\n    }\n"
+    delegating = "    Decoder(int size) {\n        this(size, 128);\n    }\n"
+    limited = edit(edit(sized, "(int size)", "(int size, int most)"), "size * 2;", "Math.min(size * 2, most);")
+    upstream = Upstream(tmp_path, decoder(plain, sized), decoder(plain, delegating, limited), path="Decoder.java")
+
+    def own(text):
+        return edit(text, "out.println", "err.println")
+
+    assert upstream.ported(own(decoder(plain, sized))) == own(decoder(plain, delegating, limited))
+
+
+def test_a_patch_may_rename_a_function_and_change_the_top_level(tmp_path):
+    def fixed(text):
+        text = edit(text, "int frame_peek(", "int frame_look(")
+        text = edit(text, '"frame.h"\n', '"frame.h"\n#define FRAME_MOST 4096\n')
+        return edit(text, "< room ? frame->length : room;", "< FRAME_MOST ? frame->length : FRAME_MOST;")
+
+    own = edit(BUGGY, "<string.h>\n", "<string.h>\n#include <stdint.h>\n")
+    own = edit(own, "room)\n{\n    size_t length = frame->length <", "room) {\n    size_t length = frame->length <")
+    assert Upstream(tmp_path, BUGGY, fixed(BUGGY)).ported(own).split() == fixed(own).split()
+
+
+def test_a_macro_may_stand_for_several_arguments(tmp_path):
+    calls = '    frame_log(frame, "copy", 4);\n    if (frame_log(frame, SIZED("copy")))\n        return FRAME_OK;\n'
+    head = "#define SIZED(text) text, sizeof(text)\nint frame_log(const void *, const char *, int);\n"
+    old = edit(edit(BUGGY, '    frame_trace(frame, "copy");\n', calls), '"frame.h"\n', '"frame.h"\n' + head)
+    new = edit(old, "if (frame_log(", "if (length >= room || frame_log(")
+
+    def own(text):
+        return edit(text, "% 65521", "% 251")
+
+    assert Upstream(tmp_path, old, new).ported(own(old)) == own(new)

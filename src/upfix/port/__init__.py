@@ -8,5 +8,8 @@
 3. Checking each `edited` file: `verify` lists the checks of `hazards`, `names` and `calls`.
 4. Tests, documents and build files: `extras`.
 
-`check` and `rescue` run the user's command. `refusals`, `blame`, `commits` and `series` make what is handed back.
+Where that fails, `chains` finds the upstream commits to port first, with `blame`, `parts` and `state`. `exposure` finds
+the other fixes that a port makes necessary.
+
+`check` and `rescue` run the user's command. `refusals`, `commits` and `series` make what is handed back.
 """

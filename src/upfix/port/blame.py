@@ -56,7 +56,7 @@ class Blame:
         return self._causes(self._first(lambda unit: counterpart(part, unit) is not None), part, set())
 
     def of_hunk(self, judged: Judged) -> Iterator[list[Cause]]:
-        """Ever less likely reasons why a hunk does not fit: its own statements, their variables, their neighbours."""
+        """Ever less likely reasons for a misfit: its statements, their variables and neighbours, the rest."""
         hunk, facts = judged.hunk, judged.facts
         if hunk is None or (theirs := hunk.function.before) is None:
             if hunk and facts:
@@ -65,17 +65,22 @@ class Blame:
         if facts is None:
             yield self.of_function(theirs)
             return
-        pairs = match_bodies(theirs.body, facts.part.body).pairs
+        match = match_bodies(theirs.body, facts.part.body)
+        pairs = match.pairs
 
         def of_lacking(statements: Iterable[Statement]) -> list[Cause]:
             lacking = (s for s in statements if s not in pairs or pairs[s].words != facts.placement.spelled(s))
             return [cause for statement in lacking for cause in self.of_statement(theirs, statement)]
 
+        def of_gone(statements: Iterable[Statement]) -> list[Cause]:
+            gone = (found for found in statements if found not in match.reverse)
+            return [cause for found in gone for cause in self.of_statement(facts.part, found, removed=True)]
+
         yield of_lacking(hunk.old)
         yield of_lacking([*_heads(hunk), *_variables(hunk), *filter(None, [theirs.head])])
-        own = (found for found in facts.statements if found not in pairs.values())
-        gone = [cause for found in own for cause in self.of_statement(facts.part, found, removed=True)]
-        yield gone + of_lacking(rows[0].any for rows in hunk.context if rows)
+        yield of_gone(facts.statements) + of_lacking(rows[0].any for rows in hunk.context if rows)
+        if theirs.name:
+            yield of_gone(facts.part.body.code) + of_lacking(theirs.body.code)
 
     def _first(self, test: Callable[[Unit], bool]) -> Version | None:
         """None also where the tree's version already passes: then the difference is the tree's own."""

@@ -23,7 +23,9 @@ def arguments_fit(file: EditedFile) -> Iterator[str]:
             ((p, a) for p, unit in units if (a := accepted_arguments(unit, use.name))), (file.path, [])
         )
         before, after = _counts(file.before, use.name), _counts(file.after, use.name)
-        if accepted:
+        if use.arguments in own and accepted == accepted_arguments(draft.original(path), use.name):
+            fits = True  # a macro among the arguments may stand for several
+        elif accepted:
             fits = any(use.arguments in counts for counts in accepted)
         elif len(own) == len(before) == len(after) == 1 and before == after:
             fits = use.arguments in own
@@ -52,6 +54,8 @@ def formats_are_in_the_same_place(file: EditedFile) -> Iterator[str]:
 def other_callers_still_fit(file: EditedFile) -> Iterator[str]:
     """The port changes how many arguments a function takes, and some code still calls it in the old way."""
     for name, old in _changed_signatures(file) if file.merged.language.fixed_arity else ():
+        if file.draft.later and old in _counts(file.after, name):
+            continue  # upstream too mended the callers only in a later patch
         paths = [file.path]
         if not is_private(file.path, file.merged, name):
             paths += [path for path, _ in holders(file.draft, name, file.path)]

@@ -29,7 +29,7 @@ from upfix.results import Chain, FileEdit, PortedPatch
 from upfix.scan.judge import Judge, judged_files
 
 SMALL_COMMITS, SMALL_LINES = 5, 150
-"""A chain within both is no more to review than a usual fix, and is brought unasked."""
+"""A chain within both can be read in one sitting, and is brought unasked. A larger fix may bring its own size."""
 _MOST_COMMITS, _MOST_LINES = 12, 1500
 """The search ends at either. Beyond them it is easier to upgrade."""
 
@@ -42,10 +42,9 @@ def find_chain(judge: Judge, patch: Patch, later: Sequence[Patch], refusal: Refu
     return _Search(judge, patch, later, refusal).run() if patch.parents else None
 
 
-def is_small(chain: Chain) -> bool:
-    """And self-contained: a file that comes or goes is a feature, and a matter for the build."""
-    keeps_files = all(edit.before and edit.after for edit in _shipped(chain.patches))
-    return keeps_files and len(chain.patches) <= SMALL_COMMITS and chain.lines <= SMALL_LINES
+def comes_unasked(chain: Chain, fix: PortedPatch) -> bool:
+    is_small = len(chain.patches) <= SMALL_COMMITS and chain.lines <= max(SMALL_LINES, _size([fix]))
+    return is_small and chain.is_self_contained
 
 
 class _BlockedError(Exception):
@@ -75,7 +74,7 @@ class _Search:
             except _BlockedError as blocked:
                 wider = (self._widened(plan, causes) for causes in blocked.causes)
                 plan = next((other for other in wider if other != plan), {})
-            if not 0 < len(plan) <= _MOST_COMMITS or sum(map(self._size, self._patches(plan))) > _MOST_LINES:
+            if not 0 < len(plan) <= _MOST_COMMITS or sum(map(self._upstream_size, self._patches(plan))) > _MOST_LINES:
                 return None
         for commit in list(plan):
             try:
@@ -84,7 +83,19 @@ class _Search:
             except _BlockedError:
                 continue
         patches = tuple(self._as_prerequisite(draft) for draft in drafts[:-1] if draft.edits)
-        return Chain(patches, sum(_lines(edit.before, edit.after) for edit in _shipped(patches))), drafts[-1]
+        return Chain(patches, _size(patches), self._is_self_contained(patches, drafts[-1])), drafts[-1]
+
+    def _is_self_contained(self, patches: Sequence[PortedPatch], fix: Draft) -> bool:
+        """A file that comes or goes is a feature, and a piece of a sweep leaves a migration half made.
+
+        Only for a name that the fix lacks may a chain reach into other files. Else a maintainer would adapt the fix.
+        """
+        edits = list(_shipped(patches))
+        commits = (self._commit(ported.patch.commit) for ported in patches)
+        if any(commit and commit.is_sweep for commit in commits) or not all(e.before and e.after for e in edits):
+            return False
+        lacks_name = isinstance(self._ports[self._patch,], LackingError)
+        return lacks_name or {edit.path for edit in edits} <= {edit.path for edit in fix.edits}
 
     def _follow(self, plan: _Plan) -> list[Draft]:
         """Port the parts, and then the patch."""
@@ -128,7 +139,7 @@ class _Search:
                 self._parts[key] = commit.patch if name in self._fix_of else commit.part(plan[name])
             yield self._parts[key]
 
-    def _size(self, patch: Patch) -> int:
+    def _upstream_size(self, patch: Patch) -> int:
         content = self._judge.archive.content
         files = (file for file in judged_files(patch) if file.old_blob is None or self._judge.path_of(file))
         return sum(_lines(content(file.old_blob or ""), content(file.new_blob or "")) for file in files)
@@ -211,6 +222,10 @@ def _new_variables(draft: Draft) -> Iterator[tuple[bytes, str]]:
                 found = [*declared_in(part, name), *declarations(after, name)]
                 if found and holds_state(found[0]) and (found[0].is_local or not before.has(name)):
                     yield name, part.name if found[0].is_local else ""
+
+
+def _size(patches: Iterable[PortedPatch]) -> int:
+    return sum(_lines(edit.before, edit.after) for edit in _shipped(patches))
 
 
 def _shipped(patches: Iterable[PortedPatch]) -> Iterator[FileEdit]:

@@ -9,7 +9,7 @@ from upfix.code.align import shared_ends
 from upfix.code.edits import Edit, apply_edits
 from upfix.code.hunks import FunctionDiff, Hunk, Row, diff_units
 from upfix.code.imports import modules_of
-from upfix.code.layout import indented_alike
+from upfix.code.layout import indented_alike, line_end_of
 from upfix.code.match import counterpart, match_bodies
 from upfix.code.merge import merge_lines
 from upfix.code.renames import Phrase, Renames
@@ -54,7 +54,9 @@ class FileMerge:
     def merge(self, targets: Targets) -> bytes:
         """The file with those of the hunks that fit. The others are in `stuck`."""
         self.stuck = {}
-        edits = [edit for function, part, rows in self._jobs(targets) for edit in self._edits(function, part, rows)]
+        appended = {hunk.function: edit for hunk in targets if (edit := self._after_sibling(hunk.function))}
+        jobs = self._jobs({hunk: parts for hunk, parts in targets.items() if hunk.function not in appended})
+        edits = [*appended.values(), *(edit for job in jobs for edit in self._edits(*job))]
         try:
             return apply_edits(self.own.source, edits)
         except ValueError:
@@ -65,6 +67,29 @@ class FileMerge:
     def _brought(self) -> Counter[Phrase]:
         hunks = (hunk for function in diff_units(self.before, self.after) for hunk in function.hunks)
         return Counter(row.new.words for hunk in hunks for row in hunk.rows if row.new and not row.old)
+
+    def _after_sibling(self, function: FunctionDiff) -> Edit | None:
+        """Places a new function among overloads and renamed ones, which the code around them cannot tell apart."""
+        new = function.after
+        if function.before or not (new and new.parent and new.statement):
+            return None
+        diffs = {diff.after: diff for diff in diff_units(self.before, self.after) if diff.after}
+        renames_some = any(diff.before and diff.before.name != part.name for part, diff in diffs.items())
+        if not (renames_some or new.name in self.before.by_name):
+            return None
+        replaced = diffs[new.parent].diff.row_of[new.statement].old if new.parent in diffs else None
+        if any(diff.part.statement is replaced and not diff.after for diff in diff_units(self.before, self.after)):
+            return None
+        siblings = new.parent.children[: new.parent.children.index(new)]
+        for distance, sibling in enumerate(reversed(siblings), 1):
+            if not sibling.statement or sibling.statement.index + distance != new.statement.index:
+                break
+            diff = diffs.get(sibling)
+            if diff is None or diff.before:
+                own = diff.counterpart_in(self.own) if diff else counterpart(sibling, self.own)
+                text = self.after.source[siblings[-1].end : new.end].replace(b"\r\n", b"\n")
+                return Edit(own.end, own.end, text.replace(b"\n", line_end_of(self.own.source))) if own else None
+        return None
 
     def _jobs(self, targets: Targets) -> Iterator[tuple[FunctionDiff, Part, dict[Row, Hunk | None]]]:
         """A function that comes or goes is a row of the one around it."""
@@ -89,13 +114,17 @@ class FileMerge:
                 elif not (holder and (holder.before is None or holder.after is None)):
                     self.stuck[hunk] = f"the code around the function {hunk.name} was not found"
         for (function, part), rows in jobs.items():
-            separators = function.diff.unchanged
+            # A renamed function has a job of its own.
+            separators = [row for row in function.diff.unchanged if row.new and row.any.words == row.new.words]
             yield function, part, dict.fromkeys(separators) | rows if rows else rows
 
     def _why_not_whole(self, function: FunctionDiff, parts: list[Part]) -> str:
         name = function.part.name
         if function.before is None:
-            return f"the patch brings {name}, and the tree has another function of that name" if parts else ""
+            # An overload may take over the old head of one that the patch gives more parameters.
+            changed = (other for other in diff_units(self.before, self.after) if other.before and other.after)
+            rivals = set(parts).difference(other.counterpart_in(self.own) for other in changed)
+            return f"the patch brings {name}, and the tree has another function of that name" if rivals else ""
         theirs = {statement.words for statement in function.before.body.code}
         for part in parts:
             if any(found.words not in theirs and not self.was_upstreams(part, found) for found in part.body.code):
@@ -116,6 +145,8 @@ class FileMerge:
         self.adapted |= by_lines is None and any(rows.values())
         merge = FunctionMerge(function.diff, function.after, part, rows, renames, self.was_upstreams, self._brought)
         edits = merge.edits()
+        if merge.conflicts and is_whole and not has_functions and part.body.texts == function.before.body.texts:
+            return [part.in_file(Edit(0, len(part.text), function.after.text))]  # only its layout differs
         for row, reason in merge.conflicts.items():
             if hunk := rows.get(row):
                 self.stuck.setdefault(hunk, reason)

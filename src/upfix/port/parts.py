@@ -48,13 +48,13 @@ class Commit:
         self.patch = patch
         self._judge = judge
         self._files = [file for file in judged_files(patch) if file.old_blob is None or judge.path_of(file)]
+        self.is_sweep = len(judged_files(patch)) > _MOST_FILES_READ
         self._chunks: dict[FileChange, list[_Chunk]] = {}
 
     def part(self, subjects: Collection[Subject]) -> Patch:
         """As a patch, whose new contents are in the archive. It is the whole commit where no less is sure to do."""
         paths = {path for path, _ in subjects}
-        is_sweep = len(self._files) > _MOST_FILES_READ
-        files = [file for file in self._files if file.path in paths or not is_sweep]
+        files = [file for file in self._files if file.path in paths or not self.is_sweep]
         chunks = [chunk for file in files for chunk in self._chunks_of(file)]
         taken = [chunk for chunk in chunks if any((chunk.file.path, name) in subjects for name in chunk.defines)]
         # A function that is wanted for itself may have been cut out of its callers.

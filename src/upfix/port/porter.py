@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
 from upfix.model import Fix, Patch, Progress, Step, no_progress
-from upfix.port.chains import find_chain, is_small
+from upfix.port.chains import comes_unasked, find_chain
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.exposure import exposed_fixes
 from upfix.port.ladder import port_patch
@@ -243,7 +243,7 @@ class Porter:
         refusal = refusals[job.nearest.commit]
         if not step.patch.incidental and (found := find_chain(judge, step.patch, later, refusals[step.patch.commit])):
             refusal.chain, draft = found
-            if self._all_prerequisites or is_small(refusal.chain):
+            if self._all_prerequisites or comes_unasked(refusal.chain, draft.ported):
                 return replace(draft, prerequisites=refusal.chain.patches)
         if self._adapter and refusal.stuck:
             try:

@@ -37,7 +37,9 @@ def assign_roles(
             elif patches[commit].role is Role.ANCILLARY:
                 role, reason = Role.ANCILLARY, ""
             patch = replace(patches[commit], role=role, reason=reason or patches[commit].reason)
-            ordered.append(replace(patch, incidental=True) if _is_clean_up(advisory, patch) else patch)
+            is_listed_refinement = role is Role.OPTIONAL and commit in listed
+            is_incidental = is_listed_refinement or _is_clean_up(advisory, patch)
+            ordered.append(replace(patch, incidental=True) if is_incidental else patch)
     return ordered
 
 

@@ -54,6 +54,8 @@ class HunkLineage:
 
     def taken_back(self) -> bool:
         """Does a later patch of the same fix take the hunk back, and has the tree no trace of it?"""
+        if self.facts and not self.facts.same_function and any(not later.after for later in self._follow_ups):
+            return True  # that patch removes the function, and the place found is only its successor
         if not self.later_changes or self.hunk.old:
             return False
         gone = {old.words for later in self._follow_ups for hunk in later.hunks for old in hunk.old}
