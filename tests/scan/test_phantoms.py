@@ -42,6 +42,15 @@ def test_a_build_file_shows_a_copy_only_among_upstreams_sources(library):
     assert found(scan(library.tree)) == statuses
 
 
+@pytest.mark.parametrize("name", [".clang-format", "ltmain.sh", "CMakeLists.txt"])
+def test_what_tools_write_for_any_project_is_no_copy(tmp_path, name):
+    upstream = Upstream(tmp_path, {"lib/frame.c": BUGGY, name: BUILD})
+    commit = upstream.commit("Use better random numbers", {name: edit(BUILD, "header9.h", "random.h")})
+    collect([commit], upstreams=[str(upstream.path)])
+    assert found(scan(write_files(upstream.tree, {name: BUILD}))) == {}
+    assert found(scan(write_files(upstream.tree, {"lib/frame.c": BUGGY}))) == {(commit[-4:], "."): "missing"}
+
+
 def test_a_fragment_gets_only_the_findings_that_concern_it(library):
     tree = write_files(library.tree, {"app/lib/frame.c": BUGGY, "app/configure.ac": BUILD})
     report = upfix_json("scan", tree, status=1)

@@ -125,6 +125,7 @@ class HistoryIndex:
             except GitError as error:
                 gap = Indexed(_EMPTY, clone.state, wanted, gap=error.reason)
                 fresh[path] = self._instead(upstream, path, gap, known.get(path))
+        clone.forget()  # the store has them now, and a scan keeps many clones open
         return fresh
 
     def _instead(self, upstream: str, path: str, gap: Indexed, old: Indexed | None) -> Indexed:

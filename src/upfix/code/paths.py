@@ -68,8 +68,9 @@ def is_code(path: str) -> bool:
 
 
 def is_scaffolding(path: str) -> bool:
-    """Is this a build file or a document? Unrelated projects have nearly the same ones."""
-    return is_build_file(path) or (language_of(path) is PLAIN and is_ancillary(path))
+    """Is this a build file, a tool's settings or a document? Unrelated projects have nearly the same ones."""
+    is_hidden = posixpath.basename(path).startswith(".")
+    return is_hidden or is_build_file(path) or (language_of(path) is PLAIN and is_ancillary(path))
 
 
 def is_build_output(path: str) -> bool:

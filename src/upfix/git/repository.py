@@ -174,6 +174,10 @@ class Repository:
         while self._recent_bytes > _KEPT_BYTES:
             self._recent_bytes -= len(self._recent.pop(next(iter(self._recent))))
 
+    def forget(self) -> None:
+        """Free the recently read contents."""
+        self._recent, self._recent_bytes = {}, 0
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
