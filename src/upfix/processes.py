@@ -11,15 +11,18 @@ from upfix.errors import UpfixError
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_MOST_READERS = 8
+"""One process that lists or reads files keeps no more than these busy."""
+
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def may_start_processes() -> bool:
-    """A worker of a `multiprocessing.Pool` may not."""
+def usable_cores() -> int:
+    """For work on files. A worker of a `multiprocessing.Pool` may start no process."""
     multiprocessing = sys.modules.get("multiprocessing")
-    return not (multiprocessing and multiprocessing.current_process().daemon)
+    return 1 if multiprocessing and multiprocessing.current_process().daemon else min(core_count(), _MOST_READERS)
 
 
 @contextmanager

@@ -124,7 +124,7 @@ def test_workers_give_the_result_of_one_process(frames, monkeypatch):
     monkeypatch.setattr(sketches, "_BATCH_FILES", 2)
     results = []
     for cores in (1, 3):
-        monkeypatch.setattr(sketches, "core_count", lambda cores=cores: cores)
+        monkeypatch.setattr(sketches, "usable_cores", lambda cores=cores: cores)
         results.append(scan(frames.tree).scan)
         (default_home() / "cache.sqlite").unlink()
     assert results[0] == results[1]

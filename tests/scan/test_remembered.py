@@ -55,6 +55,16 @@ def test_each_change_has_the_tree_scanned_again(frames):
     assert len(frames.scans) == len(changes) + 1
 
 
+def test_workers_give_the_digest_of_one_process(tmp_path, monkeypatch):
+    tree = write_files(tmp_path / "tree", {f"{number}.c": str(number) for number in range(9)})
+    monkeypatch.setattr(digest, "_CHUNK_FILES", 2)
+    values = []
+    for cores, last in ((1, "8"), (3, "8"), (3, "9")):
+        monkeypatch.setattr(digest, "usable_cores", lambda cores=cores: cores)
+        values.append(digest.TreeDigest(write_files(tree, {"8.c": last})).value)
+    assert values[0] == values[1] != values[2]
+
+
 def test_an_edit_that_keeps_size_and_time_changes_the_result(frames):
     path = frames.tree / "lib/frame.c"
     status = path.stat()

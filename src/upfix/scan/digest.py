@@ -4,14 +4,20 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from hashlib import file_digest, sha256
+from itertools import starmap
 from pathlib import Path
 
 from upfix.code.paths import NOT_THE_TREE
 from upfix.forms.archives import HEAD, LARGEST_FILE, archive_kind
+from upfix.processes import process_pool, usable_cores
 
 SETTLED_S = 2
 """Some file systems keep times no finer than this. A file that is younger may change again, and keep its time."""
+_CHUNK_FILES = 2000
+"""Fewer are read before another process would have started."""
 
 
 class TreeDigest:
@@ -20,21 +26,29 @@ class TreeDigest:
     def __init__(self, top: Path) -> None:
         """This raises `OSError` unless all can be read."""
         self._top, self._began = top, time.time()
-        self._stamps = []
-        digest = sha256()
-        for path, status in _walk(top):
-            self._stamps.append(_stamp(path, status))
-            digest.update(os.fsencode(path) + b"\0" + sha256(_content(f"{top}/{path}", status)).digest())
-        self.value = digest.digest()
+        entries = list(_walk(top))
+        self._stamps = list(starmap(_stamp, entries))
+        chunks = [entries[start : start + _CHUNK_FILES] for start in range(0, len(entries), _CHUNK_FILES)]
+        workers = min(usable_cores(), len(chunks))
+        with ExitStack() as stack:
+            each = stack.enter_context(process_pool(workers)).map if workers > 1 else map
+            self.value = sha256(b"".join(each(partial(_digest, top), chunks))).digest()
 
     def still_holds(self) -> bool:
         """Is it certain that whatever was read from the tree meanwhile is what went into `value`?"""
         if any(changed > (self._began - SETTLED_S) * 1e9 for *_, changed in self._stamps):
             return False
         try:
-            return self._stamps == [_stamp(path, status) for path, status in _walk(self._top)]
+            return self._stamps == list(starmap(_stamp, _walk(self._top)))
         except OSError:
             return False
+
+
+def _digest(top: Path, entries: list[tuple[str, os.stat_result]]) -> bytes:
+    digest = sha256()
+    for path, status in entries:
+        digest.update(os.fsencode(path) + b"\0" + sha256(_content(f"{top}/{path}", status)).digest())
+    return digest.digest()
 
 
 def _walk(top: Path) -> Iterator[tuple[str, os.stat_result]]:

@@ -13,7 +13,7 @@ from hashlib import sha256
 import msgspec
 
 from upfix.code.languages import language_named
-from upfix.processes import core_count, may_start_processes, process_pool
+from upfix.processes import process_pool, usable_cores
 from upfix.scan.copies.fingerprints import Sketch, readings_of, sketch_of
 from upfix.store.cache import Cache
 
@@ -21,8 +21,6 @@ _BATCH_BYTES = 2 << 20
 _BATCH_FILES = 500
 _BATCHES_ALONE = 2
 """So little work is done before processes would have started."""
-_MOST_WORKERS = 8
-"""The one process that reads the files keeps no more than these busy."""
 
 _Job = tuple[bytes, list[str]]
 """A file's content, and the names of the languages to read it in."""
@@ -35,7 +33,7 @@ def sketch_files(
     texts: Iterable[tuple[str, bytes]], cuts: Collection[str], cache: Cache
 ) -> Iterator[list[tuple[str, Sketch]]]:
     """In batches, in the order of `texts`. A file that none of `cuts` suits is left out."""
-    workers = min(core_count(), _MOST_WORKERS) if may_start_processes() else 1
+    workers = usable_cores()
     waiting: deque[Callable[[], list[tuple[str, Sketch]]]] = deque()
     with ExitStack() as stack:
         pool, new_batches = None, 0
