@@ -10,6 +10,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from upfix.results import FileEdit
@@ -41,7 +42,7 @@ def checksum_edits(top: Path, read: Read, edits: Sequence[FileEdit]) -> tuple[li
                 continue
             try:
                 after = update(before, inside)
-            except (ValueError, csv.Error, RecursionError):
+            except (ValueError, TypeError, csv.Error, RecursionError):
                 notes.append(f"{path} cannot be read, so its checksums were not updated")
                 continue
             if after != before:
@@ -63,7 +64,7 @@ def _lists(folder: Path) -> Iterator[tuple[str, Callable[[bytes, _Edits], bytes]
             elif name.endswith(".dist-info"):
                 yield f"{name}/RECORD", _record
             elif _SUMS.fullmatch(name):
-                yield name, _sums
+                yield name, partial(_sums, name)
 
 
 def _cargo(content: bytes, edits: _Edits) -> bytes:
@@ -111,11 +112,25 @@ def _record_row(path: str, algorithm: str, content: bytes, line_end: str) -> str
     return row.getvalue()
 
 
-def _sums(content: bytes, edits: _Edits) -> bytes:
-    """As `sha256sum` and its like print them. A sum that was wrong before stays so."""
+def _sums(name: str, content: bytes, edits: _Edits) -> bytes:
+    """A line has a sum and a path, in either order. A list that is named after one file may have the sum alone.
+
+    A sum that was wrong before stays so.
+    """
+    lines = content.splitlines(keepends=True)
     for path, edit in edits.items():
-        for algorithm in _ALGORITHMS if edit.before is not None else ():
-            old, new = (hashlib.new(algorithm, side or b"").hexdigest().encode() for side in (edit.before, edit.after))
-            line = rb"(?mi)^%b( [ *](?:\./)?%b\r?(?:\n|\Z))" % (old, re.escape(os.fsencode(path)))
-            content = re.sub(line, b"" if edit.after is None else new + rb"\g<1>", content)
-    return content
+        naming = re.compile(rb"[ \t*(](\./)?%b(\) ?= |\s*\Z)" % re.escape(os.fsencode(path)))
+        is_own_list = name.rpartition(".")[0] == path
+        for at in (
+            at for at, line in enumerate(lines) if edit.before is not None and (is_own_list or naming.search(line))
+        ):
+            lines[at] = _with_new_sum(lines[at], edit)
+    return b"".join(lines)
+
+
+def _with_new_sum(line: bytes, edit: FileEdit) -> bytes:
+    for algorithm in _ALGORITHMS:
+        old, new = (hashlib.new(algorithm, side or b"").hexdigest().encode() for side in (edit.before, edit.after))
+        if old in line.lower():
+            return b"" if edit.after is None else line.replace(old, new).replace(old.upper(), new.upper())
+    return line

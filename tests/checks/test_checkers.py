@@ -12,7 +12,8 @@ from support import needs, write_files
 from trees import snapshot
 
 from upfix.checks.change import Disk, TreeChange
-from upfix.checks.compare import check_edits, why_failed
+from upfix.checks.checkers.java_outlines import outline
+from upfix.checks.compare import check_edits, failures
 from upfix.results import FileEdit
 
 
@@ -57,7 +58,80 @@ CONFIG, DEPENDENCY = '#include "config.h"\n', "#include <not/installed.h>\n"
 LOOP = c("[+for (int i = 0; i < 2; i++) pkt->size++;+]")
 GO_MOD, CARGO = "module example.org/m\ngo 1.17\n", '[package]\nname = "a"\nedition = "2018"\n'
 SETUP = "from setuptools import setup\nsetup(python_requires='>=2.7, !=3.0.*')\n"
+NEEDS_LEVEL = c(
+    "", CONFIG + "[+#if !defined(LEVEL) || LEVEL > 1\n#error set LEVEL\n#endif\n#if LEVEL\nint n;\n#endif\n+]"
+)
+OWN_CONFIG = {"lib/a.c": NEEDS_LEVEL, "lib/config.h": "#define OLD 1\n"}
+UPSTREAMS_BUILD = {"CMakeLists.txt": "project(a)\n[+set(LEVEL 1)+]\n", "config.h.in": "\n[+#undef LEVEL+]\n"}
+HELPER = """package a.b;
+import org.dep.Log;
+import java.io.*;
+import java.util.List; /* } */
+public class Helper {
+  public enum Kind { ONE(1) { int f() { return 1; } }, TWO(2); Kind(int n) {} }
+  @Deprecated(since = "{") public record Pair(int left) { public int right() { return '}'; } }
+  public static List<File> open(int n) throws IOException { Log.warn("}"); return null; } // {
+}
+"""
 CASES = [
+    case("a new setting", "gcc", OWN_CONFIG, "failed", "lib/a.c:2: in the new code, #error set LEVEL; define LEVEL in"),
+    case("a setting that is made", "gcc", OWN_CONFIG | {"lib/config.h": "#define LEVEL 1\n"}, "passed"),
+    case("a setting of the build", "gcc", OWN_CONFIG | {"Makefile": "CFLAGS = -DLEVEL=1\n"}, "partial"),
+    case("a setting of a build that is not in use", "gcc", OWN_CONFIG | UPSTREAMS_BUILD, "failed", "define LEVEL"),
+    case(
+        "a header that the build makes again",
+        "gcc",
+        {"lib/a.c": NEEDS_LEVEL, "config.h": "#define OLD 1\n"} | UPSTREAMS_BUILD,
+        "partial",
+    ),
+    case("a setting that is off", "gcc", {"a.c": c("", "[+#ifdef LEGACY\n#error gone\n#endif\n+]")}, "passed"),
+    case(
+        "a version that is too old",
+        "gcc",
+        {"a.c": c("", "#define MAJOR 2\n[+#if MAJOR > 2\n#else\n#error too old\n#endif\n+]")},
+        "failed",
+        "#error too old",
+    ),
+    case(
+        "a system header that config.h names",
+        "gcc",
+        {"a.c": c("[+pkt++;+]", CONFIG + "#include <fcntl.h>\n"), "config.h": "#define HAVE_FCNTL_H\n"},
+        "passed",
+    ),
+    case("a removal that is off", "gcc", {"a.c": c("#ifdef _WIN32\nf();\n[-g();\n-]#endif")}, "partial", "is off"),
+    case("a letter that is not ASCII", "javac", {"a/A.java": java("[+char sign = '\u20ac';+]")}, "passed"),
+    case(
+        "a dependency of another class's code",
+        "javac",
+        {
+            "a/A.java": java("[+new Helper.Pair(Helper.Kind.TWO.ordinal()).right();+]", "import a.b.*;\n"),
+            "a/b/Helper.java": HELPER,
+        },
+        "passed",
+    ),
+    case(
+        "another class's exception",
+        "javac",
+        {"a/A.java": java("[+a.b.Helper.open(1).get(0).delete();+]"), "a/b/Helper.java": HELPER},
+        "failed",
+        "unreported exception IOException",
+    ),
+    case(
+        "the package's own settings",
+        "tsc",
+        {
+            "tsconfig.json": '{"compilerOptions": {"strict": true, "noImplicitAny": false, "module": "CommonJS"}}',
+            "a.ts": "[+import b = require('./b');\nfunction f(n) { return b + n; }+]\nexport {};\n",
+            "b.ts": "export = 1;\n",
+        },
+        "passed",
+    ),
+    case(
+        "a module that is named like a build script",
+        "rustc",
+        {"Cargo.toml": CARGO, "src/lib.rs": "mod build;\nfn f() {}", "src/build.rs": rust("[+crate::f();+]")},
+        "passed",
+    ),
     case("sound", "gcc", {"a.c": c("[+pkt->size++;+]")}, "passed"),
     case(
         "the user's line",
@@ -253,10 +327,20 @@ def test_clang_serves_where_there_is_no_gcc(tmp_path, monkeypatch):
         (tmp_path / "bin" / program).symlink_to(shutil.which(program) or "none")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     files = {"a.c": c("#ifdef BIG\n[+pkt++;\n+]#endif", CONFIG), "b.c": c("[+pkt->room++;+]", DEPENDENCY)}
+    (result,) = checked(tmp_path / "configured", OWN_CONFIG)
+    assert (result.outcome, "#error set LEVEL; define LEVEL" in result.detail) == ("failed", True)
     assert [(result.name, result.outcome, result.detail) for result in checked(tmp_path / "tree", files)] == [
         ("clang", "passed", ""),
         ("clang", "failed", "b.c:5: in the new code, no member named 'room' in 'struct pkt'"),
     ]
+
+
+@given(st.lists(st.sampled_from(["f();", "\n", "{ g(); }", '"}"', "'{'", "/* } */", "// }\n", '"\\"{"', '"""\n}"""'])))
+def test_the_outline_of_a_class_has_its_declarations_on_their_lines(pieces):
+    body = "".join(pieces)
+    source = "import a.Gone;\nimport a.Kept;\nclass A { Kept f() throws E {%s} int n; }"
+    expected = (source % ("\n" * body.count("\n"))).removeprefix("import a.Gone;")
+    assert outline((source % f"new Gone();{body}").encode()) == expected.encode()
 
 
 @given(st.lists(st.sampled_from(["kept", "old", "new"]), min_size=1, max_size=30))
@@ -276,4 +360,4 @@ def test_what_cannot_run_is_said_and_refuses_nothing(tmp_path, monkeypatch):
         ("a.c", "not run", "gcc or clang is not installed"),
         ("a.cs", "not run", "upfix has none for C#"),
     ]
-    assert not why_failed(results)
+    assert not failures(results)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from library import BUGGY, FIXED, HEADER, Upstream, edit
-from support import Repo, upfix, upfix_json, write_files
+from support import Repo, needs, upfix, upfix_json, write_files
 from trees import snapshot
 
 from upfix.api.fix import fix
@@ -94,7 +94,7 @@ def test_it_stops_at_the_first_patch_that_does_not_fit_and_goes_on_to_a_commit_e
     assert app.git("show", f"HEAD~:{FILE}") == RESOLVED.strip()
     assert "[upfix: resolved by hand]" in app.git("log", "-1", "HEAD~")
     assert app.git("status", "--porcelain") == ""
-    assert list(Path(os.environ["UPFIX_HOME"], "ports-1").iterdir()) == []
+    assert {file.suffix for file in Path(os.environ["UPFIX_HOME"], "ports-1").iterdir()} == {".outdated"}
 
 
 def test_a_series_gets_the_resolution_with_its_other_files_and_leaves_the_tree_as_it_was(app, monkeypatch):
@@ -174,6 +174,73 @@ def test_a_commit_takes_another_source_file_only_once_it_is_staged(app):
     assert continue_fix(app.path).clean
     assert app.git("show", "--format=", "--name-only", "HEAD~").split() == [FILE, "lib/other.c"]
     assert app.git("status", "--porcelain") == "M notes"
+
+
+def test_a_commit_does_not_go_without_the_new_file_that_it_includes(app):
+    fix(app.path, commit=True, conflicts=True)
+    write_files(app.path, {FILE: RESOLVED + '#include "sums.h"\n', "lib/sums.h": "int sums;\n", "lib/try.c": "int n;"})
+    with pytest.raises(InputError, match=r"sums\.h, which git does not track"):
+        continue_fix(app.path)
+    app.git("add", "lib/sums.h")
+    assert continue_fix(app.path).clean
+    assert app.git("status", "--porcelain") == "?? lib/try.c"
+
+
+def test_a_series_gets_the_build_file_and_what_that_names_but_nothing_configured(app):
+    app.commit("Build", {"lib/Makefile.am": "SOURCES = frame.c\n", "lib/Makefile": "all:\n"})
+    fix(app.path, series=app.path / "patches", conflicts=True)
+    new = {"lib/Makefile.am": "SOURCES = frame.c sums.c\n", "lib/sums.c": '#include "prime.h"\n', "lib/prime.h": "\n"}
+    write_files(app.path, {FILE: RESOLVED, "lib/Makefile": "all: configured\n", **new})
+    ported = continue_fix(app.path).port.patches[1]
+    assert {edit.path for edit in ported.edits} == {FILE, *new}
+    assert app.git("status", "--porcelain").split("\n") == ["M lib/Makefile", "?? patches/"]
+
+
+def test_a_stash_at_a_stop_is_no_resolution(app):
+    fix(app.path, commit=True, conflicts=True)
+    write_files(app.path, {FILE: RESOLVED})
+    app.git("stash")
+    with pytest.raises(InputError, match="has lost the port's earlier patches"):
+        continue_fix(app.path)
+    app.git("stash", "pop")
+    assert continue_fix(app.path).clean and text(app) == FINAL
+
+
+def test_a_resolution_that_the_port_no_longer_wants_is_saved(app):
+    fix(app.path, write=True, conflicts=True)
+    rule = f'[[ignore]]\nid = "{SUMS}"\nreason = "Not built."\n'
+    write_files(app.path, {FILE: RESOLVED + "/* hours of work */\n", "upfix.toml": rule})
+    (saved,) = Path(continue_fix(app.path).notes[-1].rpartition(" in ")[2]).iterdir()
+    assert "+/* hours of work */" in saved.read_text()
+
+
+def test_a_copy_made_at_a_stop_can_go_on_after_the_original_has_ended(app, tmp_path):
+    fix(app.path, write=True, conflicts=True)
+    write_files(shutil.copytree(app.path, backup := tmp_path / "backup"), {FILE: RESOLVED})
+    abort_fix(app.path)
+    assert continue_fix(backup).clean and (backup / FILE).read_text() == FINAL
+
+
+@needs("gcc")
+def test_accept_covers_no_error_of_a_later_patch(tmp_path):
+    broken = edit(RESOLVED, RESET, "    frame->length = frame_release(frame->payload);\n")
+    upstream = Upstream(tmp_path, FIXED, RESOLVED, broken)
+    write_files(upstream.tree, upstream.files(summed(FIXED, "251")))
+    fix(upstream.tree, upstream.commits[1:], upstreams=[str(upstream.path)], write=True, conflicts=True)
+    write_files(upstream.tree, {FILE: RESOLVED})
+    report = continue_fix(upstream.tree, accept=True)
+    assert report.stopped and report.port.patches[-1].patch.commit == upstream.commits[2]
+
+
+def test_a_failed_check_stops_at_the_patch_that_shows_it_and_not_at_a_sound_resolution(tmp_path):
+    upstream = Upstream(tmp_path, FIXED)
+    commits = [upstream.commit(f"Fix {SUMS}", {FILE: code}) for code in (RESOLVED, FINAL)]
+    write_files(upstream.tree, upstream.files(summed(FIXED, "251")))
+    check = f"! grep 'payload = NULL' {FILE}"
+    fix(upstream.tree, upstreams=[str(upstream.path)], write=True, conflicts=True, check=check)
+    write_files(upstream.tree, {FILE: RESOLVED})
+    assert continue_fix(upstream.tree).port.patches[-1].patch.commit == commits[1]
+    assert (upstream.tree / FILE).read_text() == FINAL
 
 
 def test_the_users_own_commit_is_never_undone(app):

@@ -125,6 +125,49 @@ def test_a_macro_that_the_new_code_defines_for_itself_is_no_compiler_fault(tmp_p
     assert project.upgrade().clean and project.files()["deps/frame.c"] == code
 
 
+@needs("gcc")
+def test_a_release_that_needs_a_new_setting_is_refused_until_the_tree_makes_it(tmp_path):
+    old, fixed = (f'#include "config.h"\n{code}' for code in (BUGGY, FIXED))
+    new = f"{fixed}#ifndef LEVEL\n#error no LEVEL\n#endif\n"
+    project = Project(tmp_path, {"lib/frame.c": new}, FIRST | {"lib/frame.c": old}, {"lib/frame.c": fixed})
+    project.vendor(old, **{"deps/config.h": "#define OLD 1\n"})
+    (refusal,) = project.upgrade().port.refusals
+    assert "define LEVEL in the tree's configuration header" in refusal.reason
+    assert project.files()["deps/frame.c"] == old
+    project.vendor(old, **{"deps/config.h": "#define LEVEL 1\n"})
+    assert project.upgrade().clean and project.files()["deps/frame.c"] == new
+
+
+def test_a_file_that_came_with_a_backport_is_upgraded_too(tmp_path):
+    limits = "".join(f"#define LIMIT_{number} {number}\n" for number in range(6))
+    steps = "".join(STEP.replace("step", f"step{number}").replace("1;", f"{number};") for number in range(9))
+    project = Project(tmp_path, {"lib/limit.h": limits, "lib/frame.c": f'#include "limit.h"\n{FIXED}{steps}'})
+    project.release("v1.3", {"lib/limit.h": (later := edit(limits, "_5 5", "_5 50"))})
+    project.vendor(f'#include "limit.h"\n{BUGGY}', **{"deps/limit.h": f"/* ours */\n{limits}"})
+    (ported,) = project.upgrade("1.3").port.patches
+    assert ported.patch.subject.endswith("from v1.0 to v1.3") and ported.ids == (CVE,)
+    assert project.files()["deps/limit.h"] == f"/* ours */\n{later}"
+
+
+def test_a_needed_file_whose_place_the_tree_has_taken_is_a_clash(tmp_path):
+    project = Project(tmp_path, {"lib/util.h": "#define MOST 9\n", "lib/frame.c": f'#include "util.h"\n{FIXED}'})
+    project.vendor(**{"deps/util.h": "void app_log(void);\n"})
+    before = project.files()
+    (refusal,) = project.upgrade().port.refusals
+    assert (refusal.path, project.files()) == ("deps/util.h", before)
+    assert project.upgrade(conflicts=True).stopped
+    write_files(project.tree, {"deps/util.h": (both := "void app_log(void);\n#define MOST 9\n")})
+    assert continue_fix(project.tree).clean and project.files()["deps/util.h"] == both
+
+
+def test_the_next_command_keeps_a_release_that_is_named_like_a_folder(tmp_path):
+    project = Project(tmp_path)
+    (tmp_path / "v1.2").mkdir()
+    project.vendor()
+    upfix(*project.upgrade("v1.2", write=False).next_command[1:], cwd=tmp_path, status=0)
+    assert "frame_later" in project.files()["deps/frame.h"]
+
+
 def test_crlf_line_ends_stay(tmp_path):
     project = Project(tmp_path, {"lib/frame.c": FIXED + STEP})
     project.vendor(ours(BUGGY).replace("\n", "\r\n").encode())

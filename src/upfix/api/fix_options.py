@@ -83,4 +83,6 @@ def _option(flag: str, value: object) -> Sequence[str]:
         return [word for item in value for word in _option(flag, item)]
     if isinstance(value, bool):
         return [flag]
+    if flag == "--upgrade":  # as a word of its own, a tag may be taken for a commit or a folder
+        return [f"{flag}={value}"]
     return [flag, f"{value:g}" if isinstance(value, float) else str(value)]

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from upfix.api.fix import FixRun
 from upfix.api.fix_options import FixOptions
 from upfix.api.fix_report import FixReport
+from upfix.api.fix_run import FixRun
 from upfix.api.scan import settings
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError, UpfixError
-from upfix.finish.edits import resolved_edits, without_the_port
+from upfix.finish.edits import require_earlier_patches, resolved_edits, without_the_port
 from upfix.finish.memory import Resolution, write_private
 from upfix.finish.state import Pause, State, StateFile
 from upfix.model import Progress, no_progress
@@ -47,12 +47,20 @@ def continue_fix(
         state, undo = port.state, []
         if pause := state.pause:
             port.require_same_head()
+            if not accept:
+                require_earlier_patches(port.tree, pause)
             edits = resolved_edits(port.tree, pause, port.writer.checkout)
             undo = [edit.undone for edit in net_edits([*pause.earlier, *edits])]
             others = (old for old in state.resolutions if (old.root, old.commit) != (pause.root, pause.commit))
             resolution = Resolution(pause.commit, pause.root, tuple(edits), accepted=accept)
             state = replace(state, resolutions=(*others, resolution))
-        return port.go_on(state, undo, offline=offline)
+        report = port.go_on(state, undo, offline=offline)
+        taken = {(ported.root, ported.patch.commit) for ported in report.port.patches}
+        unused = [made for made in state.resolutions if made.edits and (made.root, made.commit) not in taken]
+        if unused and not report.stopped:
+            lead = f"The port no longer has {unused[0].commit[:10]}, so your resolution of it is not in the tree."
+            return replace(report, notes=(lead, *port.save(unused, {})))
+        return report
 
 
 def skip_fix(
@@ -149,8 +157,11 @@ class _StoppedPort:
         edited = {
             e.path: now for e in self._written if (now := files.read(self.tree, e.path)) not in (e.before, e.after)
         }
+        return self.save(self.state.resolutions, edited)
+
+    def save(self, resolutions: Sequence[Resolution], edited: Mapping[str, bytes | None]) -> tuple[str, ...]:
         work = {f"files/{path}": content for path, content in edited.items() if content is not None}
-        for number, resolution in enumerate(self.state.resolutions, 1):
+        for number, resolution in enumerate(resolutions, 1):
             work[f"{number}-{resolution.commit[:10]}.patch"] = unified_diff(resolution.edits)
         if not work:
             return ()

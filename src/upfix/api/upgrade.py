@@ -99,7 +99,7 @@ class Upgrader:
         ported = PortedPatch(patch, tuple(finding.id for finding in lacking), judge.root, Rung.UPGRADE, edits, notes)
         trial = replace(port, patches=(*port.patches, ported))
         if reason := fault(trial.edits):
-            return refused(after_failed_check(Refusal(lacking[0], reason), trial))
+            return refused(after_failed_check(Refusal(lacking[0], reason), trial, fault))
         left = {} if resolution and resolution.accepted else self._still_flagged(lacking[0], edits)
         had = (f for f in self._now.findings if f.status is Status.FIXED and f.root == judge.root and f.id in left)
         if lost := next(had, None):
@@ -110,6 +110,10 @@ class Upgrader:
         if not mended and not self._release:
             return replace(port, refusals=(*port.refusals, *refusals))
         ported = replace(ported, ids=tuple(finding.id for finding in mended))
+        had_not = (f.id for f in self._now.findings if f.status is Status.ABSENT and f.root == judge.root)
+        if brought := ", ".join(name for name in had_not if name in left):
+            warning = f"{patch.release} is open to {brought}, and the copy was not: a plain `fix` ports that next"
+            ported = replace(ported, notes=(*ported.notes, warning))
         return Port(port.scan, (*port.patches, ported), (*port.mended, *mended), (*port.refusals, *refusals))
 
     def _still_flagged(self, finding: Finding, edits: Sequence[FileEdit]) -> dict[str, Finding]:

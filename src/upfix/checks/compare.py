@@ -28,6 +28,7 @@ _MOST_USERS = 25
 """Of one file's interface. Each may cost a run of a compiler, and the nearest are the likeliest to be real users."""
 _MOST_NAMED = 3
 """Missing things in one message."""
+_LINE_NUMBER = re.compile(r"(?<=line )\d+|(?<=:)\d+")
 _WORST_FIRST = (CheckOutcome.FAILED, CheckOutcome.NOT_RUN, CheckOutcome.PARTIAL, CheckOutcome.PASSED)
 
 _Verdict = tuple[CheckOutcome, str]
@@ -39,11 +40,14 @@ def check_edits(tree: Path, edits: Sequence[FileEdit], sandbox: str | None = Non
         return checks.run(edits)
 
 
-def why_failed(results: Sequence[CheckResult]) -> str:
-    """Why the edits must be refused, with any further reasons on lines of their own. Empty where they need not be."""
+def failures(results: Sequence[CheckResult]) -> dict[str, str]:
+    """Each reason to refuse the edits, by a key that stays the same when lines move."""
     failed = (result for result in results if result.outcome is CheckOutcome.FAILED)
-    lines = (f"{line} ({result.name})" for result in failed for line in result.detail.split("\n"))
-    return "\n".join(dict.fromkeys(lines))
+    reasons = [f"{line} ({result.name})" for result in failed for line in result.detail.split("\n")]
+    found: dict[str, str] = {}
+    for reason in reasons:
+        found.setdefault(_LINE_NUMBER.sub("", reason), reason)
+    return found
 
 
 class Checks:
@@ -182,9 +186,10 @@ def _new_diagnostics(change: TreeChange, before: Diagnosis, after: Diagnosis) ->
 def _key(change: TreeChange, found: Diagnostic) -> tuple[str, str]:
     """What stays the same when lines move, or a file is renamed."""
     is_kept = found.path in change.before and found.path in change.after
-    return found.path if is_kept else "", re.sub(r"(?<=line )\d+|(?<=:)\d+", "", found.message)
+    return found.path if is_kept else "", _LINE_NUMBER.sub("", found.message)
 
 
 def _described(change: TreeChange, found: Diagnostic) -> str:
     where = "in the new code, " if change.is_new_line(found.path, found.line) else ""
-    return f"{found.path}:{change.own_line(found.path, found.line)}: {where}{found.message}"
+    advice = f"; {found.advice}" if found.advice else ""
+    return f"{found.path}:{change.own_line(found.path, found.line)}: {where}{found.message}{advice}"

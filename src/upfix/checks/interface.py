@@ -25,6 +25,8 @@ class Diagnostic:
     """Why it may be false, even where nothing is missing."""
     is_warning: bool = False
     """The checker understood the code all the same."""
+    advice: str = ""
+    """What the user can do about it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,8 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,7 +46,21 @@ def pause_of(tree: Path, stop: Stop, *, watch_copy: bool, head: str) -> Pause:
 
 
 def source_files(judge: Judge) -> list[str]:
-    return [path for path in judge.files if is_program_text(path)]
+    """With the build files, but those that a configure step makes."""
+    present = set(judge.files)
+
+    def is_configured(path: str) -> bool:
+        return any(path.removesuffix(".in") + suffix in present - {path} for suffix in (".in", ".am", ".ac"))
+
+    return [path for path in judge.files if is_program_text(path) or (is_build_file(path) and not is_configured(path))]
+
+
+def require_earlier_patches(tree: Path, pause: Pause) -> None:
+    """After `git stash` or `git restore`, a resolution would take them out again."""
+    patched = {edit.path for edit in pause.earlier}
+    for edit in pause.written:
+        if edit.path in patched and files.read(tree, edit.path) == edit.before:
+            raise InputError(f"{tree / edit.path} has lost the port's earlier patches: bring them back, or --abort")
 
 
 def resolved_edits(tree: Path, pause: Pause, checkout: Checkout) -> list[FileEdit]:
@@ -57,21 +72,36 @@ def resolved_edits(tree: Path, pause: Pause, checkout: Checkout) -> list[FileEdi
     known = {edit.path for edit in edits}
     edits = [edit for edit in edits if edit.before != edit.after]
     if pause.head:
-        return edits + _staged(tree, pause, known, checkout)
+        return edits + _staged(tree, pause, edits, checkout)
     since = (tree / stop_file.NAME).stat().st_mtime_ns
-    return edits + new_files(tree, edits, lambda path: path in known or (tree / path).stat().st_mtime_ns < since)
+    return edits + new_files(tree, edits, known, lambda path: (tree / path).stat().st_mtime_ns < since)
 
 
-def new_files(tree: Path, edits: Sequence[FileEdit], is_old: Callable[[str], bool]) -> list[FileEdit]:
-    """The new source files beside edited ones that the edits start to name. A build's products are not named so."""
-    found = []
-    for folder in sorted({posixpath.dirname(edit.path) for edit in edits}):
-        for file in sorted((tree / folder).glob("*")):
-            path, stem = posixpath.join(folder, file.name), os.fsencode(file.stem)
-            is_named = any((edit.after or b"").count(stem) > (edit.before or b"").count(stem) for edit in edits)
-            if is_named and is_program_text(path) and file.is_file() and not file.is_symlink() and not is_old(path):
-                found.append(FileEdit(path, None, file.read_bytes()))
-    return found
+def new_files(
+    tree: Path, edits: Sequence[FileEdit], known: Collection[str], is_old: Callable[[str], bool]
+) -> list[FileEdit]:
+    """The new source files beside `known` ones that the edits start to name. A build's products are not named so."""
+    folders = sorted({posixpath.dirname(path) for path in known})
+    present = (posixpath.join(folder, file.name) for folder in folders for file in sorted((tree / folder).glob("*")))
+    return _named(
+        tree, edits, [path for path in present if path not in known and _is_source(tree, path) and not is_old(path)]
+    )
+
+
+def _is_source(tree: Path, path: str) -> bool:
+    return is_program_text(path) and (tree / path).is_file() and not (tree / path).is_symlink()
+
+
+def _named(tree: Path, edits: Sequence[FileEdit], paths: Sequence[str]) -> list[FileEdit]:
+    """Those of some files that the edits start to name, or that a file so named does."""
+    namers, left = list(edits), list(paths)
+    for edit in namers:
+        for path in list(left):
+            stem = re.compile(rb"\b%b\b" % re.escape(os.fsencode(Path(path).stem)))
+            if len(stem.findall(edit.after or b"")) > len(stem.findall(edit.before or b"")):
+                namers.append(FileEdit(path, None, (tree / path).read_bytes()))
+                left.remove(path)
+    return namers[len(edits) :]
 
 
 def without_the_port(written: FileEdit, now: bytes | None) -> bytes | None:
@@ -103,8 +133,9 @@ def _within_limit(judge: Judge, near: Sequence[str]) -> Iterator[str]:
             yield path
 
 
-def _staged(tree: Path, pause: Pause, known: set[str], checkout: Checkout) -> list[FileEdit]:
+def _staged(tree: Path, pause: Pause, edits: Sequence[FileEdit], checkout: Checkout) -> list[FileEdit]:
     """As in git, another file joins a commit by `git add`. The commit must not lack an edit that the checks saw."""
+    known = {edit.path for edit in pause.attempt}
 
     def others(paths: Sequence[str]) -> list[str]:
         inside = (path for path in paths if not pause.folder or path.startswith(f"{pause.folder}/"))
@@ -114,4 +145,10 @@ def _staged(tree: Path, pause: Pause, known: set[str], checkout: Checkout) -> li
     for path in others(checkout.changed_paths()):
         if path not in staged and (is_program_text(path) or is_build_file(path)):
             raise InputError(f"{tree / path} has changed too: `git add` it to make it part of the patch, or stash it")
-    return [FileEdit(path, checkout.committed(path), files.read(tree, path)) for path in staged]
+    added = [FileEdit(path, checkout.committed(path), files.read(tree, path)) for path in staged]
+    untracked = [path for path in others(checkout.untracked_paths()) if _is_source(tree, path)]
+    if needed := _named(tree, [*edits, *added], untracked):
+        raise InputError(
+            f"the patch names {tree / needed[0].path}, which git does not track: `git add` it, or ignore it"
+        )
+    return added

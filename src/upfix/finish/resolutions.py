@@ -59,9 +59,9 @@ class Resolutions:
         self._is_vouched[finding] = any(resolution and resolution.accepted for resolution in taken)
         return self._is_vouched[finding]
 
-    def is_accepted(self, path: str) -> bool:
-        """Has the user vouched for a resolution in this file?"""
-        return any(edit.path == path for taken in self.used.values() if taken.accepted for edit in taken.edits)
+    def accepted_contents(self) -> dict[str, bytes | None]:
+        """By path, each file as the user last vouched for it."""
+        return {edit.path: edit.after for taken in self.used.values() if taken.accepted for edit in taken.edits}
 
     def unrecognised(self, port: Port, rescan: Callable[[Sequence[FileEdit]], Scan]) -> list[Finding]:
         """The mended fixes that only the user's word clears."""

@@ -49,7 +49,7 @@ def resolve(tree: Path, stop: Stop, command: str) -> Resolution:
         paths = dict.fromkeys([*stop.paths, *source_files(stop.judge)])
         edits = [FileEdit(path, read(path), files.read(copy, path)) for path in paths]
         changed = [edit for edit in edits if edit.before != edit.after]
-        changed += new_files(copy, changed, lambda path: path in paths or (tree / path).exists())
+        changed += new_files(copy, changed, paths, lambda path: (tree / path).exists())
     return Resolution(stop.attempt.patch.commit, stop.attempt.root, tuple(changed), by_resolver=True)
 
 

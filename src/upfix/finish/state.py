@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from upfix.results import FileEdit, net_edits
 from upfix.worktree import files, stop_file
 
 _FOLDER = "ports-1"
+_OUTDATED = ".outdated"
+_MOST_OUTDATED = 8
+"""A copy of the tree that was made at a stop still names that stop's state, so the last few are kept."""
 _TEXT = "upfix port {}\nA port is under way in this folder. Run upfix fix with --continue, --skip or --abort.\n"
 
 
@@ -57,7 +61,8 @@ class StateFile:
         if not stop_file.is_under_way(self._tree):
             raise InputError(f"no port is under way in {self._tree}")
         try:
-            return decode((self._folder / self._current()).read_bytes(), State)
+            file = self._folder / self._current()
+            return decode((file if file.exists() else file.with_suffix(_OUTDATED)).read_bytes(), State)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"{self._tree / stop_file.NAME} is from a port that this store does not know: set UPFIX_HOME as it was,"
@@ -75,7 +80,11 @@ class StateFile:
 
     def remove_outdated(self) -> None:
         for name in self._names - {self._current(), ""}:
-            (self._folder / name).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):  # another run may have been first
+                (self._folder / name).replace(self._folder / f"{name}{_OUTDATED}")
+                outdated = sorted(self._folder.glob(f"*{_OUTDATED}"), key=lambda file: file.stat().st_ctime_ns)
+                for file in outdated[:-_MOST_OUTDATED]:
+                    file.unlink()
 
     def _current(self) -> str:
         found = re.match(rb"upfix port ([0-9a-f]{32})\s", files.read(self._tree, stop_file.NAME) or b"")

@@ -61,6 +61,10 @@ class Checkout:
         listed = self._git("--no-optional-locks", "diff", "--name-only", "--no-renames", "--relative", "-z", *against)
         return listed.split("\0")[:-1]
 
+    def untracked_paths(self) -> list[str]:
+        """The tree's files that git neither tracks nor ignores."""
+        return self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:-1]
+
     def committed(self, path: str) -> bytes | None:
         """A file as HEAD would be checked out."""
         if not self._git("ls-tree", "HEAD", path):

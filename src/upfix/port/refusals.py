@@ -13,6 +13,7 @@ from upfix.code.merge import split_lines
 from upfix.code.statements import Statement
 from upfix.model import Patch
 from upfix.port.blame import differing_commits
+from upfix.port.check import Fault
 from upfix.port.draft import Draft, RefusedError, Stuck
 from upfix.port.edited import edited_files
 from upfix.results import Conflict, FileEdit, Finding, Port, PortedPatch, Refusal, Rung, net_edits
@@ -52,7 +53,7 @@ def _back_to_disk(judge: Judge) -> list[FileEdit]:
     return [FileEdit(path, content, disk.read(path)) for path, content in judge.tree.edited.items()]
 
 
-def after_failed_check(refusal: Refusal, trial: Port) -> Refusal:
+def after_failed_check(refusal: Refusal, trial: Port, fault: Fault) -> Refusal:
     """Adds the patch and the place to the refusal of a fix whose port, `trial`, failed a compiler or a command."""
     own = trial.patches_of(refusal.finding)
     if not own:
@@ -70,7 +71,14 @@ def after_failed_check(refusal: Refusal, trial: Port) -> Refusal:
     def suspicion(ported: PortedPatch) -> tuple[bool, bool]:
         return ported.rung in (Rung.MODEL, Rung.RESOLVED), path in _paths([ported])
 
-    suspect = max(reversed(own), key=suspicion)
+    def shows_fault(ported: PortedPatch) -> bool:
+        """The user could not mend a fault at a stop that comes before it."""
+        if ported is own[-1] or ported.rung is Rung.MODEL:
+            return True
+        so_far = trial.patches[: trial.patches.index(ported) + 1]
+        return bool(fault(replace(trial, patches=so_far).edits))
+
+    suspect = next(filter(shows_fault, sorted(own, key=suspicion)[::-1]))
     return replace(refusal, commit=suspect.prerequisite_of or suspect.patch.commit, path=path, line=line)
 
 

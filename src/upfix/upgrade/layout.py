@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from upfix.code.align import similarity
 from upfix.code.paths import is_program_text
@@ -66,6 +66,12 @@ def new_names(names: Collection[str], old: Release, new: Release) -> dict[str, s
         if is_like and name not in found and other not in found.values():
             found[name] = other
     return found
+
+
+def nearest_version(own: bytes, versions: Sequence[bytes]) -> bytes | None:
+    """The one that a file of the tree was made from. None where it is too unlike them all."""
+    share, nearest = max((_likeness(own, version), version) for version in versions)
+    return nearest if share >= _LEAST_LIKENESS else None
 
 
 class Folders:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from os import fsencode
@@ -15,7 +15,7 @@ from upfix.code.paths import is_ancillary, is_program_text
 from upfix.model import FileChange
 from upfix.results import Conflict, FileEdit, Size
 from upfix.scan.judge import Judge
-from upfix.upgrade.layout import Folders, new_names, unmatched_code
+from upfix.upgrade.layout import Folders, nearest_version, new_names, unmatched_code
 from upfix.upgrade.merging import merge_file
 from upfix.upgrade.needs import in_whole_folders, needed_files
 from upfix.upgrade.route import Route
@@ -67,6 +67,9 @@ class _Planner:
                 places[new_name] = self._write(name, new_name, path, after[new_name])
             else:
                 self._remove(name, path)
+        for name, path, base in self._taken_early({*names.values()}):
+            before[name], after[name] = read(path) or b"", self._merged_from(base, name, name, path)
+            places[name] = self._write(name, name, path, after[name])
         whole = {name: other for name, other in in_whole_folders(old, new, self._kept).items() if name not in after}
         new.prefetch(whole)
         for name, other in whole.items():
@@ -74,6 +77,9 @@ class _Planner:
             places[name] = self._add(name, self._kept[other], "added")
         for name, user in needed_files(old, new, before, after).items():
             places[name] = self._add(name, places[user], "added, as the other files need them")
+            if read(places[name]) not in (None, new.read(name)) and name not in old.files:
+                reason = f"{places[user]} now needs upstream's {name}, and the tree has a file of its own there"
+                self._conflict(name, name, places[name], reason)
         for path in self._new_sources():
             self._say("if your build lists its sources, it needs", path)
         for path, template in self._outdated_outputs():
@@ -82,6 +88,17 @@ class _Planner:
             self._say("left alone, as too unlike upstream's to be upgraded", path)
         self._plan.notes += [f"{what}: {_listed(paths)}" for what, paths in self._lists.items()]
         return self._plan
+
+    def _taken_early(self, kept: Collection[str]) -> Iterator[tuple[str, str, bytes]]:
+        """The new files that the tree has already, as from a backport. Each with its path and its nearest version."""
+        taken = set(self._kept.values())
+        for name in sorted(self._new.files.keys() - self._old.files.keys() - set(kept)):
+            path = self._judge.copy.files.get(name) or self._folders.place(name, "")
+            if path not in taken and self._judge.holds(path) and (own := self._judge.tree.read(path)):
+                versions = [*self._versions_between(name, name), self._new.read(name)]
+                if (base := nearest_version(own, versions)) is not None:
+                    taken.add(path)
+                    yield name, path, base
 
     def _outdated_outputs(self) -> Iterator[tuple[str, str]]:
         """The copy's files that a configure step made, such as `config.h`, each with its changed template."""
@@ -104,7 +121,10 @@ class _Planner:
         own = self._judge.tree.read(path) or b""
         if self._old.files[name].blob == self._new.files[new_name].blob:
             return own
-        old, new = self._old.read(name), self._new.read(new_name)
+        return self._merged_from(self._old.read(name), name, new_name, path)
+
+    def _merged_from(self, old: bytes, name: str, new_name: str, path: str) -> bytes:
+        own, new = self._judge.tree.read(path) or b"", self._new.read(new_name)
         if own in (old, new):
             return new
         if is_binary(own) or is_binary(new):
@@ -130,7 +150,9 @@ class _Planner:
         history = archive.histories(self._upstream, {new_name: [self._new.commit]}).get(new_name)
         if history is None:
             return []
-        since = history.ancestors(self._new.files[new_name].blob) - history.ancestors(self._old.files[name].blob)
+        since = history.ancestors(self._new.files[new_name].blob)
+        if old := self._old.files.get(name):
+            since -= history.ancestors(old.blob)
         return [archive.content(history.versions[position].blob) or b"" for position in sorted(since)]
 
     def _write(self, name: str, new_name: str, path: str, content: bytes) -> str:
@@ -178,8 +200,8 @@ class _Planner:
             text = b"".join(split_lines(self._judge.tree.read(path) or b"")[clash.start : clash.end])
         shown = (side.decode(errors="replace") for side in (hunk, text))
         self._plan.conflicts.append(Conflict(self._new.commit, path, line, reason, next(shown), next(shown)))
-        entry = self._new.files.get(new_name)
-        change = FileChange(new_name, name, self._old.files[name].blob, entry.blob if entry else None)
+        old, new = self._old.files.get(name), self._new.files.get(new_name)
+        change = FileChange(new_name, name, old.blob if old else None, new.blob if new else None)
         self._plan.contested += [] if change in self._plan.contested else [change]
 
     def _say(self, what: str, path: str) -> None:

@@ -2,19 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
 
 from upfix.checks.change import Snapshot, TreeChange, nearest_first
 from upfix.checks.checkers.c_arms import MARK, Arm, changed_arms, marked_lines, with_marks, without_marks
 from upfix.checks.checkers.c_flags import flags_of
 from upfix.checks.checkers.c_headers import STAND_INS, Headers, includes
+from upfix.checks.checkers.c_settings import is_conditional, judged_error, settings_files
 from upfix.checks.interface import Diagnosis, Diagnostic, Job, as_argument, as_path, require_explained
 from upfix.checks.workbench import NotRunError
 from upfix.code.languages import language_of
-from upfix.code.paths import is_ancillary, is_build_file
-from upfix.code.resolve import declarations
-from upfix.code.unit import unit_of
+from upfix.code.paths import is_ancillary
 
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
 _LINE = re.compile(r"^(\S[^\n]*?):(\d+):(?:\d+:)? (fatal error|error|warning): (.*)", re.MULTILINE)
@@ -33,11 +33,13 @@ _MOST_NAMES = 20
 
 
 def diagnose(job: Job) -> Diagnosis:
-    """First with the macros on that the changed code is under. What is in their `#else` needs a second run."""
+    """First with the macros on that the changed code is under. Their `#else` or an `#error` needs a second run."""
     first = _Compilation(job, turns_on=True)
     runs = [first]
-    edited = first if job.tree is job.change.after else _Compilation(replace(job, tree=job.change.after), turns_on=True)
-    if edited.skipped and edited.wanted_macros:
+    edited, after = first, job.change.after
+    if job.tree is not after and first.path in after:  # both sides get the same runs
+        edited = _Compilation(replace(job, tree=after), turns_on=True)
+    if edited.wanted_macros and (edited.skipped or edited.has_new_error_directive):
         runs.append(_Compilation(job, turns_on=False))
     diagnoses = [run.diagnosis() for run in runs]
     skipped = set.intersection(*(run.skipped for run in runs))
@@ -63,7 +65,7 @@ class _Compilation:
         self.marks = self.arms if job.tree is change.after else {}
         wanted = (name for arms in self.arms.values() for arm in arms for name in arm.macros)
         self.wanted_macros = _undecided(wanted, headers) if turns_on and not flags.is_known else []
-        macros = [] if flags.is_known else [*_system_macros(headers), *self.wanted_macros]
+        self.guesses = macros = [] if flags.is_known else [*_system_macros(headers), *self.wanted_macros]
         # A generated file gives the lines of its source, which may be edited while it is not.
         files = {file: re.sub(rb"(?m)^#\s*line\b.*", b"", content) for file, content in headers.files.items()}
         self.succeeded, self.output = job.run(
@@ -86,16 +88,47 @@ class _Compilation:
         reached = {int(line) for text in messages for line in re.findall(rf"{MARK} (\d+)", text)}
         return set(marked_lines(self.marks[self.path]) if self.path in self.marks else [0]) - reached
 
+    @property
+    def has_new_error_directive(self) -> bool:
+        change = self.job.change
+        return any(
+            change.is_new_line(file, line) for file in self.arms for line in _error_lines(change.after.read(file))
+        )
+
+    def _diagnostics(self) -> Iterator[Diagnostic]:
+        for printed, number, severity, text in _LINE.findall(self.output):
+            path = as_path(printed)
+            if severity == "fatal error":
+                raise NotRunError(f"it stopped at {path}: {text}")
+            if severity != "error" and not _WRONG_PORT.search(text):
+                continue
+            line = without_marks(int(number), self.marks.get(path, []))
+            message = re.sub(r"; did you mean .*?\?", "", re.sub("[\u2018\u2019]", "'", text))
+            # clang prints the directive's text alone.
+            if message.startswith("#error") or line in _error_lines(self.headers.files.get(path, b"")):
+                message = f"#error {message.removeprefix('#error ')}"
+                yield Diagnostic(path, line, message, doubt="the build's settings are not known", is_warning=True)
+                continue
+            certain = bool(_CERTAIN.search(message) or (not self.is_cpp and _CERTAIN_IN_C.search(message)))
+            is_warning = severity == "warning" and not _UNDECLARED.search(message)
+            yield Diagnostic(path, line, message, certain, is_warning=is_warning)
+
     def diagnosis(self) -> Diagnosis:
         job, headers = self.job, self.headers
-        found = list(_diagnostics(self.output, self.marks, is_cpp=self.is_cpp))
+        found = list(self._diagnostics())
         require_explained(self.succeeded, self.output, found)
+        if self.wanted_macros:  # they may be the very ones that must be off
+            found = [item for item in found if not item.message.startswith("#error")]
         # The code may define for itself a macro that was turned on here.
-        guesses = tuple(f"{quote}{name}{quote} " for name in self.wanted_macros for quote in "\"'")
+        guesses = tuple(f"{quote}{name}{quote} " for name in self.guesses for quote in "\"'")
         found = [item for item in found if not (item.message.startswith(guesses) and "redefined" in item.message)]
         found = [_with_doubt(job, item, self.source, headers) for item in found]
         included = {as_path(file) for file in re.findall(r"(?m)^\.+ (.+)", self.output)}
         lacking = [name for file, name in headers.missing.items() if file in included]
+        # A new file, or a header on its own, may be for another system or includer.
+        if not lacking and self.source in job.change.before and self.source.endswith(_SOURCES):
+            judge = partial(judged_error, job, headers=headers, compiled={self.source, *included})
+            found = [judge(item) if item.message.startswith("#error") else item for item in found]
         lost = list(_lost_headers(job, lacking, headers))
         is_configured = self.flags.is_known and all(file in job.tree for file in included & headers.files.keys())
         if not (lacking or is_configured) and _needs_settings(job, found, headers, self.arms.get(self.path, [])):
@@ -151,20 +184,9 @@ def _undecided(macros: Iterable[str], headers: Headers) -> list[str]:
     return sorted(name for name in set(macros) - has_default if name in text)
 
 
-def _diagnostics(output: str, marks: Mapping[str, list[Arm]], *, is_cpp: bool) -> Iterator[Diagnostic]:
-    for printed, line, severity, message in _LINE.findall(output):
-        if severity == "fatal error":
-            raise NotRunError(f"it stopped at {as_path(printed)}: {message}")
-        if severity == "error" or _WRONG_PORT.search(message):
-            path, message = (
-                as_path(printed),
-                re.sub(r"; did you mean .*?\?", "", re.sub("[\u2018\u2019]", "'", message)),
-            )
-            certain = bool(_CERTAIN.search(message) or (not is_cpp and _CERTAIN_IN_C.search(message)))
-            # A setting that the build would have made often leaves an `#error`, after which all goes on as usual.
-            is_warning = message.startswith("#error") or (severity == "warning" and not _UNDECLARED.search(message))
-            doubt = "the build's settings are not known" if message.startswith("#error") else ""
-            yield Diagnostic(path, without_marks(int(line), marks.get(path, [])), message, certain, doubt, is_warning)
+@lru_cache(maxsize=64)
+def _error_lines(content: bytes) -> set[int]:
+    return {content.count(b"\n", 0, found.end()) + 1 for found in re.finditer(rb"(?m)^[ \t]*#[ \t]*error\b", content)}
 
 
 def _undeclared_name(found: Diagnostic) -> str:
@@ -181,7 +203,7 @@ def _with_doubt(job: Job, found: Diagnostic, source: str, headers: Headers) -> D
         name = _undeclared_name(found).encode()
         others = (content for file, content in headers.files.items() if file != found.path)
         is_named = any(re.search(rb"\b%b\b" % name, content) for content in others)
-        return replace(found, certain=not (is_named or _is_conditional(name, headers)))
+        return replace(found, certain=not (is_named or is_conditional(name, headers)))
     return found
 
 
@@ -192,19 +214,12 @@ def _needs_settings(job: Job, found: list[Diagnostic], headers: Headers, arms: l
         return False
     if len(names) > _MOST_NAMES or any(macro.startswith("HAVE_") for arm in arms for macro in arm.macros):
         return True
-    settings = [path for path in job.tree.paths if is_build_file(path) or path.endswith(".in")]
+    settings = settings_files(job.tree)
     macros = [word for name in names if name.isupper() for word in (name, f"D{name}")]
     # An empty stand-in may be for a header that is made in some way that the tree does not show.
     if macros and b"" in headers.files.values() and (not settings or any(map(job.change.before.mentions, macros))):
         return True
-    return any(job.tree.mentioning(macros, settings)) or any(_is_conditional(name.encode(), headers) for name in names)
-
-
-def _is_conditional(name: bytes, headers: Headers) -> bool:
-    """Is it declared inside an `#if`, other than the guard around a whole header?"""
-    units = (unit_of(content, language_of(file)) for file, content in headers.files.items() if name in content)
-    arms = (arm for unit in units for item in declarations(unit, name) for arm in item.statement.arms)
-    return any(arm.index > 0 or arm.words[1] != b"ifndef" for arm in arms)
+    return any(job.tree.mentioning(macros, settings)) or any(is_conditional(name.encode(), headers) for name in names)
 
 
 def _lost_headers(job: Job, missing: list[str], headers: Headers) -> Iterator[Diagnostic]:

@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from upfix.checks.change import TreeChange
+from upfix.checks.change import Snapshot, TreeChange
 from upfix.code.languages import language_of
 from upfix.code.merge import split_lines
-from upfix.code.statements import Kind
+from upfix.code.statements import Kind, Statement
 from upfix.code.tokens import BOM
-from upfix.code.unit import Unit, unit_of
+from upfix.code.unit import Part, Unit, unit_of
 
 MARK = "upfix-reached"
 _NEGATED = re.compile(rb"! (defined )?(\( )?\w+|^# ifndef \w+")
+
+_Directives = list[tuple[Part, Statement]]
+"""The `#if`, `#elif` or `#else` of each arm around some place."""
 
 
 class Arm(NamedTuple):
@@ -25,27 +28,62 @@ class Arm(NamedTuple):
 
 
 def changed_arms(change: TreeChange, path: str) -> list[Arm]:
-    """The innermost arm of each changed statement, in the edited file."""
+    """The innermost arm of each changed statement, and of each place where lines were removed, in the edited file."""
     content = change.after.read(path)
     unit = unit_of(content, language_of(path))
     starts = [0, *accumulate(map(len, split_lines(content)))]
     offsets = (starts[line] for found in change.line_changes(path) for line in range(found.b_start, found.b_end))
-    arms = {arm for offset in offsets for arm in _arm_at(unit, offset)}
+    arms = {_arm_of(unit, directives) for offset in offsets for directives in _around_code(unit, offset)}
+    removals = (starts[found.b_start] for found in change.line_changes(path) if found.b_start == found.b_end)
+    arms |= {_arm_of(unit, _open_before(unit, offset)) for offset in removals if offset < len(content)}
     return sorted(arms or {Arm(0, frozenset())})
 
 
-def _arm_at(unit: Unit, offset: int) -> Iterator[Arm]:
+def tested_macros(tree: Snapshot, path: str, line: int) -> set[str]:
+    """Those that decide whether a line is compiled: of each `#if` around it, from the first arm to the line's own."""
+    content, names = tree.read(path), set()
+    offset = sum(map(len, split_lines(content)[: line - 1]))
+    for _, directive in _open_at(unit_of(content, language_of(path)), offset):
+        arm: Statement | None = directive
+        while arm:
+            names |= set(re.findall(r"\b[A-Za-z_]\w*", b" ".join(arm.words[2:]).decode(errors="replace")))
+            arm = arm.continues
+    return names - {"defined"}
+
+
+def _statement_at(unit: Unit, offset: int) -> tuple[Part, Statement | None]:
     part = unit.part_at(offset)
-    statement = part.statement_at(offset) if part.body.texts else None
-    if statement and statement.kind is Kind.DIRECTIVE and re.match(rb"# (if|el|endif)", b" ".join(statement.words)):
-        return
-    lines, macros = [0], set()
+    return part, part.statement_at(offset) if part.body.texts else None
+
+
+def _open_at(unit: Unit, offset: int) -> _Directives:
+    part, statement = _statement_at(unit, offset)
+    directives = []
     while statement:
-        for arm in statement.arms:
-            lines.append(unit.line(part.span(arm, arm)[1] - 1))
-            macros |= set(re.findall(r"\b[A-Z]\w+", _NEGATED.sub(b"", b" ".join(arm.words)).decode(errors="replace")))
+        directives += [(part, arm) for arm in statement.arms]
         part, statement = part.parent or part, part.statement
-    yield Arm(max(lines), frozenset(macros))
+    return directives
+
+
+def _around_code(unit: Unit, offset: int) -> Iterator[_Directives]:
+    """Nothing for a line that only opens or closes an arm, or that is not meant to be reached."""
+    statement = _statement_at(unit, offset)[1]
+    directive = b"".join(statement.words[1:2]) if statement and statement.kind is Kind.DIRECTIVE else b""
+    if not directive.startswith((b"if", b"el", b"endif", b"error")):
+        yield _open_at(unit, offset)
+
+
+def _open_before(unit: Unit, offset: int) -> _Directives:
+    """Just before a line, which may be the one that closes an arm."""
+    part, statement = _statement_at(unit, offset)
+    ended = statement.continues if statement and statement.kind is Kind.DIRECTIVE else None
+    return [*_open_at(unit, offset), *([(part, ended)] if ended else [])]
+
+
+def _arm_of(unit: Unit, directives: _Directives) -> Arm:
+    lines = (unit.line(part.span(arm, arm)[1] - 1) for part, arm in directives)
+    wanted = b" ".join(_NEGATED.sub(b"", b" ".join(arm.words)) for _, arm in directives)
+    return Arm(max(lines, default=0), frozenset(re.findall(r"\b[A-Z]\w+", wanted.decode(errors="replace"))))
 
 
 def with_marks(content: bytes, arms: list[Arm]) -> bytes:

@@ -27,7 +27,7 @@ class Headers:
     """All that a file may include, under any configuration."""
 
     def __init__(self, tree: Snapshot, path: str, flags: Flags, system: Sequence[str]) -> None:
-        self._tree, self._flags = tree, flags
+        self._tree, self.flags = tree, flags
         self._system = [*(folder for folder in flags.folders if folder.startswith("/")), *system]
         self.files: dict[str, bytes] = {}
         """The tree's, and the stand-ins."""
@@ -51,7 +51,7 @@ class Headers:
         if is_quoted and beside in self._tree:
             return beside
         is_installed = any(os.path.isfile(f"{folder}/{name}") for folder in self._system)  # noqa: PTH113
-        folders = [folder for folder in self._flags.folders if not folder.startswith("/")]
+        folders = [folder for folder in self.flags.folders if not folder.startswith("/")]
         if not (is_installed and _STANDARD.fullmatch(name)):
             folders += usual_folders(source)
             if is_quoted or not is_installed:
@@ -62,19 +62,19 @@ class Headers:
             if (found := posixpath.normpath(posixpath.join(folder, name))) in self._tree:
                 self.options[f"{'-iquote' if is_quoted else '-I'}./{folder}"] = None
                 return found
-        if is_installed and not self._template(name, source):
+        if is_installed and not self.template(name, source):
             self.available.add(name)
             return ""
         if not (stand_in := posixpath.normpath(posixpath.join(STAND_INS, name))).startswith(f"{STAND_INS}/"):
             stand_in = beside  # the name climbs out of its folder
         return "" if stand_in.startswith(("/", "..")) else stand_in
 
-    def _template(self, name: str, includer: str) -> str:
+    def template(self, name: str, includer: str) -> str:
         templates = (found for suffix in _TEMPLATE_SUFFIXES for found in self._tree.ending_in(name + suffix))
         return "" if _STANDARD.fullmatch(name) else next(iter(nearest_first(templates, includer)), "")
 
     def _stand_in(self, path: str, name: str, includer: str) -> bytes:
-        if template := self._template(name, includer):
+        if template := self.template(name, includer):
             return _filled(self._tree.read(template))
         if not _CONFIGURATION.search(name):
             self.missing[path] = name

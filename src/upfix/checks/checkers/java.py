@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from upfix.checks.change import Snapshot, nearest_first
+from upfix.checks.checkers.java_outlines import with_outlines
 from upfix.checks.declared import java_level
 from upfix.checks.interface import Diagnosis, Diagnostic, Job, as_argument, as_path, require_explained
 
 _OPTIONS = (
-    *("-proc:none", "-implicit:none", "-nowarn", "-encoding", "ISO-8859-1", "-Xmaxerrs", "10000"),
+    *("-proc:none", "-implicit:none", "-nowarn", "-encoding", "UTF-8", "-Xmaxerrs", "10000"),
     *("-classpath", ".upfix-none"),
     # Go on after an import that is not found, and stop before any class is written.
     *("-XDshould-stop.ifError=FLOW", "-XDshould-stop.ifNoError=FLOW"),
@@ -20,8 +21,11 @@ _OLDEST_RELEASES = (7, 8)
 _ERROR = re.compile(r"^(\S.*\.java):(\d+): error: (.*)\n.*\n.*\^\n((?:  .*\n)*)", re.MULTILINE)
 _PACKAGE = re.compile(r"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
 _IMPORT = re.compile(r"^import\s+(?:static\s+)?((?:[a-z_]\w*\.)+[A-Z]\w*)", re.MULTILINE)
+_SYNTAX = "expected$|illegal start|end of file|not supported in -source"
+_TRUE_OF_AN_OUTLINE = re.compile(rf"{_SYNTAX}|unclosed|illegal character|cannot find symbol|does not exist")
+"""Its other errors come from its empty bodies."""
 _CERTAIN = re.compile(
-    r"expected$|illegal start|end of file|not supported in -source|already defined|unreachable statement"
+    rf"{_SYNTAX}|already defined|unreachable statement"
     r"|missing return|cannot assign a value to final|should be declared in a file|has private access"
     r"|unreported exception \w*(IO|Interrupted|URISyntax|Encoding|Security|Parse)?Exception;|without 'if'"
 )
@@ -33,9 +37,10 @@ def diagnose(job: Job) -> Diagnosis:
     # A copy may not have the folders that its package is named for.
     loose = [file for path in job.paths if not _own_root(job.tree, path)[1] for file in job.tree.beside(path)]
     named = [path for path in dict.fromkeys([*job.paths, *loose]) if _is_class(path)]
+    unseen = {path: "a module's declaration is not compiled" for path in job.paths if path not in named}
     if not named:
-        return Diagnosis(unseen=dict.fromkeys(job.paths, "a module's declaration is not compiled"))
-    files = job.tree.contents(filter(_is_class, sources))
+        return Diagnosis(unseen=unseen)
+    files = with_outlines(job.tree, named, list(filter(_is_class, sources)))
     arguments = [*_OPTIONS, "-sourcepath", ":".join(map(as_argument, roots)), *map(as_argument, named)]
     level = java_level(job.tree, job.paths[0])
     for release in dict.fromkeys([*(max(level, oldest) for oldest in _OLDEST_RELEASES if level), 0]):
@@ -45,7 +50,8 @@ def diagnose(job: Job) -> Diagnosis:
     doubt = f"this javac is older than the package's Java {level}" if level > max(release, *_OLDEST_RELEASES) else ""
     found = list(_diagnostics(job, output, doubt))
     require_explained(succeeded, output, found)
-    return Diagnosis(found, re.findall(r"error: package (\S+) does not exist", output))
+    found = [item for item in found if item.path in named or _TRUE_OF_AN_OUTLINE.search(item.message)]
+    return Diagnosis(found, re.findall(r"error: package (\S+) does not exist", output), unseen)
 
 
 def _is_class(path: str) -> bool:

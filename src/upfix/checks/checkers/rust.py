@@ -77,7 +77,8 @@ def _setting(tree: Snapshot, manifests: list[str], key: str) -> str:
 
 
 def _root(tree: Snapshot, path: str, crate: str, manifest: dict[str, Any]) -> str:
-    if path.endswith(("/main.rs", "build.rs")) or "/bin/" in path:
+    inside = path.removeprefix(f"{crate}/")
+    if inside == "build.rs" or re.fullmatch(r"src/(main|bin/[^/]+(/main)?)\.rs", inside):
         return path
     declared = as_path(posixpath.join(crate, str(_at(manifest, "lib", "path"))))
     for root in (declared, *tree.above(path, "lib.rs", "main.rs")):

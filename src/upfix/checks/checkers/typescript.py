@@ -1,4 +1,4 @@
-"""TypeScript, by tsc. Of `tsconfig.json` it gets only the language level and the strictness."""
+"""TypeScript, by tsc. Of `tsconfig.json` it gets only the language level, the kind of module and the strictness."""
 
 import posixpath
 import re
@@ -8,14 +8,19 @@ from upfix.checks.interface import Diagnosis, Diagnostic, Job, as_argument, as_p
 
 _OPTIONS = (
     *("--noEmit", "--pretty", "false", "--skipLibCheck", "--esModuleInterop", "--experimentalDecorators"),
-    *("--downlevelIteration", "--module", "esnext", "--moduleResolution", "node", "--jsx", "preserve"),
+    *("--downlevelIteration", "--moduleResolution", "node", "--jsx", "preserve"),
 )
 _ERROR = re.compile(r"^(\S.*?)\((\d+),\d+\): error TS(\d+): (.*)", re.MULTILINE)
 _NOT_HERE = re.compile(r"Cannot find module '(.*?)'|install type definitions for (\S+?)\?")
 _CERTAIN = re.compile(r"1(00\d|1[0-6]\d)|2300|2393|2451|2554|2588")
 """Syntax, a name declared twice, the number of arguments, and an assignment to a constant."""
 _LIBRARY = re.compile(r"(?i)es(5|6|20\d\d|next)(\.\w+)?|dom(\.iterable)?|webworker")
-_SWITCH = re.compile(r'"(strict|strictNullChecks|noImplicitReturns|noUnusedLocals)"\s*:\s*true')
+_SWITCH = re.compile(
+    r""""( strict | strict(?:NullChecks|FunctionTypes|BindCallApply|PropertyInitialization) | alwaysStrict
+         | noImplicit(?:Any|This|Returns) | useUnknownInCatchVariables | noUnusedLocals )"\s*:\s*(true|false)""",
+    re.VERBOSE,
+)
+_COMMON_JS = re.compile(r'(?i)"module"\s*:\s*"(commonjs|amd|umd)"')
 
 
 def diagnose(job: Job) -> Diagnosis:
@@ -52,4 +57,5 @@ def _level(settings: str) -> list[str]:
     libraries = [name for name in re.findall(r'"(.*?)"', listed[1] if listed else "") if _LIBRARY.fullmatch(name)]
     options = ["--target", target[1] if target else "esnext"]
     options += ["--lib", ",".join(libraries)] if libraries else []
-    return options + [f"--{name}" for name in _SWITCH.findall(settings)]
+    options += ["--module", "commonjs" if _COMMON_JS.search(settings) else "esnext"]
+    return options + [word for name, value in _SWITCH.findall(settings) for word in (f"--{name}", value)]
