@@ -182,3 +182,18 @@ def test_a_statement_that_went_with_the_field_that_it_set_was_not_undone(tmp_pat
     fixed = edit(BUGGY, TRACE, TRACE + reset)
     versions = BUGGY + use % "is_upload", fixed + use % "is_upload", BUGGY + use % "method"
     assert Upstream(tmp_path, *versions).status(versions[-1], commit=1) == "fixed"
+
+
+def test_a_file_that_was_split_off_is_in_doubt_before_that_and_absent_once_upstream_drops_it(tmp_path):
+    steps = "".join(f"    state->counts[{n}] += advance_{n}(state);\n" for n in range(4))
+    moved = f"int count_all(struct state *state)\n{{\n{steps}}}\n"
+    rest = "".join(f"int frame_option_{n}(void) {{ return lookup_option({n}); }}\n" for n in range(20))
+    older, newer = {"lib/main.c": rest + moved}, {"lib/main.c": rest}
+    split = [newer | {"lib/frame.c": moved + code} for code in (BUGGY, FIXED)]
+    upstream = Upstream(tmp_path, older, *split)
+    upstream.git("tag", "v1.0", upstream.commits[0])
+    upstream.git("rm", "-q", "lib/frame.c")
+    upstream.git("commit", "-q", "-m", "Drop frames")
+    upstream.git("tag", "v2.0")
+    assert upstream.status(older, commit=2) == "unknown"
+    assert upstream.status(newer, commit=2) == "absent"

@@ -29,6 +29,9 @@ def older_home_of_the_flaw(judge: Judge, steps: Sequence[JudgedPatch], dating: D
 
     It has no such place if those lines are a new function that replaced nothing, or in a file that the copy leaves out.
     """
+    holders = (dating.releases.holding(step.patch.commit) or () for step in steps)
+    if dating.nearest and all(dating.nearest[-1] in tags for tags in holders):  # upstream has dropped the code since
+        return ""
     for hunk in (hunk for step in steps for hunk in step.hunks if hunk.rule == rules.older_upstream_code.__name__):
         if hunk.facts and hunk.facts.part.name:
             return hunk.facts.part.name
