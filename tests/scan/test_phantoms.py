@@ -42,7 +42,7 @@ def test_a_build_file_shows_a_copy_only_among_upstreams_sources(library):
     assert found(scan(library.tree)) == statuses
 
 
-@pytest.mark.parametrize("name", [".clang-format", "ltmain.sh", "CMakeLists.txt"])
+@pytest.mark.parametrize("name", [".clang-format", "ltmain.sh", "CMakeLists.txt", "Makefile.inc"])
 def test_what_tools_write_for_any_project_is_no_copy(tmp_path, name):
     upstream = Upstream(tmp_path, {"lib/frame.c": BUGGY, name: BUILD})
     commit = upstream.commit("Use better random numbers", {name: edit(BUILD, "header9.h", "random.h")})

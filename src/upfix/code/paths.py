@@ -54,7 +54,8 @@ _BUILD = re.compile(
 
 def is_build_file(path: str) -> bool:
     """Does this say how to build the code? A copy often has its own."""
-    is_code = language_of(path).name not in ("Text", "Settings", "Shell", "Groovy") and not path.endswith("setup.py")
+    is_named_like_code = path.endswith(("setup.py", "Makefile.inc"))
+    is_code = language_of(path).name not in ("Text", "Settings", "Shell", "Groovy") and not is_named_like_code
     return not is_code and _BUILD.search(path) is not None
 
 
