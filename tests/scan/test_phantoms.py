@@ -80,3 +80,14 @@ def test_a_look_alike_that_upstream_added_after_the_fix_is_no_second_copy(tmp_pa
     upstream.git("tag", "v2.0")
     report = upstream.scan({"lib/frame.c": FIXED, "lib/own.c": BUGGY} | twin, 1)
     assert {finding.root: finding.status for finding in report.findings} == {".": "fixed", "lib/own.c": "missing"}
+
+
+def test_a_declared_copy_is_not_judged_by_the_file_of_another(library, tmp_path):
+    url, home = "https://git.example.org/acme/frames", tmp_path / "other store"
+    collect([], upstreams=[f"{url}={library.path}"], home=home)
+    files = {f"vendor/whole/{path}": text for path, text in library.release.items()}
+    files |= {f"vendor/part/lib/{name}.c": f"int {name};" for name in ("beta", "gamma", "delta")}
+    files["vendor/part/package.json"] = f'{{"name": "frames", "version": "1.0.0", "repository": "{url}"}}'
+    findings = scan(write_files(library.tree, files), home=home).findings
+    missing = {finding.root for finding in findings if finding.status == "missing"}
+    assert (missing, "vendor/part" in {finding.root for finding in findings}) == ({"vendor/whole"}, True)

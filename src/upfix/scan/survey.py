@@ -102,7 +102,10 @@ class _Search:
         released = archive.release_index(upstream, commits_of(fixes, upstream)).files
         copies = _copies(index, files, matches, histories, paths, released, named=is_named)
         taken = [*scripts, *(path for copy in copies for path in copy.files.values())]
-        copies += _declared_copies(index, self._named.by_tree.get(upstream, ()), taken, paths)
+        declared = _declared_copies(index, self._named.by_tree.get(upstream, ()), taken, paths)
+        copies += declared
+        for copy in declared:  # or it would take another copy's file for its own code, moved
+            copy.others = tuple(other for other in copies if other is not copy)
         if is_named and not copies and not self._named.is_elsewhere(upstream, ""):
             copies = _faint_copies(index, matches, paths)
         sizes = {file.path: file.size for file in wanted}
