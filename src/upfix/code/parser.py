@@ -179,7 +179,8 @@ class _Parser:
         is_head = has_block or bool(condition_end and texts[end - 1] != b";")
         statement = self._add(at, end, self._head_kind(at, end) if is_head else self._simple_kind(at), parent)
         in_same_expression = at not in self.first_in_line and texts[at - 1] not in (b";", NEWLINE, DEDENT)
-        if finished and (texts[at] in _CONTINUATIONS or in_same_expression):
+        ends_do = finished is not None and finished.words == (b"do",) and texts[at] == b"while"
+        if finished and (texts[at] in _CONTINUATIONS or in_same_expression or ends_do):
             statement.continues = finished
         if has_block:
             is_list = self._is_literal(end) or not self.language.list_words.isdisjoint(statement.words)
