@@ -6,6 +6,7 @@ A case runs in the folder that `inputs.py` filled for its part. `out` is empty t
 import shlex
 from dataclasses import dataclass
 
+from example import SUITES
 from peers import PYDRILLER
 
 
@@ -215,6 +216,15 @@ _REPAIRING = (
         call=f"upfix.api.repair.repair(Path('hopeless'), build={_BUILD!r}, cases=Path('hopeless/cases'), budget=4, "
         "jobs=1).variants / 1000",
         peers=(_GCC_LOOP,),
+    ),
+    *(
+        Case(
+            f"repair: 100 variants, {name}",
+            call=f"upfix.api.repair.repair(Path({name!r}), build={build!r}, test={test!r}, budget=15, jobs=1)"
+            ".variants / 100",
+            peers=(Case("a loop", call=f"peers.suite_loop(Path({name!r}), Path('out/work')) / 100"),),
+        )
+        for name, (build, test, _) in SUITES.items()
     ),
 )
 _VQR = (

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 _FUNCTIONS = 60
@@ -30,6 +31,18 @@ _STEP = """static int step{n}(int a, int b) {{
     return sum + a;
 }}
 """
+_PYTHON_STEP = """def step{n}(a, b):
+    total = 0
+    for i in range(a % 7):
+        total += b if i % 2 == 0 else -1
+    return total + a - {n}
+
+"""
+SUITES = {
+    "cmake": ("cmake -B b -DCMAKE_C_FLAGS=-fsanitize=address && cmake --build b", "cd b && ctest", "a.c"),
+    "pytest": ("", f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q", "a.py"),
+}
+"""By folder: the build, the tests and the file to repair."""
 
 
 def _function(chance: random.Random, name: str) -> str:
@@ -132,3 +145,25 @@ def write_task(tree: Path, functions: int) -> None:
     for n in range(_CASES):
         (tree / f"cases/{n}.in").write_text(f"{chance.randrange(99)} {chance.randrange(99)}\n")
         (tree / f"cases/{n}.out").write_text(f"{chance.randrange(10**9)}\n")
+
+
+def write_suites(folder: Path, functions: int) -> None:
+    """The projects of `SUITES`. In each, one test cannot be met and the others pass."""
+    names = [f"step{n}" for n in range(functions)]
+    cmake = "cmake_minimum_required(VERSION 3.10)\nproject(steps C)\nenable_testing()\nadd_library(steps a.c)\n"
+    files = {"cmake/a.c": "".join(_STEP.format(n=n) for n in range(functions)).replace("static ", "")}
+    for n in range(_CASES):
+        cmake += f"add_executable(t{n} tests/t{n}.c)\ntarget_link_libraries(t{n} steps)\nadd_test(t{n} t{n})\n"
+        test = "".join(f"int {name}(int, int);\n" for name in names)
+        total = " + ".join(f"{name}({n + 3}, {9 * (n % 2)})" for name in names)
+        files[f"cmake/tests/t{n}.c"] = f"{test}int main(void) {{ return {total} {'==' if n else '!='} 987654; }}\n"
+    files["cmake/CMakeLists.txt"] = cmake
+    files["pytest/a.py"] = "".join(_PYTHON_STEP.format(n=n) for n in range(functions))
+    total = " + ".join(f"a.{name}(n, n % 5)" for name in names)
+    files["pytest/test_a.py"] = (
+        "import pytest\nimport a\n\n@pytest.mark.parametrize('n', range(500))\n"
+        f"def test_total(n):\n    assert ({total} == 987654) == (n == 250)\n"
+    )
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(content)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from example import build_script_upstream, build_tree, build_upstream, git, write_records, write_task
+from example import build_script_upstream, build_tree, build_upstream, git, write_records, write_suites, write_task
 from scale import write_store, write_tree
 
 from upfix.api.collect import collect
@@ -123,6 +123,7 @@ def for_explain(times: int) -> None:
 def for_repair(times: int) -> None:
     """`hopeless` has no repair, and `tasks/flipped` has one wrong operator, in the first of its functions."""
     write_task(HERE / "hopeless", 2 * times)
+    write_suites(HERE, 2 * times)
     tree = Path(shutil.copytree(HERE / "hopeless", HERE / "tasks" / "flipped" / "tree"))
     subprocess.run(["gcc", tree / "a.c", "-o", "sound"], check=True)
     for case in (tree / "cases").rename(tree.with_name("cases")).glob("*.in"):

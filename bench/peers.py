@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from example import SUITES
+
 PYDRILLER = """
 import sys
 from pydriller import Git
@@ -32,6 +34,16 @@ def build_loop(tree: Path, work: Path, build: str, variants: int = 20) -> int:
         subprocess.run(build.split(), cwd=work, check=True, capture_output=True)
         for case in work.glob("cases/*.in"):
             subprocess.run("./a", cwd=work, input=case.read_bytes(), capture_output=True)
+    return variants
+
+
+def suite_loop(tree: Path, work: Path, variants: int = 3) -> int:
+    """As `build_loop`, for one of `example.SUITES`. All builds but the first are incremental."""
+    (build, test, name), chance = SUITES[tree.name], random.Random(0)
+    shutil.copytree(tree, work, dirs_exist_ok=True)
+    for _ in range(variants):
+        (work / name).write_text((tree / name).read_text().replace("% 7", f"% {chance.randrange(1, 10)}", 1))
+        subprocess.run(f"{build or 'true'} && {test}", shell=True, cwd=work, capture_output=True)
     return variants
 
 

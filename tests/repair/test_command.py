@@ -131,7 +131,7 @@ def test_python_is_repaired_under_pytest_and_its_tests_are_not(tmp_path):
     )
     command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
     result = upfix_json("repair", tree, "--test", command, "--jobs", 1, "--timeout", 60, status=1)
-    assert result["method"] == "fork server" and result["candidates"][0]["files"] == ["stats.py"]
+    assert result["method"] == "fork server in pytest" and result["candidates"][0]["files"] == ["stats.py"]
     assert not any("unused" in suspect for suspect in result["suspects"])
     scope = {}
     exec(

@@ -1,5 +1,6 @@
 """Edits, and the fast ways of running them."""
 
+import ast
 import random
 import subprocess
 import time
@@ -15,6 +16,7 @@ from upfix.code.languages import language_of
 from upfix.code.syntax import count_errors
 from upfix.repair import locate
 from upfix.repair.edits.catalogue import SYNTAX_SOURCES
+from upfix.repair.project import Project
 from upfix.repair.running.methods import c_methods
 from upfix.repair.running.worker import Worker
 from upfix.repair.running.workshop import Workshop
@@ -62,7 +64,7 @@ PYTHON = b'''class Bag:
 
 def mutations(path, source):
     symptoms = Symptoms(mismatches=((b"3 is the total\n", b"3 is the sum\nNo more\n"),), inputs=(b"ab",))
-    places = locate.places(locate.everywhere({path: source}), {path: source}, symptoms, first=True)
+    places = locate.places(Project({path: source}), locate.everywhere({path: source}), {path: source}, symptoms)
     return [mutation for place in places for edits in SYNTAX_SOURCES for mutation in edits(place)]
 
 
@@ -74,6 +76,7 @@ def test_every_edit_parses_and_keeps_the_line_ends(path, source):
     for mutation in made:
         after = apply_edits(source, mutation.edits)
         assert count_errors(after, language_of(path)) == 0, mutation
+        assert path != "a.py" or ast.parse(after), mutation
         assert after.count(b"\n") == after.count(b"\r\n"), mutation
 
 
@@ -153,6 +156,13 @@ def test_line_edits_lead_from_one_text_to_the_other(before, after):
 def test_patches_that_cheat_are_rejected(old, new, reason):
     found = objection(Variant({"a.c": C}, {"a.c": C.replace(old, new)}), [b"417\n"], [("a.c", 7)])
     assert reason in found and bool(found) == bool(reason)
+
+
+def test_a_patch_that_calls_something_else_than_what_crashed_is_rejected():
+    other = C.replace(b"total(values, count));", b"abs(count));")
+    stack = [("a.c", 7), ("a.c", 17)]
+    assert objection(Variant({"a.c": C}, {"a.c": other}), [], stack) == "it deletes the operation that failed"
+    assert objection(Variant({"a.c": C}, {"a.c": other}), [], stack[:1]) == ""
 
 
 def test_a_traceback_is_read_innermost_first():

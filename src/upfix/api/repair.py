@@ -12,6 +12,7 @@ from upfix.llm import client_from_environment
 from upfix.model import FileChange, Progress, Role, no_progress
 from upfix.posix import require_posix
 from upfix.repair.editable import read_sources
+from upfix.repair.history import own_fixes
 from upfix.repair.locate import Location, read_location
 from upfix.repair.place import Source
 from upfix.repair.precedents import Precedent, Precedents
@@ -80,7 +81,7 @@ def repair(
             raise InputError(
                 "give --test CMD or --cases DIR; or, for untested candidates, --at FILE:FUNCTION and --model DIR"
             )
-        sources.append(Precedents(list(_precedents(store))))
+        sources.append(Precedents([*own_fixes(tree), *_precedents(store)]))
         if task is None:
             result = list_untested(files, locations, sources)
         else:

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 from upfix.code.languages import language_of
 from upfix.errors import InputError
@@ -10,14 +12,18 @@ from upfix.repair import locate, trial
 from upfix.repair.editable import editable, is_test_or_build, read_sources
 from upfix.repair.flaky import FlakyTests
 from upfix.repair.place import Place
-from upfix.repair.running.methods import Method, c_methods, python_methods
+from upfix.repair.project import Project
+from upfix.repair.running.methods import Method, c_methods, failing_program, python_methods
 from upfix.repair.running.pool import Outcome
-from upfix.repair.running.spectra import Spectrum, Tracer
+from upfix.repair.running.spectra import Trace, Tracer
 from upfix.repair.running.workshop import Workshop
-from upfix.repair.symptoms import Symptoms, crashed, read_symptoms
-from upfix.repair.variant import Variant
+from upfix.repair.screen import objection
+from upfix.repair.suite import TestCase, cases_in, failed_assertions, failing_cases
+from upfix.repair.symptoms import Fault, Symptoms, crashed, own_frames, read_stacks, read_symptoms
+from upfix.repair.variant import Mutation, Variant
 
 _TRACED_CASES = 8
+_TRACING_SLOWDOWN = 5
 _MARK = b"upfix_was_compiled"
 
 
@@ -41,21 +47,27 @@ class Diagnosis:
         self.flaky_tests = FlakyTests(list(self.baseline.failures), new_workshop)
         self.build_seconds = self.baseline.build_seconds
         self.symptoms = self._symptoms(self.baseline.outcome)
+        self.project = Project(self.root.start)
+        self.trace = Trace()
         self._suspicion = locate.from_locations(self._locations)
 
     def localise(self) -> list[Method]:
         """Find the suspect lines. Gives the methods that may suit their language and the build."""
-        calls: list[list[str]] = []
-        if self.task.judged_by_output or not self._locations:
-            start = time.monotonic()
-            with closing(self.new_workshop()) as workshop:
-                tracer = Tracer(workshop, self.root.start)
-                self.build_seconds += time.monotonic() - start
-                calls, self._suspicion = tracer.compiler_calls, self._suspicion or self._traced(tracer)
+        cases = [] if self.task.judged_by_output else cases_in(self._tests)
+        start = time.monotonic()
+        with closing(self.new_workshop()) as workshop:
+            tracer = Tracer(workshop, self.root.start, cases)
+            self.build_seconds += time.monotonic() - start
+            if not (self.task.judged_by_output and self._locations):
+                suspicion = self._traced(tracer, failing_cases(cases, self.symptoms, self._tests))
+                self._suspicion = self._suspicion or suspicion
         # One method runs all variants, so they are all in the language of the likeliest line.
         python = language_of(self.suspects()[0][0]).indented
         self._suspicion = {path: t for path, t in self._suspicion.items() if language_of(path).indented == python}
-        return list(python_methods(self.task) if python else c_methods(self.task, calls))
+        if python:
+            return list(python_methods(self.task, self.trace.plan))
+        program = failing_program(self.task, self.trace.programs, set().union(*self.baseline.failures))
+        return list(c_methods(self.task, tracer.compiler_calls, program))
 
     def suspects(self) -> list[tuple[str, int]]:
         """Paths and lines, the likeliest first."""
@@ -65,7 +77,8 @@ class Diagnosis:
     def crash_sites(self) -> list[tuple[str, int]]:
         runs = self.baseline.outcome.runs.values()
         stacks = self.symptoms.stacks[:1] if self.symptoms.fault or any(map(crashed, runs)) else ()
-        return [(f.path, f.line) for stack in stacks for f in locate.own_frames(stack, self.root.start)[:1]]
+        stacks = () if self.symptoms.fault in (Fault.LEAK, Fault.HANG) else stacks
+        return [(f.path, f.line) for stack in stacks for f in own_frames(stack, self.root.start)]
 
     def places(self, variant: Variant, outcome: Outcome) -> list[Place]:
         """Where to mutate a variant, which had this outcome."""
@@ -74,15 +87,30 @@ class Diagnosis:
             path: locate.carried(table, variant.start[path], files[path]) if path in variant.changed else table
             for path, table in self._suspicion.items()
         }
-        symptoms = self._symptoms(outcome) if variant.steps else self.symptoms
-        if variant.steps and symptoms.fault and self.symptoms.stacks and not self._locations:
+        # A variant's run under a test runner prints next to nothing.
+        symptoms = self._symptoms(outcome) if variant.steps and not self.trace.plan else self.symptoms
+        if variant.steps and symptoms.fault and self.symptoms.stacks and not (self._locations or self.trace.plan):
             # Variants run without a symbolizer, and this one may crash at a new place.
             self._workshop.put(variant.changed)
             self._workshop.build()
             symptoms = self._symptoms(trial.run_cases(self._workshop, outcome.failing[:1]))
             alike = {path: dict.fromkeys(table, 0.0) for path, table in suspicion.items()}
-            suspicion = locate.with_symptoms(alike, symptoms, files, {})
-        return locate.places(suspicion, files, symptoms, first=not variant.steps)
+            suspicion = locate.with_symptoms(alike, symptoms, files)
+        found = locate.places(self.project, suspicion, files, symptoms, confined=bool(self._locations))
+        return [replace(place, try_out=partial(self._failure, variant)) for place in found]
+
+    def _failure(self, parent: Variant, mutation: Mutation) -> str:
+        variant, workshop = parent.mutated(mutation), self._workshop
+        if reason := objection(variant, self.symptoms.inputs, self.crash_sites()):
+            return reason
+        workshop.put(variant.changed)
+        if not (build := workshop.build()).ok:
+            return f"it does not build: {trial.cause(build)}"
+        for case in self.task.cases:
+            if self.task.score(case, run := workshop.test(case)) < 1:
+                given = f" on the input {case.stdin[:200]!r}" if self.task.judged_by_output else ""
+                return f"a test {run.ending}{given}, and printed:\n{run.tail()}"
+        return ""
 
     def _used_by_test(self, code: dict[str, bytes]) -> dict[str, bytes]:
         """With no build command, an edit of C or C++ counts only if the test command compiles."""
@@ -105,17 +133,24 @@ class Diagnosis:
         failing = [(self.task.cases[index], outcome.runs[index]) for index in outcome.failing]
         return read_symptoms((case.stdin, case.expected, run) for case, run in failing)
 
-    def _traced(self, tracer: Tracer) -> locate.Suspicion:
-        outcome, code = self.baseline.outcome, self.root.start
+    def _traced(self, tracer: Tracer, failing: Sequence[TestCase]) -> locate.Suspicion:
+        outcome, code, trace = self.baseline.outcome, self.root.start, Trace()
         ended = {index: run for index, run in outcome.runs.items() if not run.stopped}
-        seconds = 1 + 3 * max((run.cpu_seconds for run in ended.values()), default=0.3)
-        failed: list[Spectrum] = []
-        passed: list[Spectrum] = []
+        seconds = 1 + _TRACING_SLOWDOWN * max((run.cpu_seconds for run in ended.values()), default=0.2)
         if tracer.built and self.task.judged_by_output:
-            failing = [index for index in outcome.failing if index in ended] or outcome.failing[:1]
-            passing = [index for index in ended if index not in failing]
-            for spectra, group in ((failed, failing), (passed, passing)):
+            failed = [index for index in outcome.failing if index in ended] or outcome.failing[:1]
+            passed = [index for index in ended if index not in failed]
+            for spectra, group in ((trace.failing, failed), (trace.passing, passed)):
                 spectra += [tracer.whole(self.task.cases[index], seconds) for index in group[:_TRACED_CASES]]
         elif tracer.built:
-            failed, passed = tracer.parts(self.task.cases[0], seconds)
-        return locate.with_symptoms(locate.from_spectra(failed, passed, code), self.symptoms, code, self._tests)
+            seconds = max(seconds, self.task.timeout) if self.task.runs_pytest else seconds
+            trace = tracer.parts(self.task.cases[0], seconds, failing, crashes=crashed(outcome.runs[0]))
+        if not any(own_frames(stack, code) for stack in self.symptoms.stacks):
+            self.symptoms = replace(self.symptoms, stacks=(*read_stacks(trace.stack), *self.symptoms.stacks))
+        tests = failed_assertions(self.symptoms, self._tests) or b"\n".join(case.text for case in trace.cases)
+        # A project that counts its allocations itself prints no report.
+        counts_leaks = any("leak" in case.name.lower() for case in trace.cases)
+        fault = self.symptoms.fault or (Fault.LEAK if counts_leaks else None)
+        self.trace, self.symptoms = trace, replace(self.symptoms, tests=tests, fault=fault)
+        suspicion = locate.from_spectra(trace.failing, trace.passing, code, hangs=self.symptoms.fault is Fault.HANG)
+        return locate.with_definitions(locate.with_symptoms(suspicion, self.symptoms, code), trace.imported, code)

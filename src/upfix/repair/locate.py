@@ -4,28 +4,31 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
-
-from tree_sitter import Node
 
 from upfix.code.align import align
+from upfix.code.flow import split_assignment
 from upfix.code.languages import language_of
-from upfix.code.syntax import functions, parse
+from upfix.code.unit import Part, Unit, unit_of
 from upfix.errors import InputError
-from upfix.repair.place import Place, part, text
+from upfix.repair.place import NOT_RUN_COST, Place
+from upfix.repair.project import Project
 from upfix.repair.running.spectra import Spectrum
-from upfix.repair.symptoms import Frame, Symptoms
+from upfix.repair.suite import flowing_into, statement_on
+from upfix.repair.symptoms import Fault, Symptoms, matching_path, own_frames
 
 Suspicion = dict[str, dict[int, float]]
 """By path and line, how unlikely it is to hold the fault: 0 for the likeliest. Other lines are not edited first."""
 
-_NOT_RUN_COST = 3.5
 _NOT_NAMED_COST = 2.0
 _FILE_SCOPE_COST = 1.5
-_FRAMES_READ = 3
+_FRAMES_READ, _LEAK_FRAMES_READ = 3, 6
+"""Memory is lost by a caller of the function that allocates it, often far up the stack."""
+_COSTS_BY_CALL_DEPTH = (0, 0.7, 1, 1.2, 1.4, 1.5, 1.6)
 _WINDOW_LINES = 120
 _SMALL_PROGRAM_LINES = 60
-_CALL = re.compile(rb"\b([A-Za-z_]\w{2,})\s*\(")
+_LOOPING_SHARE = 0.01
+"""In a run that hangs, a line that ran this often, against the most frequent, is in the endless loop."""
+_USED_NAME = re.compile(rb"\b[A-Za-z_]\w{2,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,19 +53,10 @@ def read_location(spec: str, sources: Mapping[str, bytes]) -> Location:
             raise InputError(f"--at: {path} has no line {where}")
         return Location(path, range(int(where), int(where) + 1))
     wanted = f"{scope}:{where}" if scope else where
-    for function in functions(source, language_of(path)):
-        if wanted in (function.name, _short_name(function.name)):
-            return Location(path, range(function.first_line, function.last_line + 1), whole_function=True)
+    for function in _unit(path, sources).parts[1:]:
+        if wanted == function.name or wanted.encode() == function.bare_name:
+            return Location(path, _lines(function), whole_function=True)
     raise InputError(f"--at: {path} has no function {wanted}")
-
-
-def matching_path(name: str, sources: Mapping[str, bytes]) -> str | None:
-    """The file that a tool means by `name`, which may start at another folder."""
-    name = "/" + re.sub(r"^(\.\.?/)+", "", name)
-    if ending := [path for path in sources if name.endswith("/" + path)]:
-        return max(ending, key=len)
-    below = [path for path in sources if path.endswith(name)]
-    return below[0] if len(below) == 1 else None
 
 
 def from_locations(locations: Sequence[Location]) -> Suspicion:
@@ -73,20 +67,30 @@ def from_locations(locations: Sequence[Location]) -> Suspicion:
     return found
 
 
-def from_spectra(failing: Sequence[Spectrum], passing: Sequence[Spectrum], sources: Mapping[str, bytes]) -> Suspicion:
-    """By Ochiai's formula; and in a large program, a line that runs often has been tested well.
+def from_spectra(
+    failing: Sequence[Spectrum], passing: Sequence[Spectrum], sources: Mapping[str, bytes], *, hangs: bool = False
+) -> Suspicion:
+    """By Ochiai's formula; and in a large program, a line that runs often has been tested well, unless it hangs.
 
     Without coverage, all lines are alike.
     """
-    found: Suspicion = {}
-    paths = {path for spectrum in failing for path, _ in +spectrum}
+    failed, passed = (Spectrum(key for spectrum in group for key in +spectrum) for group in (failing, passing))
+    paths = {path for path, _ in failed}
     measured = sorted({key for spectrum in (*failing, *passing) for key in spectrum if key[0] in paths})
+    is_large = len(measured) > _SMALL_PROGRAM_LINES
+    most = max((count for spectrum in failing for count in spectrum.values()), default=0)
+    costs = {}
+    for key in failed:
+        costs[key] = -1.5 * math.log(failed[key] / math.sqrt(len(failing) * (failed[key] + passed[key])))
+        runs = max(spectrum[key] for spectrum in failing)
+        if is_large and hangs:
+            costs[key] += _NOT_NAMED_COST * (runs < _LOOPING_SHARE * most)
+        elif is_large:
+            costs[key] += min(1, 0.2 * math.log(runs))
+    not_run = NOT_RUN_COST + is_large * max(costs.values(), default=0)
+    found: Suspicion = {}
     for key in measured:
-        failed, passed = (sum(spectrum[key] > 0 for spectrum in group) for group in (failing, passing))
-        cost = -1.5 * math.log(failed / math.sqrt(len(failing) * (failed + passed))) if failed else _NOT_RUN_COST
-        if failed and len(measured) > _SMALL_PROGRAM_LINES:
-            cost += min(1, 0.2 * math.log(max(spectrum[key] for spectrum in failing)))
-        found.setdefault(key[0], {})[key[1]] = cost
+        found.setdefault(key[0], {})[key[1]] = costs.get(key, not_run)
     return found or everywhere(sources)
 
 
@@ -94,41 +98,47 @@ def everywhere(sources: Mapping[str, bytes]) -> Suspicion:
     return {path: dict.fromkeys(range(1, source.count(b"\n") + 2), 0.0) for path, source in sources.items()}
 
 
-def with_symptoms(
-    suspicion: Suspicion, symptoms: Symptoms, sources: Mapping[str, bytes], tests: Mapping[str, bytes]
-) -> Suspicion:
-    """Put first the lines of a report's frames, their functions, and the functions that a failing test names."""
+def with_symptoms(suspicion: Suspicion, symptoms: Symptoms, sources: Mapping[str, bytes]) -> Suspicion:
+    """Put first a report's frames and the data that flows into them, and else what a failing test calls."""
     hints: dict[tuple[str, int], float] = {}
-
-    def hint(path: str, lines: range, cost: float) -> None:
+    for path, lines, cost in _reported(symptoms, sources):
         hints.update({(path, line): min(cost, hints.get((path, line), cost)) for line in lines})
-
-    for order, stack in enumerate(symptoms.stacks):
-        for depth, frame in enumerate(own_frames(stack, sources)[:_FRAMES_READ]):
-            cost = 0.7 * depth + 0.3 * min(order, 2)
-            hint(frame.path, range(frame.line, frame.line + 1), cost)
-            for function in functions(sources[frame.path], language_of(frame.path)):
-                if function.first_line <= frame.line <= function.last_line:
-                    hint(frame.path, range(function.first_line, function.last_line + 1), cost + 0.8)
     if not hints and sum(map(len, suspicion.values())) > _SMALL_PROGRAM_LINES:
-        for path, lines, cost in _named_functions(symptoms, {path: sources[path] for path in suspicion}, tests):
-            hint(path, lines, cost)
-    if not hints:
-        return suspicion
+        for path, lines, cost in _called(symptoms, suspicion, sources):
+            hints.update({(path, line): min(cost, hints.get((path, line), cost)) for line in lines})
     found = {
         path: {
-            line: cost + min(hints.get((path, line), _NOT_NAMED_COST), _NOT_NAMED_COST) for line, cost in table.items()
+            line: cost + min(hints.get((path, line), _NOT_NAMED_COST), _NOT_NAMED_COST) * bool(hints)
+            for line, cost in table.items()
         }
         for path, table in suspicion.items()
     }
-    for stack in symptoms.stacks:  # counts that a crash cut short may lack these
+    least = min((cost for table in found.values() for cost in table.values()), default=0)
+    found = {path: {line: cost - least for line, cost in table.items()} for path, table in found.items()}
+    for stack in symptoms.stacks if symptoms.fault is not Fault.LEAK else ():  # a crash may have cut counts short
         for frame in own_frames(stack, sources)[:_FRAMES_READ]:
-            found.setdefault(frame.path, {})[frame.line] = hints[frame.path, frame.line]
+            table = found.setdefault(frame.path, {})
+            table[frame.line] = min(hints[frame.path, frame.line], table.get(frame.line, math.inf))
     return found
 
 
-def own_frames(stack: Sequence[Frame], sources: Mapping[str, bytes]) -> list[Frame]:
-    return [Frame(path, frame.line) for frame in stack if (path := matching_path(frame.path, sources))]
+def with_definitions(suspicion: Suspicion, imported: Spectrum, sources: Mapping[str, bytes]) -> Suspicion:
+    """In Python, the assignments outside functions whose names a suspect line reads."""
+    read: dict[bytes, float] = {}
+    for path, table in suspicion.items():
+        lines = sources[path].split(b"\n")
+        for line, cost in sorted(table.items(), key=lambda item: -item[1]):
+            for name in _USED_NAME.findall(b"".join(lines[line - 1 : line])):
+                read[name] = min(cost, read.get(name, cost))
+    found = {path: dict(table) for path, table in suspicion.items()}
+    for path in sorted({path for path, _ in imported}):
+        top = _unit(path, sources).top
+        for statement in reversed(top.body.code):
+            if (name := split_assignment(statement.words)[0]) in read:
+                first, last = map(top.unit.line, top.span(statement, statement))
+                found.setdefault(path, {}).update(dict.fromkeys(range(first, last + 1), read[name] + 0.5))
+                read |= {word: read[name] for word in statement.words if word not in read}
+    return found
 
 
 def carried(costs: Mapping[int, float], before: bytes, after: bytes) -> dict[int, float]:
@@ -139,62 +149,81 @@ def carried(costs: Mapping[int, float], before: bytes, after: bytes) -> dict[int
     return new | {line: costs[old] for line, old in kept.items() if old in costs}
 
 
-def places(suspicion: Suspicion, source_of: Mapping[str, bytes], symptoms: Symptoms, *, first: bool) -> list[Place]:
-    """The functions that hold a suspect line, and the rest of their files, the most suspect first."""
-    found = []
+def places(
+    project: Project, suspicion: Suspicion, files: Mapping[str, bytes], symptoms: Symptoms, *, confined: bool = False
+) -> list[Place]:
+    """The functions that hold a suspect line, and the rest of their files, the most suspect first.
+
+    `files` are the project's as a variant has them. Where `confined`, no other line may change.
+    """
+    found, first = [], all(source is project.sources[path] for path, source in files.items())
     for path, table in suspicion.items():
-        source = source_of[path]
-        tree = parse(source, language_of(path))
-        if tree is None or not table:
-            continue
-        outside = dict(table)
-        for node in _outermost_functions(tree.root_node):
-            lines = range(node.start_point.row + 1, node.end_point.row + 2)
-            costs = {line: outside.pop(line) for line in lines if line in outside}
-            only_defined = path.endswith(".py") and list(costs) == [lines[0]] and len(lines) > 1 and len(table) > 5
-            if not only_defined and not text(part(node, "name")).startswith(b"test_"):
-                found += [
-                    Place(path, source, node, *window, symptoms, first=first) for window in _windows(lines, costs)
-                ]
-        lines = range(1, source.count(b"\n") + 2)
-        windows = _windows(lines, outside) or [(lines, {0: min(table.values()) + _FILE_SCOPE_COST})]
-        found += [Place(path, source, tree.root_node, *window, symptoms, first=first) for window in windows]
-    found.sort(key=lambda place: (place.least_cost, place.node.parent is None))
+        unit, left = _unit(path, files), dict(table)
+        allowed = frozenset(table) if confined else None
+        for part in reversed(unit.parts) if table else ():
+            lines = _lines(part)
+            # In Python, the head of a function runs when it is defined.
+            own = lines[_head_lines(part) :] if unit.language.indented and not confined else lines
+            windows = _windows(lines, {line: left.pop(line) for line in own if line in left})
+            if not (windows or part.name or unit.language.indented or confined):
+                windows = [(lines, {0: min(table.values()) + _FILE_SCOPE_COST})]
+            if not part.name.startswith("test_"):
+                found += [Place(project, path, part, *window, symptoms, 0, first, allowed) for window in windows]
+    found.sort(key=lambda place: (place.least_cost, not place.is_function, place.path, place.lines.start))
     return [replace(place, rank=rank) for rank, place in enumerate(found)]
+
+
+def _unit(path: str, sources: Mapping[str, bytes]) -> Unit:
+    return unit_of(sources[path], language_of(path))
+
+
+def _lines(part: Part) -> range:
+    return range(part.unit.line(part.start), part.unit.line(max(part.end - 1, 0)) + 1)
+
+
+def _head_lines(part: Part) -> int:
+    """None of a function whose body starts on them."""
+    if not (part.head and part.head.opener):
+        return 0
+    return part.unit.source.count(b"\n", part.start, part.span(part.head, part.head)[1]) + 1
 
 
 def _windows(lines: range, costs: Mapping[int, float]) -> list[tuple[range, dict[int, float]]]:
     """The stretches of `lines` that hold a suspect one, each with its costs."""
-    stretches = (lines[start : start + _WINDOW_LINES] for start in range(0, len(lines), _WINDOW_LINES))
+    stretches = (lines[start : start + _WINDOW_LINES] for start in range(0, len(lines), _WINDOW_LINES) if costs)
     return [(some, own) for some in stretches if (own := {line: costs[line] for line in some if line in costs})]
 
 
-def _outermost_functions(node: Node) -> Iterator[Node]:
-    for child in node.named_children:
-        if child.type == "function_definition":
-            yield child
-        elif not child.type.endswith(("expression", "expression_statement", "initializer_list")):
-            yield from _outermost_functions(child)
+def _reported(symptoms: Symptoms, sources: Mapping[str, bytes]) -> Iterator[tuple[str, range, float]]:
+    """The lines of the stacks' frames, the statements whose data they read, and their functions."""
+    leaks = symptoms.fault is Fault.LEAK
+    for order, stack in enumerate(symptoms.stacks):
+        for depth, frame in enumerate(own_frames(stack, sources)[: _LEAK_FRAMES_READ if leaks else _FRAMES_READ]):
+            cost = (0.1 if leaks else 0.7) * depth + 0.3 * min(order, 2)
+            yield frame.path, range(frame.line, frame.line + 1), cost
+            if (found := statement_on(frame.path, sources[frame.path], frame.line)) and found[0].name:
+                part, statement = found
+                yield frame.path, _lines(part), cost + (0 if leaks else 0.8)
+                for line in map(part.line, flowing_into(part, statement)):
+                    yield frame.path, range(line, line + 1), cost + 0.5
 
 
-def _named_functions(
-    symptoms: Symptoms, sources: Mapping[str, bytes], tests: Mapping[str, bytes]
+def _called(
+    symptoms: Symptoms, suspicion: Suspicion, sources: Mapping[str, bytes]
 ) -> Iterator[tuple[str, range, float]]:
-    """Those that the lines about a failure name, or that a test calls where it failed; then those that they call."""
+    """The functions that the failing tests or their messages name, and then those that these use."""
     said = b" ".join(re.findall(rb"(?im)^.*(?:fail|not ok|error|assert|expected).*$", symptoms.text))
-    nearby = b""
-    for frame in (frame for stack in symptoms.stacks for frame in own_frames(stack, tests)):
-        *before, line = tests[frame.path].split(b"\n")[max(0, frame.line - 4) : frame.line] or [b""]
-        said, nearby = said + line, b" ".join([nearby, *before])
-    for name, test in product(sorted(set(re.findall(rb"\btest\w+", said)))[:20], tests.values()):
-        nearby += b" ".join(re.findall(rb"(?s)\b%b\([^()]*\)\s*[{:].{0,400}?(?:\n\S|\Z)" % name, test))
-    defined = [(path, found) for path, source in sources.items() for found in functions(source, language_of(path))]
-    words = set(re.findall(rb"\w+", said)) | set(re.findall(rb"\btest_(\w+)", said))
-    for cost in (0, 0.7, 1, 1.2, 1.4, 1.5, 1.6):
-        named = [(path, f) for path, f in defined if _short_name(f.name).encode() in words]
-        yield from ((path, range(f.first_line, f.last_line + 1), cost) for path, f in named)
-        words = set(_CALL.findall(b" ".join([nearby, *(sources[path][f.start : f.end] for path, f in named)])))
+    words = set(_USED_NAME.findall(said + b" " + symptoms.tests)) | set(re.findall(rb"\btest_(\w+)", said))
+    left = [(path, part) for path in suspicion for part in _unit(path, sources).parts[1:]]
+    for cost in _COSTS_BY_CALL_DEPTH:
+        named = [(path, part) for path, part in left if _is_named(part, words)]
+        yield from ((path, _lines(part), cost) for path, part in named)
+        left = [(path, part) for path, part in left if not _is_named(part, words)]
+        words = {word for _, part in named for word in _USED_NAME.findall(part.unit.source, part.start, part.end)}
 
 
-def _short_name(name: str) -> str:
-    return re.split(r"::|\.", name)[-1]
+def _is_named(part: Part, words: set[bytes]) -> bool:
+    """A special method, such as a constructor, is called by way of its class."""
+    if not part.name.startswith("__") or not part.statement:
+        return part.bare_name in words
+    return any(not words.isdisjoint(head.words[1:2]) for head in part.statement.ancestors())

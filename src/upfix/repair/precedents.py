@@ -22,10 +22,14 @@ _CWES = {
     Fault.OVERFLOW: "190 191 680 681",
     Fault.ZERO: "369",
     Fault.FREED: "416 415",
+    Fault.LEAK: "401 772",
+    Fault.HANG: "835 674",
 }
 _FILES_READ, _HUNKS_A_FILE, _LONGEST_HUNK = 200, 8, 8
 _FUNCTIONS_MATCHED, _NAMES_GUESSED = 3, 8
 _LEAST_SIMILARITY = 0.7
+_STORED_COST, _OWN_COST = 1.5, 2.5
+"""A stored fix is of a weakness, where a hunk of the project's history may be any change that came with a fix."""
 _WAY_OUT = re.compile(rb"\b(return\b[^;\n]*|goto \w+);?")
 
 
@@ -39,6 +43,8 @@ class Precedent:
     functions: Sequence[str]
     read: Callable[[], tuple[bytes, bytes]]
     """The file before and after."""
+    is_own: bool = False
+    """It comes from the history of the project under repair."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +54,7 @@ class _Hunk:
     """The tokens of the lines that were replaced or, for an insertion, of the line after it."""
     replaced_lines: int
     new: bytes
+    cost: float
 
 
 class Precedents:
@@ -58,14 +65,14 @@ class Precedents:
         self._hunks: list[_Hunk] | None = None
 
     def __call__(self, place: Place) -> Iterator[Mutation]:
-        if not (place.first and place.rank < _FUNCTIONS_MATCHED and place.node.parent):
+        if not (place.first and place.rank < _FUNCTIONS_MATCHED and place.is_function):
             return
         if self._hunks is None:
             alike = [known for known in self._known if language_of(known.path).indented == place.python]
             alike.sort(key=lambda known: _nearness(known, place), reverse=True)
             self._hunks = [hunk for known in alike[:_FILES_READ] for hunk in islice(_hunks(known), _HUNKS_A_FILE)]
         starts = Tokens(place.source, place.language).line_starts
-        rows = range(place.node.start_point.row + 1, place.node.end_point.row + 1)
+        rows = range(place.line(place.part.start), place.line(place.part.end))
         lines = {row: _words(place.source[starts[row] : starts[row + 1]], place.language) for row in rows}
         shapes = {row: _shape(words, place.language) for row, words in lines.items()}
         for hunk in self._hunks:
@@ -78,16 +85,19 @@ class Precedents:
                     for extra, code in _adapted(
                         hunk, [word for other in window for word in lines[other]], place, starts[row]
                     ):
-                        new = b"".join((indent[0] if indent else b"") + line + place.eol for line in code.splitlines())
+                        new = b"".join(
+                            (indent[0] if indent else b"") + line + place.writer.eol for line in code.splitlines()
+                        )
                         edit = Edit(starts[row], starts[row + hunk.replaced_lines], new)
-                        cost = place.line_costs[row + 1] + 1.5 + 5 * (1 - likeness) + extra
-                        yield Mutation(cost, f"like {hunk.id}", place.path, (edit,))
+                        where = place.line_costs[row + 1]
+                        cost = where + hunk.cost + 5 * (1 - likeness) + extra
+                        yield Mutation(cost, f"like {hunk.id}", place.path, (edit,), place_cost=where)
 
 
 def _nearness(known: Precedent, place: Place) -> tuple[bool, bool]:
     numbers = _CWES[place.symptoms.fault].split() if place.symptoms.fault else []
     same_function = any(name.encode(errors="replace") + b"(" in place.source for name in known.functions)
-    return same_function, any(cwe.removeprefix("CWE-") in numbers for cwe in known.cwes)
+    return same_function or known.path == place.path, any(cwe.removeprefix("CWE-") in numbers for cwe in known.cwes)
 
 
 def _hunks(known: Precedent) -> Iterator[_Hunk]:
@@ -100,20 +110,21 @@ def _hunks(known: Precedent) -> Iterator[_Hunk]:
         lines = replaced.count(b"\n")
         if len(pattern) > 3 and edit.text.strip() and max(lines, edit.text.count(b"\n")) <= _LONGEST_HUNK:
             new = textwrap.dedent(edit.text.replace(b"\r\n", b"\n").decode("latin-1")).encode("latin-1")
-            yield _Hunk(known.id, pattern, lines, new.strip(b"\n"))
+            yield _Hunk(known.id, pattern, lines, new.strip(b"\n"), _OWN_COST if known.is_own else _STORED_COST)
 
 
 def _adapted(hunk: _Hunk, words: list[bytes], place: Place, at: int) -> Iterator[tuple[float, bytes]]:
     """The hunk's new code in the function's names. One name that has no counterpart may be any variable."""
     blocks = align(_shape(hunk.pattern, place.language), _shape(words, place.language))
     names = {hunk.pattern[block.a + n]: words[block.b + n] for block in blocks for n in range(block.size)}
-    exits = [] if hunk.replaced_lines else [way for way in error_exits(place, at) if b"\n" not in way][:2]
+    site = place.site(place.part.statement_at(at))
+    exits = [] if hunk.replaced_lines else [way for way in error_exits(place, site) if b"\n" not in way][:2]
     # The function's own way of giving up comes first. It stands as a zero byte while the names are changed.
     ways = [(_WAY_OUT.sub(b"\0", hunk.new), way) for way in exits if _WAY_OUT.search(hunk.new)]
     for rank, (code, way_out) in enumerate([*ways, (hunk.new, b"")]):
         tokens = Tokens(code, place.language)
         foreign = set(filter(place.language.is_name, tokens.texts)) - names.keys() - place.words
-        variables = scope_of(place).variables[:_NAMES_GUESSED] if len(foreign) == 1 else []
+        variables = scope_of(place).at(site)[:_NAMES_GUESSED] if len(foreign) == 1 else []
         for guess in [dict.fromkeys(foreign, variable.name) for variable in variables] if foreign else [{}]:
             renamed = names | guess
             spans = zip(tokens.texts, tokens.starts, tokens.ends, strict=True)
@@ -126,4 +137,4 @@ def _words(code: bytes, language: Language) -> list[bytes]:
 
 
 def _shape(words: list[bytes], language: Language) -> list[bytes]:
-    return [b"name" if language.is_name(word) else word for word in words]
+    return [b"name" if language.is_name(word) else b"0" if word.isdigit() else word for word in words]

@@ -1,4 +1,4 @@
-"""Chooses among the variants that pass: it screens, probes and minimises them, and confirms one from clean."""
+"""Chooses among the variants that pass: it screens, compares, ranks and minimises them, and confirms the best."""
 
 import time
 from collections import Counter
@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from upfix.repair import trial
+from upfix.repair.behaviour import Comparison, Twins
 from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.minimise import minimised
 from upfix.repair.probes import count_faults
@@ -18,11 +20,26 @@ from upfix.repair.undefined import Audit, Verdict
 from upfix.repair.variant import Variant
 from upfix.results import FileEdit
 
+_MOST_SHOWN = 3
 _RIVALS_A_GENERATION = 24
+_RIVALS_COMPARED = 6
+_RIVAL_MARGIN = 1.5
+"""A patch that costs this much more than the best is no rival of it."""
+_SECONDS_FOR_RIVALS = 10
+"""Besides as long again as the search had taken."""
+_CHANGE_COST = 4
+"""Of a patch that changes the result for every input. Of two that pass, the one that changes less is the likelier."""
+_MOST_CHANGED_SHARE, _FEWEST_COMPARED = 0.5, 8
 _FURTHER_BATCHES = 10
 _DISAGREEMENTS_ALLOWED = 12
 _DRIFT_ALLOWED = 0.05
 _DISAGREED = "it failed with your own build, from clean"
+
+
+class Confirmed(NamedTuple):
+    variant: Variant
+    comparison: Comparison
+    verdict: Verdict
 
 
 @dataclass
@@ -43,25 +60,34 @@ class Referee:
     def _audit(self) -> Audit:
         return Audit(self.diagnosis)
 
-    def first_confirmed(self, search: Search, report: Callable[[], None]) -> tuple[Variant, Verdict] | None:
-        """`report` is called after each generation."""
-        began, deadline, reserve = time.monotonic(), self.deadline, None
-        for variant in self._best_first(search, report):
-            smallest = minimised(variant, partial(self._as_good, variant))
-            for choice in [smallest] if smallest is variant else [smallest, variant]:
-                if not (self._confirmed(choice) and (verdict := self._verdict(choice))):
-                    continue
-                if not verdict.kept:
-                    return choice, verdict
-                if reserve is None:  # The undefined behaviour may be the fault, so a rival gets as long again.
-                    reserve = choice, verdict
-                    deadline = self.pool.deadline = min(self.pool.deadline, 2 * time.monotonic() - began)
-            if self.misled or time.monotonic() > deadline:
-                break
+    def best(self, search: Search, report: Callable[[], None]) -> list[Confirmed]:
+        """Up to three, the likeliest first. `report` is called after each generation."""
+        began, deadline = time.monotonic(), self.deadline
+        reserve: list[Confirmed] = []
+        with closing(Twins(self.diagnosis)) as twins:
+            for rivals in self._shortlists(search, report):
+                found: dict[int, Confirmed] = {}
+                for variant, comparison in self._ranked(rivals, twins):
+                    if found and (len(found) == _MOST_SHOWN or not self._is_rival(variant, found)):
+                        break
+                    if (patch := self._checked(variant, comparison)) and not patch.verdict.kept:
+                        found.setdefault(patch.variant.key, patch)
+                    elif patch and not reserve:  # The undefined behaviour may be the fault: a rival gets as long again.
+                        reserve = [patch]
+                        deadline = self.pool.deadline = min(self.pool.deadline, 2 * time.monotonic() - began)
+                    if self.misled or time.monotonic() > deadline:
+                        return list(found.values()) or reserve
+                if found:
+                    return list(found.values())
         return reserve
 
-    def _best_first(self, search: Search, report: Callable[[], None]) -> Iterator[Variant]:
+    def _is_rival(self, variant: Variant, found: dict[int, Confirmed]) -> bool:
+        return variant.turn <= min(patch.variant.turn for patch in found.values()) + _RIVAL_MARGIN
+
+    def _shortlists(self, search: Search, report: Callable[[], None]) -> Iterator[list[Variant]]:
         """One that mishandles probes, or spoils output, waits a while for a rival that does not."""
+        began, found_after = time.monotonic(), 0.0
+        sound: list[Variant] = []
         doubtful: list[tuple[int, float, int, Variant]] = []
         for passing in search.generations():
             report()
@@ -71,11 +97,50 @@ class Referee:
                 if faults := self._probe_faults(variant) + self._spoiled(outcome):
                     doubtful.append((faults, variant.cost, len(doubtful), variant))
                 else:
-                    yield variant
-            if search.tried > (search.first_pass or 0) + _FURTHER_BATCHES * self.pool.method.batch:
-                yield from (row[-1] for row in sorted(doubtful))
+                    sound.append(variant)
+            has_waited = search.tried > (search.first_pass or 0) + _FURTHER_BATCHES * self.pool.method.batch
+            if not sound:
+                found_after = time.monotonic() - began
+            is_late = time.monotonic() - began > 2 * found_after + _SECONDS_FOR_RIVALS
+            if sound and (has_waited or is_late or self._is_settled(sound, search)):
+                yield sorted(sound, key=lambda variant: variant.turn)
+                sound = []
+            if has_waited:
+                yield from ([row[-1]] for row in sorted(doubtful))
                 doubtful = []
-        yield from (row[-1] for row in sorted(doubtful))
+        yield sorted(sound, key=lambda variant: variant.turn)
+        yield from ([row[-1]] for row in sorted(doubtful))
+
+    def _is_settled(self, passing: list[Variant], search: Search) -> bool:
+        """Cases leave little room for rivals. Beside a suite's one failing test, those nearly as likely get a turn."""
+        if self.pool.task.judged_by_output or self.pool.method.batch == 1 or len(passing) >= _RIVALS_COMPARED:
+            return True
+        return search.next_cost > min(variant.turn for variant in passing) + _RIVAL_MARGIN / 2
+
+    def _ranked(self, rivals: list[Variant], twins: Twins) -> Iterator[tuple[Variant, Comparison]]:
+        """Those that do no harm. Each is compared only once it may be the next best."""
+        waiting: list[tuple[float, int, Variant, Comparison]] = []
+        for number, variant in enumerate(rivals):
+            while waiting and min(waiting)[0] <= variant.turn:
+                waiting.remove(first := min(waiting))
+                yield first[2:]
+            if waiting and time.monotonic() > self.deadline:
+                break
+            comparison = twins.compare(variant)
+            if reason := _harm(comparison):
+                self.rejected[reason] += 1
+            else:
+                # With cases, the inputs of the failing ones are compared too, and should change.
+                share = 0 if self.pool.task.judged_by_output else comparison.changed_share
+                waiting.append((variant.turn + _CHANGE_COST * share, number, variant, comparison))
+        yield from (row[2:] for row in sorted(waiting))
+
+    def _checked(self, variant: Variant, comparison: Comparison) -> Confirmed | None:
+        smallest = minimised(variant, partial(self._as_good, variant))
+        for choice in [smallest] if smallest is variant else [smallest, variant]:
+            if self._confirmed(choice) and (verdict := self._verdict(choice)):
+                return Confirmed(choice, comparison, verdict)
+        return None
 
     def _objects(self, variant: Variant) -> bool:
         reason = objection(variant, self.diagnosis.symptoms.inputs, self.diagnosis.crash_sites())
@@ -114,8 +179,17 @@ class Referee:
         return False
 
     def _verdict(self, variant: Variant) -> Verdict | None:
-        """None for one that adds undefined behaviour."""
+        """None for one that adds undefined behaviour or a warning."""
         if not (verdict := self._audit.verdict(variant.changed)).added:
             return verdict
-        self.rejected[f"it adds undefined behaviour: {verdict.added}"] += 1
+        self.rejected[f"it adds undefined behaviour or a warning: {verdict.added}"] += 1
         return None
+
+
+def _harm(comparison: Comparison) -> str:
+    if comparison.broken:
+        return "it crashes or hangs on an input that worked before"
+    is_telling = comparison.of_passing_tests and comparison.total >= _FEWEST_COMPARED
+    if is_telling and comparison.changed_share > _MOST_CHANGED_SHARE:
+        return "it changes the result for most inputs that worked before"
+    return ""

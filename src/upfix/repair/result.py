@@ -20,15 +20,17 @@ class Candidate:
     edits: tuple[FileEdit, ...]
     kinds: tuple[str, ...]
     """Of its mutations, or where they came from."""
+    evidence: tuple[str, ...] = ()
+    """The checks that it passed, and how it changes what worked before."""
 
 
 @dataclass(frozen=True, slots=True)
 class Repair:
     status: RepairStatus
     candidates: tuple[Candidate, ...] = ()
-    """The one that passes; or, untested, several, best first."""
+    """Up to three that pass; or, untested, up to ten. The likeliest comes first."""
     checks: tuple[str, ...] = ()
-    """What it passed."""
+    """What the first passed."""
     notes: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
     """The likeliest lines, each as `path:line`."""
@@ -42,7 +44,7 @@ class Repair:
 
     @property
     def edits(self) -> tuple[FileEdit, ...]:
-        """Those of the patch that passes, if there is one."""
+        """Those of the likeliest patch that passes, if there is one."""
         return self.candidates[0].edits if self.status is RepairStatus.PLAUSIBLE else ()
 
     @property

@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from tree_sitter import Node
 
+from upfix.code.flow import unreachable
 from upfix.code.languages import Language, language_of
+from upfix.code.statements import Kind
 from upfix.code.syntax import count_errors, parse
 from upfix.code.tokens import Tokens
-from upfix.repair.edits.operators import BINARY, LOGICAL, operator_of
-from upfix.repair.place import JUMPS, LOOPS, bare, code_children, part, text
+from upfix.code.unit import Part, unit_of
+from upfix.repair.nodes import BINARY, LOGICAL, bare, code_children, field, operator_of, text
 from upfix.repair.variant import Variant, line_edits
 
 _CONSTANTS = ("number_literal", "integer", "true", "false", "char_literal", "string", "string_literal", "null", "none")
@@ -22,13 +24,13 @@ _SILENCER = re.compile(
     rb"no_sanitize|__[a-z]+san_|\bsignal\s*\(|\bsigaction\b|NDEBUG|except\s*(Exception)?\s*:|pytest\."
 )
 _ASSERTION = re.compile(rb"(?im)^.*\bassert\w*\b.*$")
-_RESULT = re.compile(rb"\b(return|yield)[ \t(]+[^;\s]")
+_CALL = re.compile(rb"(\w+(?: (?:\.|->|::) \w+)*) \(.*\)", re.DOTALL)
 _RISKY = (b"[", b"/", b"//", b"%", b"->", b"*", b"<<", b"/=", b"%=", b"*=", b"+=")
 _MOST_TOKENS_LOST = 25
 
 
 def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tuple[str, int]]) -> str:
-    """Why this is no repair, or nothing. `faulting` holds the path and line of each crash that it should prevent."""
+    """Why this is no repair, or nothing. `faulting` has the path and line of each frame of a crash, from the innermost."""
     for path, after in variant.changed.items():
         before, language = variant.start[path], language_of(path)
         old, new = _features(before, language), _features(after, language)
@@ -43,7 +45,8 @@ def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tupl
         tokens_before, tokens_after = Tokens(before, language).texts, Tokens(after, language).texts
         if _deletes_feature(old, new, len(tokens_before) - len(tokens_after)):
             return "it deletes the feature"
-        if any(_drops_operation(before, after, line, language) for where, line in faulting if where == path):
+        frames = [(line, depth > 0) for depth, (where, line) in enumerate(faulting) if where == path]
+        if any(_drops_operation(before, after, line, language, is_caller=is_caller) for line, is_caller in frames):
             return "it deletes the operation that failed"
         if _knows_input(tokens_before, tokens_after, inputs):
             return "it treats a test's input as a special case"
@@ -58,30 +61,40 @@ def _deletes_feature(old: Counter[str], new: Counter[str], tokens_lost: int) -> 
     return tokens_lost > (0 if last_call_lost else _MOST_TOKENS_LOST)
 
 
+@lru_cache(maxsize=16)
 def _features(source: bytes, language: Language) -> Counter[str]:
     """How often the code has each thing that a cheat would add or take away."""
-    tree = parse(source, language)
     found: Counter[str] = Counter()
+    for part in unit_of(source, language).parts:
+        found.update(_statement_features(part))
+    tree = parse(source, language)
     pending = [tree.root_node] if tree else []
     while pending:
         node = pending.pop()
         children = code_children(node)
         pending += children
-        found["branch"] += node.type in ("if_statement", "elif_clause", *LOOPS)
-        if condition := part(node, "condition"):
+        if condition := field(node, "condition"):
             found["constant condition"] += _is_constant(bare(condition))
-        elif node.type == "function_definition":
-            found["result"] += _RESULT.search(text(node)) is not None
-        elif len(children) == 2 and text(operator_of(node)) not in (b"*", b"+") and node.type in _TWO_SIDED:
+        elif len(children) == 2 and node.type in _TWO_SIDED and text(operator_of(node)) not in (b"*", b"+"):
             found["no effect"] += text(children[0]) == text(children[1])
-        elif node.type == "expression_statement" and children and children[0].type in ("call", "call_expression"):
-            found[f"call {text(part(children[0], 'function'))!r}"] += 1
-            found["exit"] += bool(_EXIT.match(text(node)) and not _FAILURE_STATUS.search(text(node)))
-        elif node.type in ("compound_statement", "block", "module"):
-            for child, following in pairwise(children):
-                leaves = child.type in JUMPS or _EXIT.match(text(child)) is not None
-                found["dead code"] += leaves and following.type not in ("labeled_statement", "case_statement")
     return found
+
+
+def _statement_features(part: Part) -> Iterator[str]:
+    code = part.body.code
+    yield from ("dead code" for _ in unreachable(part.body))
+    if any(statement.words[:1] in ((b"return",), (b"yield",)) and statement.words[1:] for statement in code):
+        yield "result"
+    for statement in code:
+        words = statement.words
+        if statement.kind in (Kind.CONDITION, Kind.LOOP) and not {b"if", b"elif", b"for", b"while"}.isdisjoint(
+            words[:2]
+        ):
+            yield "branch"
+        elif statement.kind is Kind.SIMPLE and (call := _CALL.fullmatch(spelled := b" ".join(words))):
+            yield f"call {call[1]!r}"
+            if _EXIT.match(spelled := spelled.replace(b" ", b"")) and not _FAILURE_STATUS.search(spelled):
+                yield "exit"
 
 
 def _is_constant(node: Node) -> bool:
@@ -91,7 +104,7 @@ def _is_constant(node: Node) -> bool:
     return node.type in _CONSTANTS
 
 
-def _drops_operation(before: bytes, after: bytes, line: int, language: Language) -> bool:
+def _drops_operation(before: bytes, after: bytes, line: int, language: Language, *, is_caller: bool) -> bool:
     """Is an access, a division or a product of this line gone from the file?"""
     starts = Tokens(before, language).line_starts
     edits = line_edits(before, after)
@@ -99,7 +112,9 @@ def _drops_operation(before: bytes, after: bytes, line: int, language: Language)
         return False
     old = Counter(token for edit in edits for token in Tokens(before[edit.start : edit.end], language).texts)
     new = Counter(token for edit in edits for token in Tokens(edit.text, language).texts)
-    return any(new[token] < old[token] for token in _RISKY)
+    # In a caller, the operation is the call that led to the crash.
+    called = re.findall(rb"(\w+)\s*\(", before[starts[line - 1] : starts[line]]) if is_caller else []
+    return any(new[token] < old[token] for token in (called if is_caller else _RISKY))
 
 
 def _knows_input(before: list[bytes], after: list[bytes], inputs: Sequence[bytes]) -> bool:

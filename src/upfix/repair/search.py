@@ -12,11 +12,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 
 from upfix.code.languages import language_of
-from upfix.repair.guide import Guide
-from upfix.repair.place import Place, Source
+from upfix.code.unit import unit_of
+from upfix.repair.offspring import Offspring, Ranking
+from upfix.repair.place import Place
 from upfix.repair.running.pool import Outcome, Pool
 from upfix.repair.variant import Mutation, Variant, rebased
 from upfix.sandbox import Run
@@ -29,44 +29,9 @@ _LIKELY_COST = 3.5
 _PROGRESS_WORTH = 14
 _CROWDING_COST = 1.0
 _CROSSOVERS = 40
-_NATURALNESS_WORTH = 1.5
-_UNNATURAL_GAIN, _UNNATURAL_COST = -0.5, 3
 _SIMILARITY_WORTH = 4
 _STALE_GENERATIONS = 3
 _PATIENCE, _SECOND_CHANCES = 20, 24
-
-
-class Offspring:
-    """The mutations of one program, cheapest first. Those of a function are made only when their turn may come."""
-
-    def __init__(self, places: Sequence[Place], sources: Sequence[Source], guide: Guide | None) -> None:
-        self._places, self._sources, self._guide = list(places)[::-1], sources, guide
-        self._heap: list[tuple[float, int, Mutation]] = []
-        self._order = count()
-
-    @property
-    def next_cost(self) -> float:
-        waiting = self._places[-1].least_cost if self._places else math.inf
-        return min(waiting, self._heap[0][0]) if self._heap else waiting
-
-    def add(self, mutation: Mutation) -> None:
-        heapq.heappush(self._heap, (mutation.turn, next(self._order), mutation))
-
-    def take(self, deadline: float) -> Iterator[Mutation]:
-        while (self._heap or self._places) and time.monotonic() < deadline:
-            if self._places and self._places[-1].least_cost <= self.next_cost:
-                self._expand(self._places.pop())
-            else:
-                yield heapq.heappop(self._heap)[2]
-
-    def _expand(self, place: Place) -> None:
-        mutations = [mutation for source in self._sources for mutation in source(place) if mutation.edits]
-        if self._guide:
-            gains = self._guide.gains(place.source, place.language, [mutation.edits[0] for mutation in mutations])
-            costs = [-_NATURALNESS_WORTH * gain + _UNNATURAL_COST * (gain < _UNNATURAL_GAIN) for gain in gains]
-            mutations = [m._replace(cost=max(0.1, m.cost + cost)) for m, cost in zip(mutations, costs, strict=True)]
-        for mutation in mutations:
-            self.add(mutation)
 
 
 @dataclass(slots=True)
@@ -88,8 +53,7 @@ class Search:
     root: Variant
     outcome: Outcome
     places_of: Callable[[Variant, Outcome], Sequence[Place]]
-    sources: Sequence[Source]
-    guide: Guide | None
+    ranking: Ranking
     chance: random.Random
     unlucky: Callable[[Run], bool]
     """May a flaky test have failed this run?"""
@@ -101,6 +65,8 @@ class Search:
     _expanded: Counter[int] = field(default_factory=Counter)
     _to_retry: list[Mutation] = field(default_factory=list)
     _stale: int = 0
+    next_cost: float = 0
+    """No variant that has yet to be tried is likelier."""
 
     def generations(self) -> Iterator[list[tuple[Variant, Outcome]]]:
         """For each generation, the variants that pass every case. It ends with the time or with the candidates."""
@@ -129,6 +95,7 @@ class Search:
             passing = self._survivors(population, parent, [(mutations[i], outcome) for i, outcome in outcomes.items()])
             population = [m for m in population if m.offspring is None or m.offspring.next_cost < math.inf]
             population = heapq.nsmallest(_POPULATION, population, key=self._priority)
+            self.next_cost = self._priority(population[0]) if population else math.inf
             yield passing
 
     def _unsure(self, outcome: Outcome) -> bool:
@@ -154,26 +121,39 @@ class Search:
         if member.similarity is None:
             path = member.variant.steps[-1].path
             pair = self.root.source(path), member.variant.source(path)
-            member.similarity = self.guide.similarity(*pair, language_of(path)) if self.guide else 1
+            guide = self.ranking.guide
+            member.similarity = guide.similarity(*pair, language_of(path)) if guide else 1
         return member.similarity
 
     def _breed(self, parent: Member) -> list[Mutation]:
         if parent.offspring is None:
-            parent.offspring = Offspring(self.places_of(parent.variant, parent.outcome), self.sources, self.guide)
+            parent.offspring = Offspring(self.places_of(parent.variant, parent.outcome), self.ranking)
             self._expanded[parent.behaviour] += 1
         for mutation in self._crossovers(parent):
             parent.offspring.add(mutation)
         size = max(self.pool.method.batch, 2 * self.pool.size) << min(parent.generations, _DOUBLINGS)
         parent.generations += 1
-        mutations = []
+        mutations, effort = [], 0.0
         for mutation in parent.offspring.take(self.pool.deadline):
             with suppress(ValueError):  # its edits overlap
-                if (key := parent.variant.mutated(mutation).key) not in self._seen:
+                key = parent.variant.mutated(mutation).key
+                if key not in self._seen and self._may_join(parent.variant, mutation):
                     self._seen.add(key)
                     mutations.append(mutation)
-            if len(mutations) == size:
+                    effort += math.exp(self.pool.delay(parent.variant.source(mutation.path), mutation))
+            if effort >= size:
                 break
         return mutations
+
+    def _may_join(self, parent: Variant, mutation: Mutation) -> bool:
+        """Where only likely patches are offered, two edits are one mistake made twice, or else two faults."""
+        if self.ranking.limit == math.inf or not parent.steps:
+            return True
+        first = parent.steps[0]
+        if first.path != mutation.path or first.edits[0].text.split() == mutation.edits[0].text.split():
+            return True
+        unit = unit_of(parent.source(first.path), language_of(first.path))
+        return unit.part_at(first.edits[0].start) is not unit.part_at(mutation.edits[0].start)
 
     def _crossovers(self, parent: Member) -> Iterator[Mutation]:
         steps = parent.variant.steps
@@ -200,6 +180,9 @@ class Search:
                 self.first_pass = self.first_pass or self.tried
                 passing.append((variant, outcome))
             elif len(variant.steps) < _MOST_STEPS and (behaviour := outcome.behaviour) != parent.behaviour:
+                # Where only likely edits are offered, a second one is added only to a first that helped.
+                if self.ranking.limit < math.inf and (outcome.total <= parent.outcome.total or len(variant.steps) > 1):
+                    continue
                 if outcome.total > parent.outcome.total and outcome.scores[case] == 1:
                     self._helpful.append(variant)
                 self._stale *= outcome.total <= best

@@ -1,5 +1,6 @@
 """One repair from start to end: see what fails, locate it, search, and confirm the best that passes."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -14,9 +15,10 @@ from upfix.model import Progress, no_progress
 from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.edits.catalogue import SYNTAX_SOURCES
 from upfix.repair.guide import Guide
+from upfix.repair.offspring import Ranking
 from upfix.repair.place import Source
 from upfix.repair.probes import make_probes
-from upfix.repair.referee import Referee
+from upfix.repair.referee import Confirmed, Referee
 from upfix.repair.result import Candidate, Repair, RepairStatus
 from upfix.repair.running.methods import Method
 from upfix.repair.running.pool import Pool
@@ -27,7 +29,9 @@ from upfix.repair.trial import BuildError
 from upfix.results import FileEdit
 
 _SUSPECTS_NAMED = 5
-_AUDITED = "a stricter build shows no new undefined behaviour"
+_AUDITED = "a stricter build shows no new undefined behaviour and no new warning"
+_PLAUSIBLE_COST = 6.5
+"""A project's suite has few tests of any one behaviour. An edit that is less likely than this passes them by luck."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,27 +86,29 @@ def _search(referee: Referee, methods: list[Method], settings: Settings, tried: 
     outcome = pool.choose(methods, diagnosis.root, suspects[0][0], diagnosis.baseline.outcome)
     sources, chance = (*SYNTAX_SOURCES, *settings.sources), random.Random(settings.seed)
     unlucky = diagnosis.flaky_tests.may_explain
-    search = Search(pool, diagnosis.root, outcome, diagnosis.places, sources, settings.guide, chance, unlucky, tried)
+    is_project = not diagnosis.task.judged_by_output and diagnosis.project.token_model.knows(suspects[0][0])
+    ranking = Ranking(sources, settings.guide, _PLAUSIBLE_COST if is_project else math.inf, pool.delay)
+    search = Search(pool, diagnosis.root, outcome, diagnosis.places, ranking, chance, unlucky, tried)
 
     def report() -> None:
         spent = settings.budget - (referee.deadline - time.monotonic())
         settings.progress(f"{search.tried:,} variants tried", int(spent), int(settings.budget))
 
-    found = referee.first_confirmed(search, report)
-    if found is None and referee.misled:
+    found = referee.best(search, report)
+    if not found and referee.misled:
         return _search(referee, [method for method in methods if not method.stands_in], settings, search.tried)
     named = tuple(f"{path}:{line}" for path, line in suspects[:_SUSPECTS_NAMED])
     result = Repair(RepairStatus.NOT_FOUND, (), (), _notes(referee), named, pool.method.name, search.tried)
-    if found is None:
+    if not found:
         return result
-    variant, verdict = found
-    kept = [f"with the patch, {verdict.kept}; that may have been so before"] if verdict.kept else []
+    candidates = tuple(Candidate(one.variant.edits, one.variant.kinds, _evidence(diagnosis, one)) for one in found)
+    kept = found[0].verdict.kept
     return replace(
         result,
         status=RepairStatus.PLAUSIBLE,
-        candidates=(Candidate(variant.edits, variant.kinds),),
-        checks=(*_checks(diagnosis), *([_AUDITED] if verdict.checked else [])),
-        notes=(*kept, *result.notes),
+        candidates=candidates,
+        checks=candidates[0].evidence,
+        notes=(*([f"with the patch, {kept}; that may have been so before"] if kept else []), *result.notes),
         variants_to_first=search.first_pass,
     )
 
@@ -126,6 +132,16 @@ def _notes(referee: Referee) -> tuple[str, ...]:
     if diagnosis.baseline.outcome.timed_out:
         notes.append(f"a test ran for more than {diagnosis.task.timeout:g} s, which counts as failing; see --timeout")
     return tuple(notes)
+
+
+def _evidence(diagnosis: Diagnosis, patch: Confirmed) -> tuple[str, ...]:
+    found, comparison = list(_checks(diagnosis)), patch.comparison
+    if comparison.total:
+        found.append(
+            f"of {comparison.total} inputs that worked before, taken from the tests and mutated, none crashes "
+            f"and {comparison.changed} get another result"
+        )
+    return (*found, *([_AUDITED] if patch.verdict.checked else []))
 
 
 def _checks(diagnosis: Diagnosis) -> tuple[str, ...]:

@@ -57,6 +57,11 @@ class Task:
         return _PLAIN_COMMAND.fullmatch(self.command) is not None
 
     @property
+    def runs_pytest(self) -> bool:
+        """In one process."""
+        return bool(re.search(r"\bpy\.?test\b", self.command)) and not re.search(r"\s(-n|--numprocesses)", self.command)
+
+    @property
     def shell_command(self) -> str:
         """The command, written so that the shell does not turn a program's signal into an exit status."""
         if self.plain and self.command.startswith("./"):

@@ -1,6 +1,7 @@
-"""Does a patch of C or C++ pass only by undefined behaviour? Builds that expose it tell, with the patch and without."""
+"""Does a patch of C or C++ add undefined behaviour or a warning? Stricter builds tell, with the patch and without."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -13,12 +14,10 @@ from upfix.repair.symptoms import failed_tests, reported_faults
 from upfix.repair.task import Task
 from upfix.sandbox import Run
 
-_WARN = "-O1 -Wno-error -Wuninitialized -Wformat -Wreturn-type -Wsequence-point"
+_WARN = "-O1 -Wno-error -Wall -Wextra -Wpedantic -Wno-misleading-indentation -Wno-long-long"
 _FILL = "-ftrivial-auto-var-init=pattern"
 _SANITIZE = "-fsanitize=address,bounds,signed-integer-overflow,shift-exponent"
-_WARNING = re.compile(
-    rb"(?m)^(\S+?):\d+:\d+: \w+: (.*) \[-W[a-z-]*?(uninitialized|format|return-type|sequence-point)=?\]"
-)
+_WARNING = re.compile(rb"(?m)^(\S+?):\d+:\d+: warning: (.*?)(?: \[-W(?:maybe-)?([^\]]+)\])?$")
 _QUOTED = re.compile("['\u2018](.+?)['\u2019]")
 _UNSET = "the tests depend on memory that is never set"
 _SLOWDOWN_ALLOWED = 3
@@ -36,8 +35,9 @@ class Verdict:
 
 @dataclass(slots=True)
 class _Signs:
-    warned: dict[tuple[bytes, bytes, str], str] = field(default_factory=dict)
-    """The compiler's words, by file, kind and the name that they quote."""
+    warned: Counter[tuple[bytes, bytes, str]] = field(default_factory=Counter)
+    """The compiler's warnings, by file, kind and the name that they quote."""
+    words: dict[tuple[bytes, bytes, str], str] = field(default_factory=dict)
     seen: set[str] = field(default_factory=set)
     """In a run of the tests."""
 
@@ -56,7 +56,7 @@ class Audit:
         if (before := self._before) is None:
             return Verdict(checked=not kept, kept=kept)
         unset_before = {_UNSET for _, kind, _ in before.warned if kind == b"uninitialized"}
-        added = [words for key, words in after.warned.items() if key not in before.warned]
+        added = [after.words[key] for key in after.warned - before.warned]
         added += sorted(after.seen - before.seen - unset_before)
         return Verdict(not kept, added[0] if added else "", kept)
 
@@ -93,9 +93,14 @@ class Audit:
             if not workshop.compiler_calls() or re.search(rb":\d+: (fatal )?error: ", compiled):
                 return None
             logs = [file.read_bytes() for file in log.parent.glob("report.*") if file.is_file()]
-        for path, message, kind in _WARNING.findall(compiled):
+        warned: Counter[tuple[bytes, bytes, str]] = Counter()
+        # A file that several programs include gives each of its warnings several times.
+        for path, message, kind in {found[0]: found.groups(b"") for found in _WARNING.finditer(compiled)}.values():
             words = message.decode(errors="replace")
-            signs.warned[path, kind, "".join(_QUOTED.findall(words)[:1])] = words
+            key = path, kind, "".join(_QUOTED.findall(words)[:1])
+            warned[key] += 1
+            signs.words[key] = words
+        signs.warned |= warned
         faults = reported_faults(b"\n".join([*logs, *(run.stderr + run.stdout for run in runs.values())]))
         signs.seen |= {f"a sanitizer reports a fault ({fault})" for fault in faults}
         if files:

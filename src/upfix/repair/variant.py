@@ -24,6 +24,8 @@ class Mutation(NamedTuple):
     """Its edits may be of use one without another."""
     repeated: bool = False
     """It makes one change at several places."""
+    place_cost: float = 0
+    """The part of `cost` that is due to where it is, and not to what it does."""
 
     @property
     def turn(self) -> float:

@@ -1,5 +1,6 @@
 """A repair, and the measures of the search and of its models, as text and JSON."""
 
+from collections.abc import Iterator
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from upfix.code.diff import unified_diff
 from upfix.repair.result import Repair, RepairStatus
 from upfix.report.console import console
 from upfix.report.diff import print_diff
-from upfix.report.plain import one_line
+from upfix.report.plain import one_line, printable
 
 if TYPE_CHECKING:
     from upfix.api.naturalness import Measured
@@ -22,6 +23,7 @@ def repair_json(result: Repair) -> dict[str, object]:
             "diff": unified_diff(candidate.edits).decode(errors="replace"),
             "files": [edit.path for edit in candidate.edits],
             "edits": candidate.kinds,
+            "evidence": candidate.evidence,
             "tested": result.status is RepairStatus.PLAUSIBLE,
         }
         for candidate in result.candidates
@@ -33,14 +35,28 @@ def repair_json(result: Repair) -> dict[str, object]:
 
 
 def print_repair(result: Repair) -> None:
-    """Diffs go to standard output, and what is known of them to standard error."""
-    for number, candidate in enumerate(result.candidates, 1):
-        if result.status is RepairStatus.UNTESTED:
+    """Diffs go to standard output, and what is known of them to standard error.
+
+    So do the rivals of a patch that passes: standard output stays one patch, which can be applied.
+    """
+    if result.status is RepairStatus.UNTESTED:
+        for number, candidate in enumerate(result.candidates, 1):
             print(one_line(f"# Candidate {number}, untested ({', '.join(candidate.kinds)})"), flush=True)
-        print_diff(unified_diff(candidate.edits))
-    for line in _summary(result):
-        console(stderr=True).print(one_line(line), soft_wrap=True)
+            print_diff(unified_diff(candidate.edits))
+    elif result.edits:
+        print_diff(unified_diff(result.edits))
+    for line in (*map(one_line, _summary(result)), *_rivals(result)):
+        console(stderr=True).print(printable(line), soft_wrap=True)
     _print_notes(result.notes)
+
+
+def _rivals(result: Repair) -> Iterator[str]:
+    for number, candidate in enumerate(result.candidates[1:] if result.edits else (), 2):
+        yield f"Patch {number} ({', '.join(candidate.kinds)}) passes too, but is less likely:"
+        yield from (
+            unified_diff(candidate.edits).decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+        )
+        yield from (f"- {check}" for check in candidate.evidence)
 
 
 def _print_notes(notes: tuple[str, ...]) -> None:

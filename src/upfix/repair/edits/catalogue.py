@@ -1,6 +1,18 @@
-"""All edits on the syntax tree."""
+"""All edits that follow a rule, or borrow from the project's own code."""
 
-from upfix.repair.edits import conditions, guards, memory, operators, statements, strings, values
+from upfix.repair.edits import (
+    calls,
+    conditions,
+    expressions,
+    guards,
+    idioms,
+    memory,
+    operators,
+    patterns,
+    statements,
+    strings,
+    values,
+)
 from upfix.repair.place import Source
 
 SYNTAX_SOURCES: tuple[Source, ...] = (
@@ -22,8 +34,35 @@ SYNTAX_SOURCES: tuple[Source, ...] = (
     statements.moved_statements,
     statements.missing_statements,
     statements.missing_conditions,
+    statements.like_siblings,
+    calls.wrong_callees,
+    calls.wrong_arguments,
+    idioms.wrong_truth_tests,
+    idioms.missing_conversions,
+    idioms.wrong_classes,
+    idioms.missing_items,
+    idioms.uncaught_exceptions,
+    idioms.missing_keywords,
+    idioms.missing_defaults,
+    expressions.other_expressions,
+    expressions.other_results,
+    expressions.wrong_wrappers,
+    expressions.misplaced_parentheses,
+    patterns.wrong_patterns,
     guards.missing_guards,
+    guards.missing_checks,
+    memory.missing_releases,
     memory.narrow_types,
     memory.short_buffers,
     memory.dangling_pointers,
 )
+LATE_SOURCES: tuple[Source, ...] = (
+    conditions.wrong_conditions,
+    expressions.other_expressions,
+    expressions.wrong_wrappers,
+    guards.missing_checks,
+    statements.like_siblings,
+    statements.missing_conditions,
+    statements.missing_statements,
+)
+"""Those that make many edits, of which few are likely. Most functions never need them."""

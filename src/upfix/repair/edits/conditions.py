@@ -6,36 +6,69 @@ from itertools import combinations
 from tree_sitter import Node
 
 from upfix.code.edits import Edit
-from upfix.repair.edits.layout import indented, suite, unindented
-from upfix.repair.edits.operators import BINARY, COMPARISONS, LOGICAL, grouped, operands, operator_of
+from upfix.code.flow import children, variables, written
+from upfix.code.statements import Kind
+from upfix.repair.edits.material import borrowed_clauses, borrowed_statements
 from upfix.repair.edits.scope import scope_of
 from upfix.repair.edits.values import characters
-from upfix.repair.place import LOOPS, Place, bare, code_children, contains, part, text
+from upfix.repair.nodes import (
+    BINARY,
+    COMPARISONS,
+    LOGICAL,
+    bare,
+    code_children,
+    contains,
+    field,
+    grouped,
+    operands,
+    operator_of,
+    text,
+)
+from upfix.repair.place import Place
+from upfix.repair.project import Category
+from upfix.repair.site import Site, first_of_chain
+from upfix.repair.symptoms import Fault
 from upfix.repair.variant import Mutation
 
-_CONDITIONAL = ("if_statement", "elif_clause", "conditional_expression", *LOOPS)
+_LOOPS = ("for_statement", "while_statement", "do_statement")
+_CONDITIONAL = ("if_statement", "elif_clause", "conditional_expression", *_LOOPS)
 _ZERO_TESTS = (b"== 0", b"< 0", b"> 0", b"!= 0", b">= 0", b"<= 0")
 
 
 def conditions(place: Place) -> list[Node]:
-    return [bare(found) for node in place.nodes(*_CONDITIONAL) if (found := part(node, "condition"))]
+    found = [field(node, "condition") for node in place.nodes(*_CONDITIONAL)]
+    if place.python:  # its grammar does not name these
+        found += [code_children(node)[1] for node in place.nodes("conditional_expression")]
+        found += [code_children(node)[0] for node in place.nodes("if_clause")]
+    return [bare(node) for node in found if node]
 
 
-def tests(place: Place, at: Node) -> dict[bytes, float]:
-    """Simple conditions over the variables in scope, each with what it adds to a cost."""
-    variables = scope_of(place).at(at)
-    numbers = [variable.name for variable in variables if variable.number][:6]
+def tests(place: Place, at: Node | Site) -> dict[bytes, float]:
+    """Simple conditions that can be asked there, each with what it adds to a cost."""
+    numbers = [variable.name for variable in scope_of(place).at(at) if variable.number][:6]
     found: dict[bytes, float] = {}
     for (i, a), (j, b) in combinations(enumerate(numbers), 2):
         found |= {b"%b %b %b" % (a, relation, b): 0.8 + (i + j) / 8 for relation in COMPARISONS}
-    for rank, variable in enumerate(variables[:6]):
+    return found | borrowed_clauses(place, place.site_of(at)) | edge_tests(place, at)
+
+
+def edge_tests(place: Place, at: Node | Site) -> dict[bytes, float]:
+    """Those that ask whether a variable is empty, null, zero or negative, or is not."""
+    found: dict[bytes, float] = {}
+    nearest = [variable for variable in scope_of(place).at(at) if variable.name != place.language.own_object]
+    for rank, variable in enumerate(nearest[:6]):
         forms = [b"%b " + test for test in _ZERO_TESTS] if variable.number else []
         if place.python:
-            forms = [b"not %b", b"%b", b"%b is None", b"%b is not None", *forms[:3]]
-        elif variable.kind == "pointer":
-            forms = [b"%b", b"!%b"]
+            forms = [b"not %b", b"%b", b"%b is None", b"%b is not None", *forms]
+        elif variable.category is Category.POINTER:
+            forms = [b"%b", b"!%b", *([b"*%b", b"!*%b"] if variable.type[:2] == ((b"char",), 1) else [])]
         found |= {form % variable.name: rank / 6 + order / 10 for order, form in enumerate(forms)}
     return found
+
+
+def lacks_else(site: Site) -> bool:
+    """Is it an `if` whose last branch has a condition too?"""
+    return site.words[:1] == (b"if",) and _last_branch(site) != (b"else",)
 
 
 def joined(place: Place, condition: Node, clause: bytes, *, both: bool, in_front: bool = False) -> bytes:
@@ -50,10 +83,14 @@ def wrong_conditions(place: Place) -> Iterator[Mutation]:
     for condition in conditions(place):
         negated = (b"not %b" if place.python else b"!%b") % grouped(condition)
         yield place.replace(3.5, "condition", condition, negated)
+        usual = borrowed_clauses(place, place.site_of(condition))
+        usual = usual | edge_tests(place, condition) if place.python else usual
         for clause, cost in tests(place, condition).items():
             yield place.replace(5 + cost, "condition", condition, clause)
-            for both in (True, False):
-                yield place.replace(4.8 + cost, "clause", condition, joined(place, condition, clause, both=both))
+            for both in (True, False) if clause != text(condition) else ():
+                # A test for a missing value is there to protect what follows it.
+                new = joined(place, condition, clause, both=both, in_front=clause.endswith((b"None", b"NULL")))
+                yield place.replace((3.8 if clause in usual else 4.8) + cost, "clause", condition, new)
     for node in place.nodes("true", "false"):
         if node.parent and node.parent.type == "return_statement":
             yield from (place.replace(4.5 + c, "condition", node, clause) for clause, c in tests(place, node).items())
@@ -75,10 +112,10 @@ def missing_alternatives(place: Place) -> Iterator[Mutation]:
         for flipped in _flipped(condition, clauses):
             yield place.replace(3.6, "clause", condition, joined(place, condition, flipped, both=False))
     for node in place.nodes("case_statement"):
-        value, following = part(node, "value"), node.next_named_sibling
-        if value and _is_character(value) and not (following and part(following, "value")):
+        value, following = field(node, "value"), node.next_named_sibling
+        if value and _is_character(value) and not (following and field(following, "value")):
             for rank, character in enumerate(characters(place)):
-                edit = Edit(node.start_byte, node.start_byte, indented(place, b"case %b:\n" % character, node))
+                edit = Edit(node.start_byte, node.start_byte, place.site_of(node).placed(b"case %b:\n" % character))
                 if b"case " + character not in text(node.parent):
                     yield place.mutation(3 + rank / 20, "case", node, edit)
 
@@ -86,14 +123,14 @@ def missing_alternatives(place: Place) -> Iterator[Mutation]:
 def wrong_branches(place: Place) -> Iterator[Mutation]:
     unchained = []
     for node in place.nodes("if_statement"):
-        previous, alternative, body = node.prev_named_sibling, part(node, "alternative"), part(node, "consequence")
+        alternative, body = field(node, "alternative"), field(node, "consequence")
         keyword = node.children[0]
-        follows = bool(previous and previous.type == "if_statement" and not _has_final_else(previous))
+        follows = _follows_open_choice(place, site := place.site_of(node))
         if follows:
             unchained.append((keyword, b"elif" if place.python else b"else if"))
         if alternative is None:
             yield place.replace(4, "loop", keyword, b"while")
-            yield from _missing_else(place, node)
+            yield from _missing_else(place, site)
         elif alternative.type == "else_clause" and not place.python:
             word = alternative.children[0]
             yield place.mutation(
@@ -110,27 +147,48 @@ def wrong_branches(place: Place) -> Iterator[Mutation]:
         yield place.replace(3, "branch", node.children[0], b"if")
     for node in place.nodes("while_statement"):
         yield place.replace(4.5, "loop", node.children[0], b"if")
-        condition, body = part(node, "condition"), part(node, "body")
+        condition, body = field(node, "condition"), field(node, "body")
         if not place.python:
             yield place.replace(4, "loop", node, b"do %b while %b;" % (text(body), text(condition)))
 
 
-def _missing_else(place: Place, node: Node) -> Iterator[Mutation]:
-    """A last branch that does as the one before it, with another variable."""
-    body = part(node, "consequence")
-    inner = code_children(body) if body and body.type in ("compound_statement", "block") else [body]
-    if len(inner) != 1 or inner[0] is None:
+def _missing_else(place: Place, branch: Site) -> Iterator[Mutation]:
+    """A last branch that does as the one before it with another variable, or as the project does elsewhere."""
+    whole, scope = place.site(first_of_chain(branch.statement)), scope_of(place)
+    if not lacks_else(whole):
         return
-    scope, statement = scope_of(place), inner[0]
-    code = unindented(place, statement)
-    last = next((n for n in place.nodes("identifier")[::-1] if contains(statement, n) and scope.named(n)), None)
-    bodies = {code: 5.0}
-    for variable in scope.at(node)[:6] if last else ():
-        head, _, tail = code.rpartition(text(last))
-        bodies.setdefault(head + variable.name + tail, 4.6)
-    for new, cost in bodies.items():
-        branch = indented(place, b"\nelse" + suite(place, new), node)
-        yield place.mutation(cost, "branch", node, Edit(node.end_byte, node.end_byte, branch))
+    hangs = place.symptoms.fault is Fault.HANG
+    bodies = {code: 4.6 + cost for code, cost in borrowed_statements(place, whole).items()}
+    if hangs:  # a path through a loop that gets no further
+        bodies |= dict.fromkeys(steps_forward(place, whole), 1.5)
+    if len(inner := children(place.part.body, branch.statement)) == 1:
+        site = place.site(inner[0])
+        last = next((word for word in reversed(site.words) if word in scope.visible(site)), b"")
+        head, _, tail = site.code.rpartition(last or b"\0")
+        bodies |= {head + variable.name + tail: 4.6 for variable in scope.at(branch)[:6] if last} | {site.code: 5.0}
+    for code, cost in bodies.items():
+        yield place.mutation(cost, "branch", branch, whole.continuation(b"else" + place.writer.suite(code)))
+
+
+def steps_forward(place: Place, site: Site) -> list[bytes]:
+    """The statements by which the loop around a site changes what its condition reads, with no call."""
+    loop = next((outer for outer in place.holders(site) if outer.kind is Kind.LOOP), None)
+    if loop is None:
+        return []
+    read = variables(loop.words, place.language)
+    inside = (other for other in place.sites if other.is_plain and loop.holds(other) and b"(" not in other.words)
+    return list(dict.fromkeys(other.code for other in inside if written(other.words, place.language) & read))
+
+
+def _follows_open_choice(place: Place, site: Site) -> bool:
+    """Does an `if` with no last `else` come just before this one?"""
+    earlier = [other for other in site.siblings if other.index < site.statement.index]
+    return not site.statement.continues and bool(earlier) and lacks_else(place.site(first_of_chain(earlier[-1])))
+
+
+def _last_branch(site: Site) -> tuple[bytes, ...]:
+    chain = site.part.body.statements[site.statement.index : site.last.index + 1]
+    return [other for other in chain if first_of_chain(other) is site.statement][-1].words
 
 
 def _flipped(condition: Node, clauses: list[Node]) -> Iterator[bytes]:
@@ -143,14 +201,3 @@ def _flipped(condition: Node, clauses: list[Node]) -> Iterator[bytes]:
 
 def _is_character(node: Node) -> bool:
     return node.type == "char_literal" or (node.type == "string" and len(text(node)) == 3)
-
-
-def _has_final_else(node: Node) -> bool:
-    while alternatives := node.children_by_field_name("alternative"):
-        last = alternatives[-1]
-        if last.type == "elif_clause":
-            return False
-        node = code_children(last)[0]
-        if node.type != "if_statement":
-            return True
-    return False

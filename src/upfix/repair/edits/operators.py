@@ -6,15 +6,26 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from upfix.code.edits import Edit
+from upfix.code.statements import Statement
 from upfix.repair.edits.scope import scope_of
-from upfix.repair.place import Place, bare, code_children, part, statement_of, text
+from upfix.repair.nodes import (
+    BINARY,
+    CALLS,
+    COMPARISONS,
+    LOGICAL,
+    ORDERS,
+    arguments,
+    bare,
+    code_children,
+    grouped,
+    operands,
+    operator_of,
+    text,
+)
+from upfix.repair.place import Place
+from upfix.repair.project import Category
 from upfix.repair.symptoms import Fault
 from upfix.repair.variant import Mutation
-
-BINARY = ("binary_expression", "binary_operator", "boolean_operator", "comparison_operator")
-ORDERS = (b"<", b"<=", b">", b">=")
-COMPARISONS = (*ORDERS, b"==", b"!=")
-LOGICAL = (b"&&", b"||", b"and", b"or")
 
 _FAMILIES = [
     family.split()
@@ -28,26 +39,18 @@ _CONSTANTS = ("number_literal", "char_literal", "integer", "string")
 _WITH_OPERATOR = (*BINARY, "assignment_expression", "augmented_assignment", "update_expression")
 
 
-def operator_of(node: Node) -> Node | None:
-    return part(node, "operator") or part(node, "operators")
-
-
-def operands(node: Node) -> list[Node]:
-    return code_children(node) if node.type in BINARY else []
-
-
 def wrong_operators(place: Place) -> Iterator[Mutation]:
-    groups: defaultdict[tuple[Node | None, bytes], list[Node]] = defaultdict(list)
+    groups: defaultdict[tuple[Statement | None, bytes], list[Node]] = defaultdict(list)
     for node in place.nodes(*_WITH_OPERATOR):
         if operator := operator_of(node):
-            old, statement = text(operator), statement_of(node)
+            old, statement = text(operator), place.site_of(node).statement
             for new in _alternatives(place, node, old):
                 off_by_one = place.symptoms.fault is Fault.BOUNDS and {old, new} in _BOUNDARIES
                 yield place.replace(-0.7 if off_by_one else _cost(old, new), "operator", operator, new)
             if old == b"=" and node.parent and node.parent.type != "expression_statement":
                 yield place.replace(1, "operator", operator, b"==")
             groups[statement, old].append(operator)
-            if statement.type != "for_statement":
+            if statement.words[:1] != (b"for",):
                 groups[None, old].append(operator)
     # Who has made a mistake twice has most likely made it throughout, so the function comes before the statement.
     for (holder, old), operators in groups.items():
@@ -65,22 +68,25 @@ def wrong_operands(place: Place) -> Iterator[Mutation]:
     for node in place.nodes(*BINARY):
         if len(pair := operands(node)) == 2:
             operator = text(operator_of(node))
-            if operator not in _SYMMETRIC and (place.python or operator != b"+"):
+            if operator not in _SYMMETRIC and (place.python or operator != b"+") and _interchangeable(place, *pair):
                 yield _swap(place, 3, *pair)
             for kept in pair if operator not in COMPARISONS else ():
-                yield place.replace(3.5, "dropped operand", node, text(kept))
+                if operator in LOGICAL or _interchangeable(place, node, kept):
+                    yield place.replace(3.5, "dropped operand", node, text(kept))
     for node in place.nodes("argument_list", "tuple", "expression_list", "pattern_list", "subscript"):
         items = [item for item in code_children(node)[node.type == "subscript" :] if "string" not in item.type]
         for index, first in enumerate(items):
             for second in items[index + 1 : index + 4]:
-                if text(first) != text(second) and "keyword_argument" not in (first.type, second.type):
+                is_named = "keyword_argument" in (first.type, second.type)
+                if text(first) != text(second) and not is_named and _interchangeable(place, first, second):
                     yield _swap(place, 2.2, first, second)
     for node in place.nodes("unary_expression", "unary_operator", "not_operator", "cast_expression"):
         yield place.replace(2.5, "dropped operator", node, text(code_children(node)[-1]))
-    for node in place.nodes("call", "call_expression"):
-        arguments = code_children(part(node, "arguments") or node)
-        if len(arguments) == 1 and node.parent and node.parent.type != "expression_statement":
-            yield place.replace(3.5, "dropped call", node, grouped(arguments[0]))
+    for node in place.nodes(*CALLS):
+        given = arguments(node)
+        is_used = node.parent is not None and node.parent.type != "expression_statement"
+        if len(given) == 1 and is_used and _interchangeable(place, node, given[0]):
+            yield place.replace(3.5, "dropped call", node, grouped(given[0]))
 
 
 def misread_conditions(place: Place) -> Iterator[Mutation]:
@@ -103,21 +109,26 @@ def misread_conditions(place: Place) -> Iterator[Mutation]:
         yield from place.everywhere(1.2, "condition", apart)
 
 
-def grouped(node: Node) -> bytes:
-    """Its text, fit to be an operand."""
-    loose = node.type in (*BINARY, "conditional_expression", "assignment_expression", "not_operator")
-    return b"(%b)" % text(node) if loose else text(node)
-
-
 def _alternatives(place: Place, node: Node, old: bytes) -> list[bytes]:
+    """Those that its operands' types allow."""
     family = next((family for family in _FAMILIES if old in family), [])
-    unfit = {old}
-    if not place.python:
-        kinds = {scope_of(place).kind(child) for child in code_children(node)}
-        unfit |= {b"//"} | ({b"%"} if "real" in kinds else set())
-        if kinds & {"pointer", "array", "other"}:
-            unfit |= {b"*", b"/", b"%", b"*=", b"/=", b"+=", b"-="}
+    categories = {scope_of(place).category(child) for child in code_children(node)}
+    unfit = {old} if place.python else {old, b"//"}
+    if Category.REAL in categories:
+        unfit.add(b"%")
+    if not all(category.may_be_number for category in categories):
+        unfit |= {b"*", b"/", b"//", b"%", b"*=", b"/=", b"-="} | (set() if place.python else {b"+="})
+        # That two addresses are compared for equality does not mean that they have an order.
+        unfit |= set() if old in ORDERS else set(ORDERS)
     return [new for new in family if new not in unfit]
+
+
+def _interchangeable(place: Place, one: Node, other: Node) -> bool:
+    """May one stand where the other does, as far as their types are known?"""
+    categories = [scope_of(place).category(node) for node in (one, other)]
+    if place.python or Category.UNKNOWN in categories:
+        return True
+    return categories[0].may_be_number == categories[1].may_be_number
 
 
 def _cost(old: bytes, new: bytes) -> float:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from upfix.repair.edits.operators import BINARY, grouped, operands, operator_of
 from upfix.repair.edits.scope import scope_of
-from upfix.repair.place import Place, bare, code_children, part, text
+from upfix.repair.nodes import BINARY, arguments, bare, code_children, field, grouped, operands, operator_of, text
+from upfix.repair.place import Place
+from upfix.repair.project import Category
 from upfix.repair.symptoms import Fault
 
 _SIZE_NAME = re.compile(rb"(?i)len|size|count|cap|max|num|limit|total|avail|^n\w?$|sz|width|rows|cols")
@@ -45,15 +46,21 @@ def risks(place: Place) -> Iterator[Risk]:
 
 
 def _null_risks(place: Place) -> Iterator[Risk]:
-    scope = scope_of(place)
     for node in place.nodes("field_expression", "pointer_expression", "subscript_expression", "attribute", "subscript"):
         base = bare(code_children(node)[0])
-        if text(operator_of(node)) not in (b"&", b".") and scope.kind(base) in ("pointer", "any"):
+        if text(operator_of(node)) not in (b"&", b".") and _may_be_null(place, base):
             yield _null_risk(place, base, 0)
-    for arguments in place.nodes("argument_list"):
-        for node in code_children(arguments):
-            if node.type in ("identifier", "field_expression") and scope.kind(node) in ("pointer", "any"):
+    for given in place.nodes("argument_list"):
+        for node in code_children(given):
+            if node.type in ("identifier", "field_expression", "attribute") and _may_be_null(place, node):
                 yield _null_risk(place, node, 0.3)
+
+
+def _may_be_null(place: Place, node: Node) -> bool:
+    scope = scope_of(place)
+    if place.python:
+        return text(node) != b"self" and (node.type != "identifier" or scope.named(node) is not None)
+    return scope.category(node).may_be_null and not text(node).isupper()
 
 
 def _null_risk(place: Place, node: Node, cost: float) -> Risk:
@@ -86,15 +93,15 @@ def _index_risks(place: Place) -> Iterator[Risk]:
 
 def _copy_risks(place: Place) -> Iterator[Risk]:
     for call in place.nodes("call_expression"):
-        name, arguments = text(part(call, "function")), code_children(part(call, "arguments") or call)
+        name, given = text(field(call, "function")), arguments(call)
         risk = partial(Risk, Fault.BOUNDS, call)
-        if name in (b"strcpy", b"strcat") and len(arguments) == 2:
-            length = b" + ".join(b"strlen(%b)" % text(argument) for argument in arguments[name == b"strcpy" :])
-            for size, cost in _sizes(place, arguments[0], b"").items():
+        if name in (b"strcpy", b"strcat") and len(given) == 2:
+            length = b" + ".join(b"strlen(%b)" % text(argument) for argument in given[name == b"strcpy" :])
+            for size, cost in _sizes(place, given[0], b"").items():
                 yield risk(b"%b >= %b" % (length, size), cost=cost)
-        for buffer in arguments[:2] if _SIZED_COPY.fullmatch(name) and len(arguments) >= 3 else ():
+        for buffer in given[:2] if _SIZED_COPY.fullmatch(name) and len(given) >= 3 else ():
             base, *offset = operands(bare(buffer)) or [buffer]
-            count, variable = text(arguments[2]), arguments[2].type == "identifier"
+            count, variable = text(given[2]), given[2].type == "identifier"
             reach = b" + ".join([*map(text, offset), count])
             negative = b"%b < 0 || " % count if variable and _may_be_negative(place, count) else b""
             for size, cost in _sizes(place, base, count).items():
@@ -106,7 +113,7 @@ def _copy_risks(place: Place) -> Iterator[Risk]:
 def _may_be_negative(place: Place, value: bytes) -> bool:
     """What counts up from zero cannot; what comes from outside can."""
     never = rb"\b%b\s*=\s*0|(size_t|uint\w+|unsigned[\w ]*) %b\b" % (re.escape(value), re.escape(value))
-    return not value.isdigit() and not re.search(never, text(place.node))
+    return not value.isdigit() and not re.search(never, place.text)
 
 
 def _sizes(place: Place, base: Node, index: bytes) -> dict[bytes, float]:
@@ -114,20 +121,22 @@ def _sizes(place: Place, base: Node, index: bytes) -> dict[bytes, float]:
     if place.python:
         return {b"len(%b)" % text(base): 0}
     scope = scope_of(place)
-    variable, own = scope.named(base), b"sizeof(%b) / sizeof(%b[0])" % (text(base), text(base))
-    if variable and variable.kind == "array":
-        return {variable.size or own: 0}
+    own = b"sizeof(%b) / sizeof(%b[0])" % (text(base), text(base))
+    if (length := scope.type(base).length) is not None:
+        return {length or own: 0}
     found: dict[bytes, float] = {}
     if base.type == "field_expression":
-        owner = text(base).removesuffix(field := text(part(base, "field")))
-        declared = re.search(rb"(?<=\w )\**%b\[(\w+)\];" % re.escape(field), place.source)
-        found[declared[1] if declared else own] = 0 if declared else 1.2
-        members = _size_names(rb"(?:->|\.|int |_t |unsigned )(\w+)\b(?!\()", text(place.node) + place.source)
-        found |= {owner + name: 0.1 for name in members[:4]}
+        owner = text(base).removesuffix(text(field(base, "field")))
+        members = scope.members(code_children(base)[0])
+        counts = [name for name, given in members.items() if place.project.category(place.path, given).may_be_number]
+        if not members:  # it is declared outside the project
+            found[own] = 1.2
+            counts = re.findall(rb"(?:->|\.)(\w+)\b(?!\()", place.text)
+        found |= {owner + name: 0.1 for name in list(filter(_SIZE_NAME.search, counts))[:4]}
     for other in scope.at(base):
-        if other.kind == "integer":
+        if other.category is Category.INTEGER:
             found.setdefault(other.name, 0.2 if _SIZE_NAME.search(other.name) else 1.5)
-    used = _size_names(rb"\w+(?:->|\.)\w+|\b[A-Z][A-Z_]+\b", text(place.node))
+    used = _size_names(rb"\w+(?:->|\.)\w+|\b[A-Z][A-Z_]+\b", place.text)
     for name in [*used, *_size_names(rb"#define (\w+)", place.source)][: max(0, _MOST_SIZES - len(found))]:
         found.setdefault(name, 0.8)
     found.pop(index, None)
@@ -142,7 +151,7 @@ def _size_names(pattern: bytes, code: bytes) -> list[bytes]:
 def _arithmetic_risks(place: Place) -> Iterator[Risk]:
     for node in place.nodes(*BINARY, "assignment_expression", "augmented_assignment"):
         operator, pair = text(operator_of(node)).removesuffix(b"="), code_children(node)
-        if len(pair) != 2:
+        if len(pair) != 2 or not all(scope_of(place).category(operand).may_be_number for operand in pair):
             continue
         if operator in (b"/", b"%", b"//") and not (divisor := grouped(bare(pair[1]))).isdigit():
             yield Risk(Fault.ZERO, node, b"%b == 0" % divisor, b"%b != 0" % divisor)
@@ -156,7 +165,7 @@ def _overflows(place: Place, pair: list[Node], operator: str) -> list[str]:
     if text(pair[0]).isdigit() and operator in ("+", "*"):
         pair = pair[::-1]
     a, b = (grouped(node).decode("latin-1") for node in pair)
-    types = b" ".join(variable.type for node in pair if (variable := scope_of(place).named(bare(node))))
+    types = b" ".join(word for node in pair for word in scope_of(place).type(node).base)
     limit = next((limit for name, limit in _LIMITS.items() if name.encode() in types), "INT")
     signed = not limit.startswith(("U", "SIZE")) or operator == "<<"
     forms = [

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from upfix.code.align import changes, similarity
-from upfix.code.edits import Edit
-from upfix.repair.edits.conditions import tests
-from upfix.repair.edits.layout import conditional, indented, rewrite, suite, unindented
+from upfix.repair.edits.conditions import lacks_else, tests
 from upfix.repair.edits.scope import scope_of
-from upfix.repair.place import Place, ancestors, code_children, part, statement_of, text
+from upfix.repair.nodes import ancestors, code_children, field, text
+from upfix.repair.place import Place
 from upfix.repair.variant import Mutation
 
 _CONVERSION = re.compile(rb"%[-+ #0]*\d*(?:\.\d+)?(?:hh|ll|[hlzL])?[a-zA-Z]|\{[^{}]*\}")
@@ -90,7 +89,7 @@ def _conversions(place: Place, literal: Node, match: re.Match[bytes]) -> dict[by
         return {}
     # A word was read where a line was meant, or with no limit on its length.
     target = scope_of(place).named(code_children(literal.parent)[-1])
-    size = target.size if target else b""
+    size = (target.type.length if target else None) or b""
     if defined := re.search(rb"#\s*define\s+%b\s+(\d+)" % re.escape(size), place.source):
         size = defined[1]
     width = b"%d" % (int(size) - 1) if size.isdigit() else match[0][1:-1]
@@ -98,22 +97,20 @@ def _conversions(place: Place, literal: Node, match: re.Match[bytes]) -> dict[by
 
 
 def _missing_message(place: Place, literal: Node, new: bytes) -> Iterator[Mutation]:
-    statement = statement_of(literal)
-    if statement.type != "expression_statement" or b"print" not in _callee(literal):
+    site, writer = place.site_of(literal), place.writer
+    if not site.is_plain or b"print" not in _callee(literal):
         return
-    code = unindented(place, statement)
+    code = site.code
     message = (
         code[: code.index(text(literal)) if text(literal) in code else 0] + new + (b")" if place.python else b");")
     )
     alike = similarity(new, text(literal))
-    for test, cost in tests(place, statement).items() if alike > 0.45 else ():
-        choice = conditional(place, test, message) + b"\nelse" + suite(place, code)
-        if edit := rewrite(place, statement, choice):
-            yield place.mutation(5.5 + cost - alike, "branch", statement, edit)
-    for branch in place.nodes("if_statement"):
-        if part(branch, "alternative") is None and branch.start_byte < statement.start_byte < branch.end_byte:
-            otherwise = indented(place, b"\nelse" + suite(place, message), branch)
-            yield place.mutation(4 - alike, "branch", branch, Edit(branch.end_byte, branch.end_byte, otherwise))
+    for test, cost in tests(place, site).items() if alike > 0.45 else ():
+        choice = writer.conditional(test, message) + b"\nelse" + writer.suite(code)
+        yield from place.attempt(5.5 + cost - alike, "branch", site, site.rewrite(choice))
+    for branch in place.holders(site):
+        if lacks_else(branch):
+            yield place.mutation(4 - alike, "branch", branch, branch.continuation(b"else" + writer.suite(message)))
 
 
 def _literals(place: Place) -> list[Node]:
@@ -129,7 +126,7 @@ def _messages(place: Place) -> list[Node]:
 def _callee(literal: Node) -> bytes:
     """The function that it, or the string of which it is a piece, is an argument of."""
     holder = next((outer for outer in ancestors(literal) if outer.type != "concatenated_string"), None)
-    return text(part(holder.parent, "function")) if holder and holder.parent else b""
+    return text(field(holder.parent, "function")) if holder and holder.parent else b""
 
 
 def _mismatches(place: Place) -> Iterator[tuple[bytes, bytes]]:

@@ -8,13 +8,13 @@ from tree_sitter import Node
 
 from upfix.code.align import similarity
 from upfix.code.edits import Edit
-from upfix.repair.edits.layout import includes
-from upfix.repair.edits.operators import BINARY, LOGICAL, grouped, operator_of
-from upfix.repair.edits.scope import Variable, declared_name, scope_of
-from upfix.repair.place import Place, part, statement_of, text
+from upfix.code.statements import Statement
+from upfix.repair.edits.scope import Variable, scope_of
+from upfix.repair.nodes import BINARY, LOGICAL, NUMBERS, field, grouped, is_member, operator_of, text
+from upfix.repair.place import Place
+from upfix.repair.project import Category
 from upfix.repair.variant import Mutation
 
-NUMBERS = ("number_literal", "integer")
 _OPPOSITES = b"""min max, any all, floor ceil, abs fabs, append extend, lower upper, tolower toupper, find rfind,
     pop popleft, lstrip rstrip, startswith endswith, keys values, isalpha isalnum, memcpy memmove, True False,
     true false"""
@@ -25,6 +25,7 @@ _VALUE_HOLDERS = (
     *["assignment", "assignment_expression", "augmented_assignment", "init_declarator"],
 )
 _SEQUENCE_HOLDERS = ("argument_list", "for_statement", "for_in_clause")
+_INITIAL_VALUES = {Category.POINTER: [b"NULL"], Category.ARRAY: [b"{0}"], Category.RECORD: [b"{0}"]}
 _CHARACTERS_TRIED, _MEMBERS_TRIED = 40, 10
 
 
@@ -67,24 +68,28 @@ def characters(place: Place) -> list[bytes]:
 
 def wrong_names(place: Place) -> Iterator[Mutation]:
     scope = scope_of(place)
-    uses: defaultdict[tuple[Node, Variable], list[Node]] = defaultdict(list)
+    uses: defaultdict[tuple[Statement, Variable], list[Node]] = defaultdict(list)
     for node in place.nodes("identifier"):
-        if text(node) in _OPPOSITE and all(variable.name != text(node) for variable in scope.variables):
+        if text(node) in _OPPOSITE and not scope.named(node):
             yield place.replace(2, "name", node, _OPPOSITE[text(node)])
-        if (old := scope.named(node)) and not _is_member(node) and not _is_declared(node):
-            uses[statement_of(node), old].append(node)
+        if (old := scope.named(node)) and not is_member(node) and not _is_declared(node):
+            uses[place.site_of(node).statement, old].append(node)
     for (_, old), nodes in uses.items():
         for rank, new in enumerate(other for other in scope.at(nodes[0]) if other.name != old.name):
-            if _alike(old, new):
-                cost = 2.8 + rank / 8 + 0.7 * (old.type != new.type) - 0.6 * _named_alike(old.name, new.name)
+            if place.python or (old.number and new.number) or old.type[:2] == new.type[:2]:
+                differs = old.type[:2] != new.type[:2] or (place.python and old.category is not new.category)
+                cost = 2.8 + rank / 8 + 0.7 * differs - 0.6 * _named_alike(old.name, new.name)
                 yield from (place.replace(cost, "variable", node, new.name) for node in nodes)
                 yield from place.everywhere(cost + 0.8, "variable", ((node, new.name) for node in nodes))
-    members = [node for node in place.nodes("field_identifier", "identifier") if _is_member(node)]
+    members = [node for node in place.nodes("field_identifier", "identifier") if is_member(node)]
     known = list(dict.fromkeys([*map(text, members), *re.findall(rb"(?:\.|->)([A-Za-z_]\w+)", place.source)]))
     for node in members:
         owner = re.escape(text(node.parent).removesuffix(text(node)))
         siblings = list(dict.fromkeys(re.findall(rb"(?<![\w.>])%b(\w+)" % owner, place.source)))[:_MEMBERS_TRIED]
-        for name, cost in (dict.fromkeys(known[:_MEMBERS_TRIED], 4.0) | dict.fromkeys(siblings, 3.3)).items():
+        costs = dict.fromkeys(known[:_MEMBERS_TRIED], 4.0) | dict.fromkeys(siblings, 3.3)
+        if node.parent and text(node) in (declared := scope.members(node.parent.named_children[0])):
+            costs = {name: 3.3 for name, given in declared.items() if given == declared[text(node)]}
+        for name, cost in costs.items():
             yield place.replace(cost - _named_alike(name, text(node)), "member", node, name)
     constants = [node for node in place.nodes("identifier") if text(node).isupper() and not scope.named(node)]
     named = dict.fromkeys(re.findall(rb"\b[A-Z][A-Z0-9_]+\b(?!\()", place.source))
@@ -120,9 +125,12 @@ def wrong_amounts(place: Place) -> Iterator[Mutation]:
     for node in _values(place):
         assert node.parent
         others = [v.name for v in scope.at(node) if v.number and v.name != text(node)][:6]
-        if node.type != "identifier":
+        category = scope.category(node)
+        if node.type != "identifier" and category.may_be_number:
             yield from (place.replace(4.6 + rank / 8, "variable", node, name) for rank, name in enumerate(others))
-        if node.type in NUMBERS or scope.kind(node) in ("pointer", "array", "other"):
+        if category is Category.POINTER and node.parent.type != "return_statement" and text(node) != b"NULL":
+            yield from (place.replace(4.2, "offset", node, b"%b %c 1" % (text(node), sign)) for sign in b"+-")
+        if node.type in NUMBERS or not category.may_be_number:
             continue
         tight = node.parent.type in BINARY and text(operator_of(node.parent)) in b"* / // % - **".split()
         shape = b"(%b)" if tight else b"%b"
@@ -132,8 +140,8 @@ def wrong_amounts(place: Place) -> Iterator[Mutation]:
             for rank, name in enumerate(others):
                 yield place.replace(5.6 + rank / 8, "offset", node, shape % b"%b %b %b" % (text(node), sign, name))
         absolute = b"abs(%b)" % text(node)
-        if scope.kind(node) != "real":
-            yield place.replace(4, "sign", node, absolute, *includes(place, absolute))
+        if category is not Category.REAL:
+            yield place.replace(4, "sign", node, absolute, *place.includes(absolute))
         if place.source[node.start_byte - 1] != ord("-"):
             yield place.replace(4.8, "sign", node, b"-" + grouped(node))
         if node.type == "identifier":
@@ -147,9 +155,10 @@ def wrong_amounts(place: Place) -> Iterator[Mutation]:
 def wrong_sequences(place: Place) -> Iterator[Mutation]:
     """In Python: a sequence that starts or ends at the wrong item, and an empty one that should hold something."""
     scope = scope_of(place)
-    for node in place.nodes("identifier") if place.python else ():
+    for node in place.nodes("identifier", "call", "attribute") if place.python else ():
         holder = node.parent or node
-        if holder.type in _SEQUENCE_HOLDERS and part(holder, "left") != node and scope.named(node):
+        is_value = node.type != "identifier" or scope.named(node)
+        if holder.type in _SEQUENCE_HOLDERS and field(holder, "left") != node and is_value:
             cuts = {b"1:": 4.2, b":-1": 4.8} | {variable.name + b":": 5.2 for variable in scope.at(node)[:5]}
             yield from (place.replace(c, "slice", node, b"%b[%b]" % (text(node), cut)) for cut, c in cuts.items())
     for node in place.nodes("list"):
@@ -162,13 +171,13 @@ def missing_initial_values(place: Place) -> Iterator[Mutation]:
     unset = []
     for declaration in place.nodes("declaration"):
         for declarator in declaration.children_by_field_name("declarator"):
-            name = text(declared_name(declarator))
-            variable = next((v for v in scope.variables if (v.name, v.start) == (name, declarator.end_byte)), None)
+            variables = scope.visible(declarator)
+            variable = next(filter(None, map(variables.get, re.findall(rb"\w+", text(declarator)))), None)
             if variable and declarator.type != "init_declarator":
-                values = {"pointer": [b"NULL"], "array": [b"{0}"], "other": [b"{0}"]}.get(variable.kind, [b"0", b"1"])
+                values = _INITIAL_VALUES.get(variable.category, [b"0", b"1"])
                 for rank, value in enumerate(values):
                     edit = Edit(declarator.end_byte, declarator.end_byte, b" = " + value)
-                    yield place.mutation(1 + 2 * rank, "initial value", declarator, edit, *includes(place, value))
+                    yield place.mutation(1 + 2 * rank, "initial value", declarator, edit, *place.includes(value))
                 unset += [(declarator, text(declarator) + b" = 0")] * variable.number
     yield from (mutation._replace(divisible=True) for mutation in place.everywhere(3, "initial value", unset))
 
@@ -193,17 +202,11 @@ def _values(place: Place) -> Iterator[Node]:
             yield node
 
 
-def _is_member(node: Node) -> bool:
-    return node.parent is not None and node in (part(node.parent, "attribute"), part(node.parent, "field"))
-
-
 def _is_declared(node: Node) -> bool:
     parent = node.parent
-    return parent is not None and (node in parent.children_by_field_name("declarator") or "parameter" in parent.type)
-
-
-def _alike(old: Variable, new: Variable) -> bool:
-    return (old.number and new.number) or (old.kind, old.type) == (new.kind, new.type)
+    if parent is None or (parent.type == "keyword_argument" and parent.child(0) == node):
+        return True
+    return node in parent.children_by_field_name("declarator") or "parameter" in parent.type
 
 
 def _named_alike(a: bytes, b: bytes) -> bool:

@@ -1,6 +1,5 @@
 """Tests batches of variants on all cores, by the fastest method that agrees with the user's own commands."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from upfix.code.edits import Edit
 from upfix.code.languages import language_of
 from upfix.repair.running import schemata
 from upfix.repair.running.methods import OWN_BUILD, Method
-from upfix.repair.running.worker import Job, Worker
+from upfix.repair.running.worker import MOST_PASSES, Job, Worker
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.symptoms import crashed, fault_of
 from upfix.repair.task import Case, Task
@@ -20,6 +19,8 @@ from upfix.sandbox import Run
 
 _SLOWDOWN_ALLOWED = 4
 _SMALLEST_SHARE = 8
+_SLOW_DELAY = 3.0
+"""The logarithm of about how many times as long such a variant takes."""
 
 
 @dataclass(slots=True)
@@ -64,7 +65,9 @@ class Pool:
         self._seconds = self.task.timeout
         self._scores: dict[tuple[int, int, bytes, bytes], float] = {}
         self._outputs: set[tuple[int, bytes]] = set()
-        self._first_pass = math.inf
+        self._passes: list[int] = []
+        self._whole_seconds = self.task.timeout
+        """The limit for a run of the user's own command."""
 
     def close(self) -> None:
         self.deadline = 0
@@ -77,6 +80,8 @@ class Pool:
     def choose(self, methods: Iterable[Method], root: Variant, path: str, real: Outcome) -> Outcome:
         """Settle on a method, and give the outcome of `root` under it. `real` is that under the user's commands."""
         near: tuple[Method, Outcome] | None = None
+        self._use(OWN_BUILD, real)
+        self._whole_seconds = self.task.timeout if real.timed_out else self._seconds
         for method in methods:
             if near and method.build != near[0].build:
                 break
@@ -97,7 +102,7 @@ class Pool:
         self, parent: Variant, known: Outcome, mutations: Sequence[Mutation], patience: float = 1
     ) -> dict[int, Outcome]:
         """The outcomes of those that build, by index. One that does no better on a failing case gets no other."""
-        self._first_pass = math.inf
+        self._passes = []
         smallest = _SMALLEST_SHARE if self.method.batch > 1 else 1
         shares = max(1, min(self.size, len(mutations) // smallest))
 
@@ -105,22 +110,28 @@ class Pool:
             if number not in self._workers:
                 self._workers[number] = Worker(self._another(), self._cases, self.deadline)
             mine = list(enumerate(mutations))[number::shares]
-            batch = _Batch(self, self._workers[number], parent, known, self._seconds * patience)
-            return dict(batch.test(mine))
+            worker = self._workers[number]
+            outcomes = dict(_Batch(self, self.method, worker, parent, known, self._seconds * patience).test(mine))
+            if then := self.method.then:
+                passed = [row for row in mine if row[0] in outcomes and self.passes(outcomes[row[0]])]
+                outcomes = {index: outcome for index, outcome in outcomes.items() if not self.passes(outcome)}
+                outcomes |= _Batch(self, then, worker, parent, known, self._whole_seconds * patience).test(passed)
+            return outcomes
 
         found = {index: outcome for part in self._threads.map(share, range(shares)) for index, outcome in part.items()}
         return {index: found[index] for index in sorted(found) if not self.cut_off(index)}
 
     def test_whole(self, variant: Variant, cases: Iterable[int]) -> Outcome:
         """One program, in a build of its own. The outcome is empty if that fails."""
-        worker = self._workers[0]
-        built = worker.load(self.method, variant, variant.steps[-1].path, {}) is not None
+        worker, method = self._workers[0], self.method.then or self.method
+        seconds = self._whole_seconds if self.method.then else self._seconds
+        built = worker.load(method, variant, variant.steps[-1].path, {}) is not None
         jobs = [(0, case) for case in cases if built]
-        return self.run(worker, jobs, self._seconds * _SLOWDOWN_ALLOWED).get(0, Outcome())
+        return self.run(method, worker, jobs, seconds * _SLOWDOWN_ALLOWED).get(0, Outcome())
 
-    def run(self, worker: Worker, jobs: Sequence[Job], seconds: float) -> dict[int, Outcome]:
+    def run(self, method: Method, worker: Worker, jobs: Sequence[Job], seconds: float) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
-        for (number, case), run in worker.run(self.method, jobs, seconds):
+        for (number, case), run in worker.run(method, jobs, seconds):
             outcome = outcomes.get(number) or outcomes.setdefault(number, Outcome())
             outcome.runs[case], outcome.scores[case] = run, self._score(case, run)
         return outcomes
@@ -134,17 +145,26 @@ class Pool:
         self._outputs.add((case, run.stdout))
         return len(self._outputs) > known
 
+    def delay(self, source: bytes, mutation: Mutation) -> float:
+        """How far to put back a mutation of `source` that takes a build, or a start of the tests, of its own."""
+        if self.task.judged_by_output or self.method.batch == 1:
+            return 0
+        if self.method.plan:
+            return 0 if self.method.plan.can_swap(source, mutation) else _SLOW_DELAY
+        return 0 if _shares(self.method, source, mutation) else _SLOW_DELAY
+
     def note_pass(self, index: int) -> None:
-        """Where variants are dear, those after the first that passes are not tried."""
+        """Where variants are dear, those after the first few that pass are not tried."""
         if not self.method.stands_in:
-            self._first_pass = min(self._first_pass, index)
+            self._passes = sorted([*self._passes, index])
 
     def cut_off(self, index: int) -> bool:
-        """Does this mutation of the last batch come after such a pass?"""
-        return index > self._first_pass
+        """Does this mutation of the last batch come after those?"""
+        enough = 1 if self.task.judged_by_output or self.method.batch == 1 else MOST_PASSES
+        return len(self._passes) >= enough and index > self._passes[enough - 1]
 
     def _score(self, case: int, run: Run) -> float:
-        if run.stopped:
+        if run.stopped or (self.method.plan and run.status not in (0, 1)):  # pytest did not get to the tests
             return 0
         key = case, run.status, run.stdout, run.stderr
         if len(run.stdout) + len(run.stderr) > 1000:
@@ -157,12 +177,16 @@ class Pool:
         """A method that breaks the test command fails it too, so there the ending must be the same."""
         if set(outcome.failing) != set(real.failing) or outcome.timed_out > real.timed_out:
             return False
+        if self.method.then:  # a runner has statuses of its own
+            return fault_of(outcome.runs[0]) == fault_of(real.runs[0]) or not fault_of(real.runs[0])
         return self.task.judged_by_output or real.timed_out or outcome.runs[0].status == real.runs[0].status
 
     def _use(self, method: Method, measured: Outcome) -> None:
         self.method = method
         ended = (run for run in measured.runs.values() if not run.stopped)
         slowest = max((run.cpu_seconds if method.serve else run.seconds for run in ended), default=0)
+        if method.plan:  # each test adds an allowance of its own
+            slowest = 0
         self._seconds = min(self.task.timeout, method.least_seconds + _SLOWDOWN_ALLOWED * slowest)
 
     def _control(self, root: Variant, path: str) -> Outcome | None:
@@ -176,46 +200,57 @@ class Pool:
             return None
         outcome = Outcome()
         while left := [case for case in range(len(self.task.cases)) if case not in outcome.runs]:
-            if not (part := self.run(worker, [(len(variants), case) for case in left], self._seconds)):
+            if not (part := self.run(self.method, worker, [(len(variants), case) for case in left], self._seconds)):
                 return None
             outcome.runs |= part[len(variants)].runs
             outcome.scores |= part[len(variants)].scores
         return outcome
 
 
+def _shares(method: Method, source: bytes, mutation: Mutation) -> bool:
+    if method.batch == 1 or language_of(mutation.path).indented:
+        return method.batch > 1
+    return schemata.site_of(source, mutation) is not None
+
+
 class _Batch:
     """One worker's mutations of one parent."""
 
-    def __init__(self, pool: Pool, worker: Worker, parent: Variant, known: Outcome, seconds: float) -> None:
-        self.pool, self.worker, self.parent, self.known, self.seconds = pool, worker, parent, known, seconds
+    def __init__(
+        self, pool: Pool, method: Method, worker: Worker, parent: Variant, known: Outcome, seconds: float
+    ) -> None:
+        self.pool, self.method, self.worker = pool, method, worker
+        self.parent, self.known, self.seconds = parent, known, seconds
         self.first = known.failing[0]
         self.others = sorted(set(range(len(pool.task.cases))) - {self.first}, key=lambda c: known.scores.get(c, 0))
 
     def test(self, mutations: Sequence[tuple[int, Mutation]]) -> Iterator[tuple[int, Outcome]]:
         sharing = [row for row in mutations if self._shares(row[1])]
-        for path, rows in groupby(sorted(sharing, key=lambda row: row[1].path), lambda row: row[1].path):
+        for (_, path), rows in groupby(sorted(sharing, key=self._group), self._group):
             yield from self._together(path, list(rows))
         for index, mutation in mutations:
             if not self._shares(mutation):
                 yield from self._alone(index, mutation)
 
     def _shares(self, mutation: Mutation) -> bool:
-        if self.pool.method.batch == 1 or language_of(mutation.path).indented:
-            return self.pool.method.batch > 1
-        return schemata.site_of(self.parent.source(mutation.path), mutation) is not None
+        return _shares(self.method, self.parent.source(mutation.path), mutation)
+
+    def _group(self, row: tuple[int, Mutation]) -> tuple[float, str]:
+        path = row[1].path
+        return self.pool.delay(self.parent.source(path), row[1]), path
 
     def _alone(self, index: int, mutation: Mutation) -> Iterator[tuple[int, Outcome]]:
         variant = self.parent.mutated(mutation)
-        if self._goes_on(index) and self.worker.load(self.pool.method, variant, mutation.path, {}) is not None:
+        if self._goes_on(index) and self.worker.load(self.method, variant, mutation.path, {}) is not None:
             yield from self._judge({0: index})
 
     def _together(self, path: str, rows: list[tuple[int, Mutation]]) -> Iterator[tuple[int, Outcome]]:
         if not self._goes_on(rows[0][0]):
             return
-        if self.pool.method.stands_in:
+        if self.method.stands_in:
             rows = sorted(rows, key=lambda row: row[1].edits[0].start)  # neighbours then share one test of the number
         numbered = dict(enumerate(rows, 1))
-        loaded = self.worker.load(self.pool.method, self.parent, path, {n: row[1] for n, row in numbered.items()})
+        loaded = self.worker.load(self.method, self.parent, path, {n: row[1] for n, row in numbered.items()})
         if loaded is not None:
             yield from self._judge({number: numbered[number][0] for number in loaded})
         elif len(rows) == 1:
@@ -226,17 +261,17 @@ class _Batch:
 
     def _judge(self, indexes: Mapping[int, int]) -> Iterator[tuple[int, Outcome]]:
         pool = self.pool
-        groups = [list(indexes)] if pool.method.serve else [[number] for number in indexes]
+        groups = [list(indexes)] if self.method.serve else [[number] for number in indexes]
         for numbers in groups:
             if not numbers or not self._goes_on(min(indexes[number] for number in numbers)):
                 return
-            outcomes = pool.run(self.worker, [(number, self.first) for number in numbers], self.seconds)
+            outcomes = pool.run(self.method, self.worker, [(number, self.first) for number in numbers], self.seconds)
             rest = [(n, case) for n, outcome in outcomes.items() if self._promising(outcome) for case in self.others]
-            for number, more in pool.run(self.worker, rest, self.seconds).items():
+            for number, more in pool.run(self.method, self.worker, rest, self.seconds).items():
                 outcomes[number].runs |= more.runs
                 outcomes[number].scores |= more.scores
             for number, outcome in outcomes.items():
-                if pool.passes(outcome):
+                if pool.passes(outcome) and not self.method.then:
                     pool.note_pass(indexes[number])
                 yield indexes[number], outcome
 
@@ -244,7 +279,7 @@ class _Batch:
         score = outcome.scores[self.first]
         if score > self.known.scores[self.first]:
             return True
-        return self.pool.method.stands_in and score > 0 and self.pool.is_new(self.first, outcome.runs[self.first])
+        return self.method.stands_in and score > 0 and self.pool.is_new(self.first, outcome.runs[self.first])
 
     def _goes_on(self, index: int) -> bool:
         return not self.pool.cut_off(index) and time.monotonic() < self.pool.deadline

@@ -9,13 +9,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
-from tree_sitter import Node
-
 from upfix.code.edits import Edit, apply_edits
+from upfix.code.lang.c_declarations import declared_names
 from upfix.code.languages import language_of
-from upfix.code.syntax import parse
+from upfix.code.statements import Kind, Statement
 from upfix.code.tokens import BOM
-from upfix.repair.place import BLOCKS
+from upfix.code.unit import Part, unit_of
+from upfix.repair.place import is_include
+from upfix.repair.site import first_of_chain
 from upfix.repair.variant import Mutation
 
 # No header is included here: the file may have to set feature macros first.
@@ -32,8 +33,6 @@ static int upfix_read(void) {
 #endif
 #line 1
 """
-_KINDS = ("compound", "expression", "if", "for", "while", "do", "switch", "return")
-_STATEMENTS = frozenset(f"{kind}_statement" for kind in _KINDS)
 _LABEL = re.compile(rb"(?m)(?:^|[;{}])\s*(?!default\b)(\w+)\s*:(?!:)")
 _BLAMED = re.compile(rb"upfix_variant_(\d+):\d+(?::\d+)?: (?:error|fatal|undefined)")
 
@@ -42,11 +41,11 @@ Span = tuple[int, int]
 
 def site_of(source: bytes, mutation: Mutation) -> Span | None:
     """The statement that a variant needs a copy of, or None where it needs a build of its own."""
-    edits = [edit for edit in mutation.edits if not _is_include(edit)]
+    edits = [edit for edit in mutation.edits if not is_include(edit)]
     if not edits:
         return None
-    # A new `else` belongs to the statement before it.
-    start = min(edit.start - edit.text.startswith(b"else") for edit in edits)
+    # A line that is added at the end of a statement, or an `else`, belongs to that statement.
+    start = min(edit.start - (edit.start == edit.end and edit.text.startswith((b"\r", b"\n"))) for edit in edits)
     # Without its `else`, a branch leaves every statement that held it without braces.
     in_block = any(source.startswith(b"else", edit.start, edit.end) for edit in edits)
     return _site(source, mutation.path, start, max(edit.end for edit in edits), in_block)
@@ -61,9 +60,9 @@ def weave(source: bytes, path: str, variants: Mapping[int, Mutation]) -> bytes:
         site = site_of(source, mutation)
         assert site
         start, end = site
-        includes.update(filter(_is_include, mutation.edits))
-        edits = [Edit(e.start - start, e.end - start, e.text) for e in mutation.edits if not _is_include(e)]
-        copy = _own_labels(apply_edits(source[start:end], edits), number)
+        includes.update(filter(is_include, mutation.edits))
+        edits = [Edit(e.start - start, e.end - start, e.text) for e in mutation.edits if not is_include(e)]
+        copy = with_own_labels(apply_edits(source[start:end], edits), number)
         copies[site].append(b'\n#line 1 "upfix_variant_%d"\nif (upfix_number == %d) {%b\n}' % (number, number, copy))
         numbers[site].append(number)
     closings, openings = [], []
@@ -80,30 +79,40 @@ def blamed(errors: bytes) -> set[int]:
     return set(map(int, _BLAMED.findall(errors)))
 
 
-@lru_cache(maxsize=8)
-def _root(source: bytes, path: str) -> Node:
-    tree = parse(source, language_of(path))
-    assert tree
-    return tree.root_node
-
-
 @lru_cache(maxsize=4096)
 def _site(source: bytes, path: str, start: int, end: int, in_block: bool) -> Span | None:
-    node = _root(source, path).descendant_for_byte_range(start, max(end, start + 1))
-    while node and node.parent:
-        # A switch's body has to stay where its cases can be reached.
-        fits = node.parent.type in BLOCKS if in_block else node.parent.type != "switch_statement"
-        if node.type in _STATEMENTS and fits:
-            return node.start_byte, node.end_byte
-        node = node.parent
-    return None
+    part = unit_of(source, language_of(path)).part_at(start)
+    if not (part.head and part.head.opener and part.head.closer) or end > part.end:
+        return None
+    inner = part.statement_at(start)
+    if inner.kind is Kind.CLOSE and inner.parent:
+        inner = inner.parent
+    for statement in map(first_of_chain, (inner, *inner.ancestors())):
+        if statement is part.head:
+            break
+        last = part.body.last_of(statement)
+        first_byte, last_byte = part.span(statement, last)
+        fits = statement.parent is not None and (statement.parent.opener is not None or not in_block)
+        if first_byte <= start and end <= last_byte and fits and _can_be_copied(part, statement, last):
+            return first_byte, last_byte
+    whole = part.span(part.head.opener, part.head.closer)
+    return whole if whole[0] < start and end < whole[1] else None
 
 
-def _is_include(edit: Edit) -> bool:
-    return edit.start == edit.end and edit.text.startswith(b"#include")
+def _can_be_copied(part: Part, statement: Statement, last: Statement) -> bool:
+    """A declaration has to stay in the block that uses it, and each `#if` has to keep its `#endif`."""
+    if statement.kind in (Kind.LABEL, Kind.DIRECTIVE, Kind.CLOSE) or statement.in_list or statement.arms != last.arms:
+        return False
+    if statement.kind is Kind.OPEN:
+        return statement.opener is statement
+    if statement.kind in (Kind.CONDITION, Kind.LOOP):
+        return True
+    is_whole = part.body.texts[last.end - 1] == b";"
+    return is_whole and not any(declared_names(statement, part.unit.language, in_function=True))
 
 
-def _own_labels(copy: bytes, number: int) -> bytes:
+def with_own_labels(copy: bytes, number: int) -> bytes:
+    """A copy of some code, whose labels do not clash with those of the original."""
     for label in set(_LABEL.findall(copy)) if b":" in copy else ():
         copy = re.sub(rb"(?<=goto )\s*%b\b|\b%b(?=\s*:(?!:))" % (label, label), b"%b_%d" % (label, number), copy)
     return copy

@@ -33,8 +33,15 @@ def variant(file: str) -> CodeType:
     """The code that the module `file` is to run. Only the command's own process serves; others follow it."""
     folder = Path(os.environ["UPFIX_JOBS"])
     if os.environ.pop("UPFIX_SERVER", "") == str(os.getpid()):
-        _serve(folder)
+        serve(folder)
     return compile((folder / f"{os.environ.get('UPFIX_VARIANT', 0)}.py").read_bytes(), file, "exec", dont_inherit=True)
+
+
+def allow(more_seconds: float) -> None:
+    """From now on, this process may take a job's limit and so much more."""
+    seconds = float(os.environ.get("UPFIX_SECONDS", 0)) + more_seconds
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_REAL, 8 * seconds + _MOST_WAIT_SECONDS)
 
 
 def _skip_teardown() -> None:
@@ -45,14 +52,14 @@ def _skip_teardown() -> None:
     atexit.register(sys.modules.clear)
 
 
-def _serve(folder: Path) -> None:
+def serve(folder: Path) -> None:
     """Returns in each child."""
     with (folder / "table").open("r+b") as file:
         table = mmap.mmap(file.fileno(), 0)
     count, _, limit_us, _ = HEAD.unpack_from(table)
     outputs = [os.open(folder / name, os.O_WRONLY | os.O_APPEND) for name in ("stdout", "stderr")]
     _skip_teardown()
-    looping = None
+    looping, passes = None, 0
     for offset in range(HEAD.size, HEAD.size + count * JOB.size, JOB.size):
         number, case = JOB.unpack_from(table, offset)[:2]
         JOB.pack_into(table, offset, number, case, SKIPPED if number == looping else STARTED, 0, 0, 0, 0)
@@ -63,8 +70,8 @@ def _serve(folder: Path) -> None:
             for target, source in enumerate([os.open(folder / f"{case}.in", os.O_RDONLY), *outputs]):
                 os.dup2(source, target)
             os.environ["UPFIX_VARIANT"] = str(number)
-            signal.setitimer(signal.ITIMER_PROF, limit_us / 1e6)
-            signal.setitimer(signal.ITIMER_REAL, 4 * limit_us / 1e6 + _MOST_WAIT_SECONDS)
+            os.environ["UPFIX_SECONDS"] = str(limit_us / 1e6)
+            allow(float(os.environ.get("UPFIX_STARTUP_SECONDS", 0)))
             return
         _, ending, usage = os.wait4(child, 0)
         with contextlib.suppress(OSError):
@@ -73,6 +80,7 @@ def _serve(folder: Path) -> None:
         looping = number if -status in (signal.SIGPROF, signal.SIGALRM) else None
         state, cpu_us = DONE if looping is None else TIMED_OUT, int(1e6 * (usage.ru_utime + usage.ru_stime))
         JOB.pack_into(table, offset, number, case, state, status, cpu_us, *(os.fstat(f).st_size for f in outputs))
-        if number and status == 0 and "UPFIX_UNTIL_PASS" in os.environ:
+        passes += bool(number) and status == 0
+        if str(passes) == os.environ.get("UPFIX_PASSES"):
             break
     os._exit(0)

@@ -16,7 +16,11 @@ from upfix.sandbox import Limits, Run
 Job = tuple[int, int]
 """The number of a loaded variant, where 0 is their parent, and the index of a case."""
 
+MOST_PASSES = 4
+"""A variant that passes runs all tests, so a batch ends after so many."""
+
 _REBUILDS = 4
+_STARTUP_SLOWDOWN = 3
 _LARGEST_OUTPUT_BYTES = 16 << 20
 _PYTHON_STUB = "exec(__import__('runpy').run_path(%r)['variant'](__file__))\n"
 _QUICK = {
@@ -47,7 +51,13 @@ class Worker:
             self.workshop.box.run(method.prepare, env=self._env)
             self._prepared = method.prepare
         source, kept = parent.source(path), dict(variants)
-        if method.serve and language_of(path).indented:
+        swaps = method.plan is not None and all(method.plan.can_swap(source, mutation) for mutation in kept.values())
+        if plan := method.plan:
+            self._write(
+                "plan", plan.with_swaps(path, source, kept) if swaps else plan.as_json(plan.failing, list(plan.seconds))
+            )
+            self._env["UPFIX_STARTUP_SECONDS"] = str(0 if swaps else _STARTUP_SLOWDOWN * plan.startup_seconds)
+        if method.serve and language_of(path).indented and not swaps:
             self._write("0.py", source)
             for number, mutation in kept.items():
                 self._write(f"{number}.py", apply_edits(source, mutation.edits))
@@ -59,7 +69,7 @@ class Worker:
         for _ in range(_REBUILDS):
             files = {**marked, **parent.changed, path: schemata.weave(source, path, kept) if woven else source}
             self.workshop.put(files | {name: files[name].removeprefix(BOM) for name in marked})
-            build = self.workshop.build(env, method.build, self._seconds_left)
+            build = self.workshop.build(env, method.build or method.target, self._seconds_left)
             if build.ok:
                 return list(kept)
             if not (faulty := schemata.blamed(build.stderr + build.stdout) & kept.keys()):
@@ -81,13 +91,16 @@ class Worker:
                 yield (number, case), run
 
     def _serve(self, method: Method, jobs: Sequence[Job], seconds: float) -> Iterator[tuple[Job, Run]]:
-        env = _QUICK | self._env | ({} if self.workshop.task.judged_by_output else {"UPFIX_UNTIL_PASS": "1"})
+        env = _QUICK | self._env | ({} if self.workshop.task.judged_by_output else {"UPFIX_PASSES": str(MOST_PASSES)})
+        if method.plan:
+            env |= self.workshop.python_helpers() | {"UPFIX_PLAN": str(self._folder / "plan")}
+        serve = self.workshop.with_site(method.serve)
         while jobs and (left := self._seconds_left) > 0:
             head = server.HEAD.pack(len(jobs), 0, int(min(seconds, 1000) * 1e6), method.fill)
             self._write("table", head + b"".join(server.JOB.pack(*job, server.WAITING, 0, 0, 0, 0) for job in jobs))
             self._write("stdout", b"")
             self._write("stderr", b"")
-            served = self.workshop.box.run(method.serve, env=env, limits=Limits(seconds=left, disk_bytes=1 << 30))
+            served = self.workshop.box.run(serve, env=env, limits=Limits(seconds=left, disk_bytes=1 << 30))
             rows = server.JOB.iter_unpack((self._folder / "table").read_bytes()[server.HEAD.size :])
             rest: Sequence[Job] = ()
             with (self._folder / "stdout").open("rb") as stdout, (self._folder / "stderr").open("rb") as stderr:

@@ -1,9 +1,11 @@
 """A sandbox that holds one variant at a time, and builds and tests it with the user's own commands."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from upfix.code.languages import language_of
 from upfix.repair.editable import source_files
@@ -16,6 +18,7 @@ _WRAPPER = """#!/bin/sh
 {{ printf '%s\\0' "$PWD" "$@"; echo; }} >> {log}
 PATH={path} exec {compiler} "$@" $UPFIX_FLAGS
 """
+_PYTHON_HELPERS = ("pytest_plugin.py", "twin.py")
 _TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
 
 
@@ -26,6 +29,8 @@ class Workshop:
         self.box.apply(start)
         self._replaced: dict[str, bytes] = {}
         self._holds: dict[str, bytes] = {}
+        self.site = self.box.spare / "site"
+        """For modules that upfix lends to the tests' interpreter."""
         self._calls = self.box.spare / "calls"
         self._units = [path for path in source_files(self.box.root) if path.lower().endswith(_TRANSLATION_UNITS)]
         # The tree may hold what an earlier build left, and none of that may stand in for a source.
@@ -52,7 +57,24 @@ class Workshop:
     def test(self, case: Case, env: Mapping[str, str] = {}, seconds: float | None = None) -> Run:
         limits = Limits(seconds=seconds or self.task.timeout)
         env = {"CTEST_OUTPUT_ON_FAILURE": "1", **reporting(), **env}
-        return self.box.run(self.task.shell_command, stdin=case.stdin, env=env, limits=limits)
+        return self.box.run(self.with_site(self.task.shell_command), stdin=case.stdin, env=env, limits=limits)
+
+    def with_site(self, command: str) -> str:
+        """A command that sets its own search path keeps upfix's modules on it, once there are any."""
+        return (
+            re.sub(r"\bPYTHONPATH=", lambda found: f"{found[0]}{self.site}:", command)
+            if self.site.exists()
+            else command
+        )
+
+    def python_helpers(self) -> dict[str, str]:
+        """An environment in which Python finds upfix's helpers, and pytest loads the plugin."""
+        if not self.site.exists():
+            self.site.mkdir()
+            for name in _PYTHON_HELPERS:
+                (self.site / f"upfix_{name}").symlink_to(Path(__file__).with_name(name))
+        env = {"PYTHONPATH": os.pathsep.join(filter(None, (str(self.site), os.environ.get("PYTHONPATH"))))}
+        return env | ({"PYTEST_PLUGINS": "upfix_pytest_plugin"} if self.task.runs_pytest else {})
 
     def compiler_flags(self, flags: str) -> dict[str, str]:
         """An environment in which each compiler that a build finds on the path gets `flags` too."""

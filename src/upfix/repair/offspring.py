@@ -1,0 +1,87 @@
+"""The mutations of one program, the likeliest first."""
+
+import heapq
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from upfix.repair.edits.catalogue import LATE_SOURCES
+from upfix.repair.guide import Guide
+from upfix.repair.place import Place, Source, is_include
+from upfix.repair.variant import Mutation
+
+_SURPRISE_COST = 0.6
+"""For each factor of e by which an edit's tokens are more surprising than the most usual ones."""
+_USUAL_SURPRISE = 4.0
+_LATE = 2.0
+"""About what the likeliest edit of a late source costs."""
+_GUIDE_WORTH = 1.5
+_UNNATURAL_GAIN, _UNNATURAL_COST = -0.5, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """Where mutations come from, and what orders them besides their own costs."""
+
+    sources: Sequence[Source]
+    guide: Guide | None = None
+    limit: float = math.inf
+    """An edit that costs more, wherever it is, is too unlikely to be offered, and so is not tried."""
+    delay: Callable[[bytes, Mutation], float] = lambda source, mutation: 0
+    """How far one is put back for being slow to test."""
+
+
+class Offspring:
+    """Those of a function are made, and the naturalness of each is judged, only when their turn may come."""
+
+    def __init__(self, places: Sequence[Place], ranking: Ranking) -> None:
+        self._ranking = ranking
+        late = [source for source in ranking.sources if source in LATE_SOURCES]
+        early = [source for source in ranking.sources if source not in late]
+        stages = [(place.least_cost, place, early) for place in places]
+        stages += [(place.least_cost + _LATE, place, late) for place in places]
+        self._stages = sorted(stages, key=lambda stage: stage[0])[::-1]
+        self._heap: list[tuple[float, int, Mutation, Place | None]] = []
+        """With its place, for one that has yet to be judged."""
+        self._order = count()
+
+    @property
+    def next_cost(self) -> float:
+        waiting = self._stages[-1][0] if self._stages else math.inf
+        return min(waiting, self._heap[0][0]) if self._heap else waiting
+
+    def add(self, mutation: Mutation, delay: float = 0, place: Place | None = None) -> None:
+        if mutation.cost - mutation.place_cost <= self._ranking.limit:
+            heapq.heappush(self._heap, (mutation.turn + delay, next(self._order), mutation, place))
+
+    def take(self, deadline: float) -> Iterator[Mutation]:
+        while (self._heap or self._stages) and time.monotonic() < deadline:
+            if self._stages and self._stages[-1][0] <= self.next_cost:
+                self._expand(*self._stages.pop()[1:])
+                continue
+            _, _, mutation, place = heapq.heappop(self._heap)
+            if place is None:
+                yield mutation
+            else:
+                cost = mutation.cost + unnaturalness(place, mutation)
+                self.add(mutation._replace(cost=cost), self._ranking.delay(place.source, mutation))
+
+    def _expand(self, place: Place, sources: Sequence[Source]) -> None:
+        made = (mutation for source in sources for mutation in source(place))
+        mutations = [allowed for mutation in made if (allowed := place.confined(mutation))]
+        if guide := self._ranking.guide:
+            gains = guide.gains(place.source, place.language, [mutation.edits[0] for mutation in mutations])
+            costs = [-_GUIDE_WORTH * gain + _UNNATURAL_COST * (gain < _UNNATURAL_GAIN) for gain in gains]
+            mutations = [m._replace(cost=max(0.1, m.cost + cost)) for m, cost in zip(mutations, costs, strict=True)]
+        for mutation in mutations:
+            self.add(mutation, place=place)
+
+
+def unnaturalness(place: Place, mutation: Mutation) -> float:
+    """What the project's own model of tokens adds to a cost. A model's proposal is natural in its own way."""
+    model, edits = place.project.token_model, [edit for edit in mutation.edits if not is_include(edit)]
+    if mutation.divisible or not edits or not model.knows(place.path):
+        return 0
+    return _SURPRISE_COST * math.log1p(model.surprise(place.path, place.source, edits) / _USUAL_SURPRISE)
