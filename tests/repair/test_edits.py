@@ -124,6 +124,6 @@ def test_what_the_project_usually_writes_is_less_surprising_and_a_bug_does_not_v
     usual = b"".join(b"int f%d(node *n) { if (n == NULL) return -1; return n->length; }\n" % n for n in range(200))
     source = usual + b"int g(node *n) { if (n != NULL) return -1; return n->length; }\n"
     model, at = Project({"a.c": source}).token_model, source.index(b"!=")
-    surprise = {new: model.surprise("a.c", source, [Edit(at, at + 2, new)]) for new in (b"==", b"<", b"!= 0 + 0 !=")}
+    gain = {new: model.gain("a.c", source, [Edit(at, at + 2, new)]) for new in (b"==", b"<")}
     assert model.knows("a.c") and not Project({"a.c": usual[:500]}).token_model.knows("a.c")
-    assert sorted(surprise, key=surprise.get) == [b"==", b"<", b"!= 0 + 0 !="]
+    assert gain[b"=="] > 1 and gain[b"<"] == pytest.approx(0)

@@ -157,9 +157,12 @@ class _Parser:
         """The statement before `at` ends the heads that have no braces, up to the `if` that an `else` here is for."""
         is_else = self.texts[at : at + 1] == [b"else"]
         while self.block and not self.block.closer:
-            if is_else and self.finished and b"if" in self.finished.words[:2]:
+            if self.finished and (self._ends_do(self.finished, at) or (is_else and b"if" in self.finished.words[:2])):
                 return
             self.finished, self.block = self.block.head, self.block.outer
+
+    def _ends_do(self, finished: Statement, at: int) -> bool:
+        return finished.words == (b"do",) and self.texts[at : at + 1] == [b"while"]
 
     def _statement(self, at: int) -> int:
         texts = self.texts
@@ -179,8 +182,7 @@ class _Parser:
         is_head = has_block or bool(condition_end and texts[end - 1] != b";")
         statement = self._add(at, end, self._head_kind(at, end) if is_head else self._simple_kind(at), parent)
         in_same_expression = at not in self.first_in_line and texts[at - 1] not in (b";", NEWLINE, DEDENT)
-        ends_do = finished is not None and finished.words == (b"do",) and texts[at] == b"while"
-        if finished and (texts[at] in _CONTINUATIONS or in_same_expression or ends_do):
+        if finished and (texts[at] in _CONTINUATIONS or in_same_expression or self._ends_do(finished, at)):
             statement.continues = finished
         if has_block:
             is_list = self._is_literal(end) or not self.language.list_words.isdisjoint(statement.words)

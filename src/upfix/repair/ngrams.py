@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from statistics import fmean
 
 from upfix.code.edits import Edit
 from upfix.code.languages import Language, language_of
@@ -36,32 +37,32 @@ class TokenModel:
     def knows(self, path: str) -> bool:
         return self._project_counts(path)[()] >= _FEWEST_TOKENS
 
-    def surprise(self, path: str, source: bytes, edits: Sequence[Edit]) -> float:
-        """Minus the logarithm of the chance of the new tokens and of those that they lead into, a mean over `edits`."""
-        return sum(self._surprise(path, source, edit) for edit in edits) / len(edits)
+    def gain(self, path: str, source: bytes, edits: Sequence[Edit]) -> float:
+        """How much less surprising a token is in the new code than in the old, as a logarithm of chances."""
+        return fmean(self._gain(path, source, edit) for edit in edits)
 
-    def _surprise(self, path: str, source: bytes, edit: Edit) -> float:
+    def _gain(self, path: str, source: bytes, edit: Edit) -> float:
         language = language_of(path)
         texts, starts, ends = _tokens(source, language)
         first, last = bisect_right(ends, edit.start), bisect_left(starts, edit.end)
         before, after = texts[max(0, first - _ORDER + 1) : first], texts[last : last + _ORDER - 1]
-        old = [*before, *texts[first:last], *after]
-        new = [*before, *_words(edit.text, language), *after]
-        held_back = Counter(gram for at in range(len(before), len(old)) for gram in _ending_at(old, at))
+        old = list(_grams([*before, *texts[first:last], *after], _ORDER))
+        new = list(_grams([*before, *_words(edit.text, language), *after], _ORDER))
+        held_back = Counter(gram[start:] for gram in old for start in range(_ORDER))
         held_back_contexts = Counter(gram[:-1] for gram in held_back.elements())
-        kept = 0  # what the edit leaves at the start of its span says nothing about it
-        while kept < min(len(old), len(new)) - len(after) and old[kept] == new[kept]:
-            kept += 1
         in_file, in_project = self._file_counts(path), self._project_counts(path)
-        total = 0.0
-        for at in range(kept, len(new)):
+
+        def surprise(longest: Gram) -> float:
             local = wide = _UNSEEN
-            for gram in _ending_at(new, at):
+            for gram in (longest[start:] for start in reversed(range(_ORDER))):
                 less, fewer = held_back[gram], held_back_contexts[gram[:-1]]
                 local = _refined(local, in_file[gram] - less, in_file[gram[:-1]] - fewer)
                 wide = _refined(wide, in_project[gram] - less, in_project[gram[:-1]] - fewer)
-            total -= math.log(_FILE_WEIGHT * local + (1 - _FILE_WEIGHT) * wide)
-        return total
+            return -math.log(_FILE_WEIGHT * local + (1 - _FILE_WEIGHT) * wide)
+
+        # A mean, since a sum would only favour short edits.
+        lost, added = [gram for gram in old if gram not in new] or old, [gram for gram in new if gram not in old]
+        return fmean(map(surprise, lost)) - fmean(map(surprise, added)) if lost and added else 0
 
     def _file_counts(self, path: str) -> Counter[Gram]:
         if path not in self._files:
@@ -86,16 +87,15 @@ def _refined(shorter: float, count: int, context_count: int) -> float:
     return (max(count, 0) + _BACK_OFF * shorter) / (max(context_count, count, 0) + _BACK_OFF)
 
 
-def _ending_at(tokens: Sequence[bytes], at: int) -> Iterator[Gram]:
-    """The shortest first."""
-    return (tuple(tokens[start : at + 1]) for start in range(at, max(at - _ORDER, -1), -1))
+def _grams(tokens: Sequence[bytes], size: int) -> Iterator[Gram]:
+    return zip(*(tokens[start:] for start in range(size)), strict=False)
 
 
 def _count(source: bytes, language: Language) -> Counter[Gram]:
     tokens = _words(source, language)
     counts: Counter[Gram] = Counter({(): len(tokens)})
     for size in range(1, _ORDER + 1):
-        counts.update(zip(*(tokens[start:] for start in range(size)), strict=False))
+        counts.update(_grams(tokens, size))
     return counts
 
 

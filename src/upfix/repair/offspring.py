@@ -12,9 +12,8 @@ from upfix.repair.guide import Guide
 from upfix.repair.place import Place, Source, is_include
 from upfix.repair.variant import Mutation
 
-_SURPRISE_COST = 0.6
-"""For each factor of e by which an edit's tokens are more surprising than the most usual ones."""
-_USUAL_SURPRISE = 4.0
+_NATURALNESS_WORTH, _GREATEST_GAIN = 0.15, 5
+"""Naturalness moves an edit by less than its kind or its line does: many a fix is unusual code."""
 _LATE = 2.0
 """About what the likeliest edit of a late source costs."""
 _GUIDE_WORTH = 1.5
@@ -84,4 +83,5 @@ def unnaturalness(place: Place, mutation: Mutation) -> float:
     model, edits = place.project.token_model, [edit for edit in mutation.edits if not is_include(edit)]
     if mutation.divisible or not edits or not model.knows(place.path):
         return 0
-    return _SURPRISE_COST * math.log1p(model.surprise(place.path, place.source, edits) / _USUAL_SURPRISE)
+    gain = min(max(model.gain(place.path, place.source, edits), -_GREATEST_GAIN), _GREATEST_GAIN)
+    return _NATURALNESS_WORTH * (_GREATEST_GAIN - gain)

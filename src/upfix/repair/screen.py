@@ -30,7 +30,7 @@ _MOST_TOKENS_LOST = 25
 
 
 def objection(variant: Variant, inputs: Sequence[bytes], faulting: Sequence[tuple[str, int]]) -> str:
-    """Why this is no repair, or nothing. `faulting` has the path and line of each frame of a crash, from the innermost."""
+    """Why this is no repair, or nothing. `faulting` has each frame of a crash, from the innermost."""
     for path, after in variant.changed.items():
         before, language = variant.start[path], language_of(path)
         old, new = _features(before, language), _features(after, language)

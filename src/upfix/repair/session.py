@@ -30,7 +30,7 @@ from upfix.results import FileEdit
 
 _SUSPECTS_NAMED = 5
 _AUDITED = "a stricter build shows no new undefined behaviour and no new warning"
-_PLAUSIBLE_COST = 6.5
+_PLAUSIBLE_COST = 6.0
 """A project's suite has few tests of any one behaviour. An edit that is less likely than this passes them by luck."""
 
 
