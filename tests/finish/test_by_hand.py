@@ -83,7 +83,7 @@ def test_it_stops_at_the_first_patch_that_does_not_fit_and_goes_on_to_a_commit_e
     ]
     assert "".join([*lines[:at], line, *lines[at + 7 :]]) == summed(CHECKED, "251")
     assert f"Conflict at {FILE}:{at + 1}" in stopped.stderr and f"{FILE}:{at + 2}: " in stopped.stdout
-    assert subjects(app) == []
+    assert subjects(app) == [] and "Not ported" not in stopped.stdout
 
     write_files(app.path, {FILE: RESOLVED})
     app.git("add", "-A")

@@ -83,13 +83,15 @@ def test_a_python_package_gets_the_module_that_it_newly_imports(tmp_path):
     safe = edit(read, "    path =", "    if '..' in name:\n        raise ValueError(name)\n    path =")
     first = {"store/files.py": read, "store/cli.py": "print('usage')\n", "store/__init__.py": ""}
     more = {
-        "store/files.py": "from .names import clean\n" + safe,
+        "store/files.py": "import json\nimport idna.core\nfrom .names import clean\n" + safe,
+        "pyproject.toml": 'dependencies = ["IDNA>=2"]\n',
         "store/names.py": "clean = str\n",
         "store/gui.py": "x = 1\n",
     }
     project = Project(tmp_path, more, first, {"store/files.py": safe})
     write_files(project.tree, {"vendor/store/files.py": read, "vendor/store/__init__.py": ""})
-    assert project.upgrade().clean
+    report = project.upgrade()
+    assert report.clean and "install what upstream now depends on: idna" in report.port.patches[0].notes
     assert set(project.files()) == {f"vendor/store/{name}.py" for name in ("files", "names", "__init__")}
 
 
@@ -168,11 +170,35 @@ def test_the_next_command_keeps_a_release_that_is_named_like_a_folder(tmp_path):
     assert "frame_later" in project.files()["deps/frame.h"]
 
 
+@pytest.mark.parametrize("release", ["v1.3", "v1.4"])
+def test_what_a_snapshot_lacks_of_its_nearest_release_is_no_edit_of_its_own(tmp_path, release):
+    steps = "".join(STEP.replace("step", f"step{number}").replace("1;", f"{number};") for number in range(9))
+    project = Project(tmp_path, fixed={"README": "No code.\n"})
+    project.upstream.commit("Add steps", {"lib/frame.c": BUGGY + steps})
+    project.upstream.commit("Step further", {"lib/frame.c": edit(BUGGY + steps, "at + 4", "at + 5 - 1")})
+    project.upstream.commit("Step further yet", {"lib/frame.c": (later := edit(BUGGY + steps, "at + 4", "at + 44"))})
+    fixed = {"lib/frame.c": later.replace(BUGGY, FIXED)}
+    if release == "v1.4":
+        project.release("v1.3", {"NEWS": "1.3\n"})
+    commit = project.upstream.commit("Check the room", fixed)
+    project.release(release, {"NEWS": "fixed\n"})
+    project.vendor(ours(BUGGY) + steps)
+    assert project.upgrade(release, ids=[commit]).clean
+    assert project.files()["deps/frame.c"] == ours(fixed["lib/frame.c"])
+
+
 def test_crlf_line_ends_stay(tmp_path):
     project = Project(tmp_path, {"lib/frame.c": FIXED + STEP})
     project.vendor(ours(BUGGY).replace("\n", "\r\n").encode())
     project.upgrade()
     assert project.files()["deps/frame.c"] == (ours(FIXED) + STEP).replace("\n", "\r\n")
+
+
+def test_a_bom_is_no_edit(tmp_path):
+    project = Project(tmp_path, {"lib/print.c": None})
+    project.vendor("\ufeff" + BUGGY, **{"deps/print.c": "\ufeff" + TOOL})
+    assert project.upgrade().port.patches[0].notes == ("removed, as upstream did: deps/print.c",)
+    assert project.files()["deps/frame.c"] == "\ufeff" + FIXED
 
 
 def test_a_backport_gives_way_to_upstreams_later_form_of_it(tmp_path):

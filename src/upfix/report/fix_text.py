@@ -44,6 +44,8 @@ def print_fix(out: Console, report: FixReport) -> None:
     _print_refusals(out, report, several_copies)
     mended = {(finding.id, finding.root) for finding in report.port.mended}
     unknown = [finding for finding in report.now.to_do if finding.status is Status.UNKNOWN]
+    if report.stopped:  # markers, and code that the user has vouched for, scan as unknown until the end
+        unknown = [finding for finding in unknown if not report.port.patches_of(finding)]
     for was_ported, title in _UNKNOWN_TITLES.items():
         if listed := [finding for finding in unknown if ((finding.id, finding.root) in mended) is was_ported]:
             out.print(title, style="bold")
@@ -121,15 +123,17 @@ def _print_patch(out: Console, ported: PortedPatch) -> None:
 
 
 def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> None:
-    alike: dict[tuple[str | None, str, tuple[Conflict, ...]], list[Refusal]] = {}
+    alike: dict[object, list[Refusal]] = {}
     for refusal in report.port.refusals:
-        alike.setdefault((refusal.finding.root, refusal.reason, refusal.conflicts), []).append(refusal)
-    for (root, reason, conflicts), refusals in alike.items():
+        key = refusal.finding.root, refusal.reason, refusal.conflicts, refusal.path, refusal.line
+        alike.setdefault(key, []).append(refusal)
+    for refusals in alike.values():
+        first = refusals[0]
+        root, reason, conflicts = first.finding.root, first.reason, first.conflicts
         ids = ", ".join(short(refusal.finding.id) for refusal in refusals)
-        verb = "Left to finish" if report.has_markers(refusals[0].finding) else "Refused"
+        verb = "Left to finish" if report.has_markers(first.finding) else "Refused"
         print_wrapped(out, f"{verb}: {ids}" + f" in {root}" * several_copies, style="bold red")
         cause, _, output = reason.partition("\n")
-        first = refusals[0]
         if first.path and not conflicts:
             place = f"{_place(first.path, first.line)}: "
             print_wrapped(out, place + cause.removeprefix(f"{first.commit[:10]}: ").removeprefix(place), 2, "bold")

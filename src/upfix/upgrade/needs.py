@@ -49,6 +49,31 @@ def in_whole_folders(old: Release, new: Release, kept: Collection[str]) -> dict[
     return {name: shown[folder][0] for name, folder in homes.items() if folder in whole}
 
 
+def new_dependencies(old: Release, new: Release, before: Mapping[str, bytes], after: Mapping[str, bytes]) -> list[str]:
+    """The other packages that the copy starts to import, and that upstream's manifest starts to name."""
+    changed = [name for name in after if before.get(name) != after[name] and not is_ancillary(name)]
+
+    def imported(side: Mapping[str, bytes]) -> set[str]:
+        units = _Code({name: side.get(name, b"") for name in changed}).units.values()
+        return {module for unit in units if not unit.language.preprocessed for module in _modules(unit)}
+
+    own = {part for name in new.files for part in _module_of(name).split("/")}
+    modules = imported(after) - imported(before)
+    packages = {start for module in modules for start in (module, *_folders_of(module))} - own - {""}
+    old_text, new_text = (_manifests(release) if packages else b"" for release in (old, new))
+
+    def is_named(package: str, text: bytes) -> bool:
+        name = b"[-_./]".join(map(re.escape, re.split(rb"[-_./]", fsencode(package))))
+        return re.search(rb"(?i)(?<![\w./-])%b(?![\w./-])" % name, text) is not None
+
+    return sorted(package for package in packages if is_named(package, new_text) and not is_named(package, old_text))
+
+
+def _manifests(release: Release) -> bytes:
+    release.prefetch(names := [name for name in release.files if "/" not in name and is_build_file(name)])
+    return b"\n".join(map(release.read, names))
+
+
 class _Code:
     """Some files, by upstream's names."""
 

@@ -12,12 +12,13 @@ from upfix.code.lang.c import COMPILED_ALONE
 from upfix.code.languages import is_binary, language_of
 from upfix.code.merge import Clash, split_lines
 from upfix.code.paths import is_ancillary, is_program_text
+from upfix.code.tokens import BOM
 from upfix.model import FileChange
 from upfix.results import Conflict, FileEdit, Size
 from upfix.scan.judge import Judge
 from upfix.upgrade.layout import Folders, nearest_version, new_names, unmatched_code
 from upfix.upgrade.merging import merge_file
-from upfix.upgrade.needs import in_whole_folders, needed_files
+from upfix.upgrade.needs import in_whole_folders, needed_files, new_dependencies
 from upfix.upgrade.route import Route
 
 _NAMES_SHOWN = 20
@@ -76,10 +77,13 @@ class _Planner:
             after[name] = new.read(name)
             places[name] = self._add(name, self._kept[other], "added")
         for name, user in needed_files(old, new, before, after).items():
+            after[name] = new.read(name)
             places[name] = self._add(name, places[user], "added, as the other files need them")
             if read(places[name]) not in (None, new.read(name)) and name not in old.files:
                 reason = f"{places[user]} now needs upstream's {name}, and the tree has a file of its own there"
                 self._conflict(name, name, places[name], reason)
+        for package in new_dependencies(old, new, before, after):
+            self._say("install what upstream now depends on", package)
         for path in self._new_sources():
             self._say("if your build lists its sources, it needs", path)
         for path, template in self._outdated_outputs():
@@ -139,7 +143,7 @@ class _Planner:
             return own
         for clash in merged.clashes:
             self._conflict(name, new_name, path, "the tree has edited lines that upstream has changed since", clash)
-        if merged.content.split() != new.split():
+        if _words(merged.content) != _words(new):
             self._say("kept the tree's own edits in", path)
         for line in merged.bordering:
             self._say("review the tree's edits that border on upstream's changes, formerly at", f"{path}:{line}")
@@ -170,7 +174,7 @@ class _Planner:
 
     def _remove(self, name: str, path: str) -> None:
         own = self._judge.tree.read(path) or b""
-        if own.split() == self._old.read(name).split():
+        if _words(own) == _words(self._old.read(name)):
             self._plan.edits.append(FileEdit(path, own, None))
             self._say("removed, as upstream did", path)
         elif is_program_text(name):
@@ -206,6 +210,10 @@ class _Planner:
 
     def _say(self, what: str, path: str) -> None:
         self._lists.setdefault(what, []).append(path)
+
+
+def _words(content: bytes) -> list[bytes]:
+    return content.removeprefix(BOM).split()
 
 
 def _listed(paths: Sequence[str]) -> str:

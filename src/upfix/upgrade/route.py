@@ -15,6 +15,7 @@ from upfix.scan.judge import Judge
 from upfix.scan.upgrades import FixedReleases
 from upfix.upgrade.layout import kept_files
 from upfix.upgrade.release import Release
+from upfix.upgrade.snapshot import snapshot_before
 
 
 class NoRouteError(Exception):
@@ -50,10 +51,17 @@ def route_of(
     if goal is None:
         raise NoRouteError(f"{public_name(upstream)} has no release {release}")
     earlier = [tag for tag in releases.tags[: releases.tags.index(goal)] if tag.name in own]
-    if not earlier:
-        raise NoRouteError(f"the copy is nearest to {own[0]}, and {goal.name} is no later release")
-    old = Release(clone, earlier[-1])
-    kept = kept_files(judge, old)
+    no_later = NoRouteError(f"the copy is nearest to {own[0]}, and {goal.name} is no later release")
+    if not earlier and goal.name not in own:
+        raise no_later
+    nearest = Release(clone, earlier[-1] if earlier else goal)
+    kept = kept_files(judge, nearest)
+    contents = {name: judge.tree.read(path) or b"" for name, path in kept.items()}
+    old = snapshot_before(clone, nearest, contents, {tag.commit for tag in releases.tags})
+    if old.commit == goal.commit:
+        raise no_later
+    if old is not nearest:
+        kept = kept_files(judge, old)
     others = (path for name, path in judge.copy.files.items() if name in old.files and path not in kept.values())
     if (other := next(others, "")) or not kept:
         raise NoRouteError(f"{other or judge.root} is not one of {old.name}'s files, but a bundle or a rewrite")
