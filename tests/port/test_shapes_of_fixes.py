@@ -1,8 +1,12 @@
 """Common kinds of security fix, in forks where their very text would not do the job."""
 
 import pytest
+import upstreams
 from forks import sides, source, upstream_of
 from library import BUGGY, Upstream, edit
+from support import write_files
+
+from upfix.api.fix import fix
 
 NULL_TEST = "struct pkt *up = find(pkt);\npkt_note(pkt);\n[+if (!up) return -1;\n+]room = up->room;"
 LOCKED = "[+lock(&pkt->m);\n+]pkt->data[len] = 0;\npkt->size++;\n[+unlock(&pkt->m);\n+]pkt_note(pkt);"
@@ -117,3 +121,34 @@ def test_a_macro_may_stand_for_several_arguments(tmp_path):
         return edit(text, "% 65521", "% 251")
 
     assert Upstream(tmp_path, old, new).ported(own(old)) == own(new)
+
+
+def test_a_fix_reaches_code_that_upstream_later_cut_out_into_functions(tmp_path):
+    token = "    const char *token = [+conn->redirected ? NULL : +]conn->options.text[OPTION_TOKEN];\n"
+    start = (
+        "int start(struct conn *conn)\n{\n%s    int mech = 0;\n    connect_peer(conn, 443);\n%s    return mech;\n}\n"
+    )
+    helper = "int choose_%s(struct conn *conn, struct choice *c)\n{\n%s    c->secret = token;\n    return %s;\n}\n"
+    helpers = helper % ("bearer", token, "c->allowed & BEARER") + helper % ("oauth", token, "offers(c, OAUTH)")
+    theirs = BUGGY + helpers + start % ("", "    mech = choose_bearer(conn, &c) || choose_oauth(conn, &c);\n")
+    before, after = sides(BUGGY + start % (token, "    if (conn->mechs & 1)\n        mech = send_text(conn, token);\n"))
+    assert Upstream(tmp_path, *sides(theirs)).ported(before) == after
+
+
+def test_a_later_patch_of_the_fix_may_move_what_an_earlier_one_added(tmp_path):
+    check = "    {\n        if (!cfg->views->name)\n            fail(cfg->views, 1);\n%s    }\n" % (
+        "        step(cfg, 3);\n" * 8
+    )
+    first = "top: view rest ;\n"
+    view = "view: VIEW\n    {\n        s->next = cfg->views;\n        cfg->views = s;\n    }\n    ;\n"
+    rest = "rest: item rest\n    |\n%s    ;\nitem: name | zone | data ;\n"
+    moved = first + "whole: view rest\n" + check + "    ;\n" + view + rest % ""
+    upstream = upstreams.Upstream(tmp_path / "upstream")
+    commits = [
+        upstream.commit("Edit", {"conf.y": text})
+        for text in (first + view + rest % "", first + view + rest % check, moved)
+    ]
+    upstream.collect(*commits[1:], listed_only=True)
+    write_files(tmp_path / "tree", {"conf.y": "/* ours */\nown: port ;\n" + first + view + rest % ""})
+    (change,) = fix(tmp_path / "tree").port.edits
+    assert change.after.decode() == "/* ours */\nown: port ;\n" + moved

@@ -180,3 +180,10 @@ def test_what_cannot_be_kept_right_is_said(tmp_path):
     found, advice = updated(tmp_path, files, FileEdit("vendor/a/a.go", b"old", b"new"))
     assert found == {"MD5SUMS": f"{new} *./vendor/a/a.go\n{old}  b.go\n"}
     assert [sentence.split()[0] for sentence in advice] == ["MD5SUMS.asc", "`go", "vendor/a/.cargo-checksum.json"]
+
+
+def test_a_new_program_that_the_build_cannot_list_refuses_nothing(tmp_path):
+    program = {"lib/tryframe.c": '#include "frame.h"\nint main(void)\n{\n    return frame_checksum(0);\n}\n'}
+    fixed = CODE | program | {"lib/frame.c": FIXED, "lib/Makefile": edit(MAKEFILE, "all: $(OBJECTS)", "all: tryframe")}
+    upstream = Upstream(tmp_path, CODE | {"lib/Makefile": MAKEFILE}, fixed)
+    assert upstream.ported(CODE | {"lib/Makefile": edit(MAKEFILE, "all: $(OBJECTS)", "all: own.a")}) == FIXED

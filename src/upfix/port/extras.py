@@ -29,8 +29,10 @@ def port_extras(draft: Draft) -> None:
 def _port_other_files(draft: Draft) -> None:
     code = judged_files(draft.patch)
     extras = [change for change in draft.patch.files if change not in code]
-    added = [change for change in code if change.old_blob is None and change in draft.origins.values()]
-    left_out = [c for c in draft.patch.files if c.old_blob is None and c in code and c not in added]
+    new = [change for change in code if change.old_blob is None]
+    left_out = [change for change in new if change not in draft.origins.values()]
+    # A program of its own is no part of the ported code, which builds without it.
+    added = [change for change in new if change not in left_out and "main" not in draft.sides(change)[1].by_name]
     absent = []
     # New files first, so that no list comes to name one that was left out.
     for change in sorted(extras, key=lambda change: change.old_blob is not None):

@@ -58,7 +58,7 @@ class FileMerge:
         jobs = self._jobs({hunk: parts for hunk, parts in targets.items() if hunk.function not in appended})
         edits = [*appended.values(), *(edit for job in jobs for edit in self._edits(*job))]
         try:
-            return apply_edits(self.own.source, edits)
+            return apply_edits(self.own.source, dict.fromkeys(edits))  # functions that are one here make one edit twice
         except ValueError:
             self.stuck = dict.fromkeys(targets, "the patch's changes overlap in the tree")
             return self.own.source

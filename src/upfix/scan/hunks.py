@@ -13,6 +13,8 @@ from upfix.code.unit import Part
 _NEAR_STATEMENTS = 7
 """On each side of a hunk, these many tell its place from others."""
 _CONTEXT_LINES = 3
+_TELLING_WORDS = 12
+"""Statements of this many words in all, about a full line, are not equal by chance."""
 
 
 class Landmarks(NamedTuple):
@@ -36,6 +38,15 @@ def landmarks(hunk: Hunk) -> Landmarks:
         telling(diff.before.fingerprint(core[0], core[-1])) if core else set(),
         diff.after.fingerprint(hunk.new[0], hunk.new[-1]) if hunk.new else set(),
     )
+
+
+def has_verbatim_side(part: Part, hunk: Hunk) -> bool:
+    """Does a function have all that a hunk replaces, or all that it puts in its place, word for word?"""
+    sides = ({statement.words for statement in side} for side in (hunk.old, hunk.new) if hunk.old)
+    telling = (side for side in sides if sum(map(len, side)) >= _TELLING_WORDS)
+    # The text is asked first, which spares parsing most functions.
+    likely = (side for side in telling if all(max(words, key=len, default=b"") in part.text for words in side))
+    return any(side.issubset(statement.words for statement in part.body.code) for side in likely)
 
 
 def new_names(hunk: Hunk) -> set[bytes]:

@@ -85,6 +85,11 @@ class HunkLineage:
                 restored.update(new.words for new in hunk.new)
         return is_there(self.facts) and any(new.words in replaced for new in self.hunk.new)
 
+    def after_the_whole_fix(self) -> Facts | None:
+        """What upstream's function shows of the hunk once the fix's later patches have changed it, if any does."""
+        last = self._follow_ups[-1].after if self._follow_ups else None
+        return facts_of(self.hunk, last) if last else None
+
     def later_statements(self) -> set[Phrase]:
         """Those of the hunk's function in the later versions that the tree has code from."""
         return {statement.words for later in self._later if later.after for statement in later.after.body.code}

@@ -7,7 +7,7 @@ from upfix.code.hunks import FunctionDiff, Hunk
 from upfix.code.match import counterpart, is_same_code
 from upfix.code.unit import Part, Unit
 from upfix.scan.facts import FAIR_CONTEXT, SURE_CONTEXT, Facts, facts_of
-from upfix.scan.hunks import landmarks
+from upfix.scan.hunks import has_verbatim_side, landmarks
 
 _TWIN = 0.9
 """A function with this much of another's shape was made by copying it."""
@@ -25,7 +25,9 @@ def find_place(hunk: Hunk, unit: Unit, *, in_other_file: bool = False) -> Facts 
         return facts
     others = [facts_of(hunk, other, same_function=False) for other in _holders(hunk, unit) if other is not part]
     best = max(others, key=_evidence, default=None)
-    return best if best and _evidence(best) >= (SURE_CONTEXT if facts or in_other_file else FAIR_CONTEXT) else facts
+    if best and _evidence(best) >= (SURE_CONTEXT if facts or in_other_file else FAIR_CONTEXT):
+        return best
+    return facts or (None if in_other_file else _before_extraction(hunk, unit))
 
 
 @lru_cache(maxsize=256)
@@ -39,6 +41,14 @@ def twins(function: FunctionDiff, own: Part, base: Unit | None) -> list[Part]:
         strangers.add(own.name)
     parts = (part for name in sorted(strangers) for part in own.unit.by_name[name] if part is not own)
     return [part for part in parts if is_same_code(theirs, part, _TWIN) and counterpart(part, before) in (None, theirs)]
+
+
+def _before_extraction(hunk: Hunk, unit: Unit) -> Facts | None:
+    """Upstream may have cut the hunk's function out of a larger one, and changed all but the hunk's own statements."""
+    upstreams = hunk.function.units[0].by_name
+    holders = [part for part in unit.parts if hunk.name and part.name and has_verbatim_side(part, hunk)]
+    holders = [part for part in holders if not any(has_verbatim_side(p, hunk) for p in upstreams.get(part.name, ()))]
+    return facts_of(hunk, holders[0], same_function=False) if len(holders) == 1 else None
 
 
 def _evidence(facts: Facts) -> float:

@@ -20,7 +20,7 @@ from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT, Facts
 from upfix.scan.fidelity import Departure, find_departure, is_slip
 from upfix.scan.flaws import find_flaws
 from upfix.scan.flaws.added import Flaw
-from upfix.scan.hunks import is_supporting, new_names
+from upfix.scan.hunks import has_verbatim_side, is_supporting, new_names
 from upfix.scan.lineage import HunkLineage
 from upfix.scan.versions import Era
 
@@ -74,7 +74,8 @@ class Case:
         if self.facts is None or not (found := list(find_flaws(self.facts))):
             return []
         known = self.lineage.later_statements() | {s.words for s in (self.base.part.body.code if self.base else ())}
-        inherited = {flaw.reason for flaw in find_flaws(self.base)} if self.base and self.era is Era.AFTER else ()
+        upstreams = (self.base if self.era is Era.AFTER else None), self.lineage.after_the_whole_fix()
+        inherited = {flaw.reason for facts in upstreams if facts for flaw in find_flaws(facts)}
         own = (
             flaw for flaw in found if flaw.reason not in inherited and not (flaw.cause and flaw.cause.words in known)
         )
@@ -109,7 +110,9 @@ class Case:
 
     @property
     def is_recognised(self) -> bool:
-        return self.facts is not None and (self.facts.same_function or self.facts.context >= FAIR_CONTEXT)
+        if (facts := self.facts) is None:
+            return False
+        return facts.same_function or facts.context >= FAIR_CONTEXT or has_verbatim_side(facts.part, self.hunk)
 
 
 Rule = Callable[[Case], Verdict | None]
