@@ -213,3 +213,12 @@ def test_an_earlier_scan_changes_nothing(tmp_path):
     assert found(upstream.scan(tree, 1)) == {("compat", "missing", "compat/frame.c")}
     upstream.scan(tree, 2)
     assert found(upstream.scan(tree, 1)) == {("compat", "missing", "compat/frame.c")}
+
+
+def test_a_licence_heading_makes_no_copy_of_a_file_of_messages(tmp_path):
+    licence = "".join(f"# Clause {number} of the terms under which this file may be used\n" for number in range(12))
+    messages = licence + "".join(f"error.number{number}=The request number {number} failed\n" for number in range(40))
+    path = "conf/messages.properties"
+    upstream = Upstream(tmp_path, {path: messages}, {path: messages + "error.denied=Access to the host is denied\n"})
+    found = upstream.scan({path: messages, "ide/editor.properties": licence + "indent=4\n"})
+    assert [copy.root for copy in found.copies] == ["."]

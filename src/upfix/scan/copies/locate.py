@@ -188,7 +188,12 @@ def _is_copy(one: _Placed, namesakes: Mapping[str, list[str]], *, named: bool, i
 def _without_look_alikes(placed: list[_Placed], names: Mapping[str, Sequence[str]]) -> Iterator[_Placed]:
     """Where the same statements of a renamed file match two upstream files, it is a copy of the nearer one."""
     nearest = {one.match.path: one for one in sorted(placed, key=lambda one: one.match.shared)}
+    by_name = {one.wanted for one in placed if one.tail}
     for one in placed:
+        # In text of no known language, a licence's heading counts as statements, and may be all that a small file has.
+        is_plain = language_of(one.match.path) is PLAIN and one.wanted in by_name
+        if is_plain and not one.tail and one.match.of_upstream < HALF:
+            continue
         other = nearest[one.match.path]
         overlaps = other.match.shared > one.match.shared and other.match.of_own + one.match.of_own > 1
         if one.tail or not overlaps or other.wanted in names[one.wanted]:
