@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from html.parser import HTMLParser
 
 import httpx2
 import pygit2
+from support import upfix
 
 from upfix.model import FileChange, Patch
 
@@ -17,10 +19,10 @@ UPSTREAM = "https://github.com/example/tiny"
 
 
 @contextmanager
-def serving(home, *options):
+def serving(home, *options, offline=True):
     """A client of a server on a free port, which must stop cleanly and print no traceback."""
     command = [sys.executable, "-m", "upfix", "serve", "--port", "0", *map(str, options)]
-    environment = os.environ | {"UPFIX_HOME": str(home), "UPFIX_OFFLINE": "1"}
+    environment = os.environ | {"UPFIX_HOME": str(home)} | ({"UPFIX_OFFLINE": "1"} if offline else {})
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
             line = server.stderr.readline()
@@ -40,6 +42,17 @@ def patch_of(commit, path, before, after, message="Guard it", upstream=UPSTREAM,
     change = FileChange(path, path, contents[0][0], contents[1][0])
     author = "Test <test@example.org>"
     return Patch(commit * 40, upstream, (), author, "2030-01-01", 0, message, (change,), **fields), contents
+
+
+def commands_in(html):
+    return [Parsed(code).text for code in re.findall(r'<div class="command"><code>(.*?)</code>', html)]
+
+
+def run_shown(command, **options):
+    """Run a command as a page shows it."""
+    name, *arguments = shlex.split(command)
+    assert name == "upfix"
+    return upfix(*arguments, **options)
 
 
 class Parsed(HTMLParser):

@@ -144,6 +144,10 @@ class Patch:
         return self.message.strip().partition("\n")[0].strip()
 
     @property
+    def is_planned(self) -> bool:
+        return self.role is Role.REQUIRED or (self.role is Role.OPTIONAL and self.incidental)
+
+    @property
     def functions(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for file in self.files for name in file.functions))
 
@@ -236,10 +240,12 @@ class Fix:
         groups = self.mirror_sets
 
         def mirrors(of: Patch) -> tuple[Patch, ...]:
+            originals = {r.subject for r in self.relations if r.type is RelationType.MIRROR and of.commit in r.objects}
+            if len(originals) > 1:
+                return ()  # it is a squash of them, and a part cannot stand in for the whole
             commits = {commit for group in groups if of.commit in group for commit in group}
             return tuple(p for p in patches if p.commit in commits and p.role is Role.ALTERNATIVE)
 
         if not any(patch.role is Role.REQUIRED for patch in patches):
             return ()
-        needed = (p for p in patches if p.role is Role.REQUIRED or (p.role is Role.OPTIONAL and p.incidental))
-        return tuple(Step(patch, mirrors(patch)) for patch in needed)
+        return tuple(Step(patch, mirrors(patch)) for patch in patches if patch.is_planned)

@@ -6,7 +6,8 @@ from support import upfix, upfix_json
 from upstreams import CVE, Upstream
 
 from upfix.report.graph import to_dot, to_mermaid
-from upfix.report.graph_svg import to_svg
+from upfix.report.graph_svg import drawings
+from upfix.report.graph_views import views
 
 ODD = 'Check </text><script>"x"] --> & \\ \x1b[2J\ufffe'
 
@@ -53,7 +54,7 @@ def test_messages_stay_text_in_every_graph(commits):
     texts = [element.text for element in ElementTree.fromstring(upfix("show", CVE, "--format", "svg").stdout).iter()]
     assert {"main", "1.x"} <= set(texts)
     assert any("<script>" in text for text in filter(None, texts))
-    assert not re.search("<script|style", to_svg(fix, standalone=False))
+    assert not re.search("<script|style", drawings(fix, views(fix)[0]))
     assert re.sub(r'"(?:[^"\\]|\\.)*"', "", to_dot(fix)).count("->") == 2
     assert (to_mermaid(fix).count("-->"), to_mermaid(fix).count("-.->")) == (1, 1)
     assert "script>" not in to_mermaid(fix)

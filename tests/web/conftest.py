@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -28,7 +29,8 @@ def example(tmp_path_factory):
         gap = Gap(local.upstream, "the clone cannot be read: /srv/private/widget/.git")
         put_fix(store, Fix(Advisory("CVE-2098-0002", ("GHSA-both",)), (local,), gaps=(gap,)), contents)
         for number in range(60):
-            put_fix(store, Fix(Advisory(f"CVE-2097-{1000 + number}", description="Filler", published="2097-01-01")))
+            name, words = f"CVE-2097-{1000 + number}", "Filler, like CVE-2097-1000"
+            put_fix(store, Fix(Advisory(name, description=words, cwes=("CWE-200",), published="2097-01-01")))
     return folder
 
 
@@ -44,6 +46,26 @@ def demo_home(example, tmp_path, monkeypatch):
     """A store of the demo's fixes alone, for this test's commands too."""
     monkeypatch.setenv("UPFIX_HOME", str(home := shutil.copytree(example / "demo-home", tmp_path / "home")))
     return home
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    playwright.expect.set_options(timeout=30_000)
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """It may log only a refused form. A breach of the security policy, or a missing file, is logged too."""
+    logged = []
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        context.on("console", lambda message: logged.append(message.text))
+        context.on("weberror", lambda error: logged.append(error.error))
+        yield context.new_page()
+    assert not [line for line in logged if not re.search("status of (400|409)", str(line))]
 
 
 def _marked_up():

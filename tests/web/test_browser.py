@@ -1,5 +1,4 @@
 import re
-import shutil
 
 import pytest
 from sites import serving
@@ -8,28 +7,8 @@ from support import needs, upfix, upfix_json
 from upfix.api.demo import OVERFLOW, OVERREAD
 from upfix.web.export import export_site
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
+expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = needs("chromium")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-
-@pytest.fixture
-def page(browser):
-    """It must log nothing: a breach of the security policy, or a missing file, is logged."""
-    logged = []
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.on("console", lambda message: logged.append(message.text))
-        context.on("weberror", lambda error: logged.append(error.error))
-        yield context.new_page()
-    assert not logged
 
 
 def tab_to(page, target):
@@ -61,7 +40,7 @@ def test_search_open_pick_a_branch_and_review(page, demo_home, use):
         use(page, page.get_by_role("button", name="Search"))
         expect(page.get_by_role("status")).to_contain_text("1 fix ")
         use(page, page.get_by_role("link", name=OVERREAD))
-        expect(page.locator(".graph svg")).to_contain_text("stable-1.0")
+        expect(page.locator(".graph")).to_contain_text("stable-1.0")
         expect(page.locator("#plan")).not_to_contain_text(mirror[:8])
 
         use(page, page.get_by_role("link", name="stable-1.0"))
@@ -92,6 +71,7 @@ def test_a_relation_is_corrected_with_no_javascript(browser, demo_home):
         page.get_by_label("The other patch").select_option(index=2)
         page.get_by_role("button", name="Save the relation").click()
         expect(page.locator(".evidence")).to_contain_text("is completed by")
+        expect(page.locator("#relate")).to_be_in_viewport()
 
 
 def test_no_page_is_wider_than_a_phone(page, site, example, demo_home, tmp_path):
@@ -108,13 +88,47 @@ def test_a_static_copy_searches_as_the_server_does(page, site, example, tmp_path
     export_site(tmp_path, home=example / "home")
     index = (tmp_path / "index.html").as_uri()
     queries = "q=tlv_te q=marquee q=filler&order=id&page=2 project=tinytlv&order=severity cwe=CWE-125 q=nothing q=*"
-    for query in (*queries.split(), "project=https://git.example.org/tinytlv.git"):
+    commit = site.get(f"/api/fixes/{OVERREAD}").json()["plan"][0]
+    pasted = f"q=https://example.org/a/b/commit/{commit}", f"q=https://nvd.nist.gov/vuln/detail/{OVERREAD}"
+    for query in (
+        *queries.split(),
+        *pasted,
+        "cwe=125",
+        "q=cve-2097-1000",
+        "project=https://git.example.org/tinytlv.git",
+    ):
         page.goto(f"{index}?{query}")
         found = [fix["id"] for fix in site.get(f"/api/fixes?{query}").json()["fixes"]]
         assert page.locator("#results a").all_text_contents() == found, query
+    page.goto(f"{index}?q=cve-2000-9999")
+    expect(page.locator("#collecting code")).to_have_text("upfix collect CVE-2000-9999")
+    page.goto(f"{index}?cwe=125")
+    expect(page.get_by_label("CWE")).to_have_value("CWE-125")
     page.get_by_role("searchbox").fill("")
     page.get_by_label("Relation").select_option("mirror")
     page.get_by_role("button", name="Search").click()
     page.get_by_role("link", name=OVERREAD).click()
     page.get_by_role("link", name="stable-1.0").click()
     expect(page.locator("#plan h2")).to_have_text(re.compile("for stable-1.0"))
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_back_shows_a_search_under_its_own_filters(page, site, example, tmp_path, static):
+    if static:
+        export_site(tmp_path, [OVERREAD, OVERFLOW], home=example / "home")
+    page.goto(f"{(tmp_path / 'index.html').as_uri() if static else site.base_url}?q=tlv_read&cwe=CWE-125")
+    page.get_by_role("searchbox").fill("overflows")
+    page.get_by_label("CWE").select_option("CWE-787")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#results a")).to_have_text([OVERFLOW])
+    page.go_back(wait_until="commit")
+    expect(page.locator("#results a")).to_have_text([OVERREAD])
+    expect(page.get_by_role("searchbox")).to_have_value("tlv_read")
+    expect(page.get_by_label("CWE")).to_have_value("CWE-125")
+
+
+def test_a_charts_names_are_whole_on_a_phone(page, site):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{site.base_url}dataset")
+    expect(page.locator(".cwe")).to_contain_text("CWE-476 null pointer dereference")
+    assert page.locator(".chart th").evaluate_all("cells => cells.every(c => c.scrollWidth <= c.clientWidth)")

@@ -41,6 +41,8 @@ def contents(folder):
 def test_the_users_files_stay_among_those_of_a_site(demo_home, tmp_path, manifest):
     mine = dict.fromkeys(("static/logo.png", f"fixes/{OVERREAD}/notes.txt", "fixes/ours/index.html"), b"mine")
     export_site(folder := tmp_path / "out")
+    if manifest:
+        (folder / "static/site.js").rename(folder / "static/copy.js")  # its name in that format
     write_files(folder, mine | ({"upfix-site.json": manifest} if manifest else {}))
     export_site(folder, [OVERFLOW])
     export_site(tmp_path / "fresh", [OVERFLOW])

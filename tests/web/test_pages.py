@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from contextlib import ExitStack
@@ -6,7 +7,9 @@ import pytest
 from sites import Parsed, serving
 from support import upfix, upfix_json
 from trees import snapshot
+from upstreams import CVE, Upstream
 
+from upfix.api.collect import collect
 from upfix.api.demo import NULL_WRITE, OVERFLOW, OVERREAD
 from upfix.store.database import open_store
 
@@ -31,6 +34,8 @@ def text(response, status=200):
         ({"severity": "Critical"}, [OVERFLOW]),
         ({"relation": "fixing_of_fixing"}, [OVERFLOW]),
         ({"q": "filler", "order": "id", "page": 2}, [f"CVE-2097-{n}" for n in range(1050, 1060)]),
+        ({"q": f"https://nvd.nist.gov/vuln/detail/{OVERFLOW}?x=1"}, [OVERFLOW]),
+        ({"q": f"https://github.com/fork/tiny/pull/7/commits/{'d' * 40}#diff"}, ["CVE-2098-0002"]),
         ({"q": '" OR * NEAR( \0'}, []),
         ({"page": 10**30}, []),
     ],
@@ -46,6 +51,27 @@ def test_a_bad_filter_is_named(site, query):
     name = query.partition("=")[0]
     assert name in site.get(f"/api/fixes?{query}").json()["error"].lower()
     assert name in text(site.get(f"/?{query}"), 400).lower()
+
+
+def test_the_fix_that_an_id_names_comes_before_those_that_mention_it(site):
+    found = site.get("/api/fixes?q=cve-2097-1000").json()
+    assert (found["total"], found["fixes"][0]["id"], found["fixes"][1]["id"]) == (60, "CVE-2097-1000", "CVE-2097-1059")
+
+
+def test_each_bar_of_a_chart_counts_the_list_that_it_opens(site):
+    bars = re.findall(r'<th scope="row"><a href="/(\?[^"]+)">.*?<td>(\d+)</td>', site.get("/dataset").text, re.DOTALL)
+    assert {("?cwe=CWE-200", "60"), ("?language=Python", "1")} < set(bars)
+    for query, number in bars:
+        if "marquee" not in query:
+            assert site.get(f"/api/fixes{query}").json()["total"] == int(number), query
+
+
+def test_a_description_keeps_its_words_in_angle_brackets(tmp_path):
+    repo = Upstream(tmp_path)
+    repo.fix(f"{CVE}: escape <script> and `<b></b>` in a <p> element of <code>vector<int></code>")
+    collect(upstreams=[str(repo.path)], jobs=1)
+    with serving(os.environ["UPFIX_HOME"]) as client:
+        assert "escape <script> and <b></b> in a <p> element of vector<int>" in text(client.get(f"/fixes/{CVE}"))
 
 
 def test_a_fix_shows_its_graph_its_discovered_commit_and_its_diff(site):
@@ -156,6 +182,7 @@ def test_a_report_of_several_copies_names_each_rows_copy(example, demo_home, tmp
 def test_the_html_report_is_one_file(example, demo_home):
     html = upfix("scan", example / "app", "--format", "html", status=1).stdout
     page = Parsed(html)
-    assert html.isascii() and not page.addresses
+    assert html.isascii() and all(address.startswith(("#", "data:", "https://")) for address in page.addresses)
+    assert not [tag for tag, attributes in page.elements if "src" in attributes or tag == "link"]
     for words in (OVERFLOW, "vendor/records.c:", "length >= room", "length >= capacity", "The proposed port"):
         assert words in page.text

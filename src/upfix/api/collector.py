@@ -10,7 +10,7 @@ from math import ceil
 from upfix.advisories.links import TRACED_KINDS, Kind
 from upfix.advisories.merging import HISTORY
 from upfix.advisories.packages import keys_of
-from upfix.api.finishing import finish, with_corrections
+from upfix.api.finishing import finish, with_corrections, without_corrections
 from upfix.api.mining import forget_repositories, mine_all
 from upfix.api.relate import with_model
 from upfix.collect.commits import is_commit_fix
@@ -177,8 +177,9 @@ class Collector:
         finished = []
         for number, task in enumerate(tasks):
             stored = get_fix(store, task.advisory.id) or Fix(task.advisory)
-            part = harvest.parts[number] if clone else _failed(part_of(stored, upstream), upstream, harvest.failure)
-            fix = with_model(store, with_part(stored, upstream, part), offline=self.run.offline)
+            old = without_corrections(store, stored)
+            part = harvest.parts[number] if clone else _failed(part_of(old, upstream), upstream, harvest.failure)
+            fix = with_model(store, with_part(old, upstream, part), offline=self.run.offline)
             settled = clone and not any(map(may_close, part.gaps))
             finished.append((stored, fix, f"{task.inputs} {harvest.state}" if settled else ""))
         with store.transaction():  # corrections are read inside it, since a user may be making one

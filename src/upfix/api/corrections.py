@@ -4,21 +4,25 @@ Each function takes a fix's id or alias, and commits as the user may abbreviate 
 corrections or none, and returns the corrected fix. Repeating a correction changes nothing.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from upfix.api.collect import collect
-from upfix.api.finishing import apply_correction
+from upfix.api.finishing import apply_correction, with_corrections, without_corrections
 from upfix.api.show import one_fix
+from upfix.collect.clones import named_clones
 from upfix.collect.parts import part_of
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.errors import InputError
 from upfix.git.repository import Repository
-from upfix.model import Fix, Patch, Relation, RelationType, Role
+from upfix.model import Fix, Patch, Progress, Relation, RelationType, Role, no_progress
+from upfix.network import is_offline
 from upfix.relate import corrections
+from upfix.relate.changes import Changes
 from upfix.relate.pipeline import Relater
 from upfix.relate.relations import members
+from upfix.relate.replan import planned
 from upfix.store.contents import put_contents
 from upfix.store.corrections import (
     AddPatch,
@@ -26,9 +30,14 @@ from upfix.store.corrections import (
     DropPatch,
     SetRelation,
     SetRole,
+    commits_of,
     delete_corrections,
+    delete_uncorrected,
     get_corrections,
+    get_uncorrected,
+    kind_of,
     put_correction,
+    put_uncorrected,
 )
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import put_fix
@@ -38,30 +47,27 @@ from upfix.store.upstreams import all_clones, open_clone
 _SHORTEST_ABBREVIATION = 4
 
 
-def add_patches(name: str, commits: Sequence[str], *, offline: bool = False, home: Path | None = None) -> Fix:
-    """Add upstream commits, such as suggestions. Each is related to the other patches, and its role follows."""
-    with open_store(home, write=True) as store, store.transaction():
-        fix = one_fix(store, name)
-        for commit in commits:
-            upstream, repository, found = _locate(store, fix, commit, offline)
-            if known := next((patch for patch in fix.patches if patch.commit == found), None):
-                if known.certainty == "inferred":
-                    fix = _confirm(store, fix, [found])
-                    continue
-                made = get_corrections(store, fix.advisory)
-                if known.role is Role.REQUIRED or any(
-                    isinstance(c, AddPatch) and c.patch.commit == found for c in made
-                ):
-                    continue
-                raise InputError(f"{found[:12]} is already a patch of {fix.id}, with the role {known.role}")
-            reader = PatchReader(repository, upstream)
-            patch = replace(reader.read(found), source="discovered", reason="the user added it")
-            if len(patch.files) > MOST_FILES or reader.lacking(patch):
-                raise InputError(f"{found[:12]} changes too many files, or one that {repository.path} lacks")
-            put_contents(store, reader.contents([patch]))
-            relater = Relater(repository, upstream, discover=False, read_patch=reader.read)
-            fix = _correct(store, fix, [_addition(part_of(fix, upstream), patch, relater)])
-        return fix
+def add_patches(
+    name: str,
+    commits: Sequence[str],
+    *,
+    upstreams: Sequence[str] = (),
+    offline: bool = False,
+    home: Path | None = None,
+    progress: Progress = no_progress,
+) -> Fix:
+    """Add upstream commits, such as suggestions. Each is related to the other patches, and its role follows.
+
+    They are sought in `upstreams`, each `URL`, `PATH` or `URL=PATH`, or else in the clones that the store knows.
+    """
+    with open_store(home, write=True) as store:
+        one_fix(store, name)  # before anything is fetched
+        clones = named_clones(store, upstreams, offline=is_offline(offline), progress=progress)
+        with store.transaction():
+            fix = one_fix(store, name)
+            for commit in commits:
+                fix = _add(store, fix, *_locate(store, fix, commit, [clone.upstream for clone in clones], offline))
+            return fix
 
 
 def confirm_patches(name: str, commits: Sequence[str], *, home: Path | None = None) -> Fix:
@@ -85,9 +91,12 @@ def set_role(name: str, commits: Sequence[str], role: Role, *, home: Path | None
     with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
         named = [_expand(fix, commit) for commit in commits]
-        fix = _correct(store, fix, [SetRole(commit, role) for commit in named])
-        if held := next((patch for patch in fix.patches if patch.commit in named and patch.role is not role), None):
-            raise InputError(f"{held.commit[:12]} is {held.reason}, which is required: give that another role first")
+        old, fix = fix, _correct(store, fix, [SetRole(commit, role) for commit in named])
+        for patch in (patch for patch in fix.patches if patch.commit in named):
+            if role is Role.REQUIRED and patch.role is not role:
+                raise InputError(f"{patch.commit[:12]} is {patch.reason}, which is required: give that another role")
+            if role is Role.ALTERNATIVE and patch.commit in planned(old.patches) and not _has_stand_in(fix, patch):
+                raise InputError(f"no other patch makes the change of {patch.commit[:12]}: make it optional or drop it")
         return fix
 
 
@@ -110,13 +119,42 @@ def set_relation(name: str, kind: RelationType, commits: Sequence[str], *, home:
         return _correct(store, fix, [SetRelation(Relation(kind, subject, objects, "the user says so", "user"))])
 
 
+def undo(name: str, commits: Sequence[str], *, kind: str | None = None, home: Path | None = None) -> Fix:
+    """Forget the corrections that concern these commits and no other. A dropped patch comes back.
+
+    With a `kind`, such as `role`, the corrections of other kinds stay.
+    """
+    with open_store(home, write=True) as store:
+        fix = one_fix(store, name)
+        corrected = [commit for made in get_corrections(store, fix.advisory) for commit in commits_of(made)]
+        named = {_expand(fix, commit, corrected) for commit in commits}
+    return _forget(name, lambda made: named.issuperset(commits_of(made)) and kind in (None, kind_of(made)), home)
+
+
 def reset(name: str, *, home: Path | None = None) -> Fix:
-    """Forget a fix's corrections, and collect it again from the clones at hand."""
+    """Forget all of a fix's corrections."""
+    return _forget(name, lambda _: True, home)
+
+
+def _forget(name: str, is_unwanted: Callable[[Correction], bool], home: Path | None) -> Fix:
+    """Those that upfix 0.1.0 made need the clone, to collect the fix again."""
     with open_store(home, write=True) as store, store.transaction():
         fix = one_fix(store, name)
+        made, is_kept = get_corrections(store, fix.advisory), get_uncorrected(store, fix.advisory) is not None
+        wanted = [correction for correction in made if not is_unwanted(correction)]
+        if made and wanted == made:
+            raise InputError(f"{fix.id} has no such correction. For a relation, name all of its commits")
+        collected = without_corrections(store, fix)
+        delete_corrections(store, fix.advisory)
+        for correction in wanted:
+            put_correction(store, fix.id, correction)
+        if not wanted:
+            delete_uncorrected(store, fix.advisory)
+        if is_kept or not made:
+            put_fix(store, fix := with_corrections(store, collected))
+            return fix
         if absent := [patch.upstream for patch in fix.patches if not open_clone(store, patch.upstream, offline=True)]:
             raise InputError(f"{fix.id} cannot be collected again: no clone of {absent[0]} is at hand")
-        delete_corrections(store, fix.advisory)
         for upstream in fix.upstreams:
             put_stamp(store, upstream, fix.id, "")
     collect([fix.id], offline=True, home=home)
@@ -126,12 +164,36 @@ def reset(name: str, *, home: Path | None = None) -> Fix:
 
 def _correct(store: Store, fix: Fix, made: Iterable[Correction]) -> Fix:
     for correction in made:
-        corrected = apply_correction(fix, correction)
-        if not (_is_same(corrected, fix) and correction in get_corrections(store, fix.advisory)):
+        corrected, earlier = apply_correction(fix, correction), get_corrections(store, fix.advisory)
+        if not earlier:
+            put_uncorrected(store, fix)
+        if not (_is_same(corrected, fix) and correction in earlier):
             put_correction(store, fix.id, correction)
             fix = corrected
     put_fix(store, fix)
     return fix
+
+
+def _has_stand_in(fix: Fix, patch: Patch) -> bool:
+    changes = Changes(fix.relations)
+    return not (patch.is_planned or changes.held_by(patch.commit).isdisjoint(changes.held_by_any(planned(fix.patches))))
+
+
+def _add(store: Store, fix: Fix, upstream: str, repository: Repository, commit: str) -> Fix:
+    if known := next((patch for patch in fix.patches if patch.commit == commit), None):
+        if known.certainty == "inferred":
+            return _confirm(store, fix, [commit])
+        added = [made.patch.commit for made in get_corrections(store, fix.advisory) if isinstance(made, AddPatch)]
+        if known.role is Role.REQUIRED or commit in added:
+            return fix
+        raise InputError(f"{commit[:12]} is already a patch of {fix.id}, with the role {known.role}")
+    reader = PatchReader(repository, upstream)
+    patch = replace(reader.read(commit), source="discovered", reason="the user added it")
+    if len(patch.files) > MOST_FILES or reader.lacking(patch):
+        raise InputError(f"{commit[:12]} changes too many files, or one that {repository.path} lacks")
+    put_contents(store, reader.contents([patch]))
+    relater = Relater(repository, upstream, discover=False, read_patch=reader.read)
+    return _correct(store, fix, [_addition(part_of(fix, upstream), patch, relater)])
 
 
 def _confirm(store: Store, fix: Fix, commits: Sequence[str]) -> Fix:
@@ -149,8 +211,8 @@ def _is_same(one: Fix, other: Fix) -> bool:
 
 def _addition(part: Fix, patch: Patch, relater: Relater) -> AddPatch:
     """The other patches keep their roles, so the new one is an alternative only to one that is in the plan."""
-    planned = tuple(own for own in part.patches if own.role in (Role.REQUIRED, Role.OPTIONAL))
-    related = relater.relate(Fix(part.advisory, (*planned, patch)))
+    others = tuple(own for own in part.patches if own.role in (Role.REQUIRED, Role.OPTIONAL))
+    related = relater.relate(Fix(part.advisory, (*others, patch)))
     own = next(own for own in related.patches if own.commit == patch.commit)
     relations = tuple(r for r in related.relations if r.subject and patch.commit in members(r))
     role = Role.REQUIRED if own.role in (Role.OPTIONAL, Role.REVERTED) else own.role
@@ -158,19 +220,26 @@ def _addition(part: Fix, patch: Patch, relater: Relater) -> AddPatch:
     # A squash is the object of several mirror relations, and a part of it cannot stand in for it.
     squashes = {commit for commit in objects if objects.count(commit) > 1} - {patch.commit}
     relations = tuple(relation for relation in relations if squashes.isdisjoint(relation.objects))
+    # The patch that is there stays the original. With two originals, it would pass for their squash.
+    relations = tuple(
+        replace(r, subject=r.objects[0], objects=(patch.commit,))
+        if r.type is RelationType.MIRROR and r.subject == patch.commit
+        else r
+        for r in relations
+    )
     if role is Role.REQUIRED and any(relation.type is RelationType.MIRROR for relation in relations):
         role = Role.ALTERNATIVE
     return AddPatch(replace(own, role=role, reason=patch.reason, incidental=False), relations)
 
 
-def _locate(store: Store, fix: Fix, commit: str, offline: bool) -> tuple[str, Repository, str]:
-    upstreams = fix.upstreams or [clone.upstream for clone in all_clones(store)]
+def _locate(store: Store, fix: Fix, commit: str, named: Sequence[str], offline: bool) -> tuple[str, Repository, str]:
+    upstreams = named or fix.upstreams or [clone.upstream for clone in all_clones(store)]
     clones = {upstream: clone for upstream in upstreams if (clone := open_clone(store, upstream, offline=offline))}
     for upstream, repository in clones.items():
         if found := repository.find(commit.strip().lower()):
             return upstream, repository, found
     if not clones:
-        raise InputError(f"no clone of the upstream of {fix.id} is at hand: run upfix collect with --upstream")
+        raise InputError(f"no clone of the upstream of {fix.id} is at hand: give --upstream URL")
     raise InputError(f"there is no commit {commit} in {', '.join(clones)}, or more than one")
 
 

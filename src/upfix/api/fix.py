@@ -38,6 +38,7 @@ def fix(
     upgrade: bool | str = False,
     conflicts: bool = False,
     resolver: str | None = None,
+    separately: bool = False,
     min_cvss: float = 0,
     use_config: bool = True,
     offline: bool = False,
@@ -57,6 +58,7 @@ def fix(
     first such patch that is left, and `upfix.api.resume` goes on from there.
 
     With `upgrade`, each copy moves to a later release instead: the one named, or the first that has all the fixes.
+    With `separately`, the report also has each mended fix as a port of its own.
     """
     options = FixOptions(
         ids=tuple(ids),
@@ -92,6 +94,6 @@ def fix(
             writer.checkout.require_ready()
         states = StateFile(tree, home or default_home())
         try:
-            return FixRun(tree, options, writer, states, None, home, progress).report(recovered)
+            return FixRun(tree, options, writer, states, None, home, progress).report(recovered, separately=separately)
         finally:
             states.remove_outdated()

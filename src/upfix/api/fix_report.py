@@ -1,7 +1,7 @@
 """What `fix` did, and the command that comes next."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from upfix.api.fix_options import FixOptions, Output
@@ -31,6 +31,10 @@ class FixReport:
     """The command that would check the copies which an offline run could not."""
     notes: tuple[str, ...] = ()
     """Sentences on how a port that had stopped went on."""
+    options: FixOptions = field(default_factory=FixOptions)
+    """As a next command repeats them."""
+    separate_ports: tuple[tuple[str, Port], ...] = ()
+    """Where they were asked for: each mended fix's id, with the smallest port that mends it."""
 
     @property
     def diff(self) -> bytes:
@@ -58,7 +62,7 @@ class FixReport:
 def with_commands(report: FixReport, options: FixOptions) -> FixReport:
     """With the next command for each refusal, and for the run as a whole."""
     refusals = (replace(refusal, command=_after_refusal(report, options, refusal)) for refusal in report.port.refusals)
-    report = replace(report, port=replace(report.port, refusals=tuple(refusals)))
+    report = replace(report, options=options, port=replace(report.port, refusals=tuple(refusals)))
     upgrading = replace(options, upgrade=True, repair=False).command(report.now.tree)
     report = replace(report, alternatives=tuple(replace(way, command=upgrading) for way in report.alternatives))
     return replace(

@@ -27,6 +27,7 @@ from upfix.port.check import Fault, port_without_fault
 from upfix.port.porter import Porter
 from upfix.port.refusals import after_failed_check, renumbered
 from upfix.port.rescue import rescued
+from upfix.port.separately import separate_ports
 from upfix.results import Finding, Port, Refusal, Status
 from upfix.store.database import open_store
 from upfix.worktree.stop_file import is_under_way
@@ -47,7 +48,7 @@ class FixRun:
     home: Path | None
     progress: Progress
 
-    def report(self, recovered: str) -> FixReport:
+    def report(self, recovered: str, *, separately: bool = False) -> FixReport:
         tree, options, so_far = self.tree, self.options, self.resumed or State({})
         config = settings(tree, options.min_cvss, options.use_config)
         series = Path(options.series) if options.series else None
@@ -89,6 +90,8 @@ class FixRun:
             upgrader = Upgrader(store, porter.scanner, now, options.upgrade, offline=options.offline)
             port, stop = self._port(porter, upgrader, lacking, resolutions, checks)
             results = () if stop else checks.compile(port.edits)
+            fault = partial(checks.fault, resolutions)
+            apart = tuple(separate_ports(port, porter.port, fault, self.progress)) if separately else ()
             is_plain = options.output == "diff" and not (options.upgrade or stop)
             alternatives = tuple(upgrader.alternatives(port)) if is_plain else ()
             changes_tree = self.writer is not None and bool(stop or not series)
@@ -106,7 +109,7 @@ class FixRun:
         passed = options.check if options.check and port.edits and not stop else ""
         confined_by = checks.command.confinement if checks.command and checks.command.has_run else None
         report = FixReport(now, port, options.output, passed, series, confined_by, results, alternatives)
-        return with_commands(report, options)
+        return with_commands(replace(report, separate_ports=apart), options)
 
     def _is_to_port(self, finding: Finding) -> bool:
         """Where a scan cannot tell, the user may name the fix and look at the conflict, or upgrade."""

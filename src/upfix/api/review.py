@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
 from upfix.api.explain import explanation_of
@@ -9,11 +10,15 @@ from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset.messages import MessageQuality, message_quality
 from upfix.dataset.prompts import Material
 from upfix.errors import InputError
-from upfix.model import Fix
+from upfix.model import Fix, Role
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import Explanation, ReviewState, get_explanation, put_explanation
 
 _LONGEST_TEXT = 20_000
+
+
+class StaleReviewError(InputError):
+    """The explanation is no longer the one that the reviewer read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +31,12 @@ class ReviewItem:
     """The quality of each commit's own message."""
     diff: str
     """The hunks of its shipped files."""
+
+
+def version_of(fix: Fix, explanation: Explanation) -> str:
+    """It changes with the text, with the verdict, and with the patches that the text is about."""
+    commits = sorted(patch.commit for patch in fix.patches if patch.role in (Role.REQUIRED, Role.OPTIONAL))
+    return sha256(ascii((explanation, commits)).encode()).hexdigest()[:16]
 
 
 def review_item(store: Store, fix: Fix) -> ReviewItem:
@@ -49,9 +60,17 @@ def review_queue(
 
 
 def review(
-    ids: Sequence[str], state: ReviewState, *, text: str | None = None, home: Path | None = None
+    ids: Sequence[str],
+    state: ReviewState,
+    *,
+    text: str | None = None,
+    version: str | None = None,
+    home: Path | None = None,
 ) -> dict[str, Explanation]:
-    """Accept, reject or reopen the explanations of these fixes. A `text` that differs replaces them, as a person's."""
+    """Accept, reject or reopen the explanations of these fixes. A `text` that differs replaces them, as a person's.
+
+    `version` is that of the explanation which the reviewer read. If it has changed since, nothing is saved.
+    """
     if not ids:
         raise InputError("name the fixes that the verdict is for")
     if text is not None and not 0 < len(text := text.replace("\r\n", "\n").strip()) <= _LONGEST_TEXT:
@@ -60,6 +79,8 @@ def review(
     with open_store(home, write=True) as store, store.transaction():
         for fix in chosen_fixes(store, ids):
             old = explanation_of(store, fix)
+            if version not in (None, version_of(fix, old)):
+                raise StaleReviewError(f"the explanation of {fix.id}, or its review, has changed since you read it")
             reviewed[fix.id] = Explanation(
                 text or old.text, old.author if text in (None, old.text) else "person", state
             )

@@ -1,19 +1,25 @@
 """Look fixes up by words and filters, a page at a time."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from upfix.advisories.links import Kind, read_link
+from upfix.advisories.record import is_commit_id, spelled
 from upfix.dataset.selection import Selection
 from upfix.errors import InputError
 from upfix.git.urls import upstream_name
 from upfix.model import RelationType
-from upfix.store.database import open_store
-from upfix.store.fixes import Facet, Order, Page, search_fixes
+from upfix.store.database import Store, open_store
+from upfix.store.fixes import Facet, Order, Page, fixes_named, search_fixes
 
 Severity = Literal["critical", "high", "medium", "low", "unknown"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 PAGE_SIZE = 50
+# A static copy's script reads these two as well.
+ID_PATTERN = r"\b(?:CVE-\d{4}-\d{4,}|GHSA(?:-\w{4}){3}|(?!CVE)[A-Z]+-\d{4}-\d+)\b"
+COMMIT_PATTERN = r"(?:commits?/|commitdiff/|/[c+]/|\b(?:id|h)=)([\da-f]{7,40})\b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +27,8 @@ class Search:
     """A fix must match all that is given."""
 
     q: str = ""
-    """Words of an id, alias, description, commit, subject, path or function. The last may be unfinished."""
+    """Words of an id, alias, description, commit, subject, path or function. The last may be unfinished.
+    The address of an advisory or of a commit stands for its id."""
     project: str = ""
     """A part of an upstream's name or, with a slash, the end of one."""
     cwe: str = ""
@@ -49,7 +56,30 @@ def search(query: Search, *, home: Path | None = None) -> Page:
         raise InputError(f"give one {several[0]} at a time")
     project, offset = upstream_name(query.project.strip()), (query.page - 1) * PAGE_SIZE
     with open_store(home) as store:
-        return search_fixes(store, query.q, facets, project=project, order=query.order, limit=PAGE_SIZE, offset=offset)
+        words = words_meant(query.q)
+        return search_fixes(store, words, facets, project=project, order=query.order, limit=PAGE_SIZE, offset=offset)
+
+
+def words_meant(text: str) -> str:
+    """With the address of a commit or of an advisory cut down to its id."""
+    return " ".join(_id_in(word) if "/" in word else word for word in text.split())
+
+
+def command_to_collect(store: Store, text: str) -> tuple[str, ...]:
+    """Where `text` is an id or an address that the store lacks. `URL` is for the user to fill in."""
+    name = spelled(words_meant(text))
+    if re.fullmatch(ID_PATTERN, name, re.IGNORECASE):
+        return () if fixes_named(store, name) else ("upfix", "collect", name)
+    if is_commit_id(name) and not search_fixes(store, name, limit=0).total:
+        link = read_link(text)
+        return ("upfix", "collect", name, "--upstream", link.upstream if link.kind == Kind.COMMIT else "URL")
+    return ()
+
+
+def _id_in(address: str) -> str:
+    if commit := re.search(COMMIT_PATTERN, address, re.IGNORECASE):
+        return commit[1]
+    return name[0] if (name := re.search(ID_PATTERN, address, re.IGNORECASE)) else address
 
 
 def _one_of(word: str, what: str, known: tuple[str, ...]) -> str:

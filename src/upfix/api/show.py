@@ -6,13 +6,16 @@ from pathlib import Path
 
 from upfix.advisories.record import is_commit_id, spelled
 from upfix.api.explain import Explanation, explanation_of
+from upfix.api.review import version_of
 from upfix.api.upstreams import select_fixes
 from upfix.dataset.records import Contents
 from upfix.errors import InputError
 from upfix.model import Fix, Patch, Progress, Role, no_progress
-from upfix.store.corrections import get_corrections
+from upfix.relate.changes import Changes
+from upfix.store.corrections import Correction, get_corrections
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import fixes_named
+from upfix.store.upstreams import has_clone
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +25,24 @@ class Shown:
     plan: tuple[Patch, ...]
     branch: str
     """The branch that the plan is for, if one was named."""
-    corrections: int
+    history: tuple[Correction, ...]
+    """The user's corrections, the earliest first."""
+    has_clone: bool
+    """Can a commit be added without naming the upstream?"""
+
+    @property
+    def corrections(self) -> int:
+        return len(self.history)
+
+    @property
+    def explanation_version(self) -> str:
+        return version_of(self.fix, self.explanation)
+
+    @property
+    def upstream_option(self) -> tuple[str, ...]:
+        """What a command needs to find the upstream's commits. `URL` is for the user to fill in."""
+        addresses = [name for name in self.fix.upstreams if name.startswith("https://")] or ["URL"]
+        return () if self.has_clone else tuple(word for name in addresses for word in ("--upstream", name))
 
 
 def show(
@@ -45,8 +65,9 @@ def show(
 
 def shown_of(store: Store, fix: Fix, branch: str = "", contents: Contents | None = None) -> Shown:
     """As `show`, for a fix that is at hand. This collects nothing."""
-    corrections = len(get_corrections(store, fix.advisory))
-    return Shown(fix, explanation_of(store, fix, contents), plan_for(fix, branch), branch, corrections)
+    history = tuple(get_corrections(store, fix.advisory))
+    is_cloned = any(has_clone(store, upstream) for upstream in fix.upstreams)
+    return Shown(fix, explanation_of(store, fix, contents), plan_for(fix, branch), branch, history, is_cloned)
 
 
 def one_fix(store: Store, name: str) -> Fix:
@@ -57,8 +78,17 @@ def one_fix(store: Store, name: str) -> Fix:
 def plan_for(fix: Fix, branch: str = "") -> tuple[Patch, ...]:
     """What to apply, in order. Where a patch has a mirror on `branch`, that takes its place."""
     steps = [step for upstream in fix.upstreams for step in fix.steps(upstream)]
-    chosen = (next((p for p in (step.patch, *step.mirrors) if branch in p.branches), step.patch) for step in steps)
-    return tuple(dict.fromkeys(chosen))
+    plan, changes = list(dict.fromkeys(step.patch for step in steps)), Changes(fix.relations)
+    for step in steps:
+        mirror = next((patch for patch in (step.patch, *step.mirrors) if branch in patch.branches), step.patch)
+        if mirror is step.patch or step.patch not in plan:
+            continue
+        # A squash takes the place of all of its parts, or of none.
+        held = changes.held_by(mirror.commit)
+        parts = [patch for patch in plan if patch.upstream == mirror.upstream and changes.held_by(patch.commit) & held]
+        if changes.held_by_any(patch.commit for patch in parts) <= held:
+            plan = list(dict.fromkeys(mirror if patch in parts else patch for patch in plan))
+    return tuple(plan)
 
 
 def branches_of(fix: Fix) -> tuple[str, ...]:

@@ -56,8 +56,13 @@ def database_of(name: str) -> str:
 
 
 def without_markup(text: str) -> str:
+    """Without anything that may be a tag, and with its ids in full."""
+    return with_ids_in_full(_TAG.sub("", text))
+
+
+def with_ids_in_full(text: str) -> str:
     """Without links' markup, and with each id of a range or a shortened list written in full."""
-    text = _TAG.sub("", _LINK_TARGET.sub(_kept_of_link, text))
+    text = _LINK_TARGET.sub(_kept_of_link, text)
     text = _SPHINX_ROLE.sub(lambda role: f"{role[1].upper()}-{role[2]}", text)
     text = _BRACES.sub(_expand_braces, text)
     return _SHORTENED.sub(_expand_list, _RANGE.sub(_expand_range, text))

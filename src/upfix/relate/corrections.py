@@ -1,10 +1,15 @@
-"""What a user may correct in a fix. Each correction can be applied again, also to a newly collected fix."""
+"""What a user may correct in a fix. Each correction can be applied again, also to a newly collected fix.
+
+One that would contradict the fix's other relations is an `InputError`.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from upfix.model import Fix, Patch, Relation, RelationType, Role
-from upfix.relate.relations import DEPENDENT, members, pairs, separations
+from upfix.relate.changes import Changes
+from upfix.relate.relations import members, pairs
+from upfix.relate.replan import planned, replanned, with_original
 
 _PLANNED = (Role.REQUIRED, Role.OPTIONAL, Role.ALTERNATIVE)
 
@@ -17,26 +22,24 @@ def with_patch(fix: Fix, patch: Patch, relations: Iterable[Relation]) -> Fix:
         place = next((i for i, own in enumerate(patches) if own.committed > patch.committed), len(patches))
     patches.insert(place, patch)
     suggestions = tuple(suggestion for suggestion in fix.suggestions if suggestion.commit != patch.commit)
-    return _settled(replace(fix, suggestions=suggestions), patches, [*fix.relations, *relations])
+    return replanned(replace(fix, suggestions=suggestions), patches, [*fix.relations, *relations])
 
 
 def without_patch(fix: Fix, commit: str) -> Fix:
     """A required patch takes along the alternatives that stood for it alone. A suggestion may be dropped too."""
-    dropped = {commit}
-    if any(patch.commit == commit and patch.role is Role.REQUIRED for patch in fix.patches):
-        ties = fix.mirror_sets + [set(members(r)) for r in fix.relations if r.type is RelationType.MERGE]
-        others = {patch.commit for patch in fix.patches if patch.role is Role.REQUIRED} - dropped
-        alternatives = {patch.commit for patch in fix.patches if patch.role is Role.ALTERNATIVE}
-        shared = {member for tie in ties if tie & others for member in tie}
-        dropped |= {member for tie in ties if commit in tie for member in tie & alternatives} - shared
+    changes, dropped = Changes(fix.relations), {commit}
+    if commit in (plan := planned(fix.patches)):
+        own, others = changes.held_by(commit), changes.held_by_any(set(plan) - dropped)
+        alternatives = {p.commit: changes.held_by(p.commit) for p in fix.patches if p.role is Role.ALTERNATIVE}
+        dropped |= {other for other, held in alternatives.items() if held & own and not held & others}
     suggestions = tuple(suggestion for suggestion in fix.suggestions if suggestion.commit != commit)
     patches = [patch for patch in fix.patches if patch.commit not in dropped]
-    return _settled(replace(fix, suggestions=suggestions), patches, fix.relations)
+    return replanned(replace(fix, suggestions=suggestions), patches, _without_mirrors(fix, dropped))
 
 
 def with_role(fix: Fix, commit: str, role: Role) -> Fix:
-    patches = _with_roles(fix.patches, {commit: role}, "the user set this role")
-    return replace(fix, patches=tuple(_merges_alone(patches, fix.relations)))
+    """A required patch takes the place of its mirrors and its members. They take its place when it leaves again."""
+    return replanned(fix, _with_roles(fix.patches, {commit: role}, "the user set this role"), fix.relations, [commit])
 
 
 def with_relation(fix: Fix, relation: Relation) -> Fix:
@@ -48,12 +51,15 @@ def with_relation(fix: Fix, relation: Relation) -> Fix:
     named = set(members(relation))
     if not named <= {patch.commit for patch in fix.patches}:
         return fix
+    is_mirror = relation.type is RelationType.MIRROR
+    others = _around_new_mirrors(fix, relation) if is_mirror else _without_mirrors(fix, _set_apart(fix, named))
     facts = merge_commits(fix)
-    kept = [part for old in fix.relations for part in ([old] if old in facts else _apart(fix, old, named))]
+    kept = [part for old in others for part in ([old] if old in facts else _apart(old, named))]
     own = [replace(relation, objects=(c,)) for c in relation.objects] if relation.subject is None else [relation]
     unplanned = {patch.commit for patch in fix.patches if patch.role not in _PLANNED}
     roles = {commit: role for commit, role in _roles(fix, relation, kept).items() if commit not in unplanned}
-    return _settled(fix, _with_roles(fix.patches, roles, f"the user set a {relation.type} relation"), [*kept, *own])
+    patches = _with_roles(fix.patches, roles, f"the user set a {relation.type} relation")
+    return replanned(fix, patches, [*kept, *own], members(relation)[:1] if is_mirror else ())
 
 
 def confirmed(fix: Fix, commits: Iterable[str]) -> list[Patch]:
@@ -103,14 +109,51 @@ def _roles(fix: Fix, relation: Relation, kept: list[Relation]) -> dict[str, Role
     return {commit: role for commit, role in roles.items() if commit not in covered}
 
 
-def _apart(fix: Fix, relation: Relation, named: set[str]) -> Iterator[Relation]:
+def _first_of(fix: Fix, changes: Changes, commit: str) -> str:
+    """Of a commit and its mirrors, the planned one, or else the original."""
+    return next((other for other in planned(fix.patches) if other in changes.same_as(commit)), changes.original(commit))
+
+
+def _set_apart(fix: Fix, named: set[str]) -> set[str]:
+    """Those that leave their mirrors when they get another kind of relation to each other."""
+    changes = Changes(fix.relations)
+    alike = {commit for commit in named if len(named.intersection(changes.same_as(commit))) > 1}
+    return named if len(named) == 1 else {commit for commit in alike if commit != _first_of(fix, changes, commit)}
+
+
+def _around_new_mirrors(fix: Fix, relation: Relation) -> list[Relation]:
+    """The subject becomes the original of its mirrors. An object brings its own along, or leaves another original."""
+    changes, (subject, *objects) = Changes(fix.relations), members(relation)
+    strangers = [commit for commit in objects if commit not in changes.same_as(subject)]
+    leaving = {commit for commit in strangers if commit != _first_of(fix, changes, commit)}
+    leaving |= changes.squashes.keys() & members(relation)
+    relations = _without_mirrors(fix, leaving)
+    for commit in members(relation):
+        relations = with_original(relations, Changes(relations).same_as(commit), commit)
+    return with_original(relations, objects, subject)
+
+
+def _without_mirrors(fix: Fix, leaving: set[str]) -> list[Relation]:
+    """The relations once these patches mirror nothing. Their mirrors remain mirrors of each other."""
+    changes, relations = Changes(fix.relations), list(fix.relations)
+    for commit in sorted(leaving):
+        mirrors = changes.same_as(commit)
+        if changes.original(commit) == commit and (staying := [other for other in mirrors if other not in leaving]):
+            relations = with_original(relations, mirrors, staying[0])
+    cut = (
+        replace(r, objects=tuple(commit for commit in r.objects if leaving.isdisjoint((r.subject, commit))))
+        if r.type is RelationType.MIRROR
+        else r
+        for r in relations
+    )
+    return [relation for relation in cut if relation.objects]
+
+
+def _apart(relation: Relation, named: set[str]) -> Iterator[Relation]:
     """What is left of a relation once it no longer joins the named patches."""
-    joined = [set(pair) for pair in pairs(relation)]
-    if relation.type is RelationType.MIRROR and not named.isdisjoint(relation.objects):
-        joined += [mirrors for mirrors in fix.mirror_sets if relation.subject in mirrors]
     if relation.subject is None:
         yield from [relation] if named.isdisjoint(relation.objects) else []
-    elif not any(len(named & group) > 1 or named < group for group in joined):
+    elif not any(len(named & pair) > 1 or named < pair for pair in pairs(relation)):
         yield relation
     elif len(named) > 1 or relation.subject not in named:
         yield replace(relation, objects=tuple(commit for commit in relation.objects if commit not in named))
@@ -123,30 +166,3 @@ def _with_roles(patches: Iterable[Patch], roles: dict[str, Role], reason: str) -
         else p
         for p in patches
     ]
-
-
-def _merges_alone(patches: list[Patch], relations: Iterable[Relation]) -> list[Patch]:
-    """A required merge stands in for its members, so that no plan has both."""
-    required = {patch.commit for patch in patches if patch.role is Role.REQUIRED}
-    for merge in (r for r in relations if r.type is RelationType.MERGE and r.subject in required):
-        roles = dict.fromkeys(required.intersection(merge.objects), Role.ALTERNATIVE)
-        patches = _with_roles(patches, roles, f"part of the merge {str(merge.subject)[:8]}")
-    return patches
-
-
-def _settled(fix: Fix, patches: list[Patch], relations: Iterable[Relation]) -> Fix:
-    """With relations among these patches alone, separations drawn anew, and each patch after those it builds on."""
-    present = {patch.commit for patch in patches}
-    cut = (replace(r, objects=tuple(c for c in r.objects if c in present)) for r in relations)
-    kept = [r for r in cut if r.objects and (r.subject in present if r.subject else r.method == "user")]
-    kept = list({(relation.type, members(relation)): relation for relation in kept}.values())
-    waiting, ordered = list(_merges_alone(patches, kept)), list[Patch]()
-    while waiting:
-        unplaced = {patch.commit for patch in waiting}
-        blocked = {c for r in kept if r.type in DEPENDENT and r.subject in unplaced for c in r.objects}
-        ordered.append(waiting.pop(next((i for i, patch in enumerate(waiting) if patch.commit not in blocked), 0)))
-    stated = {relation.objects for relation in kept if relation.subject is None}
-    for upstream in dict.fromkeys(patch.upstream for patch in ordered):
-        changes = [p.commit for p in ordered if p.upstream == upstream and p.role is not Role.ALTERNATIVE]
-        kept += [separation for separation in separations(changes, kept) if separation.objects not in stated]
-    return replace(fix, patches=tuple(ordered), relations=tuple(kept))

@@ -31,7 +31,7 @@ def print_copies(out: Console, report: ScanReport, *, every: bool = False) -> No
     urgent += [copy for copy, to_do in copies.items() if not to_do and copy.path in unread]
     rest = [copy for copy, to_do in copies.items() if not to_do and copy.path not in unread]
     is_folded = len(copies) > _MOST_ROWS and not every
-    rows = [_cells(copy, copies[copy], copy.path in unread) for copy in (urgent if is_folded else urgent + rest)]
+    rows = [copy_cells(copy, copies[copy], copy.path in unread) for copy in (urgent if is_folded else urgent + rest)]
     if rows:
         _print_rows(out, [[Text(head, "dim") for head in _HEADS], *rows])
     if is_folded and rest:
@@ -50,7 +50,7 @@ def _print_rows(out: Console, rows: list[list[Text]]) -> None:
         out.print(line, soft_wrap=True)
 
 
-def _cells(copy: Copy, to_do: list[Finding], is_unread: bool) -> list[Text]:
+def copy_cells(copy: Copy, to_do: list[Finding], is_unread: bool) -> list[Text]:
     cells = (copy.path, copy.name or "unknown", _release(copy))
     return [*(Text(one_line(cell)) for cell in cells), _lacks(copy, to_do, is_unread), Text(_upgrade(copy, to_do))]
 

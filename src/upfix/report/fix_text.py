@@ -78,14 +78,15 @@ def print_fix_summary(out: Console, report: FixReport) -> None:
     print_summary(out, report.now, lead="The tree has ")
 
 
-def _print_alternatives(out: Console, report: FixReport) -> None:
-    def words(size: Size) -> str:
-        return f"{count(size.lines, 'line')} in {count(size.files, 'file')}"
+def size_words(size: Size) -> str:
+    return f"{count(size.lines, 'line')} in {count(size.files, 'file')}"
 
+
+def _print_alternatives(out: Console, report: FixReport) -> None:
     for way in report.alternatives:
-        port = f"The port changes {words(way.port)}. " if way.port.files else ""
+        port = f"The port changes {size_words(way.port)}. " if way.port.files else ""
         copy = "" if way.root == "." else f" of {way.root}"
-        print_wrapped(out, f"{port}An upgrade{copy} to {way.release} would change about {words(way.upgrade)}.")
+        print_wrapped(out, f"{port}An upgrade{copy} to {way.release} would change about {size_words(way.upgrade)}.")
     if report.alternatives:
         print_next(out, report.alternatives[0].command, "To see that: ")
 

@@ -52,10 +52,10 @@ def separate(fix: Fix) -> dict[str, Relation]:
 def lanes(fix: Fix) -> dict[str, list[Patch]]:
     """The patches by their first branch, those with a required patch first."""
     found: dict[str, list[Patch]] = {
-        _lane(fix, p): [] for p in sorted(fix.patches, key=lambda p: p.role is not Role.REQUIRED)
+        branch_of(fix, p): [] for p in sorted(fix.patches, key=lambda p: p.role is not Role.REQUIRED)
     }
     for patch in fix.patches:
-        found[_lane(fix, patch)].append(patch)
+        found[branch_of(fix, patch)].append(patch)
     return found
 
 
@@ -106,6 +106,6 @@ def to_mermaid(fix: Fix) -> str:
     return "\n".join(lines)
 
 
-def _lane(fix: Fix, patch: Patch) -> str:
+def branch_of(fix: Fix, patch: Patch) -> str:
     name = next(iter(patch.branches), patch.release or "no branch")
     return f"{patch.upstream.rpartition('/')[2]}: {name}" if len(fix.upstreams) > 1 else name

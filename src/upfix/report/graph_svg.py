@@ -1,23 +1,26 @@
-"""A fix's relation graph as SVG: a lane for each branch, a card for each patch, and each edge's evidence below.
+"""A fix's relation graph as SVG. Each box and each arrow is a link to its evidence.
 
 It is drawn with attributes alone, in the page's own text colour, so it suits light and dark and needs no style.
 """
 
 import textwrap
+from collections.abc import Callable
+from math import atan2, ceil, degrees
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from upfix.model import Fix, Patch, RelationType, Role
-from upfix.report.graph import Edge, caption, clipped, edges, lanes
-from upfix.report.plain import one_line
+from upfix.advisories.links import commit_page
+from upfix.model import Fix, RelationType
+from upfix.report.graph import branch_of, clipped
+from upfix.report.graph_layout import BOX_HEIGHT, BOX_WIDTH, Point, Route, lay_out
+from upfix.report.graph_views import Arrow, Box, View, views
+from upfix.report.plain import count, one_line
 
-_CARD_WIDTH, _CARD_HEIGHT = 264, 62
-_LANE_WIDTH, _ROW_HEIGHT = 340, 106
-_MARGIN, _HEADER, _LINE = 12, 70, 18
-_LEAST_WIDTH = 680
-_CHARACTER = 7
-"""A generous width for one character of the legend."""
+_MARGIN, _GAP, _LINE = 4, 12, 18
+_FILE_WIDTH = 1000
+_LEGEND_COLUMNS = 135
+_BOX_COLUMNS = 29
 
-# Each has a contrast of 4.5 with the white number on it, and of 3 with a dark page.
+# Each has a contrast of 3 with a light page and with a dark one.
 _GREEN, _GREY = "#1a8542", "#6e7781"
 _COLOURS = {
     RelationType.MERGE: "#8957e5",
@@ -28,103 +31,113 @@ _COLOURS = {
 }
 _FILE_STYLE = "svg { color-scheme: light dark; color: CanvasText; background: Canvas }"
 
-_Cell = tuple[int, int]
+
+def drawings(fix: Fix, view: View) -> str:
+    """For a page, an element for each part of a view. The page has the anchors `p-COMMIT`, `m-COMMIT` and `e-…`."""
+    parts = (_drawing(fix, part, _anchor_in_page) for part in view.parts())
+    return "".join(tostring(part, encoding="unicode") for part in parts)
 
 
-def to_svg(fix: Fix, *, standalone: bool = True) -> str:
-    """A file of its own or, with `standalone=False`, an element for a page that lists the numbered edges itself."""
-    columns, links = lanes(fix), edges(fix)
-    cells = _cells(fix, columns, links)
-    bottom = _HEADER + _ROW_HEIGHT * (1 + max((row for _, row in cells.values()), default=0)) - _MARGIN
-    width = max(_LANE_WIDTH * len(columns), _LEAST_WIDTH * standalone)
-    svg = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "fill": "currentColor"})
-    svg.attrib |= {"font-family": "system-ui, sans-serif", "font-size": "13"}
+def to_svg(fix: Fix) -> str:
+    """A file with every view, one below the other, each with its arrows' evidence."""
+    svg = _svg()
+    svg.set("xmlns", "http://www.w3.org/2000/svg")
     _add(svg, "title", f"The patches of {fix.id} and their relations")
-    if standalone:
-        _add(svg, "style", _FILE_STYLE)
-    for column, lane in enumerate(columns):
-        left = column * _LANE_WIDTH
-        _add(svg, "rect", x=left, width=_LANE_WIDTH - 6, height=bottom, rx=8, fill=_GREY, fill_opacity=0.09)
-        _add(svg, "text", clipped(lane, 38), x=left + _MARGIN, y=26, font_weight=600)
-    for patch in fix.patches:
-        _card(svg, fix, patch, cells[patch.commit])
-    for number, edge in enumerate(links, 1):
-        _arrow(svg, edge, number, sum(e.end == edge.end for e in links[number:]), cells[edge.start], cells[edge.end])
-    height = _legend(svg, links, bottom + 2 * _MARGIN, width) if standalone else bottom
-    svg.attrib |= {"width": str(width), "height": str(height), "viewBox": f"0 0 {width} {height}"}
-    return tostring(svg, encoding="unicode")
+    _add(svg, "style", _FILE_STYLE)
+    width, bottom = _FILE_WIDTH, 0
+    for view in views(fix):
+        heading = _add(svg, "text", view.merge.title if view.merge else fix.id, x=_GAP, y=bottom + 28, font_weight=600)
+        heading.set("id", f"m-{view.merge.patch.commit}" if view.merge else "overview")
+        left, top = _GAP, bottom + 40
+        for part in (_drawing(fix, part, _address_in_file) for part in view.parts()):
+            part_width, part_height = int(part.attrib["width"]), int(part.attrib["height"])
+            if left > _GAP and left + part_width > width:
+                left, top = _GAP, bottom + _GAP
+            _add(svg, "g", transform=f"translate({left} {top})").extend(part)
+            left += part_width + _GAP
+            width, bottom = max(width, left), max(bottom, top + part_height)
+        bottom = _legend(svg, view, bottom + _GAP)
+    return tostring(_sized(svg, width, bottom + _GAP), encoding="unicode")
 
 
-def _cells(fix: Fix, columns: dict[str, list[Patch]], links: list[Edge]) -> dict[str, _Cell]:
-    """Rows follow the order of the patches. A mirror shares its original's row, where that has room."""
-    column_of = {patch.commit: column for column, patches in enumerate(columns.values()) for patch in patches}
-    originals = {edge.end: edge.start for edge in links if edge.relation.type is RelationType.MIRROR}
-    cells: dict[str, _Cell] = {}
-    rows = 0
-    for patch in fix.patches:
-        column, beside = column_of[patch.commit], cells.get(originals.get(patch.commit, ""))
-        row = beside[1] if beside and (column, beside[1]) not in cells.values() else rows
-        cells[patch.commit], rows = (column, row), max(rows, row + 1)
-    return cells
+def _anchor_in_page(box: Box) -> str:
+    return f"#{'m' if box.inside else 'p'}-{box.patch.commit}"
 
 
-def _corner(cell: _Cell) -> tuple[int, int]:
-    return cell[0] * _LANE_WIDTH + _MARGIN, _HEADER + cell[1] * _ROW_HEIGHT
+def _address_in_file(box: Box) -> str:
+    return _anchor_in_page(box) if box.inside else commit_page(box.patch.upstream, box.patch.commit)
 
 
-def _card(svg: Element, fix: Fix, patch: Patch, cell: _Cell) -> None:
-    x, y = _corner(cell)
-    required = patch.role is Role.REQUIRED
-    colour = _GREEN if required else _GREY
-    card = _add(svg, "g")
-    _add(card, "title", f"{patch.subject}: {patch.reason}")
-    box = _add(card, "rect", x=x, y=y, width=_CARD_WIDTH, height=_CARD_HEIGHT, rx=6, fill=colour, fill_opacity=0.1)
-    box.attrib |= {"stroke": colour, "stroke-width": "2"} if required else {"stroke": colour, "stroke-dasharray": "4 3"}
-    _add(card, "text", caption(fix, patch), x=x + 10, y=y + 19, font_weight=600)
-    _add(card, "text", clipped(patch.subject, 36), x=x + 10, y=y + 37, font_size=12)
-    facts = ", ".join(filter(None, [patch.authored[:10], patch.release, patch.source]))
-    _add(card, "text", clipped(facts, 40), x=x + 10, y=y + 54, font_size=11, fill_opacity=0.75)
+def _drawing(fix: Fix, part: View, address_of: Callable[[Box], str]) -> Element:
+    numbers = {box.patch.commit: number for number, box in enumerate(part.boxes)}
+    layout = lay_out(len(numbers), tuple((numbers[arrow.start], numbers[arrow.end]) for arrow in part.arrows))
+    svg = _svg()
+    inner = _add(svg, "g", transform=f"translate({_MARGIN} {_MARGIN})")
+    for box, middle in zip(part.boxes, layout.boxes, strict=True):
+        _box(inner, fix, box, middle, address_of(box))
+    for arrow, route in zip(part.arrows, layout.routes, strict=True):
+        _arrow(inner, arrow, route)
+    return _sized(svg, ceil(layout.width) + 2 * _MARGIN, ceil(layout.height) + 2 * _MARGIN)
 
 
-def _arrow(svg: Element, edge: Edge, number: int, slot: int, start: _Cell, end: _Cell) -> None:
-    """Along the gaps between cards, so that it crosses none. `slot` is its place among those that end at one card."""
-    (x1, y1), (x2, y2) = _corner(start), _corner(end)
-    shift = (number % 4) * 9
-    gutter, over = x1 + _CARD_WIDTH + 18 + shift, y2 - 36 + shift // 4
-    entry = x2 + 24 + slot % 10 * 24
-    badge, head = (entry, y2 - 19), f"M{entry} {y2}l-5 -8h10z"
-    if end == (start[0], start[1] + 1):
-        path = f"M{entry} {y1 + _CARD_HEIGHT}V{y2}"
-    elif end == (start[0] + 1, start[1]) and not slot:
-        middle = y1 + _CARD_HEIGHT // 2
-        path, badge, head = f"M{x1 + _CARD_WIDTH} {middle}H{x2}", (x2 - 24, middle), f"M{x2} {middle}l-8 -5v10z"
+def _box(parent: Element, fix: Fix, box: Box, middle: Point, address: str) -> None:
+    patch, colour = box.patch, _GREEN if box.is_planned else _GREY
+    link = _add(parent, "a", href=address) if address else _add(parent, "g")
+    link.set("transform", f"translate({middle[0] - BOX_WIDTH / 2:g} {middle[1] - BOX_HEIGHT / 2:g})")
+    _add(link, "title", f"{patch.subject}: {patch.reason}")
+    frame = _add(link, "rect", width=BOX_WIDTH, height=BOX_HEIGHT, rx=6, fill=colour, fill_opacity=0.1, stroke=colour)
+    frame.attrib |= {"stroke-width": "2"} if box.is_planned else {"stroke-dasharray": "4 3"}
+    if box.inside:
+        heading, words = box.title, f"▸ Open its {count(len(box.inside), 'commit')}"
     else:
-        path = f"M{x1 + _CARD_WIDTH} {y1 + 8 + shift // 2}H{gutter}V{over}H{entry}V{y2}"
-    colour = _COLOURS[edge.relation.type]
-    group = _add(svg, "g")
-    _add(group, "title", edge.evidence)
-    _add(group, "path", d=path, fill="none", stroke=colour, stroke_width=2, stroke_linejoin="round")
-    _add(group, "path", d=head, fill=colour)
-    _badge(group, number, colour, *badge)
+        mark = ", inferred" if patch.certainty == "inferred" else ""
+        heading, words = f"{patch.commit[:8]} {patch.role}{mark}", patch.subject
+    # A nested drawing cuts off what is wider than the box, whatever the reader's font.
+    texts = _add(link, "svg", x=8, width=BOX_WIDTH - 12, height=BOX_HEIGHT, font_size=12)
+    _add(texts, "text", clipped(heading, _BOX_COLUMNS), y=18, font_weight=600)
+    _add(texts, "text", clipped(words, _BOX_COLUMNS), y=35)
+    facts = _add(texts, "text", y=52, font_size=11)
+    _add(facts, "tspan", clipped(branch_of(fix, patch), _BOX_COLUMNS), font_weight=600)
+    _add(facts, "tspan", patch.release if patch.branches else "", dx=8, fill_opacity=0.75)
 
 
-def _badge(parent: Element, number: int, colour: str, x: int, y: int) -> None:
-    _add(parent, "circle", cx=x, cy=y, r=9, fill=colour)
-    _add(parent, "text", str(number), x=x, y=y + 4, fill="#fff", font_size=11, font_weight=600, text_anchor="middle")
+def _arrow(parent: Element, arrow: Arrow, route: Route) -> None:
+    kind = arrow.edges[0].relation.type
+    start, *controls = (f"{x:g} {y:g}" for x, y in route.curve)
+    (x, y), (end_x, end_y) = route.tip, route.curve[-1]
+    link = _add(parent, "a", href=f"#{arrow.anchor}")
+    _add(link, "title", "; ".join(edge.evidence for edge in arrow.edges))
+    line = _add(link, "path", d=f"M{start}C{' '.join(controls)}", fill="none", stroke=_COLOURS[kind], stroke_width=2)
+    if kind is RelationType.MIRROR:
+        line.set("stroke-dasharray", "6 3")
+    turn = f"translate({x:g} {y:g}) rotate({degrees(atan2(y - end_y, x - end_x)):.0f})"
+    _add(link, "path", d="M0 0l-11 -5v10z", fill=_COLOURS[kind], transform=turn)
+    _add(link, "text", arrow.label, x=route.label[0], y=route.label[1] + 4, font_size=11, text_anchor="middle")
 
 
-def _legend(svg: Element, links: list[Edge], y: int, width: int) -> int:
+def _legend(svg: Element, view: View, y: int) -> int:
     """Returns where it ends."""
-    for number, edge in enumerate(links, 1):
-        _badge(svg, number, _COLOURS[edge.relation.type], _MARGIN + 9, y - 4)
-        _add(svg, "text", f"{edge.start[:8]} is {edge.label} {edge.end[:8]}", x=_MARGIN + 26, y=y, font_weight=600)
-        for line in textwrap.wrap(edge.evidence, (width - 50) // _CHARACTER):
-            _add(svg, "text", line, x=_MARGIN + 26, y=(y := y + _LINE), font_size=12)
-        y += _LINE + 8
-    return y - _MARGIN
+    for arrow in view.arrows:
+        entry = _add(svg, "g", id=arrow.anchor, font_size=12)
+        for edge in arrow.edges:
+            sentence = f"{edge.start[:8]} is {edge.label} {edge.end[:8]}"
+            _add(entry, "text", sentence, x=_GAP, y=(y := y + _LINE + 4), font_weight=600)
+            for line in textwrap.wrap(edge.evidence, _LEGEND_COLUMNS):
+                _add(entry, "text", line, x=_GAP, y=(y := y + _LINE))
+    return y
+
+
+def _svg() -> Element:
+    return Element("svg", {"fill": "currentColor", "font-family": "system-ui, sans-serif"})
+
+
+def _sized(svg: Element, width: int, height: int) -> Element:
+    svg.attrib |= {"width": str(width), "height": str(height), "viewBox": f"0 0 {width} {height}"}
+    return svg
 
 
 def _add(parent: Element, tag: str, text: str = "", **attributes: object) -> Element:
     element = SubElement(parent, tag, {name.replace("_", "-"): str(value) for name, value in attributes.items()})
-    element.text = one_line(text).translate({0xFFFE: None, 0xFFFF: None})  # the two characters left that XML forbids
+    if text:
+        element.text = one_line(text).translate({0xFFFE: None, 0xFFFF: None})  # the two left that XML forbids
     return element

@@ -22,13 +22,14 @@ _SUGGESTIONS = 5
 
 
 def show_json(shown: Shown) -> dict[str, object]:
-    shown = published(shown)
+    version, shown = shown.explanation_version, published(shown)
     fix, explanation = shown.fix, shown.explanation
     return {
         **asdict(fix.advisory),
         "explanation": explanation.text,
         "explanation_author": explanation.author,
         "explanation_state": explanation.state,
+        "explanation_version": version,
         "patches": [{**asdict(patch), "subject": patch.subject, "functions": patch.functions} for patch in fix.patches],
         "relations": fix.relations,
         "plan": [patch.commit for patch in shown.plan],
@@ -68,7 +69,7 @@ def print_fix(out: Console, shown: Shown) -> None:
     elif shown.plan or (affected and fix.upstreams and not fix.suggestions):
         print_next(out, ["upfix", "scan", "TREE", fix.id])
     elif fix.upstreams:
-        print_next(out, ["upfix", "correct", fix.id, "--add", "COMMIT"])
+        print_next(out, ["upfix", "correct", fix.id, "--add", "COMMIT", *shown.upstream_option])
 
 
 def print_evaluation(out: Console, evaluation: Evaluation) -> None:

@@ -108,6 +108,7 @@ def search_fixes(
 
     Words are sought in ids, descriptions, upstreams, commit ids and subjects, paths and function names.
     `project` is a part of an upstream's name or, if it has a slash, the end of one.
+    A fix whose id or alias is `text` comes first, whatever the order.
     """
     tests = [("facet = ? AND value = ?", *pair) for pair in (facets or {}).items() if pair[1]]
     if project:
@@ -119,7 +120,8 @@ def search_fixes(
         where, values = f"WHERE {'+' * (total > _FEW)}number IN (SELECT value FROM json_each(?))", [numbers]
     else:
         total, where, values = count_fixes(store), "", []
-    query = f"SELECT data FROM fixes {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
+    first = f"number IN ({named}) DESC, " if total > 1 and (named := _numbers_named(store, text)) else ""
+    query = f"SELECT data FROM fixes {where} ORDER BY {first}{_ORDERS[order]} LIMIT ? OFFSET ?"
     rows = store.sql.execute(query, (*values, min(limit, max(total - offset, 0)), min(offset, total)))
     return Page(tuple(decoded(data, Fix) for (data,) in rows), total)
 
@@ -167,6 +169,13 @@ def _matching(store: Store, text: str, tests: Sequence[tuple[str, str, str]]) ->
     query = f"SELECT count(*), json_group_array(number) FROM ({tried}) WHERE true{others}"
     total, numbers = store.sql.execute(query, values).fetchone()
     return total, numbers
+
+
+def _numbers_named(store: Store, name: str) -> str:
+    """Of the fixes with this id or else this alias, joined by commas."""
+    wanted = (_storable(name.strip()),)
+    rows = store.sql.execute("SELECT number FROM fixes WHERE id = ?", wanted).fetchall()
+    return ",".join(str(n) for (n,) in rows or store.sql.execute("SELECT fix FROM aliases WHERE alias = ?", wanted))
 
 
 def _delete(store: Store, fix_id: str) -> None:

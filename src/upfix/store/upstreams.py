@@ -41,6 +41,12 @@ def put_clone(store: Store, clone: Clone) -> None:
         store.sql.execute("INSERT OR REPLACE INTO upstreams VALUES (?, ?, ?, ?)", row)
 
 
+def has_clone(store: Store, upstream: str) -> bool:
+    """Unlike `get_clone`, this copies nothing for a read-only store."""
+    rows = store.sql.execute("SELECT path FROM upstreams WHERE name = ?", (upstream,))
+    return any(Path(os.fsdecode(path)).is_dir() for (path,) in rows)
+
+
 def get_clone(store: Store, upstream: str) -> Clone | None:
     """The remembered clone, if its folder is still there."""
     row = store.sql.execute("SELECT path, url, named FROM upstreams WHERE name = ?", (upstream,)).fetchone()

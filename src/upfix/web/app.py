@@ -12,9 +12,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from upfix.errors import InputError, UpfixError
-from upfix.publishing import published
+from upfix.errors import UpfixError
 from upfix.web import json_routes, page_routes
+from upfix.web.failures import status_and_message
 from upfix.web.guard import HEADERS
 from upfix.web.lookup import UnknownFixError
 from upfix.web.schemas import Problem
@@ -50,15 +50,7 @@ def create_app(site: Site) -> ASGIApp:
 
 
 def _failure(site: Site, request: Request, error: Exception) -> Response:
-    match error:
-        case HTTPException():
-            status, message = error.status_code, error.detail
-        case RequestValidationError() | ValidationError():
-            fault = error.errors()[0]
-            field = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "request")
-            status, message = 400, f"{field}: {fault['msg']}"
-        case _:
-            status, message = 400 if isinstance(error, InputError) else 503, published(str(error))
+    status, message = status_and_message(error)
     if request.scope["path"].startswith("/api/"):
         return json_routes.Json(Problem(message), status)
     unknown = error if isinstance(error, UnknownFixError) else None

@@ -1,27 +1,37 @@
 """What a reviewer can change. The forms and the JSON API send the same fields."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from upfix.api import corrections
 from upfix.api.review import review
+from upfix.api.search import words_meant
 from upfix.model import RelationType, Role
 from upfix.store.explanations import ReviewState
 
-Commits = Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-fA-F]{4,40}$")]], Field(min_length=1, max_length=200)]
+
+def _commit_id(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{4,40}", commit := words_meant(text)):
+        raise ValueError("give a commit's id, or the address of its page")
+    return commit
+
+
+Commits = Annotated[list[Annotated[str, AfterValidator(_commit_id)]], Field(min_length=1, max_length=200)]
 
 
 class Review(BaseModel):
-    """Accept, reject or reopen the explanation. A `text` replaces it."""
+    """Accept, reject or reopen the explanation. A `text` replaces it. With a `version`, a stale review is refused."""
 
     action: Literal["review"]
     state: ReviewState
     text: str | None = None
+    version: str | None = None
 
     def make(self, name: str, home: Path | None) -> None:
-        review([name], self.state, text=self.text, home=home)
+        review([name], self.state, text=self.text, version=self.version, home=home)
 
 
 class Relate(BaseModel):
@@ -76,6 +86,17 @@ class Drop(BaseModel):
         corrections.drop_patches(name, self.commits, home=home)
 
 
+class Undo(BaseModel):
+    """Forget the corrections to these commits, or those of one `kind`."""
+
+    action: Literal["undo"]
+    commits: Commits
+    kind: Literal["add", "drop", "role", "relation"] | None = None
+
+    def make(self, name: str, home: Path | None) -> None:
+        corrections.undo(name, self.commits, kind=self.kind, home=home)
+
+
 class Reset(BaseModel):
     """Forget the corrections."""
 
@@ -85,4 +106,4 @@ class Reset(BaseModel):
         corrections.reset(name, home=home)
 
 
-Edit = Annotated[Review | Relate | GiveRole | Add | Confirm | Drop | Reset, Field(discriminator="action")]
+Edit = Annotated[Review | Relate | GiveRole | Add | Confirm | Drop | Undo | Reset, Field(discriminator="action")]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from upfix.api.export import Exported, Selection, selected_ids
 from upfix.api.search import PAGE_SIZE, Search
-from upfix.api.show import branches_of, shown_of
+from upfix.api.show import branches_of, plan_for, shown_of
 from upfix.api.stats import stats_of
 from upfix.api.stored import chosen_fixes, contents_of
 from upfix.errors import InputError
@@ -50,7 +50,7 @@ def _files(store: Store, fixes: list[Fix], whole: bool, progress: Progress) -> I
     top, listed, deep = (Pages(FileLinks("../" * depth), static=True, has_dataset=whole) for depth in range(3))
     yield from ((f"static/{file.name}", file.read_text("utf-8")) for file in STATIC.iterdir())
     if whole:
-        yield _PATHS.page("dataset"), top.dataset(stats_of(store, progress))
+        yield _PATHS.page("dataset"), top.dataset(store, stats_of(store, progress))
     fixes = sorted(fixes, key=lambda fix: (fix.advisory.published, fix.id), reverse=True)
     yield "static/index.js", f"const FIXES = {json.dumps([_entry(top, fix) for fix in fixes])};\n"
     choices = _choices(fixes)
@@ -60,9 +60,11 @@ def _files(store: Store, fixes: list[Fix], whole: bool, progress: Progress) -> I
     contents = contents_of(store)
     for done, fix in enumerate(fixes):
         progress("Writing pages", done, len(fixes))
-        yield _PATHS.fix(fix.id), deep.fix(shown_of(store, fix, "", contents), contents)
+        shown = replace(shown_of(store, fix, "", contents), has_clone=False)  # the reader's store is another
+        yield _PATHS.fix(fix.id), deep.fix(shown, contents)
         for branch in branches if len(branches := branches_of(fix)) > 1 else ():
-            yield _PATHS.branch(fix, branch), deep.fix(shown_of(store, fix, branch, contents), contents)
+            on_branch = replace(shown, plan=plan_for(fix, branch), branch=branch)
+            yield _PATHS.branch(fix, branch), deep.fix(on_branch, contents)
         yield from ((_PATHS.patch(fix, patch), deep.patch(fix, patch, contents)) for patch in fix.patches)
 
 
@@ -70,6 +72,7 @@ def _entry(pages: Pages, fix: Fix) -> dict[str, object]:
     """What `search.js` knows of a fix."""
     return {
         "id": fix.id,
+        "aliases": fix.advisory.aliases,
         "cvss": fix.advisory.cvss,
         "patches": len(fix.patches),
         "words": words_of(fix),

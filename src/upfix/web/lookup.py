@@ -2,7 +2,8 @@
 
 from fastapi import HTTPException
 
-from upfix.advisories.record import is_cve, is_published_id, spelled
+from upfix.advisories.record import spelled
+from upfix.api.search import command_to_collect
 from upfix.model import Fix
 from upfix.store.database import Store, open_store
 from upfix.store.fixes import fixes_named, search_fixes
@@ -19,8 +20,7 @@ class UnknownFixError(HTTPException):
         several = f"{name} covers several fixes: {', '.join(fix.id for fix in covered)}"
         super().__init__(404, several if covered else f"{name} is not in the store")
         self.near = covered or search_fixes(store, name, limit=_MOST_NEAR).fixes
-        is_whole_id = is_cve(name) if name.startswith("CVE-") else is_published_id(name)
-        self.collectable = name if is_whole_id and not covered else ""
+        self.command = command_to_collect(store, name)
 
 
 def stored_fix(store: Store, name: str) -> Fix:

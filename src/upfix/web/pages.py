@@ -4,18 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from math import ceil
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from upfix.api.search import PAGE_SIZE, SEVERITIES, Search
+from upfix.api.search import COMMIT_PATTERN, ID_PATTERN, PAGE_SIZE, SEVERITIES, Search
 from upfix.api.show import Shown, branches_of
 from upfix.api.stats import Stats
 from upfix.dataset.records import Contents
-from upfix.dataset.statistics import TOTAL
 from upfix.model import Fix, Patch
-from upfix.report.graph import Edge, edges
-from upfix.report.graph_svg import to_svg
-from upfix.store.fixes import Facet, Page
+from upfix.report.graph import separate
+from upfix.report.graph_svg import drawings
+from upfix.report.graph_views import views
+from upfix.store.corrections import commits_of, kind_of
+from upfix.store.database import Store
+from upfix.store.fixes import Facet, Page, count_by
 from upfix.web.links import Links
 from upfix.web.listings import FileDiff, change_diffs
 from upfix.web.rendering import render
@@ -29,6 +32,11 @@ CHOICES: dict[Facet, int] = {"upstream": 200, "cwe": 1000, "language": 100, "yea
 """The facets whose values the search form offers, and how many at most."""
 
 
+class RefusedForm(NamedTuple):
+    message: str
+    fields: Mapping[str, Any]
+
+
 @dataclass(frozen=True, slots=True)
 class Pages:
     links: Links
@@ -40,7 +48,10 @@ class Pages:
     def render(self, template: str, **values: object) -> str:
         return render(template, site=self, links=self.links, **values)
 
-    def search(self, query: Search, found: Page, choices: Mapping[Facet, Sequence[str]]) -> str:
+    def search(
+        self, query: Search, found: Page, choices: Mapping[Facet, Sequence[str]], collecting: Sequence[str] = ()
+    ) -> str:
+        """`collecting` is the command for an id that the store lacks."""
         usual = asdict(Search())
         filters = {name: value for name, value in asdict(query).items() if name != "page" and value != usual[name]}
         return self.render(
@@ -52,9 +63,11 @@ class Pages:
             page_size=PAGE_SIZE,
             choices=choices,
             severities=SEVERITIES,
+            collecting=collecting,
+            patterns={"id": ID_PATTERN, "commit": COMMIT_PATTERN},
         )
 
-    def fix(self, shown: Shown, contents: Contents) -> str:
+    def fix(self, shown: Shown, contents: Contents, refused: RefusedForm | None = None) -> str:
         fix = shown.fix
         return self.render(
             "fix.html",
@@ -62,8 +75,11 @@ class Pages:
             fix=fix,
             branches=branches_of(fix),
             picks=_cherry_picks(shown.plan),
-            graph=Markup(to_svg(fix, standalone=False)),
-            edges=_grouped_edges(fix),
+            views=[(view, Markup(drawings(fix, view))) for view in views(fix)] if fix.patches[1:] else [],
+            separate=list(separate(fix).values()),
+            history={(kind_of(made), commits_of(made)): made for made in shown.history},
+            refused=refused,
+            sent=refused.fields if refused else {},
             diffs=_first_diffs(shown.plan or fix.patches, contents),
         )
 
@@ -71,20 +87,16 @@ class Pages:
         files = sorted(patch.files, key=lambda file: file.ancillary)
         return self.render("patch.html", fix=fix, patch=patch, diffs=change_diffs(files, contents, _PATCH_LINES))
 
-    def dataset(self, stats: Stats, uncounted: int = 0) -> str:
+    def dataset(self, store: Store, stats: Stats, uncounted: int = 0) -> str:
+        """A bar that opens a search counts what that search finds."""
         return self.render(
             "dataset.html",
             stats=stats,
             uncounted=uncounted,
-            languages=[(row.language, row.fixes) for row in stats.languages if row.language != TOTAL][:_MOST_BARS],
-            weaknesses=[(row.cwe, row.fixes) for row in stats.cwes[:_MOST_BARS]],
+            languages=list(count_by(store, "language").items())[:_MOST_BARS],
+            weaknesses=list(count_by(store, "cwe").items())[:_MOST_BARS],
             severities=[(name, stats.severities.get(name, 0)) for name in SEVERITIES],
         )
-
-
-def _grouped_edges(fix: Fix) -> list[list[tuple[int, Edge]]]:
-    """The edges with their numbers in the graph. Those that a merge brings in together share one entry."""
-    return [list(group) for _, group in groupby(enumerate(edges(fix), 1), lambda pair: (pair[1].end, pair[1].relation))]
 
 
 def _cherry_picks(plan: Sequence[Patch]) -> list[list[str]]:

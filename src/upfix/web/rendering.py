@@ -11,10 +11,11 @@ from upfix.advisories.links import commit_page
 from upfix.dataset.weaknesses import CWE_NAMES
 from upfix.git.urls import FORGES, public_name
 from upfix.model import RelationType, Role
+from upfix.report.fix_text import size_words
 from upfix.report.plain import affected_versions, printable, short
 from upfix.store.fixes import severity_of
 from upfix.web import listings
-from upfix.web.links import web_address
+from upfix.web.links import advisory_page, weakness_page, web_address
 
 STATIC = files("upfix.web") / "static"
 POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'"
@@ -55,6 +56,7 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.filters |= {
+    "advisory_page": advisory_page,
     "affected_versions": affected_versions,
     "counted": _counted,
     "edit_diff": listings.edit_diff,
@@ -62,9 +64,12 @@ _ENVIRONMENT.filters |= {
     "project": project_name,
     "prose": _prose,
     "quoted": shlex.quote,
+    "sentence": lambda text: f"{text[:1].upper()}{text[1:]}.",
     "severity": severity_of,
     "short": short,
+    "size": size_words,
     "spaced": lambda name: name.replace("_", " "),
+    "weakness_page": weakness_page,
     "web_address": web_address,
 }
 _ENVIRONMENT.globals |= {

@@ -1,10 +1,26 @@
 """The shapes of the JSON API's answers, for its OpenAPI description. They are those of `--format json`."""
 
 from dataclasses import dataclass
+from datetime import date
+from typing import Literal
 
+from upfix.api.fix_options import Output
 from upfix.api.stats import Stats
 from upfix.model import Advisory, Gap, Patch, Relation, Suggestion
-from upfix.results import Basis, Checked, Rung, Status, Unread, Upgrade
+from upfix.results import (
+    Alternative,
+    Backport,
+    Basis,
+    Checked,
+    CheckResult,
+    Conflict,
+    Form,
+    Rung,
+    Status,
+    Unread,
+    Upgrade,
+)
+from upfix.sandbox import Confinement
 from upfix.store.explanations import ReviewState
 
 
@@ -45,6 +61,7 @@ class ShownFix(Advisory):
     explanation: str
     explanation_author: str
     explanation_state: ReviewState
+    explanation_version: str
     patches: list[ShownPatch]
     relations: list[Relation]
     plan: list[str]
@@ -70,9 +87,40 @@ class ListedTree:
 class Place:
     path: str
     line: int
+    function: str | None
     status: Status
     note: str
+    rule: str | None
     commit: str
+
+
+@dataclass(frozen=True)
+class IgnoreRule:
+    reason: str
+    expires: date | None
+
+
+@dataclass(frozen=True)
+class Prerequisites:
+    commits: list[str]
+    lines: int
+
+
+@dataclass(frozen=True)
+class Ported:
+    outcome: Literal["ported"]
+
+
+@dataclass(frozen=True)
+class Refused:
+    outcome: Literal["refused", "conflicts"]
+    reason: str
+    commit: str | None
+    path: str | None
+    line: int | None
+    conflicts: list[Conflict]
+    chain: Prerequisites | None
+    next: list[str]
 
 
 @dataclass(frozen=True)
@@ -82,12 +130,18 @@ class ReportedFinding:
     reason: str
     basis: Basis
     fixed_in: str | None
-    form: str
+    form: Form
     remedy: str | None
+    aliases: list[str]
+    cvss: float | None
+    cwes: list[str]
+    description: str
     upstream: str
     root: str | None
     lacking: list[str]
+    ignored: IgnoreRule | None
     evidence: list[Place]
+    port: Ported | Refused | None
 
 
 @dataclass(frozen=True)
@@ -101,18 +155,26 @@ class ReportedCopy:
     declared_release: str | None
     purl: str | None
     checked: Checked
+    reason: str | None
     lacks: list[str]
     upgrade: Upgrade | None
+    backports: list[Backport]
 
 
 @dataclass(frozen=True)
 class ProposedPatch:
     commit: str | None
     subject: str
+    source: Literal["advisory", "discovered", "upfix"]
+    certainty: Literal["stated", "inferred"] | None
     ids: list[str]
+    root: str
     rung: Rung
+    prerequisite_of: str | None
+    is_part: bool
     notes: list[str]
     files: list[str]
+    checks: list[CheckResult]
 
 
 @dataclass(frozen=True)
@@ -121,6 +183,17 @@ class Report:
     clean: bool
     findings: list[ReportedFinding]
     copies: list[ReportedCopy]
+    other_copies: list[str]
     unread: list[Unread]
+    below_min_cvss: list[str]
+    other_upstreams: list[str]
+    unsought_upstreams: list[str]
+    notices: list[str]
+    under_way: bool
+    next: list[str]
+    alternatives: list[Alternative]
+    output: Output
+    check: str | None
+    sandbox: Confinement | None
     patches: list[ProposedPatch]
     diff: str

@@ -19,6 +19,7 @@ from upfix.store.measures import unmeasured_ids
 from upfix.web.guard import Access
 from upfix.web.links import Links
 from upfix.web.pages import Pages
+from upfix.web.report import report_values
 
 PATIENCE_S = 1.5
 """How long a page waits for slow work before it says that the work goes on."""
@@ -65,10 +66,21 @@ class NamedTree:
         self.report: FixReport | None = None
         """None while a scan runs and after one has failed, so that an old report never passes for a new one."""
         self._upstreams, self._offline, self._home = upstreams, offline, home
+        self._values: tuple[FixReport, dict[str, object]] | None = None
 
     @property
     def name(self) -> str:
         return self.path.resolve().name
+
+    @property
+    def is_being_scanned(self) -> bool:
+        return not self.scanning.ends_within(0)
+
+    def page_values(self, report: FixReport, *, private: bool) -> dict[str, object]:
+        """They are made once for each scan, as they hold every patch."""
+        if self._values is None or self._values[0] is not report:
+            self._values = report, report_values(report, self.scanned, private=private)
+        return self._values[1]
 
     @property
     def failure(self) -> str:
@@ -84,7 +96,9 @@ class NamedTree:
         self.report, self.scanned = None, datetime.now(UTC)
         # Only the first scan may use the network: the later ones are asked for by a request.
         offline, self._offline = self._offline, True
-        self.report = fix(self.path, upstreams=self._upstreams, offline=offline, home=self._home, progress=self._note)
+        self.report = fix(
+            self.path, upstreams=self._upstreams, separately=True, offline=offline, home=self._home, progress=self._note
+        )
 
     def _note(self, task: str, done: int, total: int) -> None:
         self.doing = task + f": {done:,} of {total:,}" * bool(total)

@@ -101,8 +101,12 @@ def _ask_about(items: Iterable["ReviewItem"]) -> int:
             break
         text = _read("New text, on one line (empty to skip): ", "") if answer == "e" else item.explanation.text
         if answer in ("a", "e", "r") and text:
-            api.review([item.fix.id], "rejected" if answer == "r" else "accepted", text=text)
-            reviewed += 1
+            version = api.version_of(item.fix, item.explanation)
+            try:
+                api.review([item.fix.id], "rejected" if answer == "r" else "accepted", text=text, version=version)
+                reviewed += 1
+            except api.StaleReviewError as error:
+                console(stderr=True).print(f"Not saved: {error}.")
     return reviewed
 
 

@@ -49,7 +49,9 @@ def scan(
 
     # The HTML report shows the proposed port too.
     job = resolve_name("upfix.api.fix:fix" if output_format == "html" else "upfix.api.scan:scan")
-    if explain and output_format != "html":
+    if output_format == "html":
+        job = partial(job, separately=True)
+    elif explain:
         job = partial(job, explain=True)
     with progress_bar() as progress:
         report = job(
@@ -71,7 +73,7 @@ def scan(
     elif output_format == "html":
         from upfix.web.report import scan_html
 
-        print(scan_html(report, shared.command(tree)))
+        print(scan_html(report))
         report = report.now
     else:
         from upfix.publishing import published

@@ -47,18 +47,27 @@ def correct(
         RelationType | None,
         typer.Option(case_sensitive=False, help="Relate these patches. Name the merge, or the earlier patch, first."),
     ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Forget the corrections to these commits.")] = False,
     reset: Annotated[bool, typer.Option("--reset", help="Forget all corrections to this fix.")] = False,
+    upstreams: Upstreams = None,
     output_format: TextOrJson = "text",
     offline: Offline = False,
 ) -> None:
     """Add, confirm or drop patches, or correct a role or a relation. This outlasts the next collection."""
     from upfix.api import corrections as api
     from upfix.api.show import show as shown
+    from upfix.report.console import progress_bar
 
-    if sum(map(bool, (add, confirm, drop, role, relation, reset))) != 1 or reset == bool(commits):
-        raise InputError("give commits with one of --add, --confirm, --drop, --role and --relation, or --reset alone")
+    if sum(map(bool, (add, confirm, drop, role, relation, undo, reset))) != 1 or reset == bool(commits):
+        raise InputError(
+            "give commits with one of --add, --confirm, --drop, --role, --relation and --undo, or --reset alone"
+        )
+    if upstreams and not add:
+        raise InputError("--upstream goes with --add")
     if reset:
         api.reset(name)
+    elif undo:
+        api.undo(name, commits or ())
     elif relation:
         api.set_relation(name, relation, commits or ())
     elif role:
@@ -66,7 +75,8 @@ def correct(
     elif confirm:
         api.confirm_patches(name, commits or ())
     elif add:
-        api.add_patches(name, commits or (), offline=offline)
+        with progress_bar() as progress:
+            api.add_patches(name, commits or (), upstreams=upstreams or (), offline=offline, progress=progress)
     else:
         api.drop_patches(name, commits or ())
     _print(shown(name), output_format)

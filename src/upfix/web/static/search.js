@@ -1,9 +1,12 @@
 // Search in a static copy, by the server's rules. index.js holds FIXES, newest first.
-const { pageSize } = document.currentScript.dataset;
+const { pageSize, idPattern, commitPattern } = document.currentScript.dataset;
 const query = new URLSearchParams(location.search);
+if (query.has("cwe")) query.set("cwe", query.get("cwe").trim().replace(/^(?:cwe[-_ ]?)?0*(\d+)$/i, "CWE-$1"));
 const asked = (name) => (query.get(name) ?? "").trim().toLowerCase();
+const idIn = (address) => address.match(RegExp(commitPattern, "i"))?.[1] ?? address.match(RegExp(idPattern, "i"))?.[0] ?? address;
+const meant = asked("q").split(/\s+/).map((word) => (word.includes("/") ? idIn(word) : word)).join(" ");
 const wordsOf = (text) => (text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
-const phrases = asked("q").split(/\s+/).map(wordsOf).filter(Boolean);
+const phrases = meant.split(" ").map(wordsOf).filter(Boolean);
 const ORDERS = {
   severity: (a, b) => (b.cvss ?? -1) - (a.cvss ?? -1),
   patches: (a, b) => b.patches - a.patches,
@@ -37,11 +40,36 @@ function showPager(page, last) {
   document.getElementById("page").textContent = `Page ${page} of ${last}`;
 }
 
-function showMatches() {
-  for (const field of document.querySelector(".search").elements) {
-    if (query.has(field.name)) field.value = query.get(field.name);
+// As defaults, so that Back can bring them again.
+function showFilters(form) {
+  for (const field of [...form.elements].filter(({ name }) => asked(name))) {
+    if (!field.options) {
+      field.defaultValue = query.get(field.name);
+      continue;
+    }
+    const known = [...field.options].find(({ value }) => value.toLowerCase() === asked(field.name));
+    (known ?? field.appendChild(new Option(query.get(field.name)))).defaultSelected = true;
   }
+  form.reset();
+}
+
+function namedFixes() {
+  const byId = FIXES.filter((fix) => fix.id.toLowerCase() === meant);
+  return byId.length ? byId : FIXES.filter((fix) => fix.aliases.some((alias) => alias.toLowerCase() === meant));
+}
+
+function showHowToCollect(isUnknown) {
+  const card = document.getElementById("collecting");
+  card.hidden = !(isUnknown && RegExp(`^${idPattern}$`, "i").test(meant));
+  card.querySelector("code").textContent = `upfix collect ${meant.startsWith("ghsa") ? `GHSA${meant.slice(4)}` : meant.toUpperCase()}`;
+}
+
+function showMatches() {
+  const named = namedFixes();
+  showFilters(document.querySelector(".search"));
+  showHowToCollect(!named.length);
   const found = FIXES.filter(matches).sort(ORDERS[asked("order")] ?? (() => 0));
+  found.sort((a, b) => named.includes(b) - named.includes(a));
   const page = Math.max(parseInt(asked("page")) || 1, 1);
   // The rows were rendered, and their text escaped, by the templates.
   document.getElementById("results").innerHTML = found.slice((page - 1) * pageSize, page * pageSize).map((fix) => fix.row).join("");
