@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upfix.api.stored import chosen_fixes, contents_of
-from upfix.dataset.describe import describe
+from upfix.dataset.describe import Description
 from upfix.dataset.prompts import PROMPTS, Material, Prompt
 from upfix.dataset.records import Contents
 from upfix.errors import InputError
@@ -44,7 +44,7 @@ class PromptScore:
 
 def explanation_of(store: Store, fix: Fix, contents: Contents | None = None) -> Explanation:
     """The stored explanation, or else a factual one made by rules. This never calls an endpoint."""
-    return get_explanation(store, fix) or Explanation(describe(fix, contents or contents_of(store)), "rules")
+    return get_explanation(store, fix) or Explanation(Description(fix, contents or contents_of(store)).text, "rules")
 
 
 def explain(

@@ -3,17 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache, partial
 from os import fsencode
 from pathlib import Path
 from typing import BinaryIO
 
-from upfix.api.explain import explanation_of
 from upfix.api.stored import chosen_fixes, contents_of
 from upfix.dataset import pack, writers
+from upfix.dataset.card import CARD_NAME, Card, may_replace
 from upfix.dataset.drafts import not_ours, replacing
-from upfix.dataset.levels import LEVELS, Entry, Level, Rows
+from upfix.dataset.entries import Entry
+from upfix.dataset.labels import Labeller
+from upfix.dataset.levels import LEVELS, Level, Rows
+from upfix.dataset.licenses import licenses_at
+from upfix.dataset.parts import Confidence, FunctionPart
 from upfix.dataset.rows import FunctionRow, Row
 from upfix.dataset.selection import Selection
 from upfix.dataset.splits import SHARES, Split, SplitBy
@@ -23,10 +27,14 @@ from upfix.publishing import packed, packed_name
 from upfix.store.contents import get_content
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import get_explanation
-from upfix.store.fixes import count_fixes, ids_having
+from upfix.store.fixes import count_fixes, fixes_having, ids_having
 from upfix.store.histories import get_history, get_outline
+from upfix.store.upstreams import open_clone
 
-__all__ = ["FORMATS", "Exported", "Selection", "export"]
+__all__ = ["FORMATS", "Confidence", "Exported", "FunctionPart", "Selection", "export"]
+
+_OPEN_CLONES = 64
+"""Each holds files open, and a store may know thousands."""
 
 
 @dataclass(slots=True)
@@ -38,6 +46,10 @@ class Exported:
     """Fixes, by reason."""
     unread_files: int = 0
     """Files that are left out, because the store lacks their content."""
+    functions_left_out: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+    notes: list[str] = field(default_factory=list)
+    """Why a split is uneven, or has no card."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +63,7 @@ class Job:
     level: Level | None
     split: SplitBy | None
     seed: int
+    offline: bool
     progress: Progress
     result: Exported
 
@@ -73,12 +86,14 @@ def export(
     selection: Selection | None = None,
     split: SplitBy | None = None,
     seed: int = 0,
+    offline: bool = False,
     home: Path | None = None,
     progress: Progress = no_progress,
 ) -> Exported:
     """Write the fixes `ids`, or all, that pass `selection`, in one of `FORMATS`, with a row for each `level`.
 
     With `split`, a path is a folder that gets a file for each side, and a stream gets all rows, marked with their side.
+    Unless `offline`, a clone of upfix's own fetches the licence files that it lacks.
     """
     if format not in FORMATS:
         raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
@@ -90,7 +105,7 @@ def export(
             reasons = ", ".join(f"{reason}: {number}" for reason, number in result.left_out.items())
             raise InputError(f"nothing to export ({reasons or 'the store holds no patches; run upfix collect first'})")
         result.fixes = len(chosen)
-        FORMATS[format](Job(store, chosen, output, selection, level, split, seed, progress, result))
+        FORMATS[format](Job(store, chosen, output, selection, level, split, seed, offline, progress, result))
     return result
 
 
@@ -119,32 +134,73 @@ def _unaccepted(store: Store, fix: Fix) -> str:
 def _write_rows(
     writer: Callable[[BinaryIO, type[Row]], AbstractContextManager[writers.Write]], suffix: str, level: Level, job: Job
 ) -> None:
-    contents = contents_of(job.store)
-    row_type, make = LEVELS[job.level or level]
-    folder = job.output if job.split and isinstance(job.output, Path) else None
-    files = {side: folder / f"{side}{suffix}" for side in SHARES} if folder else {}
-    for name, path in files.items():
-        if path.is_file() and not writers.is_exported_side(path, name):
+    level = job.level or level
+    row_type = LEVELS[level][0]
+    if not (job.split and isinstance(job.output, Path)):
+        with ExitStack() as stack:
+            write = stack.enter_context(writer(job.stream(stack), row_type))
+            for row in _rows(job, level):
+                write(row)
+        return
+    files = {side: job.output / f"{side}{suffix}" for side in SHARES}
+    for side, path in files.items():
+        if path.is_file() and not writers.is_exported_side(path, side):
             raise not_ours(path)
+    card, card_path = Card(), job.output / CARD_NAME
+    card_paths = [card_path] if may_replace(card_path) else []
     with ExitStack() as stack:
-        if files:
-            streams = zip(files, stack.enter_context(replacing([*files.values()])), strict=True)
-            writes = {side: stack.enter_context(writer(stream, row_type)) for side, stream in streams}
+        streams = stack.enter_context(replacing([*files.values(), *card_paths]))
+        writes = {
+            side: stack.enter_context(writer(stream, row_type)) for side, stream in zip(files, streams, strict=False)
+        }
+        for row in _rows(job, level):
+            writes[str(row.split)](row)
+            card.add(row)
+        if card_paths:
+            streams[-1].write(card.text(files, _settings(job, level), job.result.notes))
         else:
-            writes = dict.fromkeys(("all", *SHARES), stack.enter_context(writer(job.stream(stack), row_type)))
-        split = Split(job.patches("Grouping related fixes"), contents, job.split, job.seed) if job.split else None
-        rows = Rows(contents, split)
-        if row_type is FunctionRow:
-            rows.note_vulnerable(job.patches("Labelling"))
-        for fix, patches in job.patches("Writing"):
-            side = split.sides[fix.id] if split else None
-            for row in make(rows, Entry(fix, patches, side, partial(explanation_of, job.store, fix, contents))):
-                writes[side or "all"](row)
-                job.result.rows[side or "all"] += 1
-    job.result.unread_files = len(contents.lacking)
+            job.result.notes.append(f"there is no dataset card, as upfix did not write the folder's {CARD_NAME}")
     for side, path in files.items():
         if not job.result.rows[side] and path.is_file():
             path.unlink()  # Hugging Face's loader refuses an empty set
+
+
+def _rows(job: Job, level: Level) -> Iterator[Row]:
+    store, result, contents = job.store, job.result, contents_of(job.store)
+    row_type, make = LEVELS[level]
+    split = Split(job.patches("Grouping related fixes"), contents, job.split, job.seed) if job.split else None
+    if split:
+        if not split.sides:
+            raise InputError("a split by time needs dates, and none of these fixes has one")
+        job = replace(job, ids=[name for name in job.ids if name in split.sides])
+        result.fixes = len(job.ids)
+        result.left_out += split.left_out
+        result.notes += split.notes
+    rows = Rows(contents, Labeller(contents, partial(fixes_having, store, "upstream")), job.selection, split)
+    if row_type is FunctionRow:
+        rows.note_vulnerable(job.patches("Labelling"))
+    clone_of = lru_cache(maxsize=_OPEN_CLONES)(partial(open_clone, store, offline=job.offline))
+
+    def licenses(upstream: str, commit: str) -> list[str]:
+        clone = clone_of(upstream)
+        return licenses_at(clone, commit) if clone else []
+
+    for fix, patches in job.patches("Writing"):
+        side = split.sides[fix.id] if split else None
+        for row in make(rows, Entry(fix, patches, side, get_explanation(store, fix), licenses)):
+            result.rows[side or "all"] += 1
+            yield row
+    result.unread_files, result.functions_left_out = len(contents.lacking), rows.left_out
+
+
+def _settings(job: Job, level: Level) -> dict[str, object]:
+    """With each bound of the filter that is set."""
+    bounds = {
+        name: ", ".join(value) if isinstance(value, tuple) else value for name, value in asdict(job.selection).items()
+    }
+    return {"level": level, "split": job.split, "seed": job.seed} | {
+        name: value for name, value in bounds.items() if value
+    }
 
 
 def _write_pack(job: Job) -> None:

@@ -39,7 +39,7 @@ def changed_functions(old: bytes, new: bytes, language: Language) -> list[Functi
 
     A change in a nested function belongs to it alone. Binary and minified files have no functions.
     """
-    if not language.grammar or old == new or _is_generated(old) or _is_generated(new):
+    if not language.grammar or old == new or is_minified(old) or is_minified(new):
         return []
     old_spans, new_spans = _changed_spans(old, new)
     before, after = _own_texts(old, language, old_spans), _own_texts(new, language, new_spans)
@@ -50,7 +50,8 @@ def changed_functions(old: bytes, new: bytes, language: Language) -> list[Functi
     return [FunctionChange(function.name, pairs.get(function), function) for function in after] + removed
 
 
-def _is_generated(source: bytes) -> bool:
+def is_minified(source: bytes) -> bool:
+    """Or binary: either way, nobody wrote it by hand."""
     return is_binary(source) or len(source) > _MINIFIED_LINE_LENGTH * (source.count(b"\n") + 4)
 
 

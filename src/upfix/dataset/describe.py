@@ -1,130 +1,133 @@
-"""A short factual explanation of a fix, from its CWE and its edits. It needs no model."""
+"""A fix's cause, impact and remedy, from its advisory and the structure of its changes. It needs no model."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
+from functools import cached_property
 
-from upfix.code.languages import LANGUAGES, Language
-from upfix.code.tokens import Tokens
-from upfix.dataset.records import ChangedFile, Contents, code_files, own_patches
-from upfix.dataset.weaknesses import CWE_NAMES
-from upfix.model import Fix, Role
+from upfix.code.changed import is_minified
+from upfix.code.hunks import diff_units
+from upfix.code.paths import is_program_text
+from upfix.dataset.calls import callees
+from upfix.dataset.edits import FunctionEdit, edits_of
+from upfix.dataset.harm import impact_of, weakness_of
+from upfix.dataset.parts import FunctionPart
+from upfix.dataset.records import Contents, code_files, own_patches
+from upfix.dataset.remedies import Remedy
+from upfix.dataset.untangle import MOST_READ, untangle
+from upfix.dataset.wording import MOST_LISTED, counted, listed
+from upfix.model import Fix, Patch, RelationType, Role
 
-_MOST_NAMES = 3
-_MOST_FILES_READ = 20
-_CONDITIONS = frozenset((b"if", b"elif", b"while", b"for"))
-_TYPES = frozenset(b"unsigned signed short long int char size_t ssize_t float double bool void".split())
-_BEFORE_DECLARED_NAMES = _TYPES | {b"def", b"func", b"function", b"class", b"define", b"@", b"new"}
-
-
-def describe(fix: Fix, contents: Contents) -> str:
-    patches = own_patches(fix) or [patch for patch in fix.patches if patch.role is not Role.ANCILLARY]
-    weaknesses = [f"{CWE_NAMES[cwe]} ({cwe})" if cwe in CWE_NAMES else cwe for cwe in fix.advisory.cwes]
-    weakness = _listed(weaknesses) or "a flaw"
-    opening = weakness[0].upper() + weakness[1:]
-    if not patches:
-        return f"{opening}. No patch of its code is known."
-    changes = [change for patch in patches for change in code_files(patch) or patch.files]
-    paths = list(dict.fromkeys(change.path for change in changes))
-    names = _listed(path.rpartition("/")[2] if len(paths) > 1 else path for path in paths)
-    functions = _listed(f"`{name}`" for change in changes for name in change.functions)
-    place = f"{functions} ({names})" if functions else names
-    edits = _edits(list(islice(contents.shipped(patches), _MOST_FILES_READ)))
-    size = f"changes {_counted(len(paths), 'file')} in {_counted(len(patches), 'commit')}"
-    sentences = [f"{opening}, mended in {place}." if place else f"{opening}.", f"The fix {size}."]
-    return " ".join([*sentences, *([f"It {'; '.join(edits)}."] if edits else [])])
+_MOST_COMMITS = 5
+"""That a fix's explanation goes through. The row of each commit has its own."""
+_OTHER_PARTS = {
+    FunctionPart.CALLER: "Adapted to a new signature",
+    FunctionPart.REFACTORING: "Only tidied",
+    FunctionPart.LOGGING: "Only messages change in",
+}
 
 
-def _edits(files: Sequence[ChangedFile]) -> list[str]:
-    """The kinds of edit, told from the lines that went and came. Lines that only moved cancel out."""
-    old: Counter[tuple[bytes, ...]] = Counter()
-    new: Counter[tuple[bytes, ...]] = Counter()
-    for file in files:
-        lines = [line for hunk in file.hunks(context=0) for line in hunk.lines] if file.language.grammar else []
-        for origin, side in (("-", old), ("+", new)):
-            side.update(_line_tokens([line.raw_content for line in lines if line.origin == origin], file.language))
-    gone, come = list((old - new).elements()), list((new - old).elements())
-    return [*_condition_edit(gone, come), *_call_edit(gone, come), *_token_edit(gone, come)]
+class Description:
+    def __init__(self, fix: Fix, contents: Contents) -> None:
+        self._fix, self._contents = fix, contents
+        self._edits = {patch: edits_of(patch, contents) for patch in own_patches(fix)}
+        self._labels = untangle(fix, self._edits)
 
+    @cached_property
+    def text(self) -> str:
+        patches = [*self._edits] or [patch for patch in self._fix.patches if patch.role is not Role.ANCILLARY]
+        sentences = [f"Cause: {self._cause()}.", f"Impact: {impact_of(self._fix) or 'not stated'}."]
+        if not patches:
+            return " ".join([*sentences, "No patch of its code is known."])
+        if len(patches) == 1:
+            return " ".join([*sentences, f"Remedy: {self.of_commit(patches[0])}"])
+        shown = sorted(patches, key=lambda patch: not self._likely_flaws(patch))[:_MOST_COMMITS]
+        sentences.append(
+            f"Remedy, in {len(patches)} commits{f', of which {len(shown)}' * (len(shown) < len(patches))}:"
+        )
+        sentences += [f"[{patch.commit[:10]}] {self.of_commit(patch)}" for patch in patches if patch in shown]
+        return " ".join(sentences)
 
-def _line_tokens(lines: list[bytes], language: Language) -> Iterator[tuple[bytes, ...]]:
-    code = b"".join(line for line in lines if not line.lstrip().startswith((b"* ", b"*/", b"*\n", b"#if")))
-    tokens = Tokens(code, language)
-    rows: dict[int, list[bytes]] = {}
-    for index, text in enumerate(tokens.texts):
-        if text.strip() and not text.startswith(b"\n"):
-            rows.setdefault(tokens.line(index), []).append(text)
-    return map(tuple, rows.values())
+    def of_commit(self, patch: Patch) -> str:
+        """What this commit adds to the fix."""
+        if patch not in self._edits:
+            return self._side_commit(patch)
+        return " ".join(self._changes(patch)) or _files_changed(patch)
 
+    def _cause(self) -> str:
+        weakness = weakness_of(self._fix)
+        flaws = [edit for patch in self._edits for edit in self._likely_flaws(patch)]
+        if not flaws:
+            return weakness or "not stated"
+        files = listed(edit.file.change.path for edit in flaws)
+        place = f"{listed(_name(edit) for edit in flaws)} ({files})"
+        is_one_change = len(flaws) == 1 and flaws[0].function.after
+        check = Remedy(flaws[0].structure.diff).missing_check() if is_one_change else ""
+        if weakness:
+            return f"{weakness} in {place}" + f", which lacked the check {check}" * bool(check)
+        return f"{place} lacked the check {check}" if check else f"a flaw in {place}, whose kind is not stated"
 
-def _condition_edit(gone: list[tuple[bytes, ...]], come: list[tuple[bytes, ...]]) -> Iterator[str]:
-    old, new = ([line for line in side if not _CONDITIONS.isdisjoint(line[:3])] for side in (gone, come))
-    old_checks, new_checks = ([line for line in side if b"if" in line or b"elif" in line] for side in (old, new))
-    added = len(new_checks) - len(old_checks)
-    if added > 0:
-        action, lines = f"adds {'a check' if added == 1 else f'{added} checks'}", new_checks
-    elif old and new:
-        action, lines = "changes a condition", new
-    elif added < 0:
-        action, lines = "removes a check", old_checks
-    else:
-        return
-    names = _quoted(name for line in lines for name in _tested_names(line))
-    yield f"{action} on {names}" if names else action
+    def _likely_flaws(self, patch: Patch) -> list[FunctionEdit]:
+        return [edit for edit in self._edits.get(patch, ()) if self._labels[edit.key].is_likely_flaw]
 
-
-def _is_name(word: bytes) -> bool:
-    """A fix's lines are counted together, whatever their files' languages."""
-    return all(language.is_name(word) for language in LANGUAGES)
-
-
-def _tested_names(line: tuple[bytes, ...]) -> Iterator[bytes]:
-    for text, following in zip(line, (*line[1:], b""), strict=True):
-        if text in (b"{", b"return", b"goto", b"throw"):
+    def _changes(self, patch: Patch) -> Iterator[str]:
+        edits = [edit for edit in self._edits[patch] if edit.kind == "code"]
+        if len(edits) > MOST_READ:
             return
-        if _is_name(text) and text not in _TYPES and following not in (b"(", b".", b"->", b"::"):
-            yield text
+        part = {edit: self._labels[edit.key].part for edit in edits}
+        own = [edit for edit in edits if part[edit] not in (FunctionPart.VENDORED, FunctionPart.GENERATED)]
+        altered = [edit for edit in own if edit.function.before and edit.function.after]
+        mending = [edit for edit in altered if part[edit] not in _OTHER_PARTS]
+        mending.sort(key=lambda edit: (not self._labels[edit.key].is_flaw, -self._labels[edit.key].confidence.rank))
+        if mending:
+            relocated = {name for edit in own for name in _newly_called(edit)}
+            for edit in mending[:MOST_LISTED]:
+                yield _sentence(_name(edit), Remedy(edit.structure.diff, relocated))
+        else:
+            yield from self._top_level_changes(patch)
+        groups = {
+            "Also changed": mending[MOST_LISTED:],
+            "Added": [edit for edit in own if not edit.function.before],
+            "Removed": [edit for edit in own if not edit.function.after],
+            **{title: [edit for edit in altered if part[edit] is kind] for kind, title in _OTHER_PARTS.items()},
+        }
+        yield from (f"{title}: {listed(map(_name, group))}." for title, group in groups.items() if group)
+        if len(own) < len(edits):
+            yield f"Vendored or generated code changes in {counted(len(edits) - len(own), 'function')}."
+
+    def _top_level_changes(self, patch: Patch) -> Iterator[str]:
+        changes = [change for change in code_files(patch) if is_program_text(change.path)]
+        for file in self._contents.of(changes) if len(changes) <= MOST_LISTED else ():
+            if file.before and file.after and file.language.grammar and not is_minified(file.after):
+                for function in diff_units(*file.units):
+                    if not function.part.name and function.hunks:
+                        yield _sentence(file.change.path, Remedy(function.diff))
+
+    def _side_commit(self, patch: Patch) -> str:
+        for relation in self._fix.relations:
+            if relation.type is RelationType.MERGE and relation.subject == patch.commit:
+                return f"It merges {listed(commit[:10] for commit in relation.objects)}."
+        for mirrors in self._fix.mirror_sets if patch.role is Role.ALTERNATIVE else ():
+            if patch.commit in mirrors and (own := [other for other in self._edits if other.commit in mirrors]):
+                branch = f", on {patch.branches[0]}" if patch.branches else ""
+                return f"It mirrors {own[0].commit[:10]}{branch}."
+        return f"{_files_changed(patch)} Its role is {patch.role}."
 
 
-def _call_edit(gone: list[tuple[bytes, ...]], come: list[tuple[bytes, ...]]) -> Iterator[str]:
-    old, new = (Counter(name for line in side for name in _calls(line)) for side in (gone, come))
-    added, removed = _quoted(new - old), _quoted(old - new)
-    if added:
-        yield f"adds calls of {added}" if len(new - old) > 1 else f"adds a call of {added}"
-    if removed:
-        yield f"drops calls of {removed}" if len(old - new) > 1 else f"drops a call of {removed}"
+def _sentence(subject: str, remedy: Remedy) -> str:
+    if not (clauses := remedy.clauses()):
+        return f"{subject} has its statements rearranged."
+    return f"{subject} now {'; '.join(clauses[:MOST_LISTED])}{'; and more' * (len(clauses) > MOST_LISTED)}."
 
 
-def _calls(line: tuple[bytes, ...]) -> Iterator[bytes]:
-    if line[0] in (b"def", b"func", b"static", b"extern", b"public", b"private", b"protected"):
-        return
-    for before, text, following in zip((b"", *line), line, line[1:], strict=False):
-        if following == b"(" and _is_name(text) and before not in _BEFORE_DECLARED_NAMES and not _is_name(before):
-            yield text
+def _newly_called(edit: FunctionEdit) -> set[bytes]:
+    before, after = edit.structure.before, edit.structure.after
+    called = set(callees(after.name, after.body)) if after else set()
+    return called - before.body.vocabulary if before else called
 
 
-def _token_edit(gone: list[tuple[bytes, ...]], come: list[tuple[bytes, ...]]) -> Iterator[str]:
-    """Lines that stay the same but for a type or a literal."""
-    for edit, varies in (("changes a type", _TYPES.__contains__), ("changes a constant", _is_literal)):
-        old, new = ({tuple(text for text in line if not varies(text)) for line in side} for side in (gone, come))
-        if old & new:
-            yield edit
+def _files_changed(patch: Patch) -> str:
+    paths = listed(file.path for file in code_files(patch) or patch.files)
+    return f"It changes {paths or 'no file'}."
 
 
-def _is_literal(text: bytes) -> bool:
-    return text[:1].isdigit() or text[:1] in b"\"'"
-
-
-def _quoted(names: Iterable[bytes]) -> str:
-    return _listed(f"`{name.decode(errors='replace')}`" for name in names)
-
-
-def _listed(items: Iterable[str]) -> str:
-    shown = list(dict.fromkeys(items))
-    if len(shown) > _MOST_NAMES:
-        shown[_MOST_NAMES:] = [f"{len(shown) - _MOST_NAMES} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def _name(edit: FunctionEdit) -> str:
+    return f"`{edit.function.name}`"

@@ -1,87 +1,63 @@
 """From fixes to rows, at each level."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import count
 from os import fsencode
 from typing import Any, Literal
 from urllib.parse import quote
 
 from upfix.advisories.links import commit_page
+from upfix.code import hunks
+from upfix.code.body import body_of
 from upfix.code.changed import FunctionChange
 from upfix.code.syntax import functions
+from upfix.dataset.calls import callees, callers
+from upfix.dataset.describe import Description
 from upfix.dataset.duplicates import spelling_of
+from upfix.dataset.edits import FunctionEdit
+from upfix.dataset.entries import Entry, as_text
+from upfix.dataset.labels import Labeller
 from upfix.dataset.messages import message_quality
-from upfix.dataset.records import (
-    ChangedFile,
-    Contents,
-    Kind,
-    code_files,
-    function_text,
-    hunk_text,
-    own_patches,
-    signature_of,
-)
-from upfix.dataset.rows import CommitRow, Detail, FileRow, FunctionRow, HunkRow, LineRow, PairRow, Row
-from upfix.dataset.selection import date_of, fix_score, language_of_fix
+from upfix.dataset.parts import Confidence, FunctionPart, Label
+from upfix.dataset.records import ChangedFile, Contents, hunk_text, is_merge_of_fix, own_patches, signature_of
+from upfix.dataset.remedies import changed_expressions, source_of
+from upfix.dataset.rows import CommitRow, Detail, FileRow, FunctionRow, HunkRow, LineRow, PairRow, Row, StatementRow
+from upfix.dataset.selection import Selection, fix_score, language_of_fix
 from upfix.dataset.splits import Split
-from upfix.git.urls import public_name
 from upfix.model import Fix, Patch, Role
 from upfix.store.explanations import Explanation
 
-Level = Literal["commit", "file", "function", "hunk", "line", "pair"]
+Level = Literal["commit", "file", "function", "hunk", "statement", "line", "pair"]
 
 _GITHUB = "https://github.com/"
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A fix as it is exported."""
-
-    fix: Fix
-    patches: list[Patch]
-    side: str | None
-    explanation: Callable[[], Explanation]
-
-    def shared(self, patch: Patch, language: str) -> dict[str, Any]:
-        advisory = self.fix.advisory
-        return {
-            "cve_id": advisory.id,
-            "project": _text(public_name(patch.upstream)),
-            "commit": patch.commit,
-            "role": patch.role.value,
-            "certainty": patch.certainty,
-            "language": language,
-            "cvss": advisory.cvss,
-            "cwes": list(advisory.cwes),
-            "date": date_of(self.fix),
-            "split": self.side,
-        }
-
-    def placed(self, patch: Patch, file: ChangedFile) -> dict[str, Any]:
-        return self.shared(patch, file.language.name) | {"path": _text(file.change.path)}
+_UNTOUCHED = Label(FunctionPart.UNTOUCHED, Confidence.MEDIUM, "the fix leaves it alone, which does not prove it safe")
 
 
 class Rows:
     """Makes the rows of one export."""
 
-    def __init__(self, contents: Contents, split: Split | None) -> None:
-        self._split = split
-        self._contents = contents
+    def __init__(self, contents: Contents, labeller: Labeller, selection: Selection, split: Split | None) -> None:
+        self._contents, self._labeller, self._selection, self._split = contents, labeller, selection, split
         self._indexes = count()
         self._seen: set[int] = set()
         self._vulnerable: set[int] = set()
+        self.left_out: Counter[str] = Counter()
+        """Functions, by reason."""
 
     def commits(self, entry: Entry) -> Iterator[CommitRow]:
-        explanation, language, score = entry.explanation(), language_of_fix(entry.fix), fix_score(entry.fix)
+        language, score = language_of_fix(entry.fix), fix_score(entry.fix)
+        description = Description(entry.fix, self._contents)
+        explanation = entry.explanation or Explanation(description.text, "rules")
+        text = "" if explanation.state == "rejected" else as_text(explanation.text)
         for patch in entry.patches:
             html_url = commit_page(patch.upstream, patch.commit)
             api_url = patch.upstream.replace("//github.com/", "//api.github.com/repos/") + f"/commits/{patch.commit}"
             yield CommitRow(
-                **entry.shared(patch, language),
+                **entry.described(patch, language),
                 index=next(self._indexes),
-                llm_message="" if explanation.state == "rejected" else _text(explanation.text),
-                origin_message=_text(patch.message),
+                llm_message="" if explanation.author == "rules" else text,
+                origin_message=as_text(patch.message),
                 url=api_url if patch.upstream.startswith(_GITHUB) else html_url,
                 html_url=html_url,
                 details=[_detail(patch, file) for file in self._contents.of(patch.files)],
@@ -89,6 +65,8 @@ class Rows:
                 review=explanation.state,
                 message_quality=message_quality(patch.message),
                 fix_score=score,
+                explanation=text,
+                commit_explanation=as_text(description.of_commit(patch)),
             )
 
     def files(self, entry: Entry) -> Iterator[FileRow]:
@@ -96,10 +74,10 @@ class Rows:
             yield FileRow(
                 **entry.placed(patch, file),
                 kind=file.kind,
-                old_path=_text(file.change.old_path),
-                before=_text(file.before) if file.change.old_blob else None,
-                after=_text(file.after) if file.change.new_blob else None,
-                patch=_text(file.patch()),
+                old_path=as_text(file.change.old_path),
+                before=as_text(file.before) if file.change.old_blob else None,
+                after=as_text(file.after) if file.change.new_blob else None,
+                patch=as_text(file.patch()),
             )
 
     def hunks(self, entry: Entry) -> Iterator[HunkRow]:
@@ -112,7 +90,7 @@ class Rows:
                     old_count=hunk.old_lines,
                     new_line=hunk.new_start,
                     new_count=hunk.new_lines,
-                    patch=_text(hunk_text(hunk)),
+                    patch=as_text(hunk_text(hunk)),
                 )
 
     def lines(self, entry: Entry) -> Iterator[LineRow]:
@@ -121,55 +99,122 @@ class Rows:
             for line, kind in file.marked_lines():
                 change, number = ("added", line.new_lineno) if line.origin == "+" else ("removed", line.old_lineno)
                 yield LineRow(
-                    **placed, kind=kind, change=change, line=number, text=_text(line.raw_content.rstrip(b"\r\n"))
+                    **placed, kind=kind, change=change, line=number, text=as_text(line.raw_content.rstrip(b"\r\n"))
                 )
 
+    def statements(self, entry: Entry) -> Iterator[StatementRow]:
+        """Those that the fix's own patches change in shipped functions."""
+        for _, edit, label in self._own_edits(entry):
+            if self._is_chosen(label):
+                place = entry.placed(edit.patch, edit.file) | {"function": edit.function.name}
+                for row in edit.rows:
+                    yield StatementRow(**place, part=label.part, confidence=label.confidence, **_statement(edit, row))
+
     def pairs(self, entry: Entry) -> Iterator[PairRow]:
-        """Each change of a shipped function's code by the fix's own patches, once, where it can be given exactly."""
-        for patch in own_patches(entry.fix):
-            files = self._contents.of(file for file in code_files(patch) if file.functions and patch in entry.patches)
-            changes = [(file, function) for file in files for function in file.functions]
-            for number, (file, function) in enumerate(changes, 1):
-                texts = file.texts(function)
-                before, after = (spelling_of(text, file.language) for text in texts)
-                exact = all(_text(text).encode() == text for text in texts)
-                if before and after and before != after and exact and self._is_new((before, after)):
-                    yield PairRow(
-                        **entry.placed(patch, file),
-                        id=f"{entry.fix.id}:{patch.commit[:12]}:{number}",
-                        function=function.name,
-                        before=_text(texts[0]),
-                        after=_text(texts[1]),
-                        functions_changed=len(changes),
-                    )
+        """Each change of a chosen function's code by the fix's own patches, once, where it can be given exactly."""
+        for number, edit, label in self._own_edits(entry):
+            texts = edit.file.texts(edit.function)
+            exact = all(text and as_text(text).encode() == text for text in texts)
+            if not (exact and edit.kind == "code" and self._is_chosen(label, (FunctionPart.FLAW,))):
+                continue
+            before, after = (spelling_of(text, edit.file.language) for text in texts)
+            if self._is_new((before, after)):
+                yield PairRow(
+                    **self._labelled(entry, edit, label),
+                    id=f"{entry.fix.id}:{edit.patch.commit[:12]}:{number}",
+                    before=as_text(texts[0]),
+                    after=as_text(texts[1]),
+                    functions_changed=len(self._labeller.edits(edit.patch)),
+                )
 
     def note_vulnerable(self, fixes: Iterable[tuple[Fix, list[Patch]]]) -> None:
         """Call this before `functions`, which then gives no row that contradicts one of these fixes."""
-        for patch in (patch for _, patches in fixes for patch in patches):
-            for file in self._contents.of(file for file in patch.files if file.functions and not file.ancillary):
-                for before, after in map(file.texts, file.functions):
-                    if not _doubt(patch, file.kind_of(before, after), existed=bool(before)):
-                        self._vulnerable.add(_digest(before))
+        for fix, patches in fixes:
+            for edit in (
+                edit for patch in patches if not is_merge_of_fix(patch) for edit in self._labeller.edits(patch)
+            ):
+                if (label := self._labeller.label(fix, edit)) and label.is_flaw:
+                    self._vulnerable.add(_digest(edit.file.texts(edit.function)[0]))
 
     def functions(self, entry: Entry) -> Iterator[FunctionRow]:
-        """The changed functions and, once each, the others of the shipped files."""
-        touched = {name for patch in entry.fix.patches for name in patch.functions}
-        for patch, file in self._files(entry):
-            for function in file.functions:
-                before, after = file.texts(function)
-                kind = file.kind_of(before, after)
-                doubt = _doubt(patch, kind, existed=bool(before))
-                if doubt and _digest(before) in self._vulnerable:
-                    continue
-                if not file.change.ancillary or self._admits(entry, file, before, after):
-                    yield _function_row(entry, patch, file, function, kind, doubt)
+        """The changed functions and, once each, the others of the project's own shipped files."""
+        given = set()
+        for patch in sorted(entry.patches, key=lambda patch: patch.role is Role.ALTERNATIVE):
+            for edit, label in () if is_merge_of_fix(patch) else self._functions_of(entry, patch):
+                before = _digest(edit.file.texts(edit.function)[0])
+                is_repeat = patch.role is Role.ALTERNATIVE and before in given
+                if not is_repeat and self._is_chosen(label) and (label.is_flaw or self._may_pass_as_safe(entry, edit)):
+                    given.add(before)
+                    yield self._function_row(entry, edit, label)
+
+    def _functions_of(self, entry: Entry, patch: Patch) -> Iterator[tuple[FunctionEdit, Label]]:
+        tests = self._contents.of(change for change in patch.files if change.ancillary and change.functions)
+        edits = [FunctionEdit(patch, file, function) for file in tests for function in file.functions]
+        own_files = {}
+        for edit in [*self._labeller.edits(patch), *edits]:
+            if label := self._labeller.label(entry.fix, edit):
+                yield edit, label
+                if label.part not in (FunctionPart.TEST, FunctionPart.VENDORED, FunctionPart.GENERATED):
+                    own_files[edit.file.change] = edit.file
+        touched = {name for other in entry.fix.patches for name in other.functions}
+        for file in own_files.values() if patch.role is not Role.ALTERNATIVE else ():
             changed = {function.name for function in file.functions} | touched
-            for other in functions(file.before, file.language) if file.functions and not file.change.ancillary else ():
-                text = function_text(file.before, other)
-                unchanged = other.name not in changed and text in file.after and _digest(text) not in self._vulnerable
-                if unchanged and self._is_new(text) and self._admits(entry, file, text):
-                    doubt = "the fix leaves it alone, which does not prove it safe"
-                    yield _function_row(entry, patch, file, FunctionChange(other.name, other, None), "none", doubt)
+            for other in functions(file.before, file.language):
+                function = FunctionChange(other.name, other, None)
+                text = file.texts(function)[0]
+                if other.name not in changed and self._is_new(text) and text in file.after:
+                    yield FunctionEdit(patch, file, function), _UNTOUCHED
+
+    def _may_pass_as_safe(self, entry: Entry, edit: FunctionEdit) -> bool:
+        """Not where another fix shows the function vulnerable, or its like is on another side of the split."""
+        texts = [text for text in edit.file.texts(edit.function) if text]
+        if not self._vulnerable.isdisjoint(map(_digest, texts)) or self._labeller.mended_later(edit.patch, edit.place):
+            self.left_out["a fix shows it vulnerable"] += 1
+            return False
+        is_in_split = edit.function.after and not edit.file.change.ancillary
+        return bool(is_in_split) or self._admits(entry, edit.file, *texts)
+
+    def _function_row(self, entry: Entry, edit: FunctionEdit, label: Label) -> FunctionRow:
+        function, is_untouched = edit.function, label is _UNTOUCHED
+        before, after = edit.file.texts(function)
+        return FunctionRow(
+            **self._labelled(entry, edit, label),
+            kind="none" if is_untouched else edit.kind,
+            signature=as_text(signature_of(body_of(after or before, edit.file.language))),
+            before=as_text(before) or None,
+            after=as_text(before if is_untouched else after) or None,
+            old_line=function.before.first_line if function.before else None,
+            new_line=function.after.first_line if function.after else None,
+            vulnerable=label.is_flaw,
+        )
+
+    def _labelled(self, entry: Entry, edit: FunctionEdit, label: Label) -> dict[str, Any]:
+        """Calls are those before the commit or, for a function that it adds, after it."""
+        side = 0 if edit.function.before else 1
+        function = edit.structure.part
+        files = {other.file.change: other.file for other in (edit, *self._labeller.edits(edit.patch))}
+        return entry.described(edit.patch, edit.file.language.name) | {
+            "cwes": list(entry.fix.advisory.cwes) if label.is_flaw else [],
+            "path": as_text(edit.file.change.path),
+            "function": edit.function.name,
+            "part": label.part,
+            "confidence": label.confidence,
+            "reason": label.reason,
+            "callers": callers(function.name, (file.units[side] for file in files.values())),
+            "callees": [as_text(name) for name in callees(function.name, function.body)],
+            "mended_again_by": self._labeller.mended_later(edit.patch, edit.place),
+        }
+
+    def _own_edits(self, entry: Entry) -> Iterator[tuple[int, FunctionEdit, Label]]:
+        """Each with its number in its commit."""
+        for patch in own_patches(entry.fix):
+            for number, edit in enumerate(self._labeller.edits(patch) if patch in entry.patches else (), 1):
+                yield number, edit, self._labeller.labels(entry.fix)[edit.key]
+
+    def _is_chosen(self, label: Label, default_parts: tuple[FunctionPart, ...] = ()) -> bool:
+        if reason := self._selection.function_refusal(label, default_parts):
+            self.left_out[reason] += 1
+        return not reason
 
     def _files(self, entry: Entry) -> Iterator[tuple[Patch, ChangedFile]]:
         return ((patch, file) for patch in entry.patches for file in self._contents.of(patch.files))
@@ -188,6 +233,7 @@ LEVELS: dict[Level, tuple[type[Row], Callable[[Rows, Entry], Iterator[Row]]]] = 
     "file": (FileRow, Rows.files),
     "function": (FunctionRow, Rows.functions),
     "hunk": (HunkRow, Rows.hunks),
+    "statement": (StatementRow, Rows.statements),
     "line": (LineRow, Rows.lines),
     "pair": (PairRow, Rows.pairs),
 }
@@ -198,54 +244,37 @@ def _detail(patch: Patch, file: ChangedFile) -> Detail:
     change = file.change
     commit, code = (patch.commit, file.after) if change.new_blob else ("".join(patch.parents[:1]), file.before)
     return Detail(
-        raw_url=_text(f"{patch.upstream}/raw/{commit}/{quote(fsencode(change.path))}")
+        raw_url=as_text(f"{patch.upstream}/raw/{commit}/{quote(fsencode(change.path))}")
         if patch.upstream.startswith(_GITHUB)
         else "",
-        raw_code=_text(code),
-        patch=_text(file.patch()),
-        path=_text(change.path),
-        old_path=_text(change.old_path),
+        raw_code=as_text(code),
+        patch=as_text(file.patch()),
+        path=as_text(change.path),
+        old_path=as_text(change.old_path),
         file_language=file.language.name,
         kind=file.kind,
         functions=list(change.functions),
     )
 
 
-def _function_row(
-    entry: Entry, patch: Patch, file: ChangedFile, function: FunctionChange, kind: Kind | Literal["none"], doubt: str
-) -> FunctionRow:
-    before, after = file.texts(function)
-    shared: dict[str, Any] = entry.placed(patch, file)
-    if doubt:
-        shared["cwes"] = []
-    return FunctionRow(
-        **shared,
-        kind=kind,
-        function=function.name,
-        signature=_text(signature_of(after or before, file.language)),
-        before=_text(before) or None,
-        after=_text(before if kind == "none" else after) or None,
-        old_line=function.before.first_line if function.before else None,
-        new_line=function.after.first_line if function.after else None,
-        vulnerable=not doubt,
-        reason=doubt or "the fix changes its code",
+def _statement(edit: FunctionEdit, row: hunks.Row) -> dict[str, Any]:
+    """The expressions are the parts that differ, where a statement has both sides."""
+    expressions = changed_expressions(row.old, row.new) if row.old and row.new else (None, None)
+    sides = (
+        ("before", "old", edit.structure.before, row.old, expressions[0]),
+        ("after", "new", edit.structure.after, row.new, expressions[1]),
     )
-
-
-def _doubt(patch: Patch, kind: Kind, *, existed: bool) -> str:
-    """Why a changed function is not labelled vulnerable; empty where it is."""
-    if kind != "code":
-        return f"the change only touches {kind}"
-    if patch.role not in (Role.REQUIRED, Role.ALTERNATIVE):
-        return f"the patch is {patch.role}"
-    return "" if existed else "the fix adds it"
+    fields: dict[str, Any] = {}
+    for name, age, part, statement, expression in sides:
+        fields |= dict.fromkeys((name, f"{age}_line", f"{age}_expression"))
+        if part and statement:
+            fields[name] = as_text(source_of(part.body, range(statement.start, statement.end))).rstrip()
+            fields[f"{age}_line"] = part.line(statement)
+        if part and expression:
+            fields[f"{age}_expression"] = as_text(source_of(part.body, expression))
+    return fields
 
 
 def _digest(function: bytes) -> int:
     """The same whatever the spacing."""
     return hash(b"".join(function.split()))
-
-
-def _text(value: str | bytes) -> str:
-    """Valid Unicode, which JSON and Parquet need."""
-    return value.decode(errors="replace") if isinstance(value, bytes) else value.encode(errors="replace").decode()

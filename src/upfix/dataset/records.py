@@ -15,6 +15,7 @@ from upfix.code.languages import CPP, C, Language, is_binary, language_of
 from upfix.code.paths import is_build_file
 from upfix.code.syntax import Function
 from upfix.code.tokens import CLOSERS, LAYOUT, OPENERS, Tokens
+from upfix.code.unit import Unit
 from upfix.model import FileChange, Fix, Patch, Role
 
 Kind = Literal["code", "comments", "spacing", "tests"]
@@ -39,6 +40,10 @@ class ChangedFile:
         is_cpp_header = self.change.path.endswith(".h") and _CPP_IN_HEADER.search(self.after or self.before)
         return CPP if language is C and is_cpp_header else language
 
+    @cached_property
+    def units(self) -> tuple[Unit, Unit]:
+        return Unit(self.before, self.language), Unit(self.after, self.language)
+
     @property
     def functions(self) -> list[FunctionChange]:
         if self.change.functions and self.change not in self.parsed:
@@ -56,7 +61,7 @@ class ChangedFile:
         """The kind of a change to a whole function or file."""
         if self.change.ancillary:
             return "tests"
-        return _kind(Tokens(before, self.language).texts == Tokens(after, self.language).texts, before, after)
+        return kind_of_change(Tokens(before, self.language).texts == Tokens(after, self.language).texts, before, after)
 
     def hunks(self, context: int = 3) -> list[pygit2.DiffHunk]:
         return list(line_diff(self.before, self.after, context).hunks)
@@ -75,7 +80,7 @@ class ChangedFile:
         olds = [(hunk.old_start + (not hunk.old_lines), hunk.old_lines) for hunk in hunks]
         news = [(hunk.new_start + (not hunk.new_lines), hunk.new_lines) for hunk in hunks]
         for hunk, before, after in zip(hunks, _stretches(old, olds), _stretches(new, news), strict=True):
-            yield hunk, _kind(before[0] == after[0], before[1], after[1])
+            yield hunk, kind_of_change(before[0] == after[0], before[1], after[1])
 
     def marked_lines(self) -> Iterator[tuple[pygit2.DiffLine, Kind]]:
         for hunk, kind in self.marked_hunks(context=0):
@@ -135,6 +140,11 @@ def own_patches(fix: Fix) -> list[Patch]:
     return [patch for patch in fix.patches if patch.role in (Role.REQUIRED, Role.OPTIONAL)]
 
 
+def is_merge_of_fix(patch: Patch) -> bool:
+    """Such a commit only brings the fix's patches in, and with them whatever else its branch had."""
+    return patch.role is Role.ALTERNATIVE and len(patch.parents) > 1
+
+
 def function_text(source: bytes, function: Function | None) -> bytes:
     """With its first line's indentation, so that its lines agree."""
     if function is None:
@@ -143,9 +153,9 @@ def function_text(source: bytes, function: Function | None) -> bytes:
     return source[function.start if source[line_start : function.start].strip() else line_start : function.end]
 
 
-def signature_of(function: bytes, language: Language) -> bytes:
+def signature_of(tokens: Tokens) -> bytes:
     """A function's text up to its body."""
-    tokens, depth, listed = Tokens(function, language), 0, False
+    function, language, depth, listed = tokens.source, tokens.language, 0, False
     body_starts = (b":",) if language.indented else (b"{", b"=>")
     for index, text in enumerate(tokens.texts):
         is_go_type = text == b"{" and tokens.texts[index - 1] in (b"interface", b"struct")
@@ -181,7 +191,7 @@ def _tokens_on(tokens: Tokens, first: int, stop: int) -> list[bytes]:
     return tokens.texts[low:high]
 
 
-def _kind(same_tokens: bool, before: bytes, after: bytes) -> Kind:
+def kind_of_change(same_tokens: bool, before: bytes, after: bytes) -> Kind:
     if not same_tokens:
         return "code"
     return "spacing" if b"".join(before.split()) == b"".join(after.split()) else "comments"

@@ -55,6 +55,8 @@ class _Row(msgspec.Struct):
     certainty: Literal["stated", "inferred"] = "stated"
     date: str = ""
     explained_by: str = ""
+    description: str = ""
+    cvss_vector: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +116,8 @@ def read_row(document: object) -> ReefCommit:
     record = make_record(
         "reef",
         row.cve_id,
-        scores=[Score("", float(row.cvss))] if re.fullmatch(r"\s*\d+(\.\d+)?\s*", str(row.cvss)) else [],
+        description=row.description,
+        scores=[Score(row.cvss_vector, float(row.cvss))] if re.fullmatch(r"\s*\d+(\.\d+)?\s*", str(row.cvss)) else [],
         cwes=[row.cwes] if isinstance(row.cwes, str) else row.cwes,
         links=[link if link.kind == Kind.COMMIT and row.certainty == "stated" else Link(link.url, Kind.OTHER.value)],
         published=row.date,

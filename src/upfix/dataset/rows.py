@@ -14,6 +14,33 @@ class Row(Struct):
     cwes: list[str]
     date: str
     split: str | None
+    parent: str
+    authored: str
+    committed: str
+    published: str
+    cvss_vector: str
+    licenses: list[str]
+
+
+class Range(Struct):
+    introduced: str
+    fixed: str
+    last_affected: str
+
+
+class Package(Struct):
+    ecosystem: str
+    name: str
+    ranges: list[Range]
+    versions: list[str]
+
+
+class DescribedRow(Row):
+    description: str
+    links: list[str]
+    bug_reports: list[str]
+    affected: list[Package]
+    release: str
 
 
 class Detail(Struct):
@@ -27,7 +54,7 @@ class Detail(Struct):
     functions: list[str]
 
 
-class CommitRow(Row):
+class CommitRow(DescribedRow):
     index: int
     llm_message: str
     origin_message: str
@@ -38,6 +65,8 @@ class CommitRow(Row):
     review: str
     message_quality: str
     fix_score: float
+    explanation: str
+    commit_explanation: str
 
 
 class PlacedRow(Row):
@@ -52,15 +81,38 @@ class FileRow(PlacedRow):
     patch: str
 
 
-class FunctionRow(PlacedRow):
+class LabelledRow(DescribedRow):
+    path: str
     function: str
+    part: str
+    confidence: str
+    reason: str
+    callers: list[str]
+    callees: list[str]
+    mended_again_by: list[str]
+
+
+class FunctionRow(LabelledRow):
+    kind: str
     signature: str
     before: str | None
     after: str | None
     old_line: int | None
     new_line: int | None
     vulnerable: bool
-    reason: str
+
+
+class StatementRow(Row):
+    path: str
+    function: str
+    part: str
+    confidence: str
+    before: str | None
+    after: str | None
+    old_line: int | None
+    new_line: int | None
+    old_expression: str | None
+    new_expression: str | None
 
 
 class HunkRow(PlacedRow):
@@ -77,10 +129,8 @@ class LineRow(PlacedRow):
     text: str
 
 
-class PairRow(Row):
+class PairRow(LabelledRow):
     id: str
-    path: str
-    function: str
     before: str
     after: str
     functions_changed: int

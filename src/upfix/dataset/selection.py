@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from math import sqrt
 
 from upfix.code.languages import LANGUAGES, PLAIN, language_named, language_of
+from upfix.dataset.parts import Confidence, FunctionPart, Label
 from upfix.dataset.records import code_files, own_patches
 from upfix.errors import InputError
 from upfix.model import Fix, Patch, Role
@@ -31,12 +32,21 @@ class Selection:
     """Only fixes whose explanation a person has accepted."""
     with_inferred: bool = False
     """Also the patches that upfix only inferred. Readers of REEF's format would take them for stated."""
+    min_confidence: Confidence = Confidence.MEDIUM
+    """Of a function's label. This and `parts` choose among the rows of functions, statements and pairs."""
+    parts: tuple[FunctionPart, ...] = ()
+    """By default, pairs are of the flaw alone, and the other levels have every part."""
 
     def __post_init__(self) -> None:
         if self.min_cvss is not None and not 0 <= self.min_cvss <= 10:
             raise InputError(f"a CVSS score lies between 0 and 10, not at {self.min_cvss}")
         if not 0 <= self.min_fix_score <= 1:
             raise InputError(f"a fix score lies between 0 and 1, not at {self.min_fix_score}")
+        try:
+            object.__setattr__(self, "min_confidence", Confidence(self.min_confidence))
+            object.__setattr__(self, "parts", tuple(map(FunctionPart, self.parts)))
+        except ValueError as error:
+            raise InputError(str(error)) from error
         for name, spell in (("languages", _language), ("cwes", _cwe)):
             words = [word.strip() for text in getattr(self, name) for word in text.split(",")]
             object.__setattr__(self, name, tuple(map(spell, filter(None, words))))
@@ -58,6 +68,12 @@ class Selection:
             "outside the dates": day < self.since or (self.until and not "" < day[: len(self.until)] <= self.until),
         }
         return next((reason for reason, fails in checks.items() if fails), "")
+
+    def function_refusal(self, label: Label, default_parts: tuple[FunctionPart, ...] = ()) -> str:
+        """Why a function is left out; empty where it is not."""
+        if (parts := self.parts or default_parts) and label.part not in parts:
+            return f"the part is {label.part}"
+        return f"{label.confidence} confidence" if label.confidence.rank < self.min_confidence.rank else ""
 
     def patches(self, fix: Fix) -> list[Patch]:
         in_role = (patch for patch in fix.patches if patch.role in self.roles)
@@ -81,9 +97,12 @@ def language_of_fix(fix: Fix) -> str:
 
 def date_of(fix: Fix) -> str:
     """The day of its advisory or, lacking that, of its last commit. Empty where neither is known."""
-    committed = max((patch.committed for patch in fix.patches), default=0)
-    fallback = datetime.fromtimestamp(committed, UTC).date().isoformat() if 0 < committed < 1 << 37 else ""
-    return fix.advisory.published[:10] or fallback
+    return (fix.advisory.published or max(map(commit_time, fix.patches), default=""))[:10]
+
+
+def commit_time(patch: Patch) -> str:
+    """In ISO 8601. Empty where it is not known, or lies past the calendar's end."""
+    return datetime.fromtimestamp(patch.committed, UTC).isoformat() if 0 < patch.committed < 1 << 37 else ""
 
 
 def _language(name: str) -> str:

@@ -9,7 +9,7 @@ from statistics import fmean, median
 import msgspec
 
 from upfix.code.changed import line_diff
-from upfix.dataset.describe import describe
+from upfix.dataset.describe import Description
 from upfix.dataset.messages import message_quality
 from upfix.dataset.records import Contents, own_patches
 from upfix.dataset.selection import language_of_fix
@@ -78,7 +78,7 @@ def measure(fix: Fix, contents: Contents) -> Measures | None:
         lines=sum(sum(diff.line_stats[1:]) for diff in diffs),
         message_lengths=tuple(map(len, good)),
         poor_messages=len(patches) - len(good),
-        description_length=len(describe(fix, contents)),
+        description_length=len(Description(fix, contents).text),
     )
 
 

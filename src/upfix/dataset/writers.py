@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import inspect
 
-from upfix.dataset.rows import CommitRow, FileRow, FunctionRow, HunkRow, LineRow, PairRow, Row
+from upfix.dataset.rows import CommitRow, FileRow, FunctionRow, HunkRow, LineRow, PairRow, Row, StatementRow
 from upfix.errors import MissingExtraError
 
 Write = Callable[[Row], object]
@@ -61,7 +61,7 @@ def _is_parquet_side(path: Path, side: str) -> bool:
 
 
 def _are_row_fields(names: list[str]) -> bool:
-    kinds = (CommitRow, FileRow, FunctionRow, HunkRow, LineRow, PairRow)
+    kinds = (CommitRow, FileRow, FunctionRow, HunkRow, LineRow, PairRow, StatementRow)
     return any(tuple(names) == kind.__struct_fields__ for kind in kinds)
 
 

@@ -29,6 +29,10 @@ def print_exported(console: Console, exported: "Exported") -> None:
         console.print(f"  {number:,} left out: {reason}")
     if exported.unread_files:
         console.print(f"  {exported.unread_files:,} files left out: the store lacks their content")
+    for reason, number in exported.functions_left_out.most_common():
+        console.print(f"  {number:,} functions left out: {reason}")
+    for note in exported.notes:
+        console.print(f"Note: {note}.")
 
 
 def print_imported(console: Console, imported: "Imported") -> None:

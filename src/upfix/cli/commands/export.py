@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from upfix.cli.options import Ids
+from upfix.cli.options import Ids, Offline
+from upfix.dataset.parts import Confidence, FunctionPart
 from upfix.errors import InputError
 from upfix.model import Role
 
@@ -30,7 +31,7 @@ def export(
         ),
     ] = None,
     level: Annotated[
-        Literal["commit", "file", "function", "hunk", "line", "pair"] | None,
+        Literal["commit", "file", "function", "hunk", "statement", "line", "pair"] | None,
         typer.Option(help="What a row is. By default, a commit."),
     ] = None,
     split: Annotated[
@@ -55,6 +56,13 @@ def export(
     ] = None,
     accepted: Annotated[bool, typer.Option("--accepted", help="Only fixes whose explanation was accepted.")] = False,
     inferred: Annotated[bool, typer.Option("--inferred", help="Also the patches that upfix only inferred.")] = False,
+    min_confidence: Annotated[
+        Confidence, typer.Option(help="Leave out functions whose label is less sure.")
+    ] = Confidence.MEDIUM,
+    part: Annotated[
+        list[FunctionPart] | None, typer.Option(help="Only functions with this part. For pairs, by default the flaw.")
+    ] = None,
+    offline: Offline = False,
 ) -> None:
     """Write the store as a dataset, as a pack with which another machine can scan, or as a static site."""
     from upfix.api import export as api
@@ -68,7 +76,14 @@ def export(
         raise InputError(f"the {chosen_format} format is not text: name a file with --output")
     bounds = (min_cvss, min_fix_score, tuple(language or ()), tuple(cwe or ()), since, until)
     roles = tuple(role or api.Selection().roles)
-    selection = api.Selection(*bounds, roles=roles, accepted_only=accepted, with_inferred=inferred)
+    selection = api.Selection(
+        *bounds,
+        roles=roles,
+        accepted_only=accepted,
+        with_inferred=inferred,
+        min_confidence=min_confidence,
+        parts=tuple(part or ()),
+    )
     with progress_bar() as progress:
         if chosen_format == "site":
             from upfix.web.export import export_site
@@ -86,6 +101,7 @@ def export(
                 selection=selection,
                 split=split,
                 seed=seed,
+                offline=offline,
                 progress=progress,
             )
     print_exported(console(stderr=True), exported)

@@ -1,0 +1,75 @@
+"""The labels of one export: each fix's own, and what later fixes show about them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+
+from upfix.dataset.edits import EditKey, FunctionEdit, edits_of
+from upfix.dataset.parts import Confidence, FunctionPart, Label
+from upfix.dataset.records import Contents, is_merge_of_fix, own_patches
+from upfix.dataset.untangle import untangle
+from upfix.model import Fix, Patch, Role
+
+_Place = tuple[str, str]
+
+
+class Labeller:
+    """`fixes_of` gives all stored fixes of an upstream, since a label must not depend on which are exported."""
+
+    def __init__(self, contents: Contents, fixes_of: Callable[[str], Iterable[Fix]]) -> None:
+        self.edits = lru_cache(maxsize=32)(partial(edits_of, contents=contents))
+        self._fixes_of = fixes_of
+        self._labels: dict[str, dict[EditKey, Label]] = {}
+        self._changers = lru_cache(maxsize=None)(self._index)
+
+    def labels(self, fix: Fix) -> dict[EditKey, Label]:
+        if fix.id not in self._labels:
+            self._labels[fix.id] = untangle(fix, {patch: self.edits(patch) for patch in own_patches(fix)})
+        return self._labels[fix.id]
+
+    def label(self, fix: Fix, edit: FunctionEdit) -> Label | None:
+        """None for a function of a merge or a mirror that shows nothing which the fix's own patches do not."""
+        if edit.patch.role is Role.ALTERNATIVE:
+            return self._mirrored(fix, edit)
+        if edit.file.change.ancillary:
+            return Label(FunctionPart.TEST, Confidence.HIGH, "the change only touches tests")
+        otherwise = Label(FunctionPart.OTHER, Confidence.MEDIUM, f"the patch is {edit.patch.role}")
+        return self.labels(fix).get(edit.key, otherwise)
+
+    def mended_later(self, patch: Patch, place: _Place) -> list[str]:
+        """The fixes of which a later commit mends a flaw in the function at this path and name."""
+        later = (
+            (fix, other)
+            for fix, other in self._changers(patch.upstream).get(place, ())
+            if other.committed > patch.committed or patch.commit in other.parents
+        )
+        return sorted({fix.id for fix, other in later if self._mends(fix, other, place)})
+
+    def _mends(self, fix: Fix, patch: Patch, place: _Place) -> bool:
+        return any(
+            label.is_likely_flaw
+            for (commit, path, function), label in self.labels(fix).items()
+            if commit == patch.commit and (path, function.name) == place
+        )
+
+    def _mirrored(self, fix: Fix, edit: FunctionEdit) -> Label | None:
+        if is_merge_of_fix(edit.patch) or not edit.function.before or edit.kind != "code":
+            return None
+        for (commit, path, function), label in self.labels(fix).items():
+            if label.is_flaw and function.name == edit.function.name and _same_name(path, edit.file.change.path):
+                return Label(label.part, label.confidence, f"as in {commit[:12]}, which it mirrors: {label.reason}")
+        return None
+
+    def _index(self, upstream: str) -> dict[_Place, list[tuple[Fix, Patch]]]:
+        changers = defaultdict(list)
+        for fix in self._fixes_of(upstream):
+            for patch in () if fix.advisory.withdrawn else fix.patches:
+                if patch.upstream == upstream and patch.role is Role.REQUIRED:
+                    for place in ((file.path, name) for file in patch.files for name in file.functions):
+                        changers[place].append((fix, patch))
+        return changers
+
+
+def _same_name(path: str, other: str) -> bool:
+    """A branch may keep a file in another folder."""
+    return path.rpartition("/")[2] == other.rpartition("/")[2]
