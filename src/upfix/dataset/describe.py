@@ -8,8 +8,8 @@ from upfix.code.hunks import diff_units
 from upfix.code.paths import is_program_text
 from upfix.dataset.calls import callees
 from upfix.dataset.edits import FunctionEdit, edits_of
-from upfix.dataset.harm import impact_of, weakness_of
-from upfix.dataset.parts import FunctionPart
+from upfix.dataset.harm import impact_of, summary_of, weakness_of
+from upfix.dataset.parts import Confidence, FunctionPart
 from upfix.dataset.records import Contents, code_files, own_patches
 from upfix.dataset.remedies import Remedy
 from upfix.dataset.untangle import MOST_READ, untangle
@@ -34,7 +34,8 @@ class Description:
     @cached_property
     def text(self) -> str:
         patches = [*self._edits] or [patch for patch in self._fix.patches if patch.role is not Role.ANCILLARY]
-        sentences = [f"Cause: {self._cause()}.", f"Impact: {impact_of(self._fix) or 'not stated'}."]
+        facts = {"Cause": self._cause(), "Impact": impact_of(self._fix)}
+        sentences = [f"{title}: {fact}." for title, fact in facts.items() if fact]
         if not patches:
             return " ".join([*sentences, "No patch of its code is known."])
         if len(patches) == 1:
@@ -53,17 +54,22 @@ class Description:
         return " ".join(self._changes(patch)) or _files_changed(patch)
 
     def _cause(self) -> str:
+        """Empty where nothing is known of it."""
         weakness = weakness_of(self._fix)
         flaws = [edit for patch in self._edits for edit in self._likely_flaws(patch)]
-        if not flaws:
-            return weakness or "not stated"
-        files = listed(edit.file.change.path for edit in flaws)
-        place = f"{listed(_name(edit) for edit in flaws)} ({files})"
-        is_one_change = len(flaws) == 1 and flaws[0].function.after
-        check = Remedy(flaws[0].structure.diff).missing_check() if is_one_change else ""
+        sure = [edit for edit in flaws if self._labels[edit.key].confidence is Confidence.HIGH]
+        place = f"{listed(map(_name, sure or flaws))} ({listed(edit.file.change.path for edit in sure or flaws)})"
+        check = Remedy(sure[0].structure.diff).missing_check() if len(sure) == 1 else ""
+        if check:
+            return (
+                f"{weakness} in {place}, which lacked the check {check}"
+                if weakness
+                else f"{place} lacked the check {check}"
+            )
+        where = f"in {place}" if sure else f"probably in {place}" if flaws else ""
         if weakness:
-            return f"{weakness} in {place}" + f", which lacked the check {check}" * bool(check)
-        return f"{place} lacked the check {check}" if check else f"a flaw in {place}, whose kind is not stated"
+            return f"{weakness}{', ' if flaws and not sure else ' '}{where}".rstrip()
+        return "; ".join(filter(None, [where and f"the flaw is {where}", summary_of(self._fix)]))
 
     def _likely_flaws(self, patch: Patch) -> list[FunctionEdit]:
         return [edit for edit in self._edits.get(patch, ()) if self._labels[edit.key].is_likely_flaw]
@@ -115,7 +121,10 @@ class Description:
 def _sentence(subject: str, remedy: Remedy) -> str:
     if not (clauses := remedy.clauses()):
         return f"{subject} has its statements rearranged."
-    return f"{subject} now {'; '.join(clauses[:MOST_LISTED])}{'; and more' * (len(clauses) > MOST_LISTED)}."
+    now = "" if clauses[0].startswith("no longer") else "now "
+    if len(clauses) > MOST_LISTED:
+        clauses[MOST_LISTED:] = ["and has further changes"]
+    return f"{subject} {now}{'; '.join(clauses)}."
 
 
 def _newly_called(edit: FunctionEdit) -> set[bytes]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 from upfix.code.align import shared_ends
 from upfix.code.body import Body
@@ -14,9 +15,11 @@ from upfix.code.statements import NESTED_FUNCTION, Kind, Statement
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.dataset.calls import called_in
 from upfix.dataset.mechanical import is_logging
-from upfix.dataset.wording import listed
+from upfix.dataset.wording import MOST_LISTED, listed
 
 _LONGEST_QUOTE = 90
+_CUT = "...`"
+"""How a quote that was cut short ends."""
 _IF_WORDS = (b"if", b"elif", b"elsif", b"elseif")
 _EXITS = {
     b"return": "returns early",
@@ -42,19 +45,22 @@ class Remedy:
         self._told: set[Row] = set()
 
     def missing_check(self) -> str:
-        """The condition of its first new early exit, if the function had tested no part of that."""
-        before, after = self._diff.before, self._diff.after
-        old_operands = {operand for head in before.code if _condition(head) for operand in _operands(before, head)}
-        for head in (row.new for row in self._rows if row.new and not row.old and _condition(row.new)):
-            exits = any(map(_exit_in_words, children(after, head)))
-            tests_old_values = all(path[0] in before.vocabulary for path in variables(head.words, self._language))
-            if exits and tests_old_values and old_operands.isdisjoint(_operands(after, head)):
-                return _quote(after, _condition(head))
-        return ""
+        """The condition of its first new early exit, if such exits are all that the change adds."""
+        after = self._diff.after
+        heads = [row.new for row in self._rows if row.new and _condition(row.new) and self._is_new(row.new)]
+        guards = [head for head in heads if any(map(_exit_in_words, children(after, head)))]
+        is_all = all(
+            row.new and not row.old and not set(guards).isdisjoint((row.new, *row.new.ancestors()))
+            for row in self._rows
+        )
+        return _quote(after, _condition(guards[0])) if guards and is_all else ""
 
     def clauses(self) -> list[str]:
         """The most telling first. Each has the function as its subject."""
-        return list(dict.fromkeys([*self._checks(), *self._calls(), *self._statements()]))
+        checks = [*self._checks(), *self._dropped_checks()]
+        # Of many changed statements, the calls say the most.
+        calls = [*self._calls()] if len(set(self._rows) - self._told) > MOST_LISTED else []
+        return list(dict.fromkeys([*checks, *calls, *self._statements()]))
 
     def _checks(self) -> Iterator[str]:
         heads = [(row, row.new) for row in self._rows if row.new and _condition(row.new) and self._is_new(row.new)]
@@ -66,9 +72,20 @@ class Remedy:
                 self._told.update(self._diff.row_of[found] for found in (head, *children(self._diff.after, head)))
                 yield self._new_check(head)
 
+    def _dropped_checks(self) -> Iterator[str]:
+        before, after = self._diff.before, self._diff.after
+        still_tested = {operand for head in after.code if _condition(head) for operand in _operands(after, head)}
+        for row in self._rows:
+            if row.old and not row.new and _condition(row.old) and still_tested.isdisjoint(_operands(before, row.old)):
+                exits = (child for child in children(before, row.old) if child.kind is Kind.EXIT)
+                self._told.update(self._diff.row_of[found] for found in (row.old, *exits))
+                yield f"no longer has the check {_quote(before, _condition(row.old))}"
+
     def _altered_check(self, old: Statement, new: Statement) -> str:
         old_operands, new_operands = _operands(self._diff.before, old), _operands(self._diff.after, new)
         added = [operand for operand in new_operands if operand not in old_operands]
+        if any(operand.endswith(_CUT) for operand in added):
+            return self._replacement(old, new)
         if added and set(old_operands) <= set(new_operands):
             return f"also tests {listed(added)} in a condition"
         gone = [operand for operand in old_operands if operand not in new_operands]
@@ -97,8 +114,10 @@ class Remedy:
             if not (found and row.old and always_precedes(head, found) and head not in found.ancestors()):
                 continue
             if found.index > body.last_of(head).index and tested & variables(found.words, self._language):
-                calls = called_in(found.words, self._language)
-                return f", before {f'the call of `{_text(calls[0])}`' if calls else _whole(body, found)}"
+                if calls := self._called(found):
+                    return f", before the call of `{_text(calls[0])}`"
+                if found.kind is not Kind.CONDITION:
+                    return f", before {_whole(body, found)}"
         return ""
 
     def _calls(self) -> Iterator[str]:
@@ -124,11 +143,12 @@ class Remedy:
             or b"@" in statement.words
         ):
             return []
-        return called_in(statement.words, self._language)
+        created = {name for word, name in pairwise(statement.words) if word in (b"new", b"raise")}
+        return [name for name in called_in(statement.words, self._language) if name not in created]
 
     def _statements(self) -> Iterator[str]:
         before, after = self._diff.before, self._diff.after
-        for row in sorted(self._rows, key=lambda row: row.any.kind in (Kind.BLOCK, Kind.DIRECTIVE, Kind.LABEL)):
+        for row in sorted(self._rows, key=lambda row: _says_little(row.any)):
             if row in self._told:
                 continue
             is_added = row.new and self._new_code[row.new.words] > self._old_code[row.new.words]
@@ -136,15 +156,15 @@ class Remedy:
             if row.old and row.new and is_added and is_removed:
                 yield self._replacement(row.old, row.new)
             elif row.new and is_added:
-                yield f"gains {'another ' * (not self._is_new(row.new))}{_whole(after, row.new)}"
+                yield f"has {'one more' if self._old_code[row.new.words] else 'a new'} {_whole(after, row.new)}"
             elif row.old and is_removed:
-                yield f"loses {'one ' * (not self._is_gone(row.old))}{_whole(before, row.old)}"
+                yield f"{'no longer has' if self._is_gone(row.old) else 'has one fewer'} {_whole(before, row.old)}"
             elif row.new and self._old_code[row.new.words] == 1 == self._new_code[row.new.words]:
                 yield f"has {_whole(after, row.new)} in another place"
 
     def _replacement(self, old: Statement, new: Statement) -> str:
         quotes = _whole(self._diff.before, old), _whole(self._diff.after, new)
-        if any(quote.endswith("...`") for quote in quotes):
+        if any(quote.endswith(_CUT) for quote in quotes):
             old_tokens, new_tokens = changed_expressions(old, new)
             quotes = _quote(self._diff.before, old_tokens), _quote(self._diff.after, new_tokens)
         if quotes[0] == quotes[1]:
@@ -180,6 +200,12 @@ def changed_expressions(old: Statement, new: Statement) -> tuple[range, range]:
 def source_of(body: Body, tokens: range) -> bytes:
     text = body.source[body.starts[tokens[0]] : body.ends[tokens[-1]]] if tokens else b""
     return NESTED_FUNCTION.sub(b"(a function)", text)
+
+
+def _says_little(statement: Statement) -> bool:
+    """As a label, an `#endif` or a bare declaration does."""
+    does_something = statement.kind in (Kind.SIMPLE, Kind.EXIT, Kind.CONDITION, Kind.LOOP)
+    return not does_something or all(word == b"*" or _is_operand(word) for word in statement.words)
 
 
 def _lacks_its_start(code: Sequence[bytes]) -> bool:
@@ -246,7 +272,7 @@ def _quote(body: Body, tokens: range) -> str:
     pieces = [b" " * (at > tokens.start and bool(body.gap(at))) + body.texts[at] for at in tokens[:_LONGEST_QUOTE]]
     line = " ".join(_text(NESTED_FUNCTION.sub(b"(a function)", b"".join(pieces))).split())
     return (
-        f"`{line}`" if len(line) <= _LONGEST_QUOTE and len(pieces) == len(tokens) else f"`{line[:_LONGEST_QUOTE]}...`"
+        f"`{line}`" if len(line) <= _LONGEST_QUOTE and len(pieces) == len(tokens) else f"`{line[:_LONGEST_QUOTE]}{_CUT}"
     )
 
 

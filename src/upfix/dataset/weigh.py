@@ -27,6 +27,8 @@ REWRITE = 40
 
 _SECURITY_WORDS = re.compile(r"(?i)secur|vulnerab|overflow|attack|crash|bounds|\bDoS\b|GHSA-|CVE-|from fork")
 _STOPS = re.compile(rb"(?i)abort|panic|fatal|assert|error|fail|^(exit|die|bail)$")
+_CHECKS = re.compile(rb"(?i)check|validate|verify|assert|ensure")
+_ERROR_TEST = b"err", b"!=", b"nil"
 _Verdict = tuple[Confidence, str]
 
 
@@ -39,22 +41,31 @@ class Candidate:
 
     @cached_property
     def gains_a_guard(self) -> bool:
-        """An assertion, or a new or altered condition under which it leaves or fails."""
-        return any(_stops(self.edit.structure.diff.after, statement) for statement in self._new_statements)
+        """Has it more assertions, or conditions under which it leaves or fails, than it had?"""
+        if not self.rows:
+            return False
+        diff = self.edit.structure.diff
+        come = sum(_stops(diff.after, row.new) for row in self.rows if row.new)
+        return come > sum(_stops(diff.before, row.old) for row in self.rows if row.old)
 
     @cached_property
     def changes_a_check(self) -> bool:
-        """Any new or altered condition, or bound of a loop."""
-        return self.gains_a_guard or any(found.kind in (Kind.CONDITION, Kind.LOOP) for found in self._new_statements)
+        """Any new or altered condition, or bound of a loop. Passing on another call's error is none."""
+        heads = [row.new for row in self.rows if row.new and row.new.kind in (Kind.CONDITION, Kind.LOOP)]
+        if not heads:
+            return self.gains_a_guard
+        old_code = {statement.words for statement in self.edit.structure.diff.before.code} | {(b"else",)}
+        new_heads = (head for head in heads if head.words not in old_code)
+        return self.gains_a_guard or any(head.words[-3:] != _ERROR_TEST for head in new_heads)
 
     @cached_property
-    def _new_statements(self) -> list[Statement]:
-        news = [row.new for row in self.rows if row.new and row.new.words != (b"else",)]
-        if not news:
-            return []
-        diff = self.edit.structure.diff
-        old_code, new_code = ([statement.words for statement in body.code] for body in (diff.before, diff.after))
-        return [found for found in news if new_code.count(found.words) > old_code.count(found.words)]
+    def changes_only_checks(self) -> bool:
+        """Is each changed statement a condition, or under a new one?"""
+        new_heads = {row.new for row in self.rows if row.new and not row.old and row.new.kind is Kind.CONDITION}
+        return self.changes_a_check and all(
+            row.any.kind in (Kind.CONDITION, Kind.LOOP) or not new_heads.isdisjoint(row.any.ancestors())
+            for row in self.rows
+        )
 
 
 def weigh(advisory: Advisory, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Label]]:
@@ -71,15 +82,16 @@ def weigh(advisory: Advisory, candidates: Sequence[Candidate]) -> Iterator[tuple
                 verdict = Confidence.HIGH, "it is the only such function" + ", and the advisory names it" * bool(named)
             elif found in named and (_count(named) <= FEW or found.changes_a_check):
                 verdict = Confidence.HIGH if _count(named) <= FEW else Confidence.MEDIUM, "the advisory names it"
-            elif patch not in telling and len(commits) > FEW:
+            elif patch not in telling and (len(commits) > FEW or (telling and not found.gains_a_guard)):
                 verdict = Confidence.LOW, f"its commit is one of {len(commits)}, and does not speak of the flaw"
             elif named and _names_other_advisories(patch, advisory):
                 verdict = Confidence.LOW, "its commit mends several flaws, and the advisory names another function"
             elif found in in_subject and not named:
                 verdict = Confidence.HIGH if patch in telling else Confidence.MEDIUM, "its commit's subject names it"
+            elif found.changes_only_checks and _speaks_of_the_flaw(patch, advisory):
+                verdict = Confidence.MEDIUM, "only its checks change, and its commit speaks of the flaw"
             else:
-                is_outranked = bool(named or in_subject or (telling and patch not in telling))
-                verdict = _by_its_change(found, fellows, is_outranked=is_outranked)
+                verdict = _by_its_change(found, fellows, is_outranked=bool(named or in_subject))
             yield found, _with_doubts(found, verdict)
 
 
@@ -90,7 +102,7 @@ def _by_its_change(found: Candidate, fellows: Sequence[Candidate], *, is_outrank
     if len(fellows) <= MANY and found.gains_a_guard:
         return Confidence.MEDIUM, f"{among}, and it gains a guard"
     if is_outranked:
-        return Confidence.LOW, f"{among}, and the advisory or a commit's message points elsewhere"
+        return Confidence.LOW, f"{among}, and the advisory or the commit's subject names another"
     if len(fellows) <= MANY and found in checked and (len(checked) <= FEW or len(found.rows) <= SMALL_EDIT):
         return Confidence.MEDIUM, f"{among}, and a check in it is new or altered"
     if len(fellows) <= FEW and not checked:
@@ -114,7 +126,14 @@ def _with_doubts(found: Candidate, verdict: _Verdict) -> Label:
 def _stops(body: Body, statement: Statement) -> bool:
     under = children(body, statement) if statement.kind is Kind.CONDITION else []
     calls = (name for child in under for name in called_in(child.words, body.language)[:1])
-    return is_guard(body, statement) or any(map(_STOPS.search, calls))
+    return is_guard(body, statement) or any(map(_STOPS.search, calls)) or _is_checking_macro(statement)
+
+
+def _is_checking_macro(statement: Statement) -> bool:
+    """A call whose result is not used, such as `CHECK_SIZE(n)` or `validate(name)`, can only check by not returning."""
+    code = statement.words
+    callee = code[: code.index(b"(")] if statement.kind is Kind.SIMPLE and b"(" in code else ()
+    return bool(callee) and b"=" not in callee and _CHECKS.search(callee[-1]) is not None
 
 
 def _count(candidates: Sequence[Candidate]) -> int:
