@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import count
 from os import fsencode
 from typing import Any, Literal
@@ -11,10 +12,8 @@ from upfix.advisories.links import commit_page
 from upfix.code import hunks
 from upfix.code.body import body_of
 from upfix.code.changed import FunctionChange
-from upfix.code.syntax import functions
-from upfix.dataset.calls import callees, callers
+from upfix.dataset.calls import CallGraph, bare_name, callees
 from upfix.dataset.describe import Description
-from upfix.dataset.duplicates import spelling_of
 from upfix.dataset.edits import FunctionEdit
 from upfix.dataset.entries import Entry, as_text
 from upfix.dataset.labels import Labeller
@@ -31,6 +30,7 @@ from upfix.store.explanations import Explanation
 Level = Literal["commit", "file", "function", "hunk", "statement", "line", "pair"]
 
 _GITHUB = "https://github.com/"
+_NOT_ITS_OWN = FunctionPart.TEST, FunctionPart.VENDORED, FunctionPart.GENERATED
 _UNTOUCHED = Label(FunctionPart.UNTOUCHED, Confidence.MEDIUM, "the fix leaves it alone, which does not prove it safe")
 
 
@@ -40,6 +40,7 @@ class Rows:
     def __init__(self, contents: Contents, labeller: Labeller, selection: Selection, split: Split | None) -> None:
         self._contents, self._labeller, self._selection, self._split = contents, labeller, selection, split
         self._indexes = count()
+        self._graph = lru_cache(maxsize=64)(CallGraph)
         self._seen: set[int] = set()
         self._vulnerable: set[int] = set()
         self.left_out: Counter[str] = Counter()
@@ -117,8 +118,7 @@ class Rows:
             exact = all(text and as_text(text).encode() == text for text in texts)
             if not (exact and edit.kind == "code" and self._is_chosen(label, (FunctionPart.FLAW,))):
                 continue
-            before, after = (spelling_of(text, edit.file.language) for text in texts)
-            if self._is_new((before, after)):
+            if self._is_new(tuple(tuple(body_of(text, edit.file.language).texts) for text in texts)):
                 yield PairRow(
                     **self._labelled(entry, edit, label),
                     id=f"{entry.fix.id}:{edit.patch.commit[:12]}:{number}",
@@ -147,23 +147,23 @@ class Rows:
                     given.add(before)
                     yield self._function_row(entry, edit, label)
 
-    def _functions_of(self, entry: Entry, patch: Patch) -> Iterator[tuple[FunctionEdit, Label]]:
+    def _functions_of(self, entry: Entry, patch: Patch) -> list[tuple[FunctionEdit, Label]]:
         tests = self._contents.of(change for change in patch.files if change.ancillary and change.functions)
         edits = [FunctionEdit(patch, file, function) for file in tests for function in file.functions]
-        own_files = {}
+        labelled = []
         for edit in [*self._labeller.edits(patch), *edits]:
             if label := self._labeller.label(entry.fix, edit):
-                yield edit, label
-                if label.part not in (FunctionPart.TEST, FunctionPart.VENDORED, FunctionPart.GENERATED):
-                    own_files[edit.file.change] = edit.file
+                labelled.append((edit, label))
+        own_files = {edit.file.change: edit.file for edit, label in labelled if label.part not in _NOT_ITS_OWN}
         touched = {name for other in entry.fix.patches for name in other.functions}
         for file in own_files.values() if patch.role is not Role.ALTERNATIVE else ():
             changed = {function.name for function in file.functions} | touched
-            for other in functions(file.before, file.language):
+            for other in self._graph(file.before, file.language).read_whole():
                 function = FunctionChange(other.name, other, None)
                 text = file.texts(function)[0]
                 if other.name not in changed and self._is_new(text) and text in file.after:
-                    yield FunctionEdit(patch, file, function), _UNTOUCHED
+                    labelled.append((FunctionEdit(patch, file, function), _UNTOUCHED))
+        return labelled
 
     def _may_pass_as_safe(self, entry: Entry, edit: FunctionEdit) -> bool:
         """Not where another fix shows the function vulnerable, or its like is on another side of the split."""
@@ -189,10 +189,7 @@ class Rows:
         )
 
     def _labelled(self, entry: Entry, edit: FunctionEdit, label: Label) -> dict[str, Any]:
-        """Calls are those before the commit or, for a function that it adds, after it."""
-        side = 0 if edit.function.before else 1
         function = edit.structure.part
-        files = {other.file.change: other.file for other in (edit, *self._labeller.edits(edit.patch))}
         return entry.described(edit.patch, edit.file.language.name) | {
             "cwes": list(entry.fix.advisory.cwes) if label.is_flaw else [],
             "path": as_text(edit.file.change.path),
@@ -200,10 +197,20 @@ class Rows:
             "part": label.part,
             "confidence": label.confidence,
             "reason": label.reason,
-            "callers": callers(function.name, (file.units[side] for file in files.values())),
+            "callers": self._callers(edit),
             "callees": [as_text(name) for name in callees(function.name, function.body)],
             "mended_again_by": self._labeller.mended_later(edit.patch, edit.place),
         }
+
+    def _callers(self, edit: FunctionEdit) -> list[str]:
+        """In the files of its commit, as they were before it or, for a function that it adds, after it."""
+        own, name = edit.function.before or edit.function.after, bare_name(edit.function.name)
+        files = {other.file.change.path: other.file for other in (edit, *self._labeller.edits(edit.patch))}
+        found = []
+        for path, file in files.items():
+            graph = self._graph(file.before if edit.function.before else file.after, file.language)
+            found += graph.callers(name, own if path == edit.file.change.path else None)
+        return list(dict.fromkeys(found))
 
     def _own_edits(self, entry: Entry) -> Iterator[tuple[int, FunctionEdit, Label]]:
         """Each with its number in its commit."""

@@ -16,12 +16,15 @@ from upfix.code.match import match_bodies
 from upfix.code.renames import CONNECTORS, Phrase, renamed
 from upfix.code.resolve import declarations, declared_in
 from upfix.code.statements import Kind, Statement
+from upfix.code.unit import Part
 from upfix.dataset.calls import bare_name, called_in
 from upfix.dataset.edits import FunctionEdit
 from upfix.dataset.parts import FunctionPart
+from upfix.dataset.records import signature_length
 
 _LOG_WORDS = frozenset(b"log logf logger logging syslog debug debugf dbg trace warn warning warnings perror".split())
 _NAME_PIECE = re.compile(rb"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_BRANCHING = frozenset(b"if elif while for switch case return break continue goto throw raise".split())
 _QUALIFIERS = frozenset(b"const static final inline register private public protected".split())
 
 
@@ -47,13 +50,23 @@ class Commit:
                 best, most = verdict, len(found)
         return left, best
 
+    def surely_mends(self, edit: FunctionEdit) -> bool:
+        """Do its tokens alone show that no rule can account for all? Only the rules on calls explain a branch."""
+        before, after = edit.structure.before, edit.structure.after
+        if not (before and after):
+            return False
+        names = self.added.keys() | (self.new_signatures - {before.bare_name})
+        is_caller = any(name in part.body.vocabulary for part in (before, after) for name in names)
+        old, new = ([word for word in part.body.texts if word in _BRANCHING] for part in (before, after))
+        return old != new and not is_caller
+
     @cached_property
     def new_signatures(self) -> set[bytes]:
         """The names of the functions whose head changes."""
         names = set()
         for edit in self.edits:
             before, after = edit.structure.before, edit.structure.after
-            if before and after and before.head and after.head and _plain(before.head) != _plain(after.head):
+            if before and after and _signature(before) != _signature(after):
                 names |= {before.bare_name, after.bare_name}
         return names
 
@@ -172,6 +185,13 @@ def _only_hands_over(statement: Statement, language: Language) -> bool:
 
 def _sides(row: Row) -> list[Statement]:
     return [side for side in (row.old, row.new) if side]
+
+
+def _signature(function: Part) -> Phrase:
+    body = function.body
+    if body.language.blocks == "lines" and function.head:  # no token marks where such a body starts
+        return _plain(function.head)
+    return _without_qualifiers(tuple(body.texts[: signature_length(body)]))
 
 
 def _plain(statement: Statement) -> Phrase:

@@ -153,17 +153,24 @@ def function_text(source: bytes, function: Function | None) -> bytes:
     return source[function.start if source[line_start : function.start].strip() else line_start : function.end]
 
 
-def signature_of(tokens: Tokens) -> bytes:
+def signature_of(function: Tokens) -> bytes:
     """A function's text up to its body."""
-    function, language, depth, listed = tokens.source, tokens.language, 0, False
-    body_starts = (b":",) if language.indented else (b"{", b"=>")
-    for index, text in enumerate(tokens.texts):
-        is_go_type = text == b"{" and tokens.texts[index - 1] in (b"interface", b"struct")
+    if (length := signature_length(function)) < len(function):
+        return function.source[: function.starts[length]].strip()
+    return function.source.strip().partition(b"\n")[0]
+
+
+def signature_length(function: Tokens) -> int:
+    """How many of a function's tokens come before its body; all, where none is found."""
+    depth, listed = 0, False
+    body_starts = (b":",) if function.language.indented else (b"{", b"=>")
+    for index, text in enumerate(function.texts):
+        is_go_type = text == b"{" and function.texts[index - 1] in (b"interface", b"struct")
         if not depth and text in body_starts and (listed or text == b"=>") and not is_go_type:
-            return function[: tokens.starts[index]].strip()
+            return index
         depth += (text in OPENERS) - (text in CLOSERS)
         listed |= text == b")"
-    return function.strip().partition(b"\n")[0]
+    return len(function)
 
 
 def hunk_text(hunk: pygit2.DiffHunk) -> bytes:

@@ -69,13 +69,15 @@ def _sort_out(fix: Fix, commit: Commit, edit: FunctionEdit) -> Label | Candidate
     if not edit.function.after and bare_name(edit.function.name) in commit.added:
         return Label(FunctionPart.REFACTORING, Confidence.LOW, "it moves to another file")
     if not edit.function.after or len(commit.edits) > MOST_READ:
-        return Candidate(edit, ())
+        return Candidate(edit, list)
+    if commit.surely_mends(edit):
+        return Candidate(edit, lambda: commit.account_for(edit)[0])
     left, mechanical = commit.account_for(edit)
     if left:
-        return Candidate(edit, left)
+        return Candidate(edit, lambda: left)
     about = " ".join([fix.advisory.description, *fix.advisory.cwes])
     if mechanical.part is FunctionPart.LOGGING and _FLAW_IN_LOGGING.search(about):
-        return Candidate(edit, edit.rows)
+        return Candidate(edit, lambda: edit.rows)
     if advisory_names(fix.advisory, edit):
         return Label(mechanical.part, Confidence.LOW, f"{mechanical.reason}, but the advisory names it")
     return Label(mechanical.part, Confidence.MEDIUM, mechanical.reason)

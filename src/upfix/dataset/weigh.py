@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from upfix.code.body import Body
+from upfix.code.changed import line_diff
 from upfix.code.flow import children, is_guard
 from upfix.code.hunks import Row
 from upfix.code.statements import Kind, Statement
@@ -37,7 +38,17 @@ class Candidate:
     """A function that may hold the flaw, with the changed statements that have no other explanation."""
 
     edit: FunctionEdit
-    rows: Sequence[Row]
+    find_rows: Callable[[], Sequence[Row]]
+    """Reading statements is most of the work, and many functions are judged without it."""
+
+    @cached_property
+    def rows(self) -> Sequence[Row]:
+        return self.find_rows()
+
+    @property
+    def is_rewritten(self) -> bool:
+        changed_lines = line_diff(*self.edit.file.texts(self.edit.function), context=0).line_stats[1:]
+        return sum(changed_lines) > REWRITE and len(self.rows) > REWRITE
 
     @cached_property
     def gains_a_guard(self) -> bool:
@@ -113,7 +124,7 @@ def _by_its_change(found: Candidate, fellows: Sequence[Candidate], *, is_outrank
 def _with_doubts(found: Candidate, verdict: _Verdict) -> Label:
     confidence, reason = verdict
     doubts = {
-        "it is largely rewritten": len(found.rows) > REWRITE,
+        "it is largely rewritten": found.is_rewritten,
         "it is removed": not found.edit.function.after,
         "the patch is inferred": found.edit.patch.certainty == "inferred",
     }
