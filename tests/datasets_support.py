@@ -11,6 +11,7 @@ from upfix.api.collect import collect
 from upfix.api.export import export
 
 URL = "https://github.com/example/reader"
+DESCRIPTION = "A long record overflows the buffer."
 READER = """\
 #include "reader.h"
 
@@ -46,12 +47,12 @@ class Project:
         self.repo = Repo(self.folder / "repo")
         (self.folder / "advisories").mkdir()
 
-    def advise(self, name, *commits, score=7.5, cwe="CWE-787", published="2021-03-04"):
+    def advise(self, name, *commits, score=7.5, cwe="CWE-787", published="2021-03-04", description=DESCRIPTION):
         record = {
             "id": name,
             "published": published,
             "lastModified": published,
-            "descriptions": [{"lang": "en", "value": "A long record overflows the buffer."}],
+            "descriptions": [{"lang": "en", "value": description}],
             "metrics": {"cvssMetricV31": [{"cvssData": {"vectorString": "", "baseScore": score}}]} if score else {},
             "weaknesses": [{"description": [{"lang": "en", "value": cwe}]}] if cwe else [],
             "references": [{"url": f"{self.url}/commit/{commit}"} for commit in commits],

@@ -25,8 +25,10 @@ def test_without_a_model_the_text_states_the_weakness_and_the_edit(tmp_path):
     reader_project(tmp_path)
     assert explanation().author == "rules"
     assert explanation().text == (
-        "Out-of-bounds write (CWE-787), mended in `read_record` (lib/reader.c). The fix changes 1 file in 1 commit. "
-        "It adds a check on `size` and `length`; adds a call of `memcpy`; drops a call of `strcpy`."
+        "Cause: out-of-bounds write (CWE-787) in `read_record` (lib/reader.c). "
+        "Impact: such a flaw can corrupt memory or crash the program. "
+        "Remedy: `read_record` now returns early when `size` exceeds `length`, before the call of `memcpy`; "
+        "has `memcpy(out, r->data + r->offset, size)` in place of `strcpy(out, r->data + r->offset)`."
     )
     assert "UPFIX_LLM_URL" in upfix("explain", status=2).stderr
 
@@ -81,7 +83,7 @@ def test_a_person_accepts_edits_and_rejects(tmp_path):
     command = [sys.executable, "-m", "upfix", "review"]
     done = subprocess.run(command, input="a\nwhat\ne\nIt aborts now.\nr\n", capture_output=True, text=True, check=True)
     assert "[short message]" in done.stdout and "\x1b" not in done.stdout
-    verdicts = [(row["review"], row["explained_by"], bool(row["llm_message"])) for row in rows()]
+    verdicts = [(row["review"], row["explained_by"], bool(row["explanation"])) for row in rows()]
     assert verdicts == [
         ("accepted", "rules", True),
         ("accepted", "person", True),

@@ -8,6 +8,7 @@ from datasets_support import MENDED, READER, URL, Project, reader_project, rows,
 from support import upfix, write_files
 
 from upfix.api.export import Selection, export
+from upfix.dataset.splits import SHARES
 from upfix.errors import InputError
 
 
@@ -18,7 +19,7 @@ def test_the_command_writes_reefs_fields(tmp_path):
     assert (row["cwes"], row["explained_by"], row["message_quality"]) == (["CWE-787"], "rules", "ok")
     assert row["url"] == f"https://api.github.com/repos/example/reader/commits/{commit}"
     assert row["html_url"] == f"{URL}/commit/{commit}"
-    assert "read_record" in row["llm_message"] and row["origin_message"].startswith("Check the size")
+    assert "read_record" in row["explanation"] and row["origin_message"].startswith("Check the size")
     (detail,) = row["details"]
     assert (detail["raw_url"], detail["raw_code"]) == (f"{URL}/raw/{commit}/lib/reader.c", MENDED)
     assert detail["patch"].startswith("@@ -7,7 +7,9 @@\n") and "\n+    if (size > length)\n" in detail["patch"]
@@ -210,9 +211,34 @@ def test_a_forks_near_duplicate_stays_on_one_side(twenty, tmp_path):
     before, after = (text.replace("step_10", "fork_step").replace("abort", "die") for text in unlike_any_other(10))
     fork.fix("CVE-2099-0100", {"other.c": before}, {"other.c": after}, published="2040-01-01")
     fork.collect()
-    for options in ({"split": "time"}, {"split": "project"}, *({"split": "random", "seed": seed} for seed in range(6))):
+    for options in ({"split": "project"}, *({"split": "random", "seed": seed} for seed in range(6))):
         found = sides(**options)
         assert found["CVE-2099-0010"] == found["CVE-2099-0100"]
+
+
+def test_a_split_by_time_leaves_out_what_is_related_to_an_earlier_side(twenty, tmp_path):
+    fork = Project(tmp_path / "fork", "https://github.com/example/fork")
+    before, after = (text.replace("step_10", "fork_step") for text in unlike_any_other(10))
+    fork.fix("CVE-2099-0100", {"other.c": before}, {"other.c": after}, published="2040-01-01")
+    fork.fix("CVE-2099-0101", {"a.c": before}, {"a.c": after.replace("abort", "die")}, published="2011-01-01")
+    fork.collect()
+    assert export(tmp_path / "out", split="time").left_out == {"related to a fix on an earlier side": 1}
+    found = rows(split="time")
+    train, validation, test = ([row["date"] for row in found if row["split"] == side] for side in SHARES)
+    assert max(train) < min(validation) and max(validation) < min(test)
+    assert (len(train), len(validation), len(test)) == (15, 3, 3)
+
+
+def test_an_uneven_split_says_why(twenty, tmp_path):
+    (note,) = export(tmp_path / "out", split="project").notes
+    assert note.endswith("20 of the 20 fixes must stay together, as they share projects, commits or code")
+    assert not export(tmp_path / "out", split="random").notes
+    same_day = Project(tmp_path / "day", "https://github.com/example/day")
+    for number in range(4):
+        same_day.fix(f"CVE-2099-010{number}", *({"a.c": text} for text in unlike_any_other(number)))
+    same_day.collect(home=tmp_path / "home")
+    done = export(tmp_path / "out", split="time", home=tmp_path / "home")
+    assert done.rows == {"train": 4} and done.notes[0].endswith("4 of the 4 fixes have one date")
 
 
 @pytest.mark.parametrize("level", ["commit", "function", "line"])
@@ -222,4 +248,4 @@ def test_parquet_holds_the_same_rows(twenty, tmp_path, level):
     tables = [parquet.read_table(tmp_path / "out" / f"{side}.parquet") for side in ("train", "validation", "test")]
     assert [row for table in tables for row in table.to_pylist()] == rows(split="time", level=level)
     export(tmp_path / "out", format="parquet", split="project", level=level)
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["train.parquet"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["README.md", "train.parquet"]

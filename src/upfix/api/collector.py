@@ -50,6 +50,8 @@ class Collected:
     """By reason: records that could not be read, and advisories that are kept without all of their patches."""
     problems: tuple[str, ...] = ()
     """Bad input and failed sources, a line each. The rest of the run went on."""
+    not_asked_for: int = 0
+    """Advisories that the named upstreams' histories know, and that neither the sources nor the store have."""
 
 
 class Collector:
@@ -64,6 +66,7 @@ class Collector:
         self.problems: list[str] = []
         self.unreachable: dict[str, GitError] = {}
         """The named upstreams that could not be fetched, with the reason. They are not tried again in this run."""
+        self._passed_over: set[str] = set()
         self._commits: dict[str, bool] = {}
         """The commits that were named, and whether each was new."""
 
@@ -94,7 +97,8 @@ class Collector:
                 for record in found:
                     records.put_record(self.store, record)
                 records.put_cursor(self.store, source, position)
-        self.intake.names.update(name for name in records.ids_from(self.store, source) if only is None or name in only)
+        for name in records.ids_from(self.store, source):
+            (self.intake.names if only is None or name in only else self._passed_over).add(name)
 
     def take_upstream(self, clone: Clone) -> None:
         """Take up all that is known of an upstream: in its history, in the store and, online, at OSV."""
@@ -136,7 +140,8 @@ class Collector:
                 self.progress(f"Collecting patches from {job.upstream}", done := done + len(job.tasks), total)
         finally:
             forget_repositories()
-        return self._summary(plan)
+        not_asked_for = sum(get_fix(self.store, name) is None for name in self._passed_over)
+        return replace(self._summary(plan), not_asked_for=not_asked_for)
 
     def _jobs(self, plan: Plan, workers: int, *, split: bool) -> Iterator[Job]:
         for upstream, tasks in sorted(plan.tasks.items(), key=lambda pair: -len(pair[1])):

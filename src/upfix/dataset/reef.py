@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ Shape = TypeVar("Shape")
 
 IMPORTED = "imported from a REEF file"
 
+_UNKNOWN_TIME = datetime.fromtimestamp(0, UTC)
 _BETWEEN_ROWS = re.compile(r"[\s,\[\]]*")
 _HUNK = re.compile(rb"^@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@.*\n?", re.MULTILINE)
 _COMMIT_URL = re.compile(r"(.+?)(?:/-)?/commits?/([0-9a-f]{40})/?", re.IGNORECASE)
@@ -57,6 +59,10 @@ class _Row(msgspec.Struct):
     explained_by: str = ""
     description: str = ""
     cvss_vector: str = ""
+    parent: str = ""
+    authored: str = ""
+    committed: str = ""
+    published: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,10 +109,10 @@ def read_row(document: object) -> ReefCommit:
     patch = Patch(
         commit=commit,
         upstream=upstream,
-        parents=(),
+        parents=(row.parent,) if re.fullmatch(r"[0-9a-f]{40}", row.parent) else (),
         author="Unknown <unknown@invalid>",
-        authored="1970-01-01T00:00:00+00:00",
-        committed=0,
+        authored=_time(row.authored).isoformat(),
+        committed=int(_time(row.committed).timestamp()),
         message=row.origin_message or row.message,
         files=changes,
         role=row.role or (Role.ANCILLARY if all(change.ancillary for change in changes) else Role.REQUIRED),
@@ -120,7 +126,7 @@ def read_row(document: object) -> ReefCommit:
         scores=[Score(row.cvss_vector, float(row.cvss))] if re.fullmatch(r"\s*\d+(\.\d+)?\s*", str(row.cvss)) else [],
         cwes=[row.cwes] if isinstance(row.cwes, str) else row.cwes,
         links=[link if link.kind == Kind.COMMIT and row.certainty == "stated" else Link(link.url, Kind.OTHER.value)],
-        published=row.date,
+        published=row.published if row.committed else row.date,
     )
     explanation = "" if row.explained_by == "rules" else row.llm_message.strip()
     contents = {blob_id(text): text for file in files for text in (file.before, file.after) if text}
@@ -146,6 +152,15 @@ def undo(patch: bytes, after: bytes) -> bytes:
     if not headers:
         raise InputError("its patch has no hunk")
     return b"".join(before + lines[done:])
+
+
+def _time(text: str) -> datetime:
+    """The start of 1970 stands for a time that is not known."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return _UNKNOWN_TIME
+    return time if time.tzinfo and time > _UNKNOWN_TIME else _UNKNOWN_TIME
 
 
 def _sides(hunk: bytes) -> tuple[list[bytes], list[bytes]]:

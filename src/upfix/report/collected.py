@@ -17,6 +17,8 @@ def print_collected(result: Collected) -> None:
         if result.skipped:
             lines.append("Skipped, or kept without all of its patches, because:")
             lines += [f"{count:8}  {one_line(reason)}" for reason, count in result.skipped.items()]
+    if result.not_asked_for:
+        lines.append(f"Upstream's history names {result.not_asked_for} more. To add them, run this with no source.")
     if result.stored or result.unchanged:
         lines.append("Next: upfix scan TREE")
     print("\n".join(lines), file=sys.stderr)

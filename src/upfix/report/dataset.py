@@ -29,8 +29,10 @@ def print_exported(console: Console, exported: "Exported") -> None:
         console.print(f"  {number:,} left out: {reason}")
     if exported.unread_files:
         console.print(f"  {exported.unread_files:,} files left out: the store lacks their content")
+    if exported.functions_left_out:
+        console.print("Of their functions:")
     for reason, number in exported.functions_left_out.most_common():
-        console.print(f"  {number:,} functions left out: {reason}")
+        console.print(f"  {number:,} left out: {reason}")
     for note in exported.notes:
         console.print(f"Note: {note}.")
 
