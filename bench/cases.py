@@ -176,7 +176,7 @@ _STORE = (
     Case("stats", "upfix stats", "upfix.api.stats.stats()", before="upfix stats"),
     *map(_export, ("reef", "parquet", "pairs", "pack")),
     _export("pairs", split="random"),
-    *(_export("jsonl", level) for level in ("file", "function", "hunk", "line")),
+    *(_export("jsonl", level) for level in ("file", "function", "hunk", "statement", "line")),
     Case("export site", "upfix export --format site -o out/site", "upfix.web.export.export_site(Path('out/site'))"),
     *(
         Case(

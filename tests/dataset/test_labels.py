@@ -125,6 +125,33 @@ def test_confidence_comes_from_names_numbers_and_guards(tmp_path, count, guarded
     assert len(done.stdout.splitlines()) == expected.count("high")
 
 
+def test_a_caller_that_only_passes_on_a_new_failure_is_not_the_flaw(tmp_path):
+    before = function("grow", "s->size *= 2;") + function("append", "int done = grow(s);", "put(s);")
+    after = function("grow", "if (s->size > 99)", "    return -1;", "s->size *= 2;")
+    after += function("append", "int done = grow(s);", "if (done < 0)", "    return done;", "put(s);")
+    collected(tmp_path, {"a.c": before}, {"a.c": after})
+    assert labels() == {"grow": ("flaw", "high"), "append": ("caller", "medium")}
+
+
+def test_the_groundwork_of_a_series_is_in_doubt(tmp_path):
+    project = Project(tmp_path)
+    before = {"a.c": READER, "b.c": function("other", "use(s, 1);")}
+    first = project.fix(CVE, before, {"b.c": function("other", "use(s, 2);")}, message="Introduce a second mode")
+    project.advise(CVE, first, project.repo.commit("Check the size", {"a.c": MENDED}))
+    project.collect()
+    assert labels(selection=ALL) == {"other": ("flaw", "low"), "read_record": ("flaw", "medium")}
+
+
+def test_collect_says_that_the_history_names_more_than_the_advisories(tmp_path):
+    project = Project(tmp_path)
+    project.fix(CVE, {"a.c": READER, "b.c": function("other", "use(s, 1);")}, {"a.c": MENDED})
+    project.repo.commit("Mend CVE-2099-0002", {"b.c": function("other", "use(s, 2);")})
+    upstream = ("--upstream", f"{URL}={project.repo.path}")
+    assert "history names 1 more" in upfix("collect", tmp_path / "advisories", *upstream, status=0).stderr
+    assert "history names" not in upfix("collect", *upstream, status=0).stderr
+    assert [(row["cve_id"], row["cvss"]) for row in rows()] == [(CVE, 7.5), ("CVE-2099-0002", None)]
+
+
 def test_a_wrong_confidence_or_part_is_refused():
     for bounds in ({"min_confidence": "certain"}, {"parts": ("bug",)}):
         with pytest.raises(InputError):

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from upfix.code.flow import is_release, split_assignment, written
+from upfix.code.flow import is_release, split_assignment, variables, written
 from upfix.code.hunks import Row
 from upfix.code.languages import Language
 from upfix.code.match import match_bodies
@@ -55,7 +55,7 @@ class Commit:
         before, after = edit.structure.before, edit.structure.after
         if not (before and after):
             return False
-        names = self.added.keys() | (self.new_signatures - {before.bare_name})
+        names = self.added.keys() | ((self.new_signatures | self.new_exits) - {before.bare_name})
         is_caller = any(name in part.body.vocabulary for part in (before, after) for name in names)
         old, new = ([word for word in part.body.texts if word in _BRANCHING] for part in (before, after))
         return old != new and not is_caller
@@ -68,6 +68,16 @@ class Commit:
             before, after = edit.structure.before, edit.structure.after
             if before and after and _signature(before) != _signature(after):
                 names |= {before.bare_name, after.bare_name}
+        return names
+
+    @cached_property
+    def new_exits(self) -> set[bytes]:
+        """The names of the functions that gain a `return`."""
+        names = set()
+        for edit in self.edits:
+            before, after = edit.structure.before, edit.structure.after
+            if before and after and after.body.texts.count(b"return") > before.body.texts.count(b"return"):
+                names.add(after.bare_name)
         return names
 
     @cached_property
@@ -124,6 +134,22 @@ def _follows_a_signature(commit: Commit, edit: FunctionEdit, rows: list[Row]) ->
             yield row
 
 
+def _handles_a_new_result(commit: Commit, edit: FunctionEdit, rows: list[Row]) -> Iterator[Row]:
+    """Tests of what an old call returns, where the commit gives the called function a new way to fail."""
+    diff, language = edit.structure.diff, edit.file.language
+    failing = (commit.new_exits - {bare_name(edit.function.name)}) & diff.before.vocabulary
+    calls = [found for found in diff.after.code if failing.intersection(called_in(found.words, language))]
+    results = {path for call in calls for path in written(call.words, language)}
+    handling: set[Statement] = set()
+    for row in rows if calls else ():
+        sides = _sides(row)
+        is_call = any(failing.intersection(called_in(side.words, language)) for side in sides)
+        used = variables((row.new or row.any).words, language)
+        if is_call or (used and used <= results) or any(side.parent in handling for side in sides):
+            handling.update(sides)
+            yield row
+
+
 def _extractions(commit: Commit, edit: FunctionEdit, rows: list[Row]) -> Iterator[Row]:
     """Statements that move into a new function, which tests nothing more than they did, and the call of it."""
     language, old_code = edit.file.language, {statement.words for statement in edit.structure.diff.before.code}
@@ -153,6 +179,7 @@ _RULES: list[tuple[Callable[[Commit, FunctionEdit, list[Row]], Iterator[Row]], M
     (_renames, Mechanical(FunctionPart.REFACTORING, "only names or qualifiers change")),
     (_log_lines, Mechanical(FunctionPart.LOGGING, "only log lines or the wording of errors change")),
     (_follows_a_signature, Mechanical(FunctionPart.CALLER, "it follows the new signature of a function that it calls")),
+    (_handles_a_new_result, Mechanical(FunctionPart.CALLER, "it handles a new result of a function that it calls")),
     (_extractions, Mechanical(FunctionPart.REFACTORING, "its statements move into a new function")),
     (_new_state, Mechanical(FunctionPart.HELPER, "it only sets up or frees a field that the fix adds")),
 ]

@@ -8,8 +8,10 @@ from functools import cached_property
 
 from upfix.code.body import Body
 from upfix.code.changed import line_diff
+from upfix.code.expressions import COMPARISONS
 from upfix.code.flow import children, is_guard
 from upfix.code.hunks import Row
+from upfix.code.match import shape
 from upfix.code.statements import Kind, Statement
 from upfix.dataset.calls import bare_name, called_in
 from upfix.dataset.edits import FunctionEdit
@@ -27,6 +29,11 @@ REWRITE = 40
 """Changed statements. A function with more is rewritten, and its two versions show little of the flaw."""
 
 _SECURITY_WORDS = re.compile(r"(?i)secur|vulnerab|overflow|attack|crash|bounds|\bDoS\b|GHSA-|CVE-|from fork")
+_MENDING_WORDS = re.compile(
+    r"(?i)\b(fix|check|validat|verif|prevent|avoid|limit|reject|refus|block|disallow|forbid|harden|guard|protect|escap"
+    r"|saniti|ensur|restrict|correct|properly|handl|do ?n.?t|never|only|safe|merge)"
+)
+_TIDYING_WORDS = re.compile(r"(?i)\b(clean ?up|typos?|refactor\w*|renam\w+|tidy|lint\w*|warnings?|style|simplif\w+)\b")
 _STOPS = re.compile(rb"(?i)abort|panic|fatal|assert|error|fail|^(exit|die|bail)$")
 _CHECKS = re.compile(rb"(?i)check|validate|verify|assert|ensure")
 _ERROR_TEST = b"err", b"!=", b"nil"
@@ -62,48 +69,86 @@ class Candidate:
     @cached_property
     def changes_a_check(self) -> bool:
         """Any new or altered condition, or bound of a loop. Passing on another call's error is none."""
-        heads = [row.new for row in self.rows if row.new and row.new.kind in (Kind.CONDITION, Kind.LOOP)]
-        if not heads:
+        checks = [row for row in self.rows if row.new and _is_check(row.new) and not self._is_respelled(row)]
+        if not checks:
             return self.gains_a_guard
         old_code = {statement.words for statement in self.edit.structure.diff.before.code} | {(b"else",)}
-        new_heads = (head for head in heads if head.words not in old_code)
-        return self.gains_a_guard or any(head.words[-3:] != _ERROR_TEST for head in new_heads)
+        new_checks = (row.new.words for row in checks if row.new and row.new.words not in old_code)
+        return self.gains_a_guard or any(check[-3:] != _ERROR_TEST for check in new_checks)
+
+    def _is_respelled(self, row: Row) -> bool:
+        """Does a condition differ only in its variables or parentheses?"""
+        if not (row.old and row.new and row.new.kind is Kind.CONDITION):
+            return False
+        language = self.edit.file.language
+        old, new = (
+            (
+                [word for word in shape(side.words, language) if word not in (b"(", b")")],
+                called_in(side.words, language),
+            )
+            for side in (row.old, row.new)
+        )
+        return old == new and all(word in row.old.words for word in row.new.words if word.isupper())
 
     @cached_property
     def changes_only_checks(self) -> bool:
         """Is each changed statement a condition, or under a new one?"""
         new_heads = {row.new for row in self.rows if row.new and not row.old and row.new.kind is Kind.CONDITION}
         return self.changes_a_check and all(
-            row.any.kind in (Kind.CONDITION, Kind.LOOP) or not new_heads.isdisjoint(row.any.ancestors())
-            for row in self.rows
+            _is_check(row.any) or not new_heads.isdisjoint(row.any.ancestors()) for row in self.rows
         )
 
 
 def weigh(advisory: Advisory, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Label]]:
     """The candidates are those of all commits that are rivals for the flaw."""
-    named = [found for found in candidates if advisory_names(advisory, found.edit)]
-    commits: defaultdict[Patch, list[Candidate]] = defaultdict(list)
-    for found in candidates:
-        commits[found.edit.patch].append(found)
-    telling = [patch for patch in commits if len(commits) == 1 or _speaks_of_the_flaw(patch, advisory)]
-    for patch, fellows in commits.items():
-        in_subject = [found for found in fellows if _names(patch.subject, found.edit)]
-        for found in fellows:
-            if _count(candidates) == 1:
-                verdict = Confidence.HIGH, "it is the only such function" + ", and the advisory names it" * bool(named)
-            elif found in named and (_count(named) <= FEW or found.changes_a_check):
-                verdict = Confidence.HIGH if _count(named) <= FEW else Confidence.MEDIUM, "the advisory names it"
-            elif patch not in telling and (len(commits) > FEW or (telling and not found.gains_a_guard)):
-                verdict = Confidence.LOW, f"its commit is one of {len(commits)}, and does not speak of the flaw"
-            elif named and _names_other_advisories(patch, advisory):
-                verdict = Confidence.LOW, "its commit mends several flaws, and the advisory names another function"
-            elif found in in_subject and not named:
-                verdict = Confidence.HIGH if patch in telling else Confidence.MEDIUM, "its commit's subject names it"
-            elif found.changes_only_checks and _speaks_of_the_flaw(patch, advisory):
-                verdict = Confidence.MEDIUM, "only its checks change, and its commit speaks of the flaw"
-            else:
-                verdict = _by_its_change(found, fellows, is_outranked=bool(named or in_subject))
-            yield found, _with_doubts(found, verdict)
+    rivals = _Rivals(advisory, candidates)
+    return ((found, _with_doubts(found, rivals.verdict(found))) for found in candidates)
+
+
+class _Rivals:
+    def __init__(self, advisory: Advisory, candidates: Sequence[Candidate]) -> None:
+        self._advisory, self._total = advisory, _count(candidates)
+        self._named = [found for found in candidates if advisory_names(advisory, found.edit)]
+        self._commits: defaultdict[Patch, list[Candidate]] = defaultdict(list)
+        for found in candidates:
+            self._commits[found.edit.patch].append(found)
+        self._telling = {patch for patch in self._commits if _speaks_of_the_flaw(patch, advisory)}
+
+    def verdict(self, found: Candidate) -> _Verdict:
+        patch, named = found.edit.patch, self._named
+        if self._total == len(self._commits) == 1:
+            return Confidence.HIGH, "it is the only such function" + ", and the advisory names it" * bool(named)
+        if found in named and _count(named) <= FEW and not self._is_groundwork(patch):
+            return Confidence.HIGH, "the advisory names it"
+        if found in named and found.changes_a_check:
+            return Confidence.MEDIUM, "the advisory names it among others, and a check in it is new or altered"
+        if self._is_side_commit(found):
+            return Confidence.LOW, f"its commit is one of {len(self._commits)}, and does not speak of the flaw"
+        if named and _names_other_advisories(patch, self._advisory):
+            return Confidence.LOW, "its commit mends several flaws, and the advisory names another function"
+        fellows = self._commits[patch]
+        in_subject = [fellow for fellow in fellows if _names(patch.subject, fellow.edit)]
+        if found in in_subject and not named:
+            is_sure = patch in self._telling or len(self._commits) == 1
+            return Confidence.HIGH if is_sure else Confidence.MEDIUM, "its commit's subject names it"
+        if len(fellows) > 1 and patch in self._telling and found.changes_only_checks:
+            return Confidence.MEDIUM, "only its checks change, and its commit speaks of the flaw"
+        return _by_its_change(found, fellows, is_outranked=bool(named or in_subject))
+
+    def _is_groundwork(self, patch: Patch) -> bool:
+        """In a series, does the subject tell of tidying, or of nothing that is mended?"""
+        if len(self._commits) == 1:
+            return False
+        mends = _MENDING_WORDS.search(patch.subject) or _SECURITY_WORDS.search(patch.subject)
+        return _TIDYING_WORDS.search(patch.subject) is not None or not (mends or names_a_weakness(patch.subject))
+
+    def _is_side_commit(self, found: Candidate) -> bool:
+        patch, is_long_series = found.edit.patch, len(self._commits) > FEW
+        if self._is_groundwork(patch):
+            return is_long_series or len(self._commits[patch]) > FEW or not found.gains_a_guard
+        if len(self._commits) == 1 or patch in self._telling:
+            return False
+        return is_long_series or (bool(self._telling) and not found.gains_a_guard)
 
 
 def _by_its_change(found: Candidate, fellows: Sequence[Candidate], *, is_outranked: bool) -> _Verdict:
@@ -138,6 +183,11 @@ def _stops(body: Body, statement: Statement) -> bool:
     under = children(body, statement) if statement.kind is Kind.CONDITION else []
     calls = (name for child in under for name in called_in(child.words, body.language)[:1])
     return is_guard(body, statement) or any(map(_STOPS.search, calls)) or _is_checking_macro(statement)
+
+
+def _is_check(statement: Statement) -> bool:
+    is_bounded_loop = statement.kind is Kind.LOOP and not COMPARISONS.isdisjoint(statement.words)
+    return statement.kind is Kind.CONDITION or is_bounded_loop or _is_checking_macro(statement)
 
 
 def _is_checking_macro(statement: Statement) -> bool:
