@@ -107,7 +107,7 @@ class Rows:
         """Those that the fix's own patches change in shipped functions."""
         for _, edit, label in self._own_edits(entry):
             if self._is_chosen(label):
-                place = entry.placed(edit.patch, edit.file) | {"function": edit.function.name}
+                place: dict[str, Any] = entry.placed(edit.patch, edit.file) | {"function": edit.function.name}
                 for row in edit.rows:
                     yield StatementRow(**place, part=label.part, confidence=label.confidence, **_statement(edit, row))
 
