@@ -36,7 +36,10 @@ def clauses(old, new, path="a.c"):
         ("if (i > n) return;", "if (i >= n) return;", ["tests `i >= n` in place of `i > n`"]),
         ("if (debug) return; use(p);", "use(p);", ["no longer has the check `debug`"]),
         ("int n = p->a;", "size_t n = p->a;", ["has `size_t n = p->a` in place of `int n = p->a`"]),
-        ("drop(p); use(p); drop(p);", "use(p); drop(p);", ["has one fewer `drop(p)`"]),
+        ("drop(p); use(p); drop(p);", "use(p); drop(p);", ["has 1 fewer of `drop(p)`"]),
+        ("drop(p);", "drop(p); drop(p); drop(p);", ["has 2 more of `drop(p)`"]),
+        ("a = T(n);", "if (!n) return; a = T(n);", ["returns early when `!n` holds, before `a = T(n)`"]),
+        ("if (e) a(); if (e) b();", "if (e) a(); if (e || n) b();", ["also tests `n` in a condition"]),
         (
             "if (a) { use(n); } else { copy(n); }",
             "if (a) { if (n) return; use(p); } else { copy(n); }",
@@ -46,6 +49,16 @@ def clauses(old, new, path="a.c"):
 )
 def test_a_change_in_words(old, new, expected):
     assert clauses(old, new) == expected
+
+
+def test_a_literal_that_is_laid_out_anew_is_not_said_to_come_or_go():
+    fields = "A: w.A, B: w.B, C: w.C, D: w.D"
+    texts = (
+        f"func f() {{\n\treturn &W{{{inner}}}\n}}" for inner in (fields, f"\n{fields}, E: e,\n".replace(", ", ",\n"))
+    )
+    told = Remedy(diff_bodies(*(body_of(text.encode(), language_of("a.go")) for text in texts))).clauses()
+    assert not any(clause.startswith(("no longer", "has a new `A")) for clause in told)
+    assert any("E: e" in clause for clause in told)
 
 
 def test_a_python_check():
@@ -74,7 +87,7 @@ def test_nothing_is_said_to_come_or_go_that_is_in_both_versions(old, new):
             assert quoted[0].encode() not in [b" ".join(s.words) for s in body_of(after.encode(), C).code]
             assert quoted[0] in before
         else:
-            assert quoted[0] in after or clause.startswith(("has one fewer", "drops"))
+            assert quoted[0] in after or clause.startswith("drops") or " fewer of " in clause
 
 
 @pytest.mark.parametrize(

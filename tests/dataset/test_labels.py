@@ -37,7 +37,7 @@ TANGLES = {
     "commented": (["use(s);"], ["use(s); /* why */"], "refactoring"),
     "logged": (["use(s);"], ['log_debug("using");', "use(s);"], "logging"),
     "reworded": (['set_error(s, "bad thing");'], ['set_error(s, "very bad thing");'], "logging"),
-    "set_up": (["s->a = 0;"], ["s->a = 0;", "s->nesting = 0;"], "helper"),
+    "set_up": (["s->a = 0;"], ["s->a = 0;", "s->stack = make();", "if (!s->stack)", "    return -1;"], "helper"),
     "extracted": (["s->b = mix(s->a);", "flush(s, s->b);"], ["store(s);"], "refactoring"),
     "adapted": (["fill(s);"], ["int room = s->end;", "if (fill(s, room) < 0)", "    return -1;"], "caller"),
 }
@@ -131,6 +131,12 @@ def test_a_caller_that_only_passes_on_a_new_failure_is_not_the_flaw(tmp_path):
     after += function("append", "int done = grow(s);", "if (done < 0)", "    return done;", "put(s);")
     collected(tmp_path, {"a.c": before}, {"a.c": after})
     assert labels() == {"grow": ("flaw", "high"), "append": ("caller", "medium")}
+
+
+def test_each_function_that_gains_a_protective_call_has_the_flaw(tmp_path):
+    before, after = several(5)
+    collected(tmp_path, before, {"a.c": after["a.c"].replace("use(s, 2)", "use(escape_html(s), 1)", 4)})
+    assert [confidence for _, confidence in labels(selection=ALL).values()] == ["medium"] * 4 + ["low"]
 
 
 def test_the_groundwork_of_a_series_is_in_doubt(tmp_path):

@@ -51,7 +51,7 @@ class Description:
         """What this commit adds to the fix."""
         if patch not in self._edits:
             return self._side_commit(patch)
-        return " ".join(self._changes(patch)) or _files_changed(patch)
+        return " ".join(dict.fromkeys(self._changes(patch))) or _files_changed(patch)
 
     def _cause(self) -> str:
         """Empty where nothing is known of it."""
@@ -120,7 +120,7 @@ class Description:
 
 def _sentence(subject: str, remedy: Remedy) -> str:
     if not (clauses := remedy.clauses()):
-        return f"{subject} has its statements rearranged."
+        return f"{subject} changes."
     now = "" if clauses[0].startswith("no longer") else "now "
     if len(clauses) > MOST_LISTED:
         clauses[MOST_LISTED:] = ["and has further changes"]

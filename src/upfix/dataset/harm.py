@@ -36,7 +36,7 @@ _NOT_THE_FLAW = re.compile(r"(?i)\b(workarounds?|upgrad\w+|mitigat\w+|patched|th
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n\s*\n|\n(?=\s*[-*#])|^#+ .*\n", re.MULTILINE)
 _USUAL_HARMS = (
     ("over-?read|(bounds?|OOB) read|uninitiali", "crash the program or disclose memory"),
-    ("integer|off.by.one", "give a wrong size or index, and so lead to access outside a buffer"),
+    ("integer|off.by.one", "give a wrong value, such as a size that is too small for a buffer"),
     ("buffer|heap|(bounds?|OOB) (write|access)|free|confusion|corruption", "corrupt memory or crash the program"),
     ("null|zero|assertion|recursion|stack overflow", "crash the program"),
     ("loop|leak|resource consumption|limits|expansion|ReDoS|regular expression", "use up memory or processor time"),

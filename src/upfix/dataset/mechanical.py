@@ -25,6 +25,7 @@ from upfix.dataset.records import signature_length
 _LOG_WORDS = frozenset(b"log logf logger logging syslog debug debugf dbg trace warn warning warnings perror".split())
 _NAME_PIECE = re.compile(rb"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _BRANCHING = frozenset(b"if elif while for switch case return break continue goto throw raise".split())
+_ORDERINGS = frozenset(b"< <= > >=".split())
 _QUALIFIERS = frozenset(b"const static final inline register private public protected".split())
 
 
@@ -51,14 +52,12 @@ class Commit:
         return left, best
 
     def surely_mends(self, edit: FunctionEdit) -> bool:
-        """Do its tokens alone show that no rule can account for all? Only the rules on calls explain a branch."""
+        """Is it the commit's only function, with other branches than it had? No rule explains that by itself."""
         before, after = edit.structure.before, edit.structure.after
-        if not (before and after):
+        if len(self.edits) > 1 or not (before and after):
             return False
-        names = self.added.keys() | ((self.new_signatures | self.new_exits) - {before.bare_name})
-        is_caller = any(name in part.body.vocabulary for part in (before, after) for name in names)
         old, new = ([word for word in part.body.texts if word in _BRANCHING] for part in (before, after))
-        return old != new and not is_caller
+        return old != new
 
     @cached_property
     def new_signatures(self) -> set[bytes]:
@@ -165,14 +164,21 @@ def _extractions(commit: Commit, edit: FunctionEdit, rows: list[Row]) -> Iterato
 
 
 def _new_state(commit: Commit, edit: FunctionEdit, rows: list[Row]) -> Iterator[Row]:
-    """Statements that set up or free a field which the commit adds."""
-    for row in rows:
-        if row.new and not row.old and row.new.kind is Kind.SIMPLE:
-            code = row.new.words
-            members = [word for before, word in pairwise(code) if before in CONNECTORS]
-            fields = [split_assignment(code)[0]] if not is_release(row.new) else members
-            if any(field in members and commit.is_new_name(field) for field in fields):
-                yield row
+    """Statements that set up or free a field which the commit adds, and the test that setting it up has worked."""
+    added = [(row, row.new) for row in rows if row.new and not row.old]
+    set_up: set[bytes] = set()
+    tests: set[Statement] = set()
+    for row, statement in added:
+        code = statement.words
+        fields = {word for before, word in pairwise(code) if before in CONNECTORS and commit.is_new_name(word)}
+        if statement.kind is Kind.SIMPLE and split_assignment(code)[0] in fields:
+            set_up.add(split_assignment(code)[0])
+            yield row
+        elif statement.kind is Kind.CONDITION and fields & set_up and _ORDERINGS.isdisjoint(code):
+            tests.add(statement)
+            yield row
+        elif statement.parent in tests or (fields and is_release(statement)):
+            yield row
 
 
 _RULES: list[tuple[Callable[[Commit, FunctionEdit, list[Row]], Iterator[Row]], Mechanical]] = [

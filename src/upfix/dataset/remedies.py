@@ -8,7 +8,7 @@ from upfix.code.align import shared_ends
 from upfix.code.body import Body
 from upfix.code.brackets import depths, outside_brackets
 from upfix.code.expressions import COMPARISONS, LOGICAL
-from upfix.code.flow import always_precedes, children, is_guard, variables
+from upfix.code.flow import always_precedes, children, is_guard, split_assignment, variables
 from upfix.code.hunks import BodyDiff, Row
 from upfix.code.renames import CONNECTORS
 from upfix.code.statements import NESTED_FUNCTION, Kind, Statement
@@ -18,6 +18,8 @@ from upfix.dataset.mechanical import is_logging
 from upfix.dataset.wording import MOST_LISTED, listed
 
 _LONGEST_QUOTE = 90
+_TELLING_WORDS = 20
+"""About as many as a quote shows."""
 _CUT = "...`"
 """How a quote that was cut short ends."""
 _IF_WORDS = (b"if", b"elif", b"elsif", b"elseif")
@@ -53,7 +55,8 @@ class Remedy:
             row.new and not row.old and not set(guards).isdisjoint((row.new, *row.new.ancestors()))
             for row in self._rows
         )
-        return _quote(after, _condition(guards[0])) if guards and is_all else ""
+        is_only_a_test = bool(guards) and not split_assignment(guards[0].words)[0]
+        return _quote(after, _condition(guards[0])) if is_only_a_test and is_all else ""
 
     def clauses(self) -> list[str]:
         """The most telling first. Each has the function as its subject."""
@@ -63,9 +66,9 @@ class Remedy:
         return list(dict.fromkeys([*checks, *calls, *self._statements()]))
 
     def _checks(self) -> Iterator[str]:
-        heads = [(row, row.new) for row in self._rows if row.new and _condition(row.new) and self._is_new(row.new)]
+        heads = [(row, row.new) for row in self._rows if row.new and _condition(row.new) and self._gain(row.new) > 0]
         for row, head in sorted(heads, key=lambda pair: not is_guard(self._diff.after, pair[1])):
-            if row.old and _condition(row.old) and self._is_gone(row.old):
+            if row.old and _condition(row.old) and self._gain(row.old) < 0:
                 self._told.add(row)
                 yield self._altered_check(row.old, head)
             else:
@@ -114,10 +117,9 @@ class Remedy:
             if not (found and row.old and always_precedes(head, found) and head not in found.ancestors()):
                 continue
             if found.index > body.last_of(head).index and tested & variables(found.words, self._language):
-                if calls := self._called(found):
-                    return f", before the call of `{_text(calls[0])}`"
-                if found.kind is not Kind.CONDITION:
-                    return f", before {_whole(body, found)}"
+                calls = self._called(found)
+                is_bare_call = found.kind is Kind.SIMPLE and calls and not split_assignment(found.words)[0]
+                return f", before {f'the call of `{_text(calls[0])}`' if is_bare_call else _whole(body, found)}"
         return ""
 
     def _calls(self) -> Iterator[str]:
@@ -151,14 +153,17 @@ class Remedy:
         for row in sorted(self._rows, key=lambda row: _says_little(row.any)):
             if row in self._told:
                 continue
-            is_added = row.new and self._new_code[row.new.words] > self._old_code[row.new.words]
-            is_removed = row.old and self._old_code[row.old.words] > self._new_code[row.old.words]
-            if row.old and row.new and is_added and is_removed:
+            come, gone = self._gain(row.new) if row.new else 0, -self._gain(row.old) if row.old else 0
+            if row.old and row.new and come > 0 and gone > 0:
                 yield self._replacement(row.old, row.new)
-            elif row.new and is_added:
-                yield f"has {'one more' if self._old_code[row.new.words] else 'a new'} {_whole(after, row.new)}"
-            elif row.old and is_removed:
-                yield f"{'no longer has' if self._is_gone(row.old) else 'has one fewer'} {_whole(before, row.old)}"
+            elif row.new and come > 0 and self._old_code[row.new.words]:
+                yield f"has {come} more of {_whole(after, row.new)}"
+            elif row.new and come > 0 and not _has_the_start_of(before, row.new):
+                yield f"has a new {_whole(after, row.new)}"
+            elif row.old and gone > 0 and self._new_code[row.old.words]:
+                yield f"has {gone} fewer of {_whole(before, row.old)}"
+            elif row.old and gone > 0 and not _has_the_start_of(after, row.old):
+                yield f"no longer has {_whole(before, row.old)}"
             elif row.new and self._old_code[row.new.words] == 1 == self._new_code[row.new.words]:
                 yield f"has {_whole(after, row.new)} in another place"
 
@@ -174,8 +179,9 @@ class Remedy:
     def _is_new(self, statement: Statement) -> bool:
         return not self._old_code[statement.words]
 
-    def _is_gone(self, statement: Statement) -> bool:
-        return not self._new_code[statement.words]
+    def _gain(self, statement: Statement) -> int:
+        """How many more times the function has it after the change."""
+        return self._new_code[statement.words] - self._old_code[statement.words]
 
 
 def changed_expressions(old: Statement, new: Statement) -> tuple[range, range]:
@@ -200,6 +206,11 @@ def changed_expressions(old: Statement, new: Statement) -> tuple[range, range]:
 def source_of(body: Body, tokens: range) -> bytes:
     text = body.source[body.starts[tokens[0]] : body.ends[tokens[-1]]] if tokens else b""
     return NESTED_FUNCTION.sub(b"(a function)", text)
+
+
+def _has_the_start_of(body: Body, statement: Statement) -> bool:
+    """A literal is one statement or several, by its layout. So a statement that a version lacks may still be in it."""
+    return b" %b " % b" ".join(statement.words[:_TELLING_WORDS]) in b" %b " % b" ".join(body.texts)
 
 
 def _says_little(statement: Statement) -> bool:

@@ -71,7 +71,7 @@ def _sort_out(fix: Fix, commit: Commit, edit: FunctionEdit) -> Label | Candidate
     if not edit.function.after or len(commit.edits) > MOST_READ:
         return Candidate(edit, list)
     if commit.surely_mends(edit):
-        return Candidate(edit, lambda: commit.account_for(edit)[0])
+        return Candidate(edit, lambda: edit.rows)
     left, mechanical = commit.account_for(edit)
     if left:
         return Candidate(edit, lambda: left)

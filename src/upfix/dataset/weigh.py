@@ -36,6 +36,7 @@ _MENDING_WORDS = re.compile(
 _TIDYING_WORDS = re.compile(r"(?i)\b(clean ?up|typos?|refactor\w*|renam\w+|tidy|lint\w*|warnings?|style|simplif\w+)\b")
 _STOPS = re.compile(rb"(?i)abort|panic|fatal|assert|error|fail|^(exit|die|bail)$")
 _CHECKS = re.compile(rb"(?i)check|validate|verify|assert|ensure")
+_PROTECTS = re.compile(rb"(?i)saniti[sz]|(?<!un)(escap|quote|safe)|strict|secure|clamp|snprintf|^strl|constant_?time")
 _ERROR_TEST = b"err", b"!=", b"nil"
 _Verdict = tuple[Confidence, str]
 
@@ -75,6 +76,13 @@ class Candidate:
         old_code = {statement.words for statement in self.edit.structure.diff.before.code} | {(b"else",)}
         new_checks = (row.new.words for row in checks if row.new and row.new.words not in old_code)
         return self.gains_a_guard or any(check[-3:] != _ERROR_TEST for check in new_checks)
+
+    @cached_property
+    def gains_a_protective_call(self) -> bool:
+        """Does it now call something like `escape_html` or `snprintf`, of which it had no mention?"""
+        names = (name for row in self.rows if row.new for name in called_in(row.new.words, self.edit.file.language))
+        protective = filter(_PROTECTS.search, names)
+        return any(name not in self.edit.structure.diff.before.vocabulary for name in protective)
 
     def _is_respelled(self, row: Row) -> bool:
         """Does a condition differ only in its variables or parentheses?"""
@@ -133,6 +141,8 @@ class _Rivals:
             return Confidence.HIGH if is_sure else Confidence.MEDIUM, "its commit's subject names it"
         if len(fellows) > 1 and patch in self._telling and found.changes_only_checks:
             return Confidence.MEDIUM, "only its checks change, and its commit speaks of the flaw"
+        if found.gains_a_protective_call and not found.is_rewritten:
+            return Confidence.MEDIUM, "it gains a call that escapes or bounds a value"
         return _by_its_change(found, fellows, is_outranked=bool(named or in_subject))
 
     def _is_groundwork(self, patch: Patch) -> bool:
