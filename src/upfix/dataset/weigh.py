@@ -158,7 +158,9 @@ class _Rivals:
             return is_long_series or len(self._commits[patch]) > FEW or not found.gains_a_guard
         if len(self._commits) == 1 or patch in self._telling:
             return False
-        return is_long_series or (bool(self._telling) and not found.gains_a_guard)
+        if is_long_series:
+            return len(self._commits[patch]) > FEW or not found.changes_only_checks
+        return bool(self._telling) and not found.gains_a_guard
 
 
 def _by_its_change(found: Candidate, fellows: Sequence[Candidate], *, is_outranked: bool) -> _Verdict:
