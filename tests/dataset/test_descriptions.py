@@ -61,6 +61,22 @@ def test_a_literal_that_is_laid_out_anew_is_not_said_to_come_or_go():
     assert any("E: e" in clause for clause in told)
 
 
+@pytest.mark.parametrize(
+    ("new", "check"),
+    [
+        ("if (!p) return; use(p);", "`!p`"),
+        ("if (!p) return; use(q);", ""),
+        ("if err := f(); err {\nreturn\n}\nuse(p)", ""),
+    ],
+)
+def test_a_missing_check_is_named_only_where_it_is_the_whole_change(new, check):
+    language = language_of("a.go" if ":=" in new else "a.c")
+    bodies = (
+        body_of(f"func f() {{\n{code}\n}}".encode(), language) for code in ("use(p)" + ";" * (language is C), new)
+    )
+    assert Remedy(diff_bodies(*bodies)).missing_check() == check
+
+
 def test_a_python_check():
     assert clauses("open(name)", "if '..' in name:\n        raise Refused(name)\n    open(name)", "a.py") == [
         "raises an exception when `'..' in name` holds, before the call of `open`"

@@ -148,6 +148,17 @@ def test_the_groundwork_of_a_series_is_in_doubt(tmp_path):
     assert labels(selection=ALL) == {"other": ("flaw", "low"), "read_record": ("flaw", "medium")}
 
 
+def test_a_long_series_keeps_only_its_small_checks(tmp_path):
+    project = Project(tmp_path)
+    before, after = (files["a.c"].split("\n\n") for files in several(4))
+    after[0] = function("step_0", "if (!s)", "    return -1;", "use(s, 1);").rstrip()
+    project.repo.commit("Start", {f"{number}.c": before[number] for number in range(4)})
+    commits = [project.repo.commit("Fix a step", {f"{number}.c": after[number]}) for number in range(4)]
+    project.advise(CVE, *commits)
+    project.collect()
+    assert labels() == {"step_0": ("flaw", "medium")}
+
+
 def test_collect_says_that_the_history_names_more_than_the_advisories(tmp_path):
     project = Project(tmp_path)
     project.fix(CVE, {"a.c": READER, "b.c": function("other", "use(s, 1);")}, {"a.c": MENDED})
