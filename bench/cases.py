@@ -96,6 +96,7 @@ _SCANNING = (
     Case("scan, the first", "upfix scan tree", _SCAN, status=1, store="unscanned"),
     Case("scan", "upfix scan tree", _SCAN, (_TAR, _DRY_RUN), status=1),
     *(Case(f"scan, as {form}", f"upfix scan tree --format {form}", status=1) for form in ("json", "sarif", "openvex")),
+    Case("scan, as html", "upfix scan tree --format html", status=1),
 )
 _FORMS = (
     Case("scan of a tar.gz", "upfix scan packed", "upfix.api.scan.scan('packed')", (_UNTAR,), status=1),
@@ -169,6 +170,7 @@ _STORE = (
         f"set_relation({_ID!r}, upfix.model.RelationType('mirror'), [own, other])",
         _ADD_PATCH,
     ),
+    _correct("--undo $(cat other)", f"undo({_ID!r}, [other])", _ADD_PATCH),
     _correct("--reset", f"reset({_ID!r})", _ADD_PATCH),
     Case("review --accept", f"upfix review {_ID} --accept", f"upfix.api.review.review([{_ID!r}], 'accepted')"),
     Case("review, listing all", "upfix review --format json", "list(upfix.api.review.review_queue())"),

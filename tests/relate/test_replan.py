@@ -133,6 +133,12 @@ def test_another_original_keeps_the_other_branches_mirrors():
     assert plans == {"": "1bcd", "main": "abcd", "2.x": "2bcd", "3.x": "3cd"}
 
 
+def test_a_mirror_that_takes_its_originals_place_is_no_separate_work():
+    start_afresh()
+    fix = correct(["--role", "required"], "4")
+    assert {relation.objects[0][0] for relation in fix.relations if relation.type == "separation"} == {"a", "b"}
+
+
 def test_no_part_stands_in_for_a_required_squash():
     start_afresh()
     assert plan(correct(["--role", "required"], "3"))[0] == ["3" * 40]

@@ -24,11 +24,12 @@ def replanned(fix: Fix, patches: Sequence[Patch], relations: Iterable[Relation],
     overlaps = _overlaps(patches, changes) - _overlaps(fix.patches, Changes(fix.relations))
     for one, other in sorted(overlaps):
         raise InputError(f"{one[:12]} and {other[:12]} hold one change, and a plan may not: give one another role")
-    ordered = _in_order(patches, kept, changes)
+    dependent = _between_planned(patches, kept, changes)
+    ordered = _in_order(patches, dependent)
     stated = {relation.objects for relation in kept if relation.subject is None}
     for upstream in dict.fromkeys(patch.upstream for patch in ordered):
         own = [p.commit for p in ordered if p.upstream == upstream and p.role is not Role.ALTERNATIVE]
-        kept += [separation for separation in separations(own, kept) if separation.objects not in stated]
+        kept += [apart for apart in separations(own, [*kept, *dependent]) if apart.objects not in stated]
     return replace(fix, patches=tuple(ordered), relations=tuple(kept))
 
 
@@ -100,14 +101,23 @@ def _overlaps(patches: Sequence[Patch], changes: Changes) -> set[tuple[str, str]
     return {(one, other) for one, other in combinations(held, 2) if held[one] & held[other]}
 
 
-def _in_order(patches: Sequence[Patch], relations: Sequence[Relation], changes: Changes) -> list[Patch]:
-    """Each patch comes after those that it builds on, or after the planned ones that stand for those."""
+def _between_planned(patches: Sequence[Patch], relations: Sequence[Relation], changes: Changes) -> list[Relation]:
+    """The dependent relations, with a planned patch in the place of each that it stands for."""
     holders = {change: commit for commit in planned(patches) for change in changes.held_by(commit)}
 
     def holder(commit: str) -> str:
         return holders.get(changes.original(commit), commit)
 
-    pairs = {(holder(r.subject), holder(c)) for r in relations if r.subject and r.type in DEPENDENT for c in r.objects}
+    return [
+        replace(relation, subject=holder(relation.subject), objects=tuple(map(holder, relation.objects)))
+        for relation in relations
+        if relation.subject and relation.type in DEPENDENT
+    ]
+
+
+def _in_order(patches: Sequence[Patch], dependent: Sequence[Relation]) -> list[Patch]:
+    """Each patch comes after those that it builds on."""
+    pairs = {(relation.subject, commit) for relation in dependent for commit in relation.objects}
     waiting, ordered = list(patches), []
     while waiting:
         unplaced = {patch.commit for patch in waiting}
