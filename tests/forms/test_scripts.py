@@ -207,3 +207,10 @@ def test_a_damaged_script_keeps_the_words_before_the_damage():
         script = Script((MINIFIED + noise).encode() + seeded.randbytes(9))
         assert script.words[: len(whole.words)] == whole.words
         assert all(0 <= offset < len(script.code) for offset in script.shapes.values())
+
+
+def test_a_generated_file_among_a_copys_sources_is_no_copy_of_its_own(tmp_path):
+    upstream = Upstream(tmp_path, source(), source(GUARD), path="lib/render.js")
+    tables = f"var table = cells({list(range(100))});\n" + MINIFIED.replace(";", ";\n").replace("{", "{\n")
+    found = upstream.scan({"lib/render.js": source(), "lib/parser.js": tables, "lib/render.min.js": minified()})
+    assert statuses(found) == {".": "missing", "lib/render.min.js": "missing"}

@@ -1,9 +1,12 @@
 """Has a tree edited the code that a fix changes? If so, its release says nothing of that fix."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import fsencode
 
 from upfix.model import FileChange
+from upfix.results import Status
+from upfix.scan.built_from import built_from_missing_file
 from upfix.scan.dating import Dating
 from upfix.scan.judge import Judge, judged_files
 from upfix.scan.places import find_place
@@ -19,9 +22,21 @@ def is_edited(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating) -> boo
     present = [(change, path, case) for change, path, case in places if path and judge.tree.read(path) is not None]
     if present:
         return not all(_is_as_released(judge, *place, dating) for place in present)
+    if built_from_missing_file(judge, steps, dating):
+        return False
     histories = (judge.histories[change.path] for change, *_ in places if change.path in judge.histories)
     paths = {fsencode(change.path) for change, *_ in places}.union(*(history.paths for history in histories))
     return bool(dating.releases.with_file(paths) & dating.releases.bits(dating.nearest))
+
+
+def lacks_by_own_edit(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating) -> bool:
+    """As `is_edited`, for only the parts of a fix that the copy does not have."""
+    lacking = []
+    for step in steps:
+        hunks = tuple(hunk for hunk in step.hunks if hunk.status is not Status.FIXED)
+        if hunks or step.status is not Status.FIXED:
+            lacking.append(replace(step, hunks=hunks or step.hunks))
+    return is_edited(judge, lacking or steps, dating)
 
 
 def _is_as_released(judge: Judge, change: FileChange, path: str, case: Case | None, dating: Dating) -> bool:
@@ -40,7 +55,13 @@ def _is_as_released(judge: Judge, change: FileChange, path: str, case: Case | No
     theirs = find_place(case.hunk, released)
     if theirs is None or case.facts is None:
         return theirs is case.facts
+    if case.flaws and not _flaws(case) <= _flaws(replace(case, facts=theirs)):
+        return False
     if theirs.part is released.top:  # outside functions, only the code around the hunk concerns it
-        return case.facts.outline == theirs.outline and not case.flaws
+        return case.facts.outline == theirs.outline
     ours, upstreams = ([(s.words, s.depth) for s in facts.part.body.code] for facts in (case.facts, theirs))
-    return ours == upstreams and not case.flaws
+    return ours == upstreams
+
+
+def _flaws(case: Case) -> set[str]:
+    return {flaw.reason for flaw in case.flaws}

@@ -15,6 +15,7 @@ from upfix.results import Basis, FileEdit, Finding, Scan, Status
 from upfix.scan.archive import Archive
 from upfix.scan.built.bundles import BundleJudge, built_judge
 from upfix.scan.built.judge import BuiltJudge
+from upfix.scan.built_from import built_from_missing_file
 from upfix.scan.dating import Dating, commits_of, date_copy
 from upfix.scan.describe import describe_copies
 from upfix.scan.evidence import evidence_of
@@ -104,6 +105,9 @@ def _source_finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Fi
     if status is Status.ABSENT and (home := older_home_of_the_flaw(judge, steps, dating)):
         status = Status.UNKNOWN
         reason = f"the lines that the fix changes were written after this version, but {home} may have had the flaw"
+    if status.clean and (built := built_from_missing_file(judge, steps, dating)):
+        status = Status.UNKNOWN
+        reason = f"the fix changes {built.source}, which is not here, but {built.output} may have been built from it"
     if status in (Status.MISSING, Status.UNKNOWN) and (commit := predates_bug(judge, fix, upstream, steps)):
         status, reason = Status.ABSENT, f"the code is from before {commit[:10]}, which brought the bug in"
         basis = Basis.HISTORY

@@ -20,6 +20,7 @@ from upfix.forms.submodules import Pin
 from upfix.results import FileEdit, Form, Unread
 
 COMPILED = (".class", ".pyc")
+_NATIVE_LIBRARIES = (".so", ".pyd", ".dll", ".dylib", ".node", ".wasm", ".a", ".lib")
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _APPLE_DOUBLE = b"\0\5\x16\7"
 """Starts the `._NAME` that macOS packs beside each file."""
@@ -50,6 +51,8 @@ class Tree:
         self.unread: list[Unread] = []
         self.set_aside: list[str] = []
         """Files that can be read but are no source: compiled or minified code, LFS pointers, CR line ends."""
+        self.libraries: list[str] = []
+        """The native ones. They are not read."""
         self._spool = Spool(self._members)
         self._unedited = lru_cache(maxsize=256)(self._read_unedited)
         self._container_at = lru_cache(maxsize=4096)(self._find_container)
@@ -187,7 +190,9 @@ class Tree:
             yield Entry(path, problem=error.strerror or "cannot be read")
 
     def note(self, entry: Entry) -> None:
-        """Add an entry to `unread` or `set_aside`, if it belongs there."""
+        """Add an entry to `unread`, `set_aside` or `libraries`, if it belongs there."""
+        if not entry.text and entry.path.endswith(_NATIVE_LIBRARIES):
+            self.libraries.append(entry.path)
         if entry.problem:
             self.unread.append(Unread(entry.path, entry.problem))
         if entry.is_set_aside:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 from upfix.advisories.ranges import TaggedRange, final_releases, ranges_in
 from upfix.code.paths import is_third_party
@@ -11,7 +12,7 @@ from upfix.releases import Releases
 from upfix.results import Basis, Finding, Status
 from upfix.scan.dating import Dating, span_label
 from upfix.scan.judge import Judge
-from upfix.scan.own_edits import is_edited
+from upfix.scan.own_edits import is_edited, lacks_by_own_edit
 from upfix.scan.tally import JudgedPatch
 
 
@@ -43,6 +44,9 @@ class ReleaseWitness:
             return replace(finding, status=Status.UNKNOWN, reason=doubt)
         if finding.status.clean and not self.judged and any(map(self._affecting, self.dating.span)):
             return replace(finding, status=Status.UNKNOWN, reason=self._why_silent())
+        if finding.status in (Status.MISSING, Status.PARTIAL) and (holder := self._older_line()):
+            reason = f"upstream made the patch for {holder}, and released {self.dating.label} later without it"
+            return replace(finding, status=Status.UNKNOWN, reason=reason, basis=Basis.HISTORY)
         if finding.status is Status.UNKNOWN and self._ranges:
             return replace(finding, reason=f"{finding.reason}; {self._why_silent()}")
         return finding
@@ -68,7 +72,8 @@ class ReleaseWitness:
         status = self._clear_as(self.dating.nearest[0]) or Status.UNKNOWN
         paths = (hunk.change.path for step in self.judged for hunk in step.hunks)
         agrees = finding.status is status and all(path in self.judge.histories for path in paths)
-        if agrees or self._is_edited or (status is Status.FIXED and self._lacks_patches(finding)):
+        is_own = self._is_edited if finding.status.clean else lacks_by_own_edit(self.judge, self.judged, self.dating)
+        if agrees or is_own or (status is Status.FIXED and self._lacks_patches(finding)):
             return finding
         if status is Status.ABSENT:
             reason = f"{self.dating.label} is from before the first version that the advisory lists as affected"
@@ -77,6 +82,24 @@ class ReleaseWitness:
         if finding.status is Status.PARTIAL:
             reason += f", although it {finding.reason}"
         return replace(finding, status=status, reason=reason, basis=Basis.RELEASE, evidence=(), lacking=())
+
+    def _older_line(self) -> str:
+        """A release that has the patches which the copy lacks, if they were made only for a line below the copy's.
+
+        The copy's own line may have had another fix, or none may have been needed there.
+        """
+        steps = zip(self.fix.steps(self.upstream), self.judged, strict=False)
+        holders = [self._holders(step) for step, judged in steps if not judged.status.clean]
+        tags, nearest = self.releases.by_name, self.dating.nearest
+        if not (holders and all(holders) and nearest) or nearest[0] not in tags:
+            return ""
+        lower = list(takewhile(lambda tag: tag != nearest[0], tags))
+        whole = [tag for tag in lower if all(tag in held for held in holders)]
+        if not whole or not all(held.issubset(lower) for held in holders):
+            return ""
+        if tags[whole[0]].time >= tags[nearest[0]].time or any(map(self._affecting, self.dating.span)):
+            return ""
+        return "" if lacks_by_own_edit(self.judge, self.judged, self.dating) else whole[0]
 
     @cached_property
     def _ranges(self) -> list[TaggedRange]:

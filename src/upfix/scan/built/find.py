@@ -1,5 +1,6 @@
 """Gives a judge to each script and each jar that was built from one upstream's code."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,6 +8,7 @@ from functools import cache, lru_cache
 
 from upfix.forms.archives import has_archive_suffix
 from upfix.forms.jars import DECLARING_FILES, Declaration, declarations, jar_of
+from upfix.forms.minified import is_packed
 from upfix.forms.names import source_stem
 from upfix.forms.scripts import Script
 from upfix.git.urls import public_name
@@ -15,9 +17,9 @@ from upfix.model import Fix
 from upfix.releases import Releases
 from upfix.results import Form, Unread
 from upfix.scan.archive import Archive
-from upfix.scan.built.bundles import BundleJudge, parted
+from upfix.scan.built.bundles import BundleJudge, built_judge, parted
 from upfix.scan.built.classes import ClassesJudge, own_declarations, tags_of
-from upfix.scan.built.script import ScriptJudge
+from upfix.scan.built.script import ScriptJudge, is_script
 from upfix.scan.copies.index import TreeIndex
 from upfix.scan.copies.locate import Located
 from upfix.scan.judge import Judge
@@ -41,8 +43,26 @@ class BuiltCopies:
         """`judges` are those of the copies that were found as source. A script that one of them has stays with it."""
         taken = {path for judge in judges for path in judge.copy.files.values()}
         as_source = [self._as_source(judge, *part) for judge in judges for part in parted(judge)]
+        folders = {
+            posixpath.dirname(path)
+            for judge in as_source
+            if not built_judge(judge)
+            for path in judge.copy.files.values()
+        }
         rewritten = [self._script(path) for path in sorted(scripts) if path not in taken]
+        rewritten = [script for script in rewritten if not self._is_generated_part(script, folders)]
         return [*as_source, *rewritten, *(self._jars(classes, fixes) if classes else ())]
+
+    def _is_generated_part(self, script: ScriptJudge, folders: Collection[str]) -> bool:
+        """Such as a parser among a copy's sources. Its long lines are tables, and it fits no release by itself."""
+        path = script.root
+        if (
+            posixpath.dirname(path) not in folders
+            or not is_script(path)
+            or is_packed(path, self._tree.read_again(path))
+        ):
+            return False
+        return not script.date(self._archive.release_index(self._upstream)).nearest
 
     def _as_source(self, judge: Judge, copy: Located, bundle: str) -> Judge:
         if not bundle:
