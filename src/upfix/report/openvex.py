@@ -61,9 +61,14 @@ def _statement(report: ScanReport, findings: list[Finding], product: str, purls:
     # An `affected` statement must not name a copy that has the fix.
     meant = [f for f, verdict in zip(findings, verdicts, strict=True) if verdict["status"] == "affected"] or findings
     parts = sorted({purls.get((finding.upstream, finding.root), "") for finding in meant} - {""})
+    products = [_component(product) | ({"subcomponents": list(map(_component, parts))} if parts else {})]
+    if not report.config.product:
+        # No scanner knows the tree by the name that was made up for it, but they do know its copies.
+        # A package URL with no version would stand for every release.
+        products += [_component(part) for part in parts if "@" in part.partition("?")[0]]
     return {
         "vulnerability": {"name": advisory.id, "aliases": sorted(set(advisory.aliases))},
-        "products": [_component(product) | ({"subcomponents": list(map(_component, parts))} if parts else {})],
+        "products": products,
         **worst,
         "status_notes": one_line("; ".join(dict.fromkeys(notes))),
     }
