@@ -6,6 +6,7 @@ import threading
 import pytest
 from collect_support import serving
 from forge import Forge, package, script, url
+from packing import zipped
 from support import Repo, upfix, upfix_json
 
 from upfix.api.fix import fix
@@ -311,3 +312,88 @@ def test_an_affected_statement_names_only_the_copy_that_lacks_the_fix(forge):
     parts = [part["@id"] for part in statement["products"][0]["subcomponents"]]
     assert (statement["status"], parts) == ("affected", ["pkg:npm/alpha@1.0.0"])
     assert [copy.backports for copy in report.scan.copies] == [(), ()]
+
+
+def test_scanners_know_a_copy_as_a_product_unless_the_tree_has_its_own(forge):
+    forge.library("alpha", A)
+    tree = forge.plant(package("alpha", at="vendor/alpha", fixed=True))
+    (statement,) = openvex(scan(tree))["statements"]
+    own, copy = statement["products"]
+    assert (own["@id"], own["subcomponents"]) == ("pkg:generic/app", [copy])
+    forge.plant({"upfix.toml": 'product = "pkg:npm/app@2.0.0"\n'})
+    (statement,) = openvex(scan(tree))["statements"]
+    assert [product["@id"] for product in statement["products"]] == ["pkg:npm/app@2.0.0"]
+
+
+@pytest.mark.parametrize("stage", ["guarded_clones", "_collect"])
+def test_a_run_that_was_stopped_leaves_no_all_clear_for_an_offline_one(forge, monkeypatch, stage):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    forge.library("alpha", A)
+    tree = forge.plant(package("alpha", "1.0.1", at="vendor/alpha", fixed=True), package("quiet", at="vendor/quiet"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(f"upfix.api.leads.{stage}", interrupt)
+        scan(tree)
+    assert [file.path for file in scan(tree, offline=True).unread] == ["vendor/alpha"]
+    assert scan(tree).clean and scan(tree, offline=True).clean
+
+
+def test_a_package_counts_although_it_has_no_source_and_names_no_repository(forge):
+    pom = "<project><groupId>org.acme</groupId><artifactId>core</artifactId><version>2.1</version></project>"
+    classes = {"org/acme/A.class": b"\xca\xfe\xba\xbe\0"}
+    manifest = {"META-INF/MANIFEST.MF": "Implementation-Version: 2.1\n"}
+    tree = forge.plant(
+        {
+            "lib/core-2.1.jar": zipped(classes | manifest | {"META-INF/maven/org.acme/core/pom.xml": pom}),
+            "lib/nameless-2.1.jar": zipped(classes | manifest),
+            "build/own.jar": zipped(classes | manifest),
+            "pom.xml": pom.replace("core", "app"),
+            "target/app.jar": zipped(classes | {"META-INF/maven/org.acme/app/pom.xml": pom.replace("core", "app")}),
+            "packed/beta.zip": zipped(package("beta", at="package", repository=None)),
+            "node_modules/native/package.json": '{"name": "native", "version": "1.0.0"}',
+            "node_modules/native/addon.node": b"\x7fELF\0",
+            "site-packages/fast-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: fast\nVersion: 1.0\n",
+            "site-packages/fast.so": b"\x7fELF\0",
+        }
+    )
+    forge.advise("native", A)
+    report = scan(tree)
+    assert {query["package"]["name"] for query in forge.queries} == {"org.acme:core", "beta", "native", "fast"}
+    assert verdicts(report) == {(A, "node_modules/native"): ("missing", "release")}
+    assert [file.path for file in report.unread] == ["lib/nameless-2.1.jar"]
+
+
+def test_the_caches_of_build_tools_are_no_copies(forge):
+    caches = {f"node_modules/{folder}/a.js": script("own") for folder in (".cache/babel", ".vite/deps")}
+    report = scan(forge.plant(caches, package("quiet", at="node_modules/.pnpm/quiet@1.0.0/node_modules/quiet")))
+    assert (report.clean, [copy.name for copy in report.scan.copies]) == (True, ["quiet"])
+
+
+def test_an_archive_that_was_searched_only_in_part_is_not_clean(forge, monkeypatch):
+    monkeypatch.setattr("upfix.identify.files._MOST_KEPT", 100)
+    packed = zipped({"first.js": script("own"), **package("alpha", at="node_modules/alpha")})
+    report = scan(forge.plant({"site.zip": packed}, package("quiet", at="vendor/quiet")))
+    assert [file.path for file in report.unread] == ["site.zip"]
+
+
+def test_an_affected_package_is_not_cleared_because_its_build_hid_the_code(forge):
+    repo = Repo(forge.clones / "forge.example.org/acme/alpha")
+    repo.commit("Start", package("alpha") | {"src/merge.js": script("merge")})
+    repo.git("tag", "v1.0.0")
+    patch = repo.commit("Refuse a prototype", {"src/merge.js": script("merge", fixed=True)})
+    repo.commit("Release", package("alpha", "1.0.1"))
+    repo.git("tag", "v1.0.1")
+    forge.advise("alpha", A, f"{url('alpha')}/commit/{patch}")
+    tree = forge.plant(package("alpha", at="node_modules/alpha"), {"node_modules/alpha/out.js": "run(table);\n"})
+    assert verdicts(scan(tree)) == {(A, "node_modules/alpha"): ("missing", "release")}
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [("Cargo.toml", "[package]\npublish = false"), ("pyproject.toml", '[project]\nclassifiers = ["Private :: Ours"]')],
+)
+def test_a_project_that_is_never_published_is_told_to_nobody(forge, name, table):
+    manifest = f'{table}\nname = "secret"\nrepository = "{url("secret")}"\n'
+    assert scan(forge.plant({name: manifest}, package("quiet", at="vendor/quiet"))).clean
+    assert "quiet" in str(forge.queries) and "secret" not in str(forge.queries)

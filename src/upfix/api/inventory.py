@@ -19,7 +19,7 @@ from upfix.identify.files import upward
 from upfix.identify.purls import package_url, registry_packages
 from upfix.model import Advisory
 from upfix.releases import Package
-from upfix.results import Checked, Copy, Finding, Scan, Status, Unread
+from upfix.results import Basis, Checked, Copy, Finding, Scan, Status, Unread
 from upfix.scan.declared_release import judge_declared
 
 
@@ -36,15 +36,16 @@ def with_inventory(scan: Scan, leads: Mapping[Lead, Sequence[Advisory]], catalog
     """`scan` with a copy for each lead. Each comes with the advisories that concern it."""
     confirming = _confirming_copies(scan.copies, leads, catalogue)
     scan = _without_false_absence(scan, {lead.upstream for lead in leads if lead not in confirming})
+    scan = _without_absence_from_packages(scan, leads, confirming)
     matched = {place for copy in scan.copies for path in copy.files for place in upward(path)}
-    judged: defaultdict[str, set[str]] = defaultdict(set)
+    judged: defaultdict[tuple[str, str | None], set[str]] = defaultdict(set)
     for finding in scan.findings:
-        judged[finding.upstream].add(finding.id)
+        judged[finding.upstream, finding.root].add(finding.id)
 
     added = _Report()
     for lead, advisories in leads.items():
         if copies := confirming.get(lead):
-            ids = {name for copy in copies for name in judged[copy.upstream]}
+            ids = {name for copy in copies for name in judged[copy.upstream, copy.root]}
             _add_confirmed(added, lead, copies, [advisory for advisory in advisories if advisory.id not in ids])
         elif lead.upstream or advisories or lead.copy.root not in matched:
             _add_unconfirmed(added, lead, advisories, config)
@@ -77,6 +78,22 @@ def _without_false_absence(scan: Scan, upstreams: Collection[str]) -> Scan:
         copies=tuple(filter(stays, scan.copies)),
         findings=tuple(filter(stays, scan.findings)),
     )
+
+
+def _without_absence_from_packages(
+    scan: Scan, leads: Mapping[Lead, Sequence[Advisory]], confirming: Mapping[Lead, Sequence[Copy]]
+) -> Scan:
+    """A downloaded package that OSV lists as affected has the flaw, in whatever form its build has left the code."""
+    not_found = {
+        (f.id, f.upstream, f.root) for f in scan.findings if (f.status, f.basis) == (Status.ABSENT, Basis.CODE)
+    }
+    wrong = set()
+    for lead, copies in confirming.items():
+        is_whole = lead.copy.installed and not lead.copy.packages[0].startswith("Go:")  # Go keeps only what is imported
+        for advisory in leads[lead] if is_whole and lead.listed else ():
+            if (keys := {(advisory.id, copy.upstream, copy.root) for copy in copies}) <= not_found:
+                wrong |= keys
+    return replace(scan, findings=tuple(f for f in scan.findings if (f.id, f.upstream, f.root) not in wrong))
 
 
 def _confirming_copies(copies: Sequence[Copy], leads: Collection[Lead], catalogue: Catalogue) -> dict[Lead, list[Copy]]:

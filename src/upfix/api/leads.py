@@ -18,7 +18,7 @@ from upfix.releases import PackageQuery
 from upfix.store import records
 from upfix.store.database import Store
 from upfix.store.fixes import ids_having
-from upfix.store.listings import get_listings, put_listings
+from upfix.store.listings import get_listings, get_unfinished, mark_unfinished, put_listings
 from upfix.store.upstreams import Clone, get_clone
 
 
@@ -36,6 +36,10 @@ class Lead:
     """The ids of the records that a feed has for it. None where that is not known."""
     failure: str = ""
     """Why it could not be collected."""
+
+    @property
+    def name(self) -> str:
+        return self.upstream or self.copy.purl or ""
 
     @property
     def is_cleared(self) -> bool:
@@ -81,12 +85,18 @@ def follow_leads(
     listings = get_listings(store, wanted)
     leads = [_with_answer(store, lead, queries[lead], listings, failure) for lead in leads]
 
+    # OSV's answers are stored already, and an offline run must not take them for all there is to know.
+    begun = set() if offline else {lead.name for lead in leads if lead.listed or lead.needs_history}
+    mark_unfinished(store, begun, unfinished=True)
     due = sorted({lead.upstream for lead in leads if _needs_clone(lead, mirror, offline)}.difference(collected))
     clones, failures = guarded_clones(store, due, mirror=mirror, offline=offline, progress=progress)
     listed = set() if offline else {name for lead in leads for name in lead.listed or ()}
     if clones or listed:
         failures |= _collect(store, clones, listed, offline=offline, progress=progress)
-    return [_with_outcome(store, lead, failures.get(lead.upstream, "")) for lead in leads]
+    mark_unfinished(store, begun, unfinished=False)
+    if offline:
+        failures = dict.fromkeys(get_unfinished(store), "the last run online was stopped; run it again") | failures
+    return [_with_outcome(store, lead, failures.get(lead.name, "")) for lead in leads]
 
 
 def _with_outcome(store: Store, lead: Lead, failure: str) -> Lead:

@@ -17,7 +17,7 @@ from upfix.identify.catalogue import Catalogue
 from upfix.identify.inventory import take_inventory
 from upfix.model import Advisory, Fix, Progress
 from upfix.network import is_offline
-from upfix.results import Scan
+from upfix.results import Scan, Unread
 from upfix.scan.named import Named
 from upfix.store.database import Store
 from upfix.store.fixes import fixes_named
@@ -35,12 +35,15 @@ class Scope:
     leads: Mapping[Lead, Sequence[Advisory]]
     """Each with the advisories that concern it."""
     other_copies: tuple[str, ...]
+    unread: tuple[Unread, ...]
+    """What may hold copies that were not identified."""
     catalogue: Catalogue
     config: Config
 
     def complete(self, scan: Scan) -> Scan:
         """`scan` with every copy that counts, judged or not."""
-        return replace(with_inventory(scan, self.leads, self.catalogue, self.config), other_copies=self.other_copies)
+        scan = with_inventory(scan, self.leads, self.catalogue, self.config)
+        return replace(scan, other_copies=self.other_copies, unread=(*scan.unread, *self.unread))
 
 
 def scope_of(
@@ -58,9 +61,11 @@ def scope_of(
     """With nothing named, this collects for the tree's copies first. It raises where there is nothing to judge by."""
     source, catalogue, offline = mirror_at(mirror), Catalogue(map(Path, catalogues)), is_offline(offline)
     progress("Identifying the tree's copies", 0, 0)
-    copies = take_inventory(tree, catalogue).copies
-    leads = []
+    inventory = take_inventory(tree, catalogue)
+    copies, leads, unread = inventory.copies, [], []
     if not (ids or upstreams):
+        reason = "was searched for copies only in part, as the tree's archives hold too much: unpack it"
+        unread = [Unread(path, reason) for path in inventory.cut_short]
         listed = set(map(upstream_name, config.upstreams))
         leads = follow_leads(store, copies, catalogue, listed, mirror=source, offline=offline, progress=progress)
     chosen = select_fixes(
@@ -83,7 +88,7 @@ def scope_of(
         _require_fixes(store, chosen, leads, has_ids=bool(ids), offline=offline)
     followed = {lead.copy for lead in leads}
     others = tuple(copy.root for copy in copies if copy not in followed and copy.upstream and copy.root != ".")
-    return Scope(chosen.fixes, Named(tuple(named), declared), advisories, others, catalogue, config)
+    return Scope(chosen.fixes, Named(tuple(named), declared), advisories, others, tuple(unread), catalogue, config)
 
 
 def _advisories(store: Store, lead: Lead, of_upstream: Sequence[Advisory]) -> list[Advisory]:
@@ -118,6 +123,8 @@ def _advice(leads: Sequence[Lead], *, offline: bool) -> str:
         return failure
     names = list(dict.fromkeys(lead.upstream for lead in leads if lead.upstream and lead.can_be_asked_about))
     if not (names and offline):
-        return "give --upstream URL, or run upfix collect"
+        unknown = next((lead.copy.root for lead in leads if not lead.is_own), "")
+        found = f"{unknown} has no known public upstream" if unknown else "no copy was recognised in the tree"
+        return f"{found}: give --upstream URL, or run upfix collect"
     shown = ", ".join(names[:_MOST_NAMED]) + (f" and {len(more):,} more" if (more := names[_MOST_NAMED:]) else "")
     return f"the tree holds {shown}: run this command online, or give --mirror DIR or --upstream URL=PATH"

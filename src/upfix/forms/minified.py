@@ -21,11 +21,20 @@ def is_minified(path: str, content: bytes) -> bool:
     return 2 * sum(map(long_lines.count, _BLOCK_STARTS)) > sum(map(content.count, _BLOCK_STARTS))
 
 
+def is_packed(path: str, content: bytes) -> bool:
+    """Is it certain that a minifier or a bundler made this script?"""
+    return is_minified(path, content) or _has_bundlers_mark(content)
+
+
+def _has_bundlers_mark(content: bytes) -> bool:
+    return any(mark in content for mark in _BUNDLER_MARKS)
+
+
 def built_code(path: str, content: bytes) -> bytes:
     """All of a script that may have been minified or bundled, or the minified lines of a page. Otherwise nothing."""
     language = language_of(path)
     if language.name in SCRIPTS:
-        return content if any(mark in content for mark in _BUNDLER_MARKS) or _long_lines(content) else b""
+        return content if _has_bundlers_mark(content) or _long_lines(content) else b""
     return _long_lines(content) if language is PLAIN else b""
 
 

@@ -103,10 +103,12 @@ def _toml_manifest(path: str, text: str) -> Iterator[Claim]:
     tables = tomllib.loads(text)
     package = tables.get("package") or tables.get("project") or _at(tables, "tool", "poetry")
     urls = _at(package, "urls")
+    classifiers = map(str, _list(package, "classifiers"))
+    is_private = _at(package, "publish") is False or any(name.startswith("Private ::") for name in classifiers)
     yield _about_folder(
         path,
         name=package_name(path, text),
-        ecosystem=ecosystem_of(path),
+        ecosystem="private" if is_private else ecosystem_of(path),
         release=_text(package, "version"),
         repository=_text(package, "repository"),
         pages=(*_own_pages(urls.items() if isinstance(urls, dict) else ()), _text(package, "homepage")),

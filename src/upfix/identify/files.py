@@ -28,6 +28,8 @@ class Files:
         self.top = top
         self.name = top.resolve().name
         self.notices: list[str] = []
+        self.cut_short: list[str] = []
+        """The archives whose last members are not listed."""
         self.paths: set[str] = set()
         self._unpacked: dict[str, bytes] = {}
         self._room = _MOST_KEPT
@@ -111,6 +113,7 @@ class Files:
                     content = member.content[: LARGEST_READ + 1] if may_be_read(path) else b""
                     if len(content) > self._room:
                         self.note(archive, f"was read only in part: archives gave over {_MOST_KEPT >> 20} MiB to read")
+                        self.cut_short.append(archive)
                         return
                     self._room -= len(content)
                     self._unpacked[path] = content

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from upfix.advisories.versions import parse_version
 from upfix.code.paths import in_ancillary_folder
-from upfix.forms.archives import LONGEST_PATH
+from upfix.forms.archives import LONGEST_PATH, has_archive_suffix
+from upfix.forms.jars import jar_of
 from upfix.git.urls import FORGES
 from upfix.identify.catalogue import LONGEST_NAME, Catalogue, file_key, name_key, release_in_name
 from upfix.identify.claims import Claim, upstream_of
 from upfix.identify.declared import UNPLACED, declared_claims, reader_of
 from upfix.identify.files import Files, in_vendor_folder, is_vendor_folder, is_within, upward
-from upfix.identify.purls import PURL_TYPES, package_url
+from upfix.identify.purls import PURL_TYPES, package_url, registry_packages
 from upfix.identify.recognised import (
     SCRIPTS,
     VERSION_MODULES,
@@ -31,6 +32,9 @@ ByCopy = defaultdict[tuple[str, str], list[Claim]]
 _INSTALL_FOLDERS = ("node_modules", "site-packages", "dist-packages")
 _INSTALL_LISTS = ("modules.txt", "installed.json")
 """Go's and Composer's."""
+_TOOLS_FOLDER = re.compile(r"(^|/)node_modules/\.(?!.*/node_modules/)")
+"""Such as `.cache` and `.vite`, with what a build made of the packages beside them."""
+_JAR = re.compile(r"(.*/)?libs?/[^/]+\.jar")
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying)(\.(txt|md|rst))?")
 
 
@@ -64,6 +68,8 @@ class Inventory:
     copies: tuple[IdentifiedCopy, ...]
     notices: tuple[str, ...]
     """What could not be read or placed. Each starts with a path."""
+    cut_short: tuple[str, ...] = ()
+    """The archives that may hold further copies."""
 
 
 def take_inventory(tree: Path, catalogue: Catalogue) -> Inventory:
@@ -73,16 +79,17 @@ def take_inventory(tree: Path, catalogue: Catalogue) -> Inventory:
         return is_known or name.endswith(SCRIPTS) or reader_of(name) is not None
 
     files = Files(tree, may_be_read)
-    vendored = dict(_vendored_looking(files))
+    vendored = {path: reason for path, reason in _vendored_looking(files) if not _TOOLS_FOLDER.search(path)}
     recognised = [*defining_claims(files, catalogue), *banner_claims(files, catalogue)]
     places = {*vendored, *(claim.root for claim in recognised)}
     declared = _placed(declared_claims(files), places, files, catalogue)
     by_copy = _grouped(recognised, declared, catalogue)
     _name_by_folder(by_copy, vendored, files, catalogue)
     _fold_parts(by_copy)
+    _drop_own_builds(by_copy)
     _keep_unknown(by_copy, vendored)
     copies = (_copy(*key, claims, files, catalogue) for key, claims in sorted(by_copy.items()))
-    return Inventory(tree, tuple(copies), tuple(sorted(set(files.notices))))
+    return Inventory(tree, tuple(copies), tuple(sorted(set(files.notices))), tuple(files.cut_short))
 
 
 def _grouped(recognised: list[Claim], declared: Iterable[Claim], catalogue: Catalogue) -> ByCopy:
@@ -124,6 +131,10 @@ def _vendored_looking(files: Files) -> Iterator[tuple[str, str]]:
         if is_vendor_folder(folder):
             modules = (name for name in names if name.endswith((".py", *SCRIPTS)) and not name.startswith("_"))
             yield from ((f"{folder}/{name}", "is in a folder for others' code") for name in modules)
+    jars = {path.rpartition(".jar/")[0] + ".jar" for path in files.paths if path.endswith(".class") and ".jar/" in path}
+    for jar in sorted(jars.difference(map(jar_of, files.by_name.get("pom.xml", ())))):
+        if _JAR.fullmatch(jar) or is_vendor_folder(posixpath.dirname(jar)):
+            yield jar, "is a jar among the libraries"
 
 
 def _holds_copies(folder: str) -> bool:
@@ -205,13 +216,25 @@ def _is_second_copy(inner: list[Claim], outer: list[Claim]) -> bool:
     return all(releases) and releases[0].isdisjoint(releases[1])
 
 
+def _drop_own_builds(by_copy: ByCopy) -> None:
+    """Such as a jar in `target` or a wheel in `dist`, where its source is the tree's own."""
+    unnamed = {root: claims for (root, upstream), claims in by_copy.items() if not upstream}
+    packed = {root for root in unnamed if any(map(has_archive_suffix, upward(root)))}
+    sources = (claims for root, claims in unnamed.items() if root not in packed and not in_vendor_folder(root))
+    own = {name_key(claim.name) for claims in sources for claim in claims if claim.name}
+    for root in packed:
+        if not in_vendor_folder(root) and any(name_key(claim.name) in own for claim in unnamed[root]):
+            del by_copy[root, ""]
+
+
 def _keep_unknown(by_copy: ByCopy, vendored: dict[str, str]) -> None:
     """Leave a copy with no upstream only where it looks vendored, and nothing else accounts for it."""
     named = {root for root, upstream in by_copy if upstream}
     for root, upstream in list(by_copy):
         lists = (claim.path for claim in by_copy[root, upstream] if not is_within(claim.path, root))
         is_listed = any(".egg-info/" not in path for path in lists)  # that one describes the tree's own package
-        if not upstream and (root in named or not (root in vendored or is_listed)):
+        is_package = any(map(_is_distributed, by_copy[root, upstream]))
+        if not upstream and (root in named or not (root in vendored or is_listed or is_package)):
             del by_copy[root, upstream]
     holders = {folder for root, _ in by_copy for folder in list(upward(root))[1:]}
     for root, reason in vendored.items():
@@ -222,6 +245,13 @@ def _keep_unknown(by_copy: ByCopy, vendored: dict[str, str]) -> None:
             is_part = any(folder in named or folder in vendored for folder in upward(parent) if folder)
         if root not in named and root not in holders and not is_part:
             by_copy[root, ""].append(Claim(root, root, reason))
+
+
+def _is_distributed(claim: Claim) -> bool:
+    """Is it a registry's package, installed or still packed? It may have no source, and name no repository."""
+    parent = posixpath.dirname(claim.root)
+    is_packed = has_archive_suffix(claim.root) or has_archive_suffix(parent) or "/META-INF/maven/" in claim.path
+    return bool(registry_packages([claim.package])) and (is_packed or _holds_copies(parent))
 
 
 def _copy(root: str, upstream: str, claims: list[Claim], files: Files, catalogue: Catalogue) -> IdentifiedCopy:

@@ -20,9 +20,10 @@ _FORGE_TYPES = {"https://github.com": "github", "https://bitbucket.org": "bitbuc
 
 
 def registry_packages(packages: Sequence[str]) -> list[tuple[str, str]]:
-    """The ecosystem and name of each `ECOSYSTEM:NAME` that a public registry may have."""
+    """The ecosystem and name of each `ECOSYSTEM:NAME` that a public registry may have. Maven needs the group."""
     parts = (package.partition(":") for package in packages)
-    return [(ecosystem, name) for ecosystem, _, name in parts if ecosystem in PURL_TYPES and name.strip("/: ")]
+    named = ((ecosystem, name) for ecosystem, _, name in parts if ecosystem in PURL_TYPES and name.strip("/: "))
+    return [(ecosystem, name) for ecosystem, name in named if ecosystem != "Maven" or ":" in name]
 
 
 def package_url(packages: Sequence[str], upstream: str, version: str) -> str:
