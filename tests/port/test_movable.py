@@ -57,6 +57,19 @@ def test_an_enum_value_comes_only_with_a_number_of_its_own(tmp_path, value, come
     assert port_of(tmp_path, OLD, newer, fixed) == (fixed if comes else OLD)
 
 
+@pytest.mark.parametrize(("head", "end"), [("enum {", "};"), ("typedef enum {", "} frame_status;")])
+def test_a_value_of_an_enum_that_the_tree_lacks_comes_in_that_enum(tmp_path, head, end):
+    """The value before it looks like the tree's variable, which must not draw it out of the enum."""
+    variable = "static int frame_options = 0;\n"
+    enum = f"{head}\n    FRAME_FINE = 0,\n    FRAME_NO_ROOM = 9,\n{end}\n"
+    old = OLD | {"lib/frame.h": edit(OLD["lib/frame.h"], FIELDS, variable + FIELDS)}
+    newer = OLD | {"lib/frame.h": edit(OLD["lib/frame.h"], FIELDS, enum + FIELDS)}
+    fixed = newer | {"lib/frame.c": edit(FIXED, "FRAME_TOO_LONG", "FRAME_NO_ROOM")}
+    ported = port_of(tmp_path, old, newer, fixed)
+    assert ported["lib/frame.c"] == fixed["lib/frame.c"]
+    assert edit(ported["lib/frame.h"], enum, "") == old["lib/frame.h"]
+
+
 SERVE = """\
 import re
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from upfix.code.body import Body
 from upfix.code.flow import is_guard, reaches_into, released, variables, written
 from upfix.code.hunks import BodyDiff, Row
+from upfix.code.lang.c_declarations import declared_names
 from upfix.code.match import Pairs
 from upfix.code.renames import Phrase
 from upfix.code.statements import Kind, Statement
@@ -67,6 +68,8 @@ class Inserter:
         blocks = [block for row in (left, right) if row for block in self._block_seen_from(row, home)]
         if home is None or home.old in self.pairs:
             blocks.append(self.pairs[home.any] if home else None)
+        elif home.new is added[0].parent and self._is_member(added[0]):
+            blocks = [block for block in blocks if block]  # a neighbour may only look like a variable of the file
         points = [
             point
             for index in range(start, end + 1)
@@ -77,6 +80,11 @@ class Inserter:
         # Where the tree has further `#if`s, new code goes outside them, and so serves every arm.
         excess = min((abs(len(self._arms_at(point.at)) - arms) for point in points), default=0)
         return [point for point in points if abs(len(self._arms_at(point.at)) - arms) == excess]
+
+    def _is_member(self, statement: Statement) -> bool:
+        """Is it an item or a field, which means something else, or nothing, outside its table or type?"""
+        declared = declared_names(statement, self.own.language, in_function=self.in_function)
+        return statement.in_list or any(kind == "field" for _, kind in declared)
 
     def _block_seen_from(self, neighbour: Row, home: Row | None) -> Iterator[Statement | None]:
         """The tree's block for upstream's `home`, going by a statement that upstream has in it."""

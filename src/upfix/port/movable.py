@@ -9,10 +9,10 @@ from dataclasses import replace
 from upfix.code.flow import variables, written
 from upfix.code.imports import is_import
 from upfix.code.languages import language_of
-from upfix.code.resolve import Declaration, Declared
+from upfix.code.resolve import Declaration, Declared, declarations
 from upfix.code.statements import Kind
 from upfix.code.tokens import LAYOUT
-from upfix.code.unit import Part, unit_of
+from upfix.code.unit import Part, Unit, unit_of
 from upfix.port.draft import Draft
 from upfix.port.pieces import Piece, files_with
 from upfix.port.state import holds_state, is_written, may_change, path_start
@@ -43,6 +43,19 @@ def movable(draft: Draft, pieces: list[Piece]) -> list[Piece]:
             return []
         whole.append(replace(piece, declarations=[*piece.declarations, *settings]))
     return [piece for piece in whole if piece.declarations]
+
+
+def whole_enum(piece: Piece, own: Unit) -> Piece | None:
+    """The enum around a value, for a file that has none of its values."""
+    item = piece.declarations[0]
+    head = item.statement.parent
+    if item.kind is not Declared.ENUMERATOR or head is None:
+        return None
+    values = (found.words[0] for found in item.part.body.code if found.parent is head and found.in_list)
+    if any(declarations(own, name) for name in values):
+        return None
+    enum = replace(piece, declarations=[item._replace(kind=Declared.TYPE, statement=head)])
+    return enum if _stands_alone(enum) else None
 
 
 def only_names_a_value(variable: Declaration) -> bool:

@@ -12,7 +12,7 @@ from upfix.code.unit import Unit
 from upfix.port.draft import Draft, RefusedError, shown
 from upfix.port.edited import edited_files
 from upfix.port.functions import FileMerge
-from upfix.port.movable import movable, only_names_a_value
+from upfix.port.movable import movable, only_names_a_value, whole_enum
 from upfix.port.names import unresolved_variables
 from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
 from upfix.port.providers import import_for
@@ -136,11 +136,13 @@ def _bring(draft: Draft, need: Need, pieces: list[Piece]) -> None:
         raise lack_of(draft, pieces[0])
     for piece in whole:
         path = _counterpart(draft, piece.path)
-        if not (path and _carry_over(draft, piece, path)):
+        if path and _carry_over(draft, piece, path):
+            what = f"the {piece.declarations[0].kind} {shown(name)}"
+        elif path and (enum := whole_enum(piece, draft.unit(path))) and _carry_over(draft, enum, path):
+            what = f"the enum that has {shown(name)}"
+        else:
             raise lack_of(draft, pieces[0])
-        draft.notes.append(
-            f"brought the {piece.declarations[0].kind} {shown(name)} into {path}, from upstream's {piece.path}"
-        )
+        draft.notes.append(f"brought {what} into {path}, from upstream's {piece.path}")
 
 
 def _carry_over(draft: Draft, piece: Piece, path: str) -> bool:
