@@ -37,6 +37,11 @@ def c(body, head=""):
     return f"{head}struct pkt {{ int size; }};\nint load(struct pkt *pkt)\n{{\n{body}\n    return pkt->size;\n}}\n"
 
 
+def beside_a_setting(body):
+    settings = "AC_DEFINE([LIMIT], [4])\nAC_DEFINE([WORD], [int])\n"
+    return {"a.c": c(f"pkt->size = LIMIT;\n{body}", CONFIG), "configure.ac": settings}
+
+
 def java(body, head=""):
     return f"package a;\n{head}class A {{\n  void load(java.io.File f) {{\n    {body}\n  }}\n}}\n"
 
@@ -152,6 +157,10 @@ CASES = [
         "partial",
         "without the build's settings",
     ),
+    case("beside a macro of config.h", "gcc", beside_a_setting("[+pkt->size++;+]"), "passed"),
+    case("a fault beside a macro of config.h", "gcc", beside_a_setting("[+pkt->size = 2 2;+]"), "failed", "a.c:6: "),
+    case("a name beside a macro of config.h", "gcc", beside_a_setting("[+bound(pkt);+]"), "failed", "'bound'"),
+    case("a type of config.h", "gcc", beside_a_setting("[+pkt->size = (WORD)1;+]"), "partial", "settings"),
     case(
         "a template",
         "gcc",

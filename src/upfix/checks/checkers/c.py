@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -28,6 +29,8 @@ _CERTAIN_IN_C = re.compile(r"too (few|many) arguments|has no member named|no mem
 _UNDECLARED = re.compile(
     r"undeclared|not declared|implicit declaration|unknown type|no member|name a type|been declared"
 )
+_UNDECLARED_MACRO = re.compile(r"^'[A-Z][A-Z0-9_]*' undeclared|undeclared identifier '[A-Z][A-Z0-9_]*'")
+_UNSET = "it had to do without the build's settings"
 _MOST_NAMES = 20
 """With more undeclared names than this, the compiler plainly lacks the build's settings."""
 
@@ -131,8 +134,12 @@ class _Compilation:
             found = [judge(item) if item.message.startswith("#error") else item for item in found]
         lost = list(_lost_headers(job, lacking, headers))
         is_configured = self.flags.is_known and all(file in job.tree for file in included & headers.files.keys())
-        if not (lacking or is_configured) and _needs_settings(job, found, headers, self.arms.get(self.path, [])):
-            lacking.append("the build's settings")
+        if not (lacking or is_configured):
+            arms = self.arms.get(self.path, [])
+            if not self.is_cpp:  # C++ drops a constant whose value is unknown
+                found = _with_unset_values_excused(job, found, headers, arms)
+            if _needs_settings(job, [item for item in found if item.doubt != _UNSET], headers, arms):
+                lacking.append("the build's settings")
         return Diagnosis([*lost, *found], lacking)
 
 
@@ -205,6 +212,24 @@ def _with_doubt(job: Job, found: Diagnostic, source: str, headers: Headers) -> D
         is_named = any(re.search(rb"\b%b\b" % name, content) for content in others)
         return replace(found, certain=not (is_named or is_conditional(name, headers)))
     return found
+
+
+def _with_unset_values_excused(
+    job: Job, found: list[Diagnostic], headers: Headers, arms: list[Arm]
+) -> list[Diagnostic]:
+    """A value that the build would set, such as its version, spoils its own expression and no other code.
+
+    A type looks the same, but causes more errors on its line.
+    """
+    errors_at = Counter((item.path, item.line) for item in found)
+
+    def is_unset(item: Diagnostic) -> bool:
+        is_value = _UNDECLARED_MACRO.search(item.message) and errors_at[item.path, item.line] == 1
+        return bool(is_value) and _needs_settings(job, [item], headers, arms)
+
+    if len(errors_at) > _MOST_NAMES:
+        return found
+    return [replace(item, doubt=_UNSET, is_warning=True) if is_unset(item) else item for item in found]
 
 
 def _needs_settings(job: Job, found: list[Diagnostic], headers: Headers, arms: list[Arm]) -> bool:
