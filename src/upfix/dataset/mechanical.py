@@ -5,7 +5,7 @@ Each rule accounts for some changed statements of a function. Where they account
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -98,11 +98,17 @@ def _renames(commit: Commit, edit: FunctionEdit, rows: list[Row]) -> Iterator[Ro
         old: new
         for old, new in match_bodies(diff.before, diff.after).renames.items()
         if old[-1] not in diff.after.vocabulary and new[-1] not in diff.before.vocabulary
-        if declared_in(unit.part_at(edit.structure.part.start), old[-1]) or commit.drops_declaration(old[-1])
     }
+
+    @cache  # it may parse the whole file, so it is asked last
+    def is_declared(name: bytes) -> bool:
+        return bool(declared_in(unit.part_at(edit.structure.part.start), name)) or commit.drops_declaration(name)
+
     for row in rows:
         if row.old and row.new and _without_qualifiers(renamed(row.old.words, renames)) == _plain(row.new):
-            yield row
+            replaced = set(row.old.words).intersection(old[-1] for old in renames)
+            if all(map(is_declared, replaced)):
+                yield row
 
 
 def _log_lines(commit: Commit, edit: FunctionEdit, rows: list[Row]) -> Iterator[Row]:
