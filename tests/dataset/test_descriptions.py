@@ -43,7 +43,15 @@ def clauses(old, new, path="a.c"):
         (
             "if (a) { use(n); } else { copy(n); }",
             "if (a) { if (n) return; use(p); } else { copy(n); }",
-            ["returns early when `n` holds", "has `use(p)` in place of `use(n)`"],
+            ["returns early when `n` holds, under `if (a)`", "has `use(p)` in place of `use(n)`"],
+        ),
+        (
+            "if (p && !merge(p, first, second)) return;",
+            "if (p) { if (!merge(p, first, second)) return; }",
+            [
+                "has `if (!merge(p, first, second))` in place of `if (p && !merge(p, first, second))`",
+                "tests whether `p` holds",
+            ],
         ),
     ],
 )

@@ -1,11 +1,15 @@
 import sys
+from importlib.resources import files
 
+import msgspec
 import pytest
 from datasets_support import MENDED, READER, Project
 from support import upfix, upfix_json
 
 from upfix.api.stats import stats
 from upfix.errors import UpfixError
+from upfix.store.database import open_store
+from upfix.store.measures import all_measures, put_measures
 
 # Reports each line that holds a word, as a real analyser would.
 ANALYSER = """
@@ -41,6 +45,17 @@ def test_the_tables(project):
     ]
     assert [(row["cwe"], row["share"]) for row in figures["cwes"]] == [("CWE-787", 0.5), ("CWE-94", 0.5)]
     assert "CWE-94 code injection" in upfix("stats", status=0).stdout
+
+
+def test_the_counts_of_an_earlier_format_are_made_again(project):
+    fresh = stats().languages
+    with open_store(None, write=True) as store:
+        stale = [[*msgspec.msgpack.decode(data)[:-1], 1] for data in all_measures(store)]
+        put_measures(store, {fields[0]: msgspec.msgpack.encode(fields) for fields in stale})
+    assert stats().languages[-1].mean_explanation == 1
+    with open_store(None, write=True) as store:
+        store.sql.executescript(files("upfix.store").joinpath("migrations/0005/measures.sql").read_text())
+    assert stats().languages == fresh
 
 
 def test_the_tables_follow_a_fix_that_changes(project):

@@ -18,7 +18,7 @@ from upfix.dataset.labels import Labeller
 from upfix.dataset.levels import LEVELS, Level, Rows
 from upfix.dataset.licenses import licenses_at
 from upfix.dataset.parts import Confidence, FunctionPart
-from upfix.dataset.rows import FunctionRow, Row
+from upfix.dataset.rows import FunctionRow, LabelledRow, Row, StatementRow
 from upfix.dataset.selection import Selection
 from upfix.dataset.splits import SHARES, Split, SplitBy
 from upfix.errors import InputError
@@ -168,6 +168,9 @@ def _write_rows(
 def _rows(job: Job, level: Level) -> Iterator[Row]:
     store, result, contents = job.store, job.result, contents_of(job.store)
     row_type, make = LEVELS[level]
+    labeller = Labeller(contents, partial(fixes_having, store, "upstream"))
+    if issubclass(row_type, LabelledRow | StatementRow):
+        labeller.label_ahead(job.fixes("Reading functions"), len(job.ids))
     split = Split(job.patches("Grouping related fixes"), contents, job.split, job.seed) if job.split else None
     if split:
         if not split.sides:
@@ -176,7 +179,7 @@ def _rows(job: Job, level: Level) -> Iterator[Row]:
         result.fixes = len(job.ids)
         result.left_out += split.left_out
         result.notes += split.notes
-    rows = Rows(contents, Labeller(contents, partial(fixes_having, store, "upstream")), job.selection, split)
+    rows = Rows(contents, labeller, job.selection, split)
     if row_type is FunctionRow:
         rows.note_vulnerable(job.patches("Labelling"))
     clone_of = lru_cache(maxsize=_OPEN_CLONES)(partial(open_clone, store, offline=job.offline))

@@ -79,6 +79,11 @@ def is_build_output(path: str) -> bool:
     return _OUTPUT_FOLDER.search(path) is not None
 
 
+def is_generated_path(path: str) -> bool:
+    """Is it in a folder of build output, or named as a minified file is?"""
+    return is_build_output(path) or ".min." in path
+
+
 def is_third_party(path: str) -> bool:
     """Is this where a project keeps its copies of others' code?"""
     return _THIRD_PARTY_FOLDER.search(path) is not None

@@ -11,7 +11,7 @@ from upfix.dataset.rows import Row
 CARD_NAME = "README.md"
 
 _SEAL = re.compile(rb"(.*)<!-- Written by upfix: (\w+) -->\n", re.DOTALL)
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&!]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&!~$]")
 _LIMITS = """\
 - Labels are made by rules, and nobody has checked them one by one. A function's `confidence` and `reason` say what its
   label rests on.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from upfix.code.changed import is_minified
 from upfix.code.hunks import diff_units
-from upfix.code.paths import is_program_text
+from upfix.code.paths import is_generated_path, is_program_text
 from upfix.dataset.calls import callees
 from upfix.dataset.edits import FunctionEdit, edits_of
 from upfix.dataset.harm import impact_of, summary_of, weakness_of
@@ -100,7 +100,9 @@ class Description:
             yield f"Vendored or generated code changes in {counted(len(edits) - len(own), 'function')}."
 
     def _top_level_changes(self, patch: Patch) -> Iterator[str]:
-        changes = [change for change in code_files(patch) if is_program_text(change.path)]
+        changes = [
+            file for file in code_files(patch) if is_program_text(file.path) and not is_generated_path(file.path)
+        ]
         for file in self._contents.of(changes) if len(changes) <= MOST_LISTED else ():
             if file.before and file.after and file.language.grammar and not is_minified(file.after):
                 for function in diff_units(*file.units):

@@ -9,7 +9,7 @@ from upfix.code.hunks import FunctionDiff, Row
 from upfix.code.syntax import Function
 from upfix.code.unit import Part, Unit
 from upfix.dataset.records import ChangedFile, Contents, Kind, kind_of_change
-from upfix.model import Patch
+from upfix.model import FileChange, Patch
 
 EditKey = tuple[str, str, FunctionChange]
 """The commit, the path and the function."""
@@ -54,8 +54,12 @@ class FunctionEdit:
 
 def edits_of(patch: Patch, contents: Contents) -> list[FunctionEdit]:
     """Those of its shipped files."""
-    files = contents.of(change for change in patch.files if change.functions and not change.ancillary)
+    files = contents.of(files_with_edits(patch))
     return [FunctionEdit(patch, file, function) for file in files for function in file.functions]
+
+
+def files_with_edits(patch: Patch) -> list[FileChange]:
+    return [change for change in patch.files if change.functions and not change.ancillary]
 
 
 def _part(unit: Unit, function: Function | None, changed: Sequence[Function | None]) -> Part | None:

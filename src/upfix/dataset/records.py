@@ -103,19 +103,19 @@ class Contents:
     """Gives patches their files. `read` takes a blob id, and returns None for one that was not kept."""
 
     def __init__(self, read: Callable[[str], bytes | None]) -> None:
-        self._read = lru_cache(maxsize=64)(read)
-        self._parsed: dict[FileChange, list[FunctionChange]] = {}
+        self.read = lru_cache(maxsize=64)(read)
+        self.parsed: dict[FileChange, list[FunctionChange]] = {}
         self.lacking: set[FileChange] = set()
         """The shipped files that could not be given."""
 
     def of(self, changes: Iterable[FileChange]) -> Iterator[ChangedFile]:
         """Those of them that are text."""
         for change in changes:
-            before, after = (self._read(blob) if blob else b"" for blob in (change.old_blob, change.new_blob))
+            before, after = (self.read(blob) if blob else b"" for blob in (change.old_blob, change.new_blob))
             if before is None or after is None:
                 self.lacking.update(() if change.ancillary else [change])
             elif before != after and not (is_binary(before) or is_binary(after)):
-                yield ChangedFile(change, before, after, self._parsed)
+                yield ChangedFile(change, before, after, self.parsed)
 
     def shipped(self, patches: Iterable[Patch]) -> Iterator[ChangedFile]:
         return self.of(change for patch in patches for change in code_files(patch))

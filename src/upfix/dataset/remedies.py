@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from upfix.code.align import shared_ends
@@ -76,10 +77,11 @@ class Remedy:
                 yield self._new_check(head)
 
     def _dropped_checks(self) -> Iterator[str]:
-        before, after = self._diff.before, self._diff.after
-        still_tested = {operand for head in after.code if _condition(head) for operand in _operands(after, head)}
+        before = self._diff.before
         for row in self._rows:
-            if row.old and not row.new and _condition(row.old) and still_tested.isdisjoint(_operands(before, row.old)):
+            if not row.old or row.new or not _condition(row.old):
+                continue
+            if self._still_tested.isdisjoint(_operands(before, row.old)):
                 exits = (child for child in children(before, row.old) if child.kind is Kind.EXIT)
                 self._told.update(self._diff.row_of[found] for found in (row.old, *exits))
                 yield f"no longer has the check {_quote(before, _condition(row.old))}"
@@ -94,13 +96,20 @@ class Remedy:
         gone = [operand for operand in old_operands if operand not in new_operands]
         if added and gone:
             return f"tests {listed(added)} in place of {listed(gone)}"
-        return f"drops {listed(gone)} from a condition" if gone else self._replacement(old, new)
+        if gone and self._still_tested.isdisjoint(gone):
+            return f"drops {listed(gone)} from a condition"
+        return self._replacement(old, new)
+
+    @cached_property
+    def _still_tested(self) -> set[str]:
+        after = self._diff.after
+        return {operand for head in after.code if _condition(head) for operand in _operands(after, head)}
 
     def _new_check(self, head: Statement) -> str:
         body = self._diff.after
         under, when = children(body, head), _in_words(body, head)
         if exit_ := next((found for found in under if _exit_in_words(found)), None):
-            return f"{_exit_in_words(exit_)} when {when}{self._protected(head)}"
+            return f"{_exit_in_words(exit_)} when {when}{self._protected(head)}{self._enclosed(head)}"
         under = [found for found in under if not found.is_nested_function]
         kept = [found for found in under if self._old_code[found.words] == 1 == self._new_code[found.words]]
         if kept:
@@ -108,6 +117,11 @@ class Remedy:
         if len(under) == 1 and not under[0].kind.is_head:
             return f"runs {_whole(body, under[0])} when {when}"
         return f"tests whether {when}"
+
+    def _enclosed(self, head: Statement) -> str:
+        """Without the condition that a check stands under, it would seem to apply always."""
+        outer = head.parent
+        return f", under {_whole(self._diff.after, outer)}" if outer and _condition(outer) else ""
 
     def _protected(self, head: Statement) -> str:
         """The first old statement that comes only after a check, and uses what it tests."""

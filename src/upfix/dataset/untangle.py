@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from upfix.code.generated import is_generated
-from upfix.code.paths import is_build_output, is_third_party
+from upfix.code.paths import is_generated_path, is_third_party
 from upfix.dataset.calls import bare_name
 from upfix.dataset.edits import EditKey, FunctionEdit
 from upfix.dataset.mechanical import Commit
@@ -51,7 +51,7 @@ def _sorted_out(
         path = edit.file.change.path
         if has_own_files and is_third_party(path):
             yield edit, Label(FunctionPart.VENDORED, Confidence.HIGH, "it is in a copy of another project")
-        elif is_build_output(path) or is_generated(edit.file.after):
+        elif is_generated_path(path) or is_generated(edit.file.after):
             yield edit, Label(FunctionPart.GENERATED, Confidence.HIGH, "its file is generated")
         else:
             own.append(edit)

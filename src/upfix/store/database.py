@@ -17,7 +17,7 @@ from upfix.errors import StoreError
 if TYPE_CHECKING:
     from upfix.store.read_only import CopyOnWrite
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """The SQL files in `migrations/NNNN` bring a store from version N - 1 to N. A released one never changes."""
 
 _WAIT_FOR_WRITER_S = 120

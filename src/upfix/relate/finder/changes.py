@@ -7,7 +7,7 @@ from functools import cached_property
 
 from upfix.code.changed import changed_functions, line_diff
 from upfix.code.languages import language_of
-from upfix.code.paths import is_build_file, is_build_output
+from upfix.code.paths import is_build_file, is_generated_path
 from upfix.git.graph import Commit
 from upfix.git.releases import makes_release
 from upfix.git.repository import Repository
@@ -124,8 +124,7 @@ def _decode(lines: list[bytes]) -> str:
 
 
 def is_source(file: FileChange) -> bool:
-    is_generated = is_build_output(file.path) or ".min." in file.path
-    return not file.ancillary and _has_code(file) and not is_generated and not is_build_file(file.path)
+    return not file.ancillary and _has_code(file) and not is_generated_path(file.path) and not is_build_file(file.path)
 
 
 def _is_test(file: FileChange) -> bool:
