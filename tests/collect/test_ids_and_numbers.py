@@ -90,3 +90,27 @@ def test_a_changelog_that_cannot_be_read_leaves_the_linked_commit_and_a_gap(tmp_
     assert "cannot read NEWS" in problem
     assert required(A) == [fix]
     assert [gap.reason.partition(":")[0] for gap in stored(A).gaps] == ["the clone lacks a file's content"]
+
+
+@pytest.mark.parametrize(
+    ("count", "message", "is_taken"), [(4, "Set a flag", False), (3, "Set a flag", True), (4, f"Fix {A}", True)]
+)
+def test_a_pull_request_far_too_small_for_its_entry_is_only_suggested(upstream, count, message, is_taken):
+    commit = upstream.pull(7, lambda: upstream.mend("parse", message))
+    release(upstream, f"#7: Fixed input validation ({', '.join(f'CVE-2030-100{n + 1}' for n in range(count))})")
+    collected(upstream)
+    assert required(A) == ([commit] if is_taken else [])
+    assert (commit in [suggestion.commit for suggestion in stored(A).suggestions]) != is_taken
+
+
+@pytest.mark.parametrize("links_the_fix", [True, False])
+def test_a_releases_pull_request_yields_to_a_link_into_it(tmp_path, upstream, links_the_fix):
+    def work():
+        commits = [upstream.mend(name, f"Guard {name} (#{n})") for n, name in enumerate(("parse", "copy", "grow"), 1)]
+        upstream.commit("Release 1.1", {"NEWS": "1.1\n"})
+        return commits
+
+    commits = upstream.pull(9, work)
+    links = [f"{URL}/pull/9", f"{URL}/pull/2"] if links_the_fix else [f"{URL}/pull/9"]
+    collect([save(tmp_path / "feed", osv(A, *links))], upstreams=[upstream.argument], listed_only=True)
+    assert required(A) == ([commits[1]] if links_the_fix else commits)

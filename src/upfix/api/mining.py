@@ -138,8 +138,10 @@ def _with_best_match(miner: Miner, fix: Fix, leads: Leads, rivals: Sequence[Advi
     found = _finder_of(miner).find(fix.advisory, hints, rivals)
     unread = [gap_from(miner.upstream, miner.repository.missing_content(*file)) for file in found.unread[:1]]
     fix = replace(fix, suggestions=(*found.suggestions, *fix.suggestions), gaps=(*fix.gaps, *unread))
-    miner.reader.prefetch(match.commit for match in found.taken)
-    return _relater_of(miner, discover=True).with_inferred(fix, found.taken)
+    doubted = {claim.commit for claim in leads.stated if claim.doubt}  # the search would follow the same wrong number
+    taken = [match for match in found.taken if match.commit not in doubted]
+    miner.reader.prefetch(match.commit for match in taken)
+    return _relater_of(miner, discover=True).with_inferred(fix, taken)
 
 
 @lru_cache(maxsize=4)

@@ -13,6 +13,8 @@ class Claim:
     commit: str
     reason: str
     meaning: Meaning = Meaning.FIXES
+    doubt: str = ""
+    """Why its source seems mistaken."""
 
 
 def claims_of(commits: Iterable[str], reason: str, meaning: Meaning = Meaning.FIXES) -> list[Claim]:

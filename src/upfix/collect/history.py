@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from upfix.advisories.links import Kind
@@ -27,6 +28,8 @@ from upfix.git.urls import is_url
 from upfix.model import Advisory, Link
 
 _LARGEST_NAMED_MERGE = 60
+_MOST_CVES_A_FUNCTION = 3
+"""One function's flaw may get an id for each of a few symptoms."""
 _OWN_DATABASES = ("CVE", "GHSA")
 """Ids such as RUSTSEC's mostly stand for a dependency's flaw. They are sought only where an advisory bears them."""
 _GHSA_PAGES = "security/advisories"
@@ -161,7 +164,7 @@ class History:
         claims: list[Claim] = []
         for entry, meaning in self._notes.by_id.get(name, ()):
             if meaning is not Meaning.IN_PASSING:
-                claims += self._listed(name, entry, meaning)
+                claims += self._with_doubt(entry, list(self._listed(name, entry, meaning)))
         naming = {commit.id for commit, *_ in self._messages.by_id.get(name, ())}
         for commit, meaning, *_ in self._messages.by_id.get(name, ()):
             members = self._pulls.with_members(commit.id)
@@ -173,6 +176,19 @@ class History:
                     members, f"its {'pull request' if len(members) > 1 else 'message'} names {name}", meaning
                 )
         return claims
+
+    def _with_doubt(self, entry: Entry, claims: list[Claim]) -> list[Claim]:
+        """Commits that name no CVE, and are far too small for all that the entry lists, come of a mistyped number."""
+        cves = set(cves_in(entry.text))
+        commits = [self._graph.commits.get(claim.commit) for claim in claims]
+        if len(cves) <= _MOST_CVES_A_FUNCTION or any(not commit or cves_in(commit.message) for commit in commits):
+            return claims
+        patches = [self._reader.read(claim.commit) for claim in claims]
+        functions = {name for patch in patches for name in patch.functions}
+        if not functions or len(cves) <= _MOST_CVES_A_FUNCTION * len(functions):
+            return claims
+        doubt = f"it changes too little for the {len(cves)} CVEs of that entry, and names none"
+        return [replace(claim, doubt=doubt) for claim in claims]
 
     def _is_for_other_cve(self, claim: Claim, name: str, advisory: Advisory) -> bool:
         """One GHSA may cover several CVEs, each with a commit of its own."""

@@ -9,7 +9,7 @@ from upfix.git.remote import Remote
 from upfix.model import Advisory, Fix, Link
 from upfix.store.upstreams import Clone
 
-RULES = "6"
+RULES = "7"
 """Change this with the way that fixes are found, so that stored ones are collected again."""
 
 

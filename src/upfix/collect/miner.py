@@ -73,7 +73,7 @@ class Miner:
             elif link.kind in TRACED_KINDS:
                 leads.listed += claims_of(traced_commits(self.repository, link), _TRACED_BY[link.kind])
             elif link.kind == Kind.PULL:
-                commits = share_of(advisory.id, self._pulls.commits(link.ref), graph_of(self.repository), self.reader)
+                commits = self._pulled(advisory, link, links)
                 leads.listed += claims_of(commits, f"the advisory links pull request {link.ref}")
                 if not commits:
                     leads.gaps.append(
@@ -164,6 +164,19 @@ class Miner:
             leads.listed.append(
                 Claim(commit, f"the advisory {'ends its range at' if link.kind == Kind.FIXED else 'links'} it")
             )
+
+    def _pulled(self, advisory: Advisory, link: Link, links: Sequence[Link]) -> list[str]:
+        """The commits of a pull request. Of a release's, only those that the advisory is tied to, if it links any."""
+        graph, pull = graph_of(self.repository), self._pulls.commits(link.ref)
+        if self._pulls.is_release(pull):
+            linked = {self.repository.find(other.ref) for other in links if other.kind == Kind.COMMIT}
+            numbers = {other.ref for other in links if other.kind == Kind.PULL} - {link.ref}
+            linked.update(commit for number in numbers for commit in self._pulls.commits(number))
+            if not linked.isdisjoint(pull):
+                published = (graph.commits[commit] for commit in pull if commit in graph.commits)
+                linked.update(commit.id for commit in published if names_advisory(commit.message, advisory))
+                return [commit for commit in pull if commit in linked]
+        return share_of(advisory.id, pull, graph, self.reader)
 
     def _has_equivalent(self, lacking: Link, links: Sequence[Link]) -> bool:
         """Does the clone hold the same change as a linked commit that it lacks?"""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from upfix.git.graph import Commit, Graph, graph_of
+from upfix.git.releases import makes_release
 from upfix.git.repository import PUBLISHED, Repository
 from upfix.git.walks import pull_head
 
@@ -61,6 +62,12 @@ class Pulls:
         merges = [self._graph.commits[commit] for landed in self._by_message[0].values() for commit in landed]
         is_usual = 2 * sum(bool(_OWN_SERIES.search(merge.message)) for merge in merges) > len(merges)
         return is_usual or bool(self._repository.run("for-each-ref", "--count=1", "refs/merge-requests"))
+
+    def is_release(self, pull: list[str]) -> bool:
+        """Does a pull request make a release, mostly of what other pull requests brought?"""
+        commits = [self._graph.commits[commit] for commit in pull if commit in self._graph.commits]
+        squashed = [commit for commit in commits if len(commit.parents) == 1 and _MERGED.match(commit.subject)]
+        return 2 * len(squashed) > len(commits) and any(makes_release(commit.subject) for commit in commits)
 
     def with_members(self, commit: str) -> list[str]:
         """The commit and, for a merge of no more than a pull request's size, what it brought in."""

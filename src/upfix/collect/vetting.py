@@ -38,6 +38,8 @@ class Vetting:
         commits = graph_of(self._repository).commits
         claims = [c for c in (*listed, *told) if c.commit in commits and self._reader.changes_code(c.commit)]
         doubts = {c.commit: doubt for c in claims if (doubt := self._released_long_before(commits[c.commit]))}
+        trusted = {claim.commit for claim in (*listed, *told) if not claim.doubt}
+        doubts |= {claim.commit: claim.doubt for claim in claims if claim.commit not in trusted}
         linked = {claim.commit for claim in listed}
         correcting = {claim.commit for claim in claims if claim.meaning is Meaning.CORRECTS}
         fixing = {c.commit for c in claims if c.meaning is Meaning.FIXES and c.commit not in doubts}
