@@ -96,8 +96,10 @@ def test_a_patch_for_an_older_line_is_not_ported_to_a_later_release(project, sid
     assert verdict(project.copy("1.0.0", "earlier")) == "missing by code"
 
 
-def test_an_edit_to_a_part_that_is_there_does_not_outweigh_the_release(project, side_line):
+def test_an_edit_that_undoes_nothing_does_not_outweigh_the_release(project, side_line):
     project.advise(side_line, fixed="1.0.1")
     edited = script("a", fixed=True).replace("  return target;", "  audit(key);\n  return target;", 1) + script("more")
     assert verdict(project.copy("2.0.0", "edited", {"lib/a.js": edited})) == "fixed by release"
+    beside = script("b").replace("  return target;", "  audit(key);\n  return target;", 1)
+    assert verdict(project.copy("2.0.0", "beside", {"lib/b.js": beside})) == "fixed by release"
     assert verdict(project.copy("2.0.0", "undone", {"lib/a.js": script("a") + script("more")})) == "missing by code"

@@ -8,9 +8,9 @@ from upfix.model import FileChange
 from upfix.results import Status
 from upfix.scan.built_from import built_from_missing_file
 from upfix.scan.dating import Dating
-from upfix.scan.judge import Judge, judged_files
+from upfix.scan.judge import Judge, Judged, judged_files
 from upfix.scan.places import find_place
-from upfix.scan.rules import Case
+from upfix.scan.rules import Case, decide, has_the_old_code
 from upfix.scan.tally import JudgedPatch
 
 
@@ -30,13 +30,33 @@ def is_edited(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating) -> boo
 
 
 def lacks_by_own_edit(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating) -> bool:
-    """As `is_edited`, for only the parts of a fix that the copy does not have."""
+    """As `is_edited`, for only the parts of a fix that the copy does not have and its release may."""
+
+    def counts(hunk: Judged) -> bool:
+        return hunk.status is not Status.FIXED and not _is_old_in_release_too(judge, hunk, dating)
+
     lacking = []
     for step in steps:
-        hunks = tuple(hunk for hunk in step.hunks if hunk.status is not Status.FIXED)
-        if hunks or step.status is not Status.FIXED:
-            lacking.append(replace(step, hunks=hunks or step.hunks))
-    return is_edited(judge, lacking or steps, dating)
+        hunks = tuple(filter(counts, step.hunks))
+        if hunks or not (step.hunks or step.status is Status.FIXED):
+            lacking.append(replace(step, hunks=hunks))
+    if not lacking and not any(hunk.status is Status.MISSING for step in steps for hunk in step.hunks):
+        return is_edited(judge, steps, dating)
+    return bool(lacking) and is_edited(judge, lacking, dating)
+
+
+def _is_old_in_release_too(judge: Judge, judged: Judged, dating: Dating) -> bool:
+    """Do the copy and its release both have the code from before a hunk, in the same function?"""
+    case, history = judged.case, judge.histories.get(judged.change.path)
+    if not (case and case.facts and history) or judged.rule != has_the_old_code.__name__:
+        return False
+    position = history.releases.get(dating.nearest[-1])
+    released = None if position is None else judge.upstream_unit(judged.change.path, history.versions[position].blob)
+    theirs = find_place(case.hunk, released) if released else None
+    if theirs is None or theirs.part.name != case.facts.part.name:
+        return False
+    is_alike = theirs.progress <= case.facts.progress and theirs.kept == case.facts.kept
+    return is_alike and decide(replace(case, facts=theirs))[0] is has_the_old_code
 
 
 def _is_as_released(judge: Judge, change: FileChange, path: str, case: Case | None, dating: Dating) -> bool:

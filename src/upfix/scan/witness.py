@@ -97,9 +97,8 @@ class ReleaseWitness:
         whole = [tag for tag in lower if all(tag in held for held in holders)]
         if not whole or not all(held.issubset(lower) for held in holders):
             return ""
-        if tags[whole[0]].time >= tags[nearest[0]].time or any(map(self._affecting, self.dating.span)):
-            return ""
-        return "" if lacks_by_own_edit(self.judge, self.judged, self.dating) else whole[0]
+        is_earlier = tags[whole[0]].time < tags[nearest[0]].time
+        return whole[0] if is_earlier and not any(map(self._affecting, self.dating.span)) else ""
 
     @cached_property
     def _ranges(self) -> list[TaggedRange]:
