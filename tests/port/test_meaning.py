@@ -37,6 +37,19 @@ def refusal(upstream, tree):
     return port.refusals[0].reason
 
 
+def test_new_code_in_two_forms_needs_the_tree_to_make_the_same_choice(tmp_path):
+    def either(verb, test="#if CODEC_VERSION < 3"):
+        return f"{test}\n    old_{verb}(frame->key);\n#else\n    new_{verb}(frame->key);\n#endif\n"
+
+    def code(start, release=""):
+        return edit(edit(BUGGY, TRACE, start + TRACE), MEMCPY, release + MEMCPY)
+
+    upstream = Upstream(tmp_path, code(either("make")), code(either("make"), either("free")))
+    assert "has two forms for `CODEC_VERSION < 3`" in refusal(upstream, code(either("make", "#if 1")))
+    own = "    count_frame(frame);\n" + either("make")
+    assert upstream.ported(code(own)) == code(own, either("free"))
+
+
 def test_a_new_operand_binds_all_of_the_trees_condition(tmp_path):
     def under(condition):
         return edit(BUGGY, TRACE, f"    if ({condition})\n        out[length + 1] = frame->payload[0];\n")

@@ -10,6 +10,7 @@ from upfix.code.match import match_bodies
 from upfix.code.resolve import Declaration
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
+from upfix.port.draft import shown
 from upfix.port.edited import EditedFile
 
 
@@ -100,3 +101,21 @@ def _under_other_heads(before: Body, after: Body) -> set[Statement]:
         return [head for head in (*statement.ancestors(), *statement.arms) if not head.is_brace]
 
     return {old for old, new in pairs.items() if list(map(pairs.get, heads(old))) != heads(new)}
+
+
+def new_arms_follow_the_trees_choice(file: EditedFile) -> Iterator[str]:
+    """Where upstream's function has two forms, under an `#if` that the tree lacks, the wrong arm may be compiled."""
+    for function, part, statement, _ in file.new_code:
+        test = statement.continues
+        if statement.words != (b"#", b"else") or test is None or not part.name:
+            continue
+        theirs = file.upstreams(function)
+        was_tested = theirs and theirs.before and _has_statement(theirs.before, test)
+        if was_tested and not any(_has_statement(own, test) for own in file.own.parts):
+            condition = shown(b" ".join(test.words[2:]))
+            place = file.place(part, test)
+            yield f"the new code in {place} has two forms for `{condition}`, which this tree's file does not test"
+
+
+def _has_statement(part: Part, statement: Statement) -> bool:
+    return any(found.words == statement.words for found in part.body.code)

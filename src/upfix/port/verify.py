@@ -33,6 +33,7 @@ CHECKS_IN_THE_FILE: tuple[Check, ...] = (
     hazards.all_code_can_be_reached,
     hazards.awaits_only_in_async_functions,
     hazards.new_code_fits_the_trees_storage,
+    hazards.new_arms_follow_the_trees_choice,
     exits.new_exit_leaves_the_same_block,
     exits.new_exit_releases_what_is_held,
     exits.new_jump_finds_its_label_ready,
