@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from trees import ported
 
 from upfix.model import Advisory
-from upfix.port.check import port_without_fault
+from upfix.port.check import blame_errors, port_without_fault
 from upfix.results import FileEdit, Finding, Port, Scan, Status
 
 
@@ -36,3 +36,15 @@ def test_of_two_that_clash_the_later_is_refused():
 
 def test_a_fix_that_needs_a_later_one_is_kept():
     assert refused_and_tries(4, lambda present: 2 in present or (0 in present and 3 not in present))[0] == {2}
+
+
+@given(st.sets(st.integers(0, 31), max_size=4))
+def test_each_compiler_error_is_blamed_on_the_fix_that_brings_it(bad):
+    findings = [Finding(Advisory(str(n)), "up", ".", Status.MISSING, "") for n in range(32)]
+    patches = tuple(ported(FileEdit(f.id, None, b""), name=f.id) for f in findings)
+
+    def errors(edits):
+        return {edit.path: f"{edit.path} is broken" for edit in edits if int(edit.path) in bad}
+
+    blamed = blame_errors(Port(Scan(()), patches, tuple(findings)), errors)
+    assert blamed == {findings[n]: {str(n): f"{n} is broken"} for n in bad}

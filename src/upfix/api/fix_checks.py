@@ -42,8 +42,8 @@ class PortChecks(ExitStack):
                 locate(self._tree, edit.path)
         except InputError as error:
             return str(error)
-        if errors := self._compiler_errors(resolutions, edits):
-            return "\n".join(errors)
+        if errors := self.errors(resolutions, edits):
+            return "\n".join(errors.values())
         if not (self.command and edits):
             return ""
         self.require_passing_command()
@@ -66,11 +66,11 @@ class PortChecks(ExitStack):
         search = partial(search, budget=self._options.budget, timeout=timeout, start=start, accept=accept)
         return search(offline=self._options.offline, home=self._home, progress=self._progress).edits
 
-    def _compiler_errors(self, resolutions: Resolutions, edits: Sequence[FileEdit]) -> list[str]:
+    def errors(self, resolutions: Resolutions, edits: Sequence[FileEdit]) -> dict[str, str]:
         """`--accept` covers the errors in the files as the user left them, and none that a later patch brings."""
         errors = failures(self.compile(edits))
         if errors and (accepted := resolutions.accepted_contents()):
             as_left = [FileEdit(edit.path, edit.before, accepted.get(edit.path, edit.after)) for edit in edits]
             known = failures([result for result in self.compile(as_left) if result.path in accepted])
-            return [error for key, error in errors.items() if key not in known]
-        return list(errors.values())
+            return {key: error for key, error in errors.items() if key not in known}
+        return errors

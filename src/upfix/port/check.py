@@ -2,7 +2,8 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from upfix.sandbox import Confinement, Limits, Run, Sandbox
 
 Fault = Callable[[tuple[FileEdit, ...]], str]
 """What is wrong with the tree after these edits; empty where nothing is."""
+Errors = Callable[[tuple[FileEdit, ...]], Mapping[str, str]]
+"""The compilers' new errors after these edits, each by a key that does not change with other edits."""
 
 
 class Check:
@@ -44,6 +47,24 @@ class Check:
     def fault(self, edits: tuple[FileEdit, ...]) -> str:
         run = self.run(edits)
         return "" if run.ok else f"with it, `{self.command}` {run.ending}\n{run.tail()}"
+
+
+def blame_errors(port: Port, errors: Errors) -> dict[Finding, dict[str, str]]:
+    """Each error goes to the fixes of the patch with which it appears. That takes no second port, unlike a fault."""
+
+    def first_patch_with(key: str) -> int:
+        def has_it(last: int) -> bool:
+            return key in errors(replace(port, patches=port.patches[: last + 1]).edits)
+
+        return bisect_left(range(len(port.patches) - 1), True, key=has_it)
+
+    blamed: defaultdict[Finding, dict[str, str]] = defaultdict(dict)
+    for key, error in errors(port.edits).items():
+        culprit = port.patches[first_patch_with(key)]
+        for finding in port.mended:
+            if finding.id in culprit.ids and finding.root == culprit.root:
+                blamed[finding][key] = error
+    return blamed
 
 
 def port_without_fault(port: Callable[[Sequence[Finding]], Port], findings: Sequence[Finding], fault: Fault) -> Port:
