@@ -33,7 +33,8 @@ def listed(tmp_path, upstream):
 
 def select(*ids, upstreams=(), **options):
     with open_store() as store:
-        return select_fixes(store, ids, upstreams, **options)
+        chosen = select_fixes(store, ids, upstreams, **options)
+        return replace(chosen, fixes=tuple(chosen.fixes))
 
 
 def git_range(*events):

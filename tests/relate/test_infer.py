@@ -99,8 +99,13 @@ def test_a_rewrite_is_told_apart_by_its_message(repo, message, kind, role):
 
 def test_a_speed_up_is_needed_where_the_flaw_is_slowness(repo):
     first, second = repo.fix(), repo.tidy("Make the check faster")
-    assert plan(repo.collect(first, second, details="A denial of service.")) == [[first], [second]]
-    assert plan(repo.collect(first, second)) == [[first]]
+
+    def deciding(fix):
+        assert plan(fix) == [[first], [second]]
+        return [patch.commit for patch in fix.patches if not patch.incidental]
+
+    assert deciding(repo.collect(first, second, details="A denial of service.")) == [first, second]
+    assert deciding(repo.collect(first, second)) == [first]
 
 
 def test_a_patch_that_uses_anothers_helper_collaborates(repo):
