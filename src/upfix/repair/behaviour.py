@@ -150,7 +150,7 @@ def _mutations(place: Place, parameter: Variable) -> list[bytes]:
         return [b"0", name + b" + 1", name + b" - 1"]
     if parameter.category is not Category.POINTER:
         return []
-    if _is_string(parameter.type):
+    if _is_string(place, parameter.type):
         length = b"upfix_twin_length(%b)" % name
         return [
             b"0",
@@ -166,11 +166,12 @@ def _look(place: Place, given: Type, name: bytes, *, whole: bool) -> bytes:
         return b"upfix_twin_see(&%b, sizeof %b, 1);" % (name, name) if name == b"upfix_result" else b""
     if category is not Category.POINTER or given.base == (b"function",):
         return b""
-    size = b"upfix_twin_length(%b)" % name if _is_string(given) else b"sizeof *" + name if whole else b"0"
-    return b"upfix_twin_see((const void *)%b, %b, %d);" % (name, size, _is_string(given))
+    size = b"upfix_twin_length(%b)" % name if _is_string(place, given) else b"sizeof *" + name if whole else b"0"
+    return b"upfix_twin_see((const void *)%b, %b, %d);" % (name, size, _is_string(place, given))
 
 
-def _is_string(given: Type) -> bool:
+def _is_string(place: Place, given: Type) -> bool:
+    given = place.project.expanded(place.path, given)
     return given.pointers == 1 and given.base[-1:] == (b"char",)
 
 

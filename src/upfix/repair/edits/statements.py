@@ -24,7 +24,8 @@ def moved_statements(place: Place) -> Iterator[Mutation]:
         code, simple, gone = site.code, not site.kind.is_head, site.removal()
         frees = place.symptoms.fault is Fault.FREED and (b"free" in code or b"delete" in code) and simple
         if simple:
-            yield place.mutation(4, "deletion", site, gone)
+            empties_branch = site.siblings == [site.statement]
+            yield place.mutation(6.5 if empties_branch else 4, "deletion", site, gone)
         for other in place.sites[max(0, index - _NEIGHBOURS) : index + 2 * _NEIGHBOURS]:
             if site.holds(other) or not _fits(place, site, other):
                 continue
