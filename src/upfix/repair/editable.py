@@ -47,7 +47,9 @@ def editable(sources: dict[str, bytes], commands: Iterable[str]) -> dict[str, by
         if language_of(path) is PYTHON:
             return Path(path).name in words
         stem, has_main = Path(path).stem, re.search(rb"\bmain\s*\(", code[path])
-        judges = stem.lower().startswith("test") or _JUDGES.search(code[path])
+        # A name such as `latest` ends like that of a test, so there it must also speak of failing.
+        is_named_test = stem.lower().endswith(("test", "tests")) and b"fail" in code[path].lower()
+        judges = stem.lower().startswith("test") or is_named_test or _JUDGES.search(code[path])
         return bool(has_main and judges and stem in words and len(code) > 1)
 
     return {path: source for path, source in code.items() if not drives_tests(path)} or code
