@@ -224,8 +224,10 @@ def test_every_face_says_what_to_do_with_no_patch(unpatched):
     (finding,) = upfix_json("fix", tree, "--write", status=1)["findings"]
     assert (finding["status"], finding["basis"], finding["fixed_in"]) == ("missing", "release", "v1.3.0")
     assert (finding["remedy"], finding["port"]["outcome"]) == (remedy, "refused")
-    for form in ("text", "sarif", "openvex", "html"):
+    for form in ("text", "sarif", "openvex"):
         assert remedy in upfix("scan", tree, "--format", form, status=1).stdout
+    page = upfix("scan", tree, "--format", "html", status=1).stdout
+    assert remedy.replace("`", "<code>", 1).replace("`", "</code>") in page
     assert "packet-js (npm): from 1.1.0 before 1.3.0" in upfix("show", CVE, status=0).stdout
 
 
