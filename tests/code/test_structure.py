@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upfix.code.body import body_of
+from upfix.code.brackets import callee_at
 from upfix.code.hunks import diff_bodies
 from upfix.code.languages import language_of
 from upfix.code.match import match_bodies
@@ -117,3 +118,8 @@ def test_a_use_means_the_declaration_that_is_in_scope(path, text, line):
     part = unit.part_at(text.index("use"))
     found = resolve(part, part.statement_at(text.index("use")), b"n")
     assert (found and found.part.line(found.statement)) == line
+
+
+def test_the_callee_at_each_place_of_a_statement_and_past_its_end():
+    code = b"a ( b ( c ) , d )".split()
+    assert [callee_at(code, at) for at in range(11)] == [b"", b"", b"a", b"a", b"b", b"b", b"a", b"a", b"a", b"", b""]

@@ -43,7 +43,7 @@ def split_at_commas(code: Sequence[bytes]) -> list[list[bytes]]:
 def callee_at(code: Sequence[bytes], position: int) -> bytes:
     """The token before the innermost bracket that is open at a position. Empty where none is."""
     depth = 0
-    for at in range(position - 1, 0, -1):
+    for at in range(min(position, len(code)) - 1, 0, -1):
         depth += (code[at] in CLOSERS) - (code[at] in OPENERS)
         if depth < 0:
             return code[at - 1]
