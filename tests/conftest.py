@@ -20,7 +20,7 @@ def own_store(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def no_prerequisites(monkeypatch):
     """No chain of commits is small enough to come unasked, so what the merge alone cannot do is refused."""
-    monkeypatch.setattr("upfix.port.chains.SMALL_COMMITS", 0)
+    monkeypatch.setattr("upfix.port.chains.search.SMALL_COMMITS", 0)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -3,8 +3,8 @@ from support import Repo, write_files
 from trees import ported, snapshot
 
 from upfix.errors import InputError
-from upfix.port.commits import as_commit
-from upfix.port.series import series_edits
+from upfix.port.output.commits import as_commit
+from upfix.port.output.series import series_edits
 from upfix.results import FileEdit
 from upfix.worktree.writer import writing
 

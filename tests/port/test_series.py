@@ -12,7 +12,7 @@ from trees import ported, snapshot
 
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
-from upfix.port.series import series_edits
+from upfix.port.output.series import series_edits
 from upfix.results import FileEdit, Rung
 from upfix.worktree.writer import writing
 

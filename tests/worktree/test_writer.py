@@ -10,7 +10,7 @@ from support import Repo, write_files
 from trees import ported, snapshot
 
 from upfix.errors import InputError, UpfixError
-from upfix.port.commits import as_commit
+from upfix.port.output.commits import as_commit
 from upfix.results import FileEdit
 from upfix.worktree.writer import recover, writing
 

@@ -12,7 +12,7 @@ from upfix.errors import InputError
 from upfix.finish.edits import pause_of
 from upfix.finish.state import State, StateFile
 from upfix.finish.stop import Stop
-from upfix.port.commits import as_commit
+from upfix.port.output.commits import as_commit
 from upfix.posix import require_posix
 from upfix.results import Port
 from upfix.worktree.files import locate
@@ -56,7 +56,7 @@ def _from_any_folder(tree: Path, options: FixOptions) -> FixOptions:
 
 
 def _add_to_series(folder: Path, port: Port, held: Writer | None) -> None:
-    from upfix.port.series import series_edits
+    from upfix.port.output.series import series_edits
 
     folder.mkdir(parents=True, exist_ok=True)
     with nullcontext(held) if held and held.tree.samefile(folder) else writing(folder) as writer:

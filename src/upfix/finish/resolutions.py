@@ -8,9 +8,9 @@ from functools import partial
 from upfix.finish.memory import Memory, Resolution
 from upfix.model import Patch
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.extras import port_extras
 from upfix.port.ladder import port_patch
 from upfix.port.porter import Outcome
+from upfix.port.shipping.extras import port_extras
 from upfix.results import FileEdit, Finding, Port, Rung, Scan
 from upfix.scan.copies.locate import Located
 from upfix.scan.judge import Judge, judged_files

@@ -15,9 +15,9 @@ from upfix.code.resolve import declarations
 from upfix.code.unit import Part, Unit, unit_of
 from upfix.model import FileChange
 from upfix.port.draft import Draft, RefusedError, Stuck, shown
-from upfix.port.functions import FileMerge
-from upfix.port.imports import garbles_imports, with_unused_imports
-from upfix.port.wrappers import merge_behind_wrappers
+from upfix.port.merging.functions import FileMerge
+from upfix.port.merging.wrappers import merge_behind_wrappers
+from upfix.port.needs.imports import garbles_imports, with_unused_imports
 from upfix.results import Rung, Status
 from upfix.scan.facts import FAIR_CONTEXT, Facts
 from upfix.scan.hunks import is_supporting, only_imports

@@ -7,11 +7,11 @@ from functools import partial
 from upfix.code.renames import Phrase
 from upfix.model import Patch
 from upfix.port.draft import Draft, RefusedError
-from upfix.port.extras import port_extras
 from upfix.port.files import merge_functions, merge_whole_file, port_code
-from upfix.port.outputs import note_outputs, without_outputs
-from upfix.port.prerequisites import RenamedError, supply
-from upfix.port.providers import settle_imports
+from upfix.port.needs.prerequisites import RenamedError, supply
+from upfix.port.needs.providers import settle_imports
+from upfix.port.shipping.extras import port_extras
+from upfix.port.shipping.outputs import note_outputs, without_outputs
 from upfix.port.verify import verify
 from upfix.scan.judge import Judge
 

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
 from upfix.model import Fix, Patch, Progress, Step, no_progress
-from upfix.port.chains import comes_unasked, find_chain
+from upfix.port.chains.search import comes_unasked, find_chain
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.exposure import exposed_fixes
 from upfix.port.ladder import port_patch
-from upfix.port.outputs import fix_without_outputs
 from upfix.port.refusals import refusal_of
+from upfix.port.shipping.outputs import fix_without_outputs
 from upfix.port.verify import why_unmended
 from upfix.results import FileEdit, Finding, Port, PortedPatch, Refusal, Rung, Scan, Status
 from upfix.scan.archive import Archive

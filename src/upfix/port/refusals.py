@@ -12,7 +12,7 @@ from upfix.code.lines import nearest_line
 from upfix.code.merge import split_lines
 from upfix.code.statements import Statement
 from upfix.model import Patch
-from upfix.port.blame import differing_commits
+from upfix.port.chains.blame import differing_commits
 from upfix.port.check import Fault
 from upfix.port.draft import Draft, RefusedError, Stuck
 from upfix.port.edited import edited_files

@@ -7,9 +7,9 @@ from upfix.code.languages import CPP
 from upfix.code.syntax import count_errors
 from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.code.unit import Part, Unit
-from upfix.port import calls, exits, hazards, names
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.edited import EditedFile, edited_files
+from upfix.port.hazards import calls, exits, names, placement
 from upfix.port.refusals import with_lines_after
 from upfix.results import Status
 from upfix.scan.rules import Weight
@@ -28,12 +28,12 @@ def parses_no_worse(file: EditedFile) -> Iterator[str]:
 
 CHECKS_IN_THE_FILE: tuple[Check, ...] = (
     parses_no_worse,
-    hazards.own_code_keeps_its_conditions,
-    hazards.new_code_follows_what_it_uses,
-    hazards.all_code_can_be_reached,
-    hazards.awaits_only_in_async_functions,
-    hazards.new_code_fits_the_trees_storage,
-    hazards.new_arms_follow_the_trees_choice,
+    placement.own_code_keeps_its_conditions,
+    placement.new_code_follows_what_it_uses,
+    placement.all_code_can_be_reached,
+    placement.awaits_only_in_async_functions,
+    placement.new_code_fits_the_trees_storage,
+    placement.new_arms_follow_the_trees_choice,
     exits.new_exit_leaves_the_same_block,
     exits.new_exit_releases_what_is_held,
     exits.new_jump_finds_its_label_ready,

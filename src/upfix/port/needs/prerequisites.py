@@ -11,12 +11,12 @@ from upfix.code.resolve import Declared, declarations
 from upfix.code.unit import Unit
 from upfix.port.draft import Draft, RefusedError, shown
 from upfix.port.edited import edited_files
-from upfix.port.functions import FileMerge
-from upfix.port.movable import movable, only_names_a_value, whole_enum
-from upfix.port.names import unresolved_variables
-from upfix.port.pieces import Piece, files_with, lack_of, pieces_for
-from upfix.port.providers import import_for
-from upfix.port.uses import Need, accepted_arguments, holders, is_private, needs, tree_has
+from upfix.port.hazards.names import unresolved_variables
+from upfix.port.merging.functions import FileMerge
+from upfix.port.needs.movable import movable, only_names_a_value, whole_enum
+from upfix.port.needs.pieces import Piece, files_with, lack_of, pieces_for
+from upfix.port.needs.providers import import_for
+from upfix.port.needs.uses import Need, accepted_arguments, holders, is_private, needs, tree_has
 from upfix.results import Rung
 
 _MOST_PIECES = 6

@@ -13,9 +13,9 @@ from upfix.code.resolve import Declaration, Declared, declarations
 from upfix.code.statements import Kind
 from upfix.code.tokens import LAYOUT
 from upfix.code.unit import Part, Unit, unit_of
+from upfix.port.chains.state import holds_state, is_written, may_change, path_start
 from upfix.port.draft import Draft
-from upfix.port.pieces import Piece, files_with
-from upfix.port.state import holds_state, is_written, may_change, path_start
+from upfix.port.needs.pieces import Piece, files_with
 
 _LONGEST_PIECE = 600
 """Tokens. More is a feature, which its own commit should bring."""

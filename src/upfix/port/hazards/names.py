@@ -17,8 +17,8 @@ from upfix.code.tokens import CLOSERS, OPENERS
 from upfix.code.unit import Part, Unit
 from upfix.port.draft import shown
 from upfix.port.edited import EditedFile
-from upfix.port.imports import is_same_module
-from upfix.port.uses import holders, is_private, uses_of
+from upfix.port.needs.imports import is_same_module
+from upfix.port.needs.uses import holders, is_private, uses_of
 
 _SHARED = (Declared.TYPE, Declared.MACRO, Declared.FUNCTION)
 

@@ -15,7 +15,7 @@ from upfix.code.resolve import Declared, declarations, declared_in
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part, Unit
 from upfix.model import FileChange, Patch
-from upfix.port.state import holds_state
+from upfix.port.chains.state import holds_state
 from upfix.scan.judge import Judge, judged_files
 
 _TABLE_ROWS = b"{}"

@@ -17,14 +17,14 @@ from upfix.code.paths import is_ancillary
 from upfix.code.resolve import declarations, declared_in
 from upfix.code.unit import Unit, unit_of
 from upfix.model import FileChange, Patch
-from upfix.port.blame import Blame, Cause, has_statement, with_histories
+from upfix.port.chains.blame import Blame, Cause, has_statement, with_histories
+from upfix.port.chains.parts import Commit, Subject
+from upfix.port.chains.state import changers, holds_state
 from upfix.port.draft import Draft, LackingError, RefusedError
 from upfix.port.edited import edited_files
 from upfix.port.ladder import port_patch
-from upfix.port.parts import Commit, Subject
-from upfix.port.pieces import files_with
-from upfix.port.state import changers, holds_state
-from upfix.port.uses import holders
+from upfix.port.needs.pieces import files_with
+from upfix.port.needs.uses import holders
 from upfix.results import Chain, FileEdit, PortedPatch
 from upfix.scan.judge import Judge, judged_files
 

@@ -11,9 +11,9 @@ from upfix.code.paths import is_ancillary
 from upfix.code.resolve import Declaration
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Unit, unit_of
-from upfix.port.blame import Blame
+from upfix.port.chains.blame import Blame
 from upfix.port.draft import Draft, LackingError, RefusedError, shown
-from upfix.port.uses import Need, is_private
+from upfix.port.needs.uses import Need, is_private
 from upfix.scan.judge import judged_files
 
 _MOST_FILES_READ = 40

@@ -20,10 +20,10 @@ from upfix.code.match import likeness, match_bodies, with_braces
 from upfix.code.renames import Phrase, Renames, renamed
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
-from upfix.port.assemble import Assembler, Decisions
-from upfix.port.inline import ConflictError, Splice, merge_tokens
-from upfix.port.insertion import Inserter, Point
-from upfix.port.render import render
+from upfix.port.merging.assemble import Assembler, Decisions
+from upfix.port.merging.inline import ConflictError, Splice, merge_tokens
+from upfix.port.merging.insertion import Inserter, Point
+from upfix.port.merging.render import render
 
 _SAME_STATEMENT = 0.6
 """A statement that is less like upstream's is not changed in part, and is not taken for its older form."""

@@ -13,7 +13,7 @@ from upfix.code.statements import Statement
 from upfix.code.unit import Part, Unit
 from upfix.history import Version, blob_id
 from upfix.model import FileChange, Patch
-from upfix.port.parts import names_of
+from upfix.port.chains.parts import names_of
 from upfix.scan.judge import Judge, Judged
 from upfix.scan.versions import Versions
 

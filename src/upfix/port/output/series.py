@@ -9,8 +9,8 @@ from pathlib import Path
 from upfix.advisories.links import commit_page
 from upfix.code.diff import unified_diff
 from upfix.errors import InputError
-from upfix.port.commits import as_commit, cve_trailer, provenance_of, split_trailers
-from upfix.port.unapplied import require_fit
+from upfix.port.output.commits import as_commit, cve_trailer, provenance_of, split_trailers
+from upfix.port.output.unapplied import require_fit
 from upfix.results import FileEdit, PortedPatch, Rung
 from upfix.worktree.files import read
 

@@ -9,7 +9,7 @@ from upfix.code.edits import Edit, apply_edits
 from upfix.code.hunks import diff_units
 from upfix.code.match import SAME_FUNCTION, counterpart, function_likeness
 from upfix.code.unit import Part, Unit, unit_of
-from upfix.port.functions import FileMerge
+from upfix.port.merging.functions import FileMerge
 
 
 def merge_behind_wrappers(merge: FileMerge) -> bytes | None:

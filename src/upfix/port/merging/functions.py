@@ -16,8 +16,8 @@ from upfix.code.renames import Phrase, Renames
 from upfix.code.resolve import declared_in
 from upfix.code.statements import Statement
 from upfix.code.unit import Part, Unit
-from upfix.port.merge import FunctionMerge
-from upfix.port.uses import Use
+from upfix.port.merging.merge import FunctionMerge
+from upfix.port.needs.uses import Use
 
 _FUNCTIONS_CONSULTED = 4
 """For how the tree spells a name that the patched function has not used before."""

@@ -9,10 +9,10 @@ from upfix.code.merge import Clash, merge_lines, merged_pieces
 from upfix.code.resolve import declarations
 from upfix.code.tokens import Tokens
 from upfix.model import FileChange
-from upfix.port.build_files import merge_words, needs_of, require_in_own_build
 from upfix.port.draft import Draft, RefusedError, shown
-from upfix.port.moved_files import settle_renames
-from upfix.port.uses import Need, Use, tree_has
+from upfix.port.needs.uses import Need, Use, tree_has
+from upfix.port.shipping.build_files import merge_words, needs_of, require_in_own_build
+from upfix.port.shipping.moved_files import settle_renames
 from upfix.scan.judge import judged_files
 
 _Merge = Callable[[bytes, bytes, bytes], bytes | None]

@@ -11,7 +11,7 @@ from upfix.code.lang.c_declarations import declared_names
 from upfix.code.match import Pairs
 from upfix.code.renames import Phrase
 from upfix.code.statements import Kind, Statement
-from upfix.port.inline import ConflictError
+from upfix.port.merging.inline import ConflictError
 
 
 class Point(NamedTuple):

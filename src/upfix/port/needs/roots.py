@@ -8,7 +8,7 @@ from upfix.code.edits import Edit, apply_edits
 from upfix.code.imports import imports_of
 from upfix.code.unit import Unit
 from upfix.port.edited import EditedFile
-from upfix.port.uses import Use
+from upfix.port.needs.uses import Use
 
 Roots = list[tuple[bytes, bytes]]
 """Upstream's start of a module's name, and the tree's. The surest comes first."""

@@ -11,9 +11,9 @@ from upfix.code.imports import imports_of, modules_of, uses_outside_imports
 from upfix.code.unit import Unit
 from upfix.port.draft import Draft, shown
 from upfix.port.edited import EditedFile, edited_files
-from upfix.port.imports import edited, import_line, with_import, without_import
-from upfix.port.roots import learn_roots, rerooted, with_roots
-from upfix.port.uses import Need, headers_in, headers_named, included_files
+from upfix.port.needs.imports import edited, import_line, with_import, without_import
+from upfix.port.needs.roots import learn_roots, rerooted, with_roots
+from upfix.port.needs.uses import Need, headers_in, headers_named, included_files
 from upfix.results import Rung
 
 

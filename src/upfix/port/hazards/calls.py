@@ -8,7 +8,7 @@ from upfix.code.resolve import declarations
 from upfix.code.unit import Part, Unit
 from upfix.port.draft import shown
 from upfix.port.edited import EditedFile
-from upfix.port.uses import Use, accepted_arguments, holders, included_files, is_private, uses_of
+from upfix.port.needs.uses import Use, accepted_arguments, holders, included_files, is_private, uses_of
 
 
 def arguments_fit(file: EditedFile) -> Iterator[str]:

@@ -14,9 +14,9 @@ from upfix.code.layout import Layout, indentation_in, style_of
 from upfix.code.statements import Kind, Statement
 from upfix.code.tokens import LAYOUT
 from upfix.code.unit import Part
-from upfix.port.inline import Splice
-from upfix.port.insertion import Point
-from upfix.port.render import Gaps, Piece, comments_in, deepening
+from upfix.port.merging.inline import Splice
+from upfix.port.merging.insertion import Point
+from upfix.port.merging.render import Gaps, Piece, comments_in, deepening
 
 _DOCSTRING = re.compile(rb"\s*(?:%b)" % TRIPLE_QUOTED.removesuffix(b"|"), re.DOTALL)
 

@@ -1,0 +1,1 @@
+"""The upstream commits that a refused patch builds on."""

@@ -1,0 +1,1 @@
+"""The three-way merge of a file: by functions, then statements, then tokens."""

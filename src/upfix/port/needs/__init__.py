@@ -1,0 +1,1 @@
+"""What ported code uses and the tree lacks: imports and declarations."""

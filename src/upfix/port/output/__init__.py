@@ -1,0 +1,1 @@
+"""Ported patches as commits or as a patch series."""

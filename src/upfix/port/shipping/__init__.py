@@ -1,0 +1,1 @@
+"""What keeps a ported tree ready to build and ship."""
