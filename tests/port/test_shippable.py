@@ -187,3 +187,11 @@ def test_a_new_program_that_the_build_cannot_list_refuses_nothing(tmp_path):
     fixed = CODE | program | {"lib/frame.c": FIXED, "lib/Makefile": edit(MAKEFILE, "all: $(OBJECTS)", "all: tryframe")}
     upstream = Upstream(tmp_path, CODE | {"lib/Makefile": MAKEFILE}, fixed)
     assert upstream.ported(CODE | {"lib/Makefile": edit(MAKEFILE, "all: $(OBJECTS)", "all: own.a")}) == FIXED
+
+
+@pytest.mark.parametrize(("own_list", "comes"), [("TESTS = case1\n", True), ("CASES := case1 own\n", False)])
+def test_a_new_test_comes_only_with_the_change_that_lists_it(tmp_path, own_list, comes):
+    before = CODE | {"tests/case1": "short frame\n", "tests/Makefile.am": "TESTS = case1\n"}
+    after = {"lib/frame.c": FIXED, "tests/case2": "long frame\n", "tests/Makefile.am": "TESTS = case1 case2\n"}
+    files = edited(Upstream(tmp_path, before, after).port(before | {"tests/Makefile.am": own_list}))
+    assert files == (after if comes else {"lib/frame.c": FIXED})

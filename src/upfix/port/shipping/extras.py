@@ -6,6 +6,7 @@ from collections.abc import Callable
 from upfix.checksums import checksum_edits
 from upfix.code.languages import is_binary
 from upfix.code.merge import Clash, merge_lines, merged_pieces
+from upfix.code.paths import is_build_file
 from upfix.code.resolve import declarations
 from upfix.code.tokens import Tokens
 from upfix.model import FileChange
@@ -45,13 +46,28 @@ def _port_other_files(draft: Draft) -> None:
             draft.notes.append(f"left out the change to {path}, which does not fit")
         if change.old_blob is None:
             left_out.append(change)
+    _drop_unlisted_tests(draft, extras)
     for change in (change for change in absent if _is_stored_build_file(draft, change)):
         require_in_own_build(draft, change, _mentioned(draft, change, added))
 
 
+def _drop_unlisted_tests(draft: Draft, extras: list[FileChange]) -> None:
+    """Where upstream's list of tests could not be changed, a new test may be for a later runner, and break this one."""
+    lists = [c for c in extras if c.old_blob and is_build_file(c.path) and c not in draft.origins.values()]
+    new = {path: change for path, change in draft.origins.items() if change.ancillary and change.old_blob is None}
+    for path, change in new.items():
+        if any(_is_stored(draft, listing) and _mentioned(draft, listing, [change]) for listing in lists):
+            del draft.contents[path], draft.origins[path]
+            draft.notes.append(f"left out {path}, since the change that lists it does not fit")
+
+
 def _is_stored_build_file(draft: Draft, change: FileChange) -> bool:
+    return not change.ancillary and _is_stored(draft, change)
+
+
+def _is_stored(draft: Draft, change: FileChange) -> bool:
     blobs = filter(None, (change.old_blob, change.new_blob))
-    return not change.ancillary and all(draft.judge.archive.content(blob) is not None for blob in blobs)
+    return all(draft.judge.archive.content(blob) is not None for blob in blobs)
 
 
 def _port_needed(
