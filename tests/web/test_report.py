@@ -81,6 +81,13 @@ def test_a_fix_that_needs_another_is_offered_with_that_one_alone(tmp_path):
     assert RELEASE not in (upstream.tree / FILE).read_text()
 
 
+def test_a_command_that_cannot_name_its_upstream_names_its_fixes(example):
+    upfix("collect", example / "advisories", "--upstream", example / "tinytlv", "--offline")
+    html = upfix("scan", example / "app", "--upstream", example / "tinytlv", "--format", "html", status=1).stdout
+    ids = " ".join(sorted([OVERFLOW, OVERREAD]))
+    assert commands_in(html)[:2] == [f"upfix fix . {ids} --write", f"upfix fix . {ids} --upgrade"]
+
+
 def test_an_unknown_has_a_next_step(tmp_path):
     upstream = Upstream(tmp_path, BUGGY)
     upstream.commit(f"Fix {FIRST}", {FILE: FIXED})

@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -81,7 +81,10 @@ def report_values(report: FixReport, scanned: datetime, *, private: bool = False
     tree = given.absolute() if private else public_tree(given)
     options = report.options if private else _without_paths(report.options)
     # With an upstream or a catalogue left out, only the ids hold a command to the same fixes.
-    ids_for_all = _ids(report.port) if options != report.options else ()
+    ids_for_all: tuple[str, ...] = ()
+    if options != report.options:
+        ids_for_all = _ids(report.port.mended)
+        options = replace(options, ids=options.ids or _ids(report.now.to_do))
     report = published(report, tree=given)
     report = with_commands(replace(report, now=replace(report.now, tree=tree)), options)
     commands = Commands(tree, options)
@@ -105,7 +108,7 @@ def report_values(report: FixReport, scanned: datetime, *, private: bool = False
         ],
         "commands": commands,
         "whole": proposal(report.port, ids_for_all, name),
-        "proposals": {fix: proposal(port, _ids(port), fix) for fix, port in report.separate_ports},
+        "proposals": {fix: proposal(port, _ids(port.mended), fix) for fix, port in report.separate_ports},
         "mended": set(report.port.mended),
         "refusals": {refusal.finding: refusal for refusal in report.port.refusals},
         "rungs": {rung: words for rung, (words, _) in RUNGS.items()},
@@ -115,8 +118,8 @@ def report_values(report: FixReport, scanned: datetime, *, private: bool = False
     }
 
 
-def _ids(port: Port) -> tuple[str, ...]:
-    return tuple(sorted({finding.id for finding in port.mended}))
+def _ids(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(sorted({finding.id for finding in findings}))
 
 
 def _anchors(findings: Sequence[Finding]) -> dict[tuple[str, str, str | None], str]:
