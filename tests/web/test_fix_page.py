@@ -70,6 +70,11 @@ def test_a_large_graph_is_folded_fits_and_leads_to_its_evidence(page):
         assert page.locator(".graph").evaluate_all("graphs => graphs.every(g => g.scrollWidth <= g.clientWidth)")
         inside.get_by_text("1e1e1e1e required").click()
         expect(page.get_by_label("Role of 1e1e1e1e")).to_be_in_viewport()
+
+        hint = page.get_by_text("Scroll the graph sideways").last
+        expect(hint).to_be_hidden()
+        page.set_viewport_size({"width": 360, "height": 700})
+        expect(hint).to_be_visible()
         page.close()
 
 
@@ -97,6 +102,30 @@ def test_no_form_loses_the_text_being_edited_or_judges_anothers(page, demo_home)
         page.get_by_role("button", name="Accept", exact=True).click()
         expect(page.locator("#explanation h2")).to_contain_text("accepted")
         assert show(OVERFLOW).explanation.text == "Mine."
+        page.close()
+
+
+def test_a_draft_outlasts_links_and_overwrites_no_text_that_came_meanwhile(page, demo_home):
+    with serving(demo_home) as client:
+        editor = page.get_by_role("textbox", name="Explanation")
+        page.goto(f"{client.base_url}fixes/{OVERREAD.lower()}")
+        page.get_by_text("Edit the explanation").click()
+        editor.fill("Mine.")
+        review([OVERREAD], "accepted", text="Theirs.")
+        page.get_by_role("link", name="stable-1.0", exact=True).click()
+        expect(page.locator("#plan h2")).to_contain_text("stable-1.0")
+        page.reload()
+        expect(editor).to_have_value("Mine.")
+        page.get_by_role("button", name="Save and accept").click()
+        expect(page.get_by_role("alert")).to_contain_text("has changed since you read it")
+        assert show(OVERREAD).explanation.text == "Theirs."
+
+        page.get_by_role("button", name="Discard the changes").click()
+        expect(editor).to_have_value("Theirs.")
+        page.goto(f"{client.base_url}fixes/{OVERREAD}")
+        page.get_by_role("button", name="Reject").click()
+        expect(page.locator("#explanation h2")).to_contain_text("rejected")
+        assert show(OVERREAD).explanation.text == "Theirs."
         page.close()
 
 

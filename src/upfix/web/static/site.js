@@ -28,22 +28,42 @@ function openTarget() {
   for (let folded; (folded = target?.closest("details:not([open])")); target.scrollIntoView()) folded.open = true;
 }
 
-// A form loads the page anew, which must not cost the reviewer the text that is being edited in another.
+// A link or another form loads a page anew, which must not cost the reviewer the text that is being edited.
+// A draft keeps the version that it was written for, so that it overwrites no text that came meanwhile.
 function keepDraft(editor) {
-  const key = `draft ${location.pathname}`;
-  if (sessionStorage.getItem(key) !== null) {
-    editor.value = sessionStorage.getItem(key);
+  const { unedited, version } = editor.form.elements;
+  const key = `draft ${new URL(editor.form.getAttribute("action"), location).pathname}`;
+  const isEdited = (text) => text.trim() !== unedited.value.trim();
+  const show = (draft) => ([editor.value, version.value] = [draft.text, draft.version]);
+  const keep = () => {
+    if (isEdited(editor.value)) sessionStorage.setItem(key, JSON.stringify({ text: editor.value, version: version.value }));
+    else sessionStorage.removeItem(key);
+  };
+  const saved = { text: unedited.value, version: version.value };
+  const draft = JSON.parse(sessionStorage.getItem(key));
+  const wasRefused = isEdited(editor.defaultValue);
+  if (draft && isEdited(draft.text) && !wasRefused) {
+    show(draft);
     editor.closest("details").open = true;
-    sessionStorage.removeItem(key);
   }
-  addEventListener("submit", ({ target }) => {
-    const isEdited = editor.value !== editor.form.elements.unedited.value;
-    if (isEdited && target !== editor.form && target.method === "post") sessionStorage.setItem(key, editor.value);
+  keep();
+  editor.addEventListener("input", keep);
+  const discard = editor.form.querySelector(".discard");
+  discard.hidden = false;
+  discard.addEventListener("click", () => {
+    show(saved);
+    keep();
   });
 }
 
+// A phone shows no scroll bar, so a graph that is wider than its box would look cut off.
+const widthWatcher = new ResizeObserver((entries) => {
+  for (const { target } of entries) target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth;
+});
+
 if (navigator.clipboard) offerCopies();
 document.querySelectorAll("#explanation textarea").forEach(keepDraft);
+document.querySelectorAll(".graph").forEach((graph) => widthWatcher.observe(graph));
 openTarget();
 addEventListener("hashchange", openTarget);
 // Back brings a form as it was left, with the next search's filters above this one's results.
