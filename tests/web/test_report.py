@@ -18,6 +18,7 @@ pytestmark = needs("chromium")
 FILE = "lib/frame.c"
 FIRST, SECOND, THIRD = "CVE-2099-0001", "CVE-2099-0002", "CVE-2099-0003"
 RELEASE = "    frame_release(frame->payload);\n"
+GUARD = "    if (!frame_fits(length, room))\n        return -1;\n"
 POOLED = "    frame_release(frame->payload, KEEP_POOL);\n"
 
 
@@ -60,23 +61,41 @@ def test_a_refusal_has_every_conflict_at_its_line_and_a_command_that_works(tmp_p
     assert "<<<<<<<" in (upstream.tree / FILE).read_text()
 
 
-def test_a_fix_that_needs_another_is_offered_with_that_one_alone(tmp_path):
+def with_large_helper():
     traces = "".join(f'    frame_trace(0, "{n}");\n' for n in range(200))  # too many to come as a prerequisite
     helper = edit(BUGGY, "% 65521", "% 251 + frame_fits(1, 2)")
     function = f"int frame_fits(int length, int room) {{\n{traces}    return length < room;\n}}\n"
-    helper = helper.replace("\n\n", f"\n\n{function}\n", 1)
+    return helper.replace("\n\n", f"\n\n{function}\n", 1)
+
+
+@pytest.mark.parametrize("rest_fits", [True, False])
+def test_the_command_that_accepts_prerequisites_is_not_refused_again(tmp_path, rest_fits):
+    upstream = Upstream(tmp_path, BUGGY)
+    upstream.commit("Add a helper", {FILE: (helper := with_large_helper())})
+    upstream.commit(f"Fix {FIRST}", {FILE: (guarded := edit(helper, COPY, GUARD + COPY))})
+    upstream.commit(f"Complete the fix of {FIRST}", {FILE: edit(guarded, RELEASE, "")})
+    write_files(upstream.tree, upstream.files(BUGGY if rest_fits else edit(BUGGY, RELEASE, POOLED)))
+    html = upfix("scan", upstream.tree, "--upstream", upstream.path, "--format", "html", status=1).stdout
+    assert "That patch ports after 1 prerequisite" in text_of(html)
+    run_shown(commands_in(section(html, FIRST))[0], cwd=upstream.tree, status=0 if rest_fits else 1)
+    ported = (upstream.tree / FILE).read_text()
+    assert GUARD in ported
+    assert ("<<<<<<<" not in ported) is rest_fits
+
+
+def test_a_fix_that_needs_another_is_offered_with_that_one_alone(tmp_path):
+    helper = with_large_helper()
     upstream = Upstream(tmp_path, BUGGY)
     upstream.commit(f"Fix {FIRST}", {FILE: helper})
     upstream.commit(f"Fix {SECOND}", {FILE: (second := edit(helper, RELEASE, ""))})
-    guard = "    if (!frame_fits(length, room))\n        return -1;\n"
-    upstream.commit(f"Fix {THIRD}", {FILE: edit(second, COPY, guard + COPY)})
+    upstream.commit(f"Fix {THIRD}", {FILE: edit(second, COPY, GUARD + COPY)})
     write_files(upstream.tree, upstream.files(BUGGY))
     options = "--upstream", upstream.path, "--no-config", "--min-cvss", "1"
     html = upfix("scan", upstream.tree, *options, "--format", "html", status=1).stdout
     assert commands_in(section(html, SECOND)) == [f"upfix fix . {SECOND} --min-cvss 1 --no-config --write"]
     assert f"also hold {FIRST}, without which this fix is refused" in text_of(section(html, THIRD))
     run_shown(commands_in(section(html, THIRD))[0], cwd=upstream.tree, status=0)
-    assert (upstream.tree / FILE).read_text() == edit(helper, COPY, guard + COPY)
+    assert (upstream.tree / FILE).read_text() == edit(helper, COPY, GUARD + COPY)
     run_shown(commands_in(html)[0], cwd=upstream.tree, status=0)
     assert RELEASE not in (upstream.tree / FILE).read_text()
 

@@ -55,6 +55,10 @@ class Commands:
     def fix(self, ids: Sequence[str], *, conflicts: bool = False) -> tuple[str, ...]:
         return replace(self._of(ids), write=True, conflicts=conflicts).command(self._tree)
 
+    def with_prerequisites(self, name: str) -> tuple[str, ...]:
+        """They are known to let one patch in. Without `--conflicts`, another patch could have the fix refused again."""
+        return replace(self._of([name]), all_prerequisites=True, conflicts=True, write=True).command(self._tree)
+
     def explain(self, name: str) -> tuple[str, ...]:
         return ("upfix", "scan", *self._of([name]).command(self._tree)[2:], "--explain")
 
