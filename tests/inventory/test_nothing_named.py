@@ -4,10 +4,10 @@ import json
 import threading
 
 import pytest
-from collect_support import serving
+from collect_support import Upstream, osv, save, serving, source
 from forge import Forge, package, script, url
 from packing import zipped
-from support import Repo, upfix, upfix_json
+from support import Repo, upfix, upfix_json, write_files
 
 from upfix.api.fix import fix
 from upfix.api.scan import scan
@@ -397,3 +397,16 @@ def test_a_project_that_is_never_published_is_told_to_nobody(forge, name, table)
     manifest = f'{table}\nname = "secret"\nrepository = "{url("secret")}"\n'
     assert scan(forge.plant({name: manifest}, package("quiet", at="vendor/quiet"))).clean
     assert "quiet" in str(forge.queries) and "secret" not in str(forge.queries)
+
+
+def test_a_former_address_that_the_tree_declares_leaves_no_doubt(tmp_path):
+    former, upstream = "https://forge.example.org/former/tiny", Upstream(tmp_path / "upstream")
+    upstream.git("tag", "v1.0.0")
+    commit = upstream.mend("parse")
+    upstream.git("tag", "v1.0.1")
+    record = osv(A, commit, f"{former}/pull/7")
+    upfix("collect", save(tmp_path / "records", record), "--upstream", upstream.argument)
+    manifest = json.dumps({"name": "tiny", "version": "1.0.1", "repository": former})
+    files = {"vendor/tiny/lib/a.c": source(*upstream.functions), "vendor/tiny/package.json": manifest}
+    write_files(tmp_path / "tree", files)
+    assert verdicts(scan(tmp_path / "tree")) == {(A, "vendor/tiny"): ("fixed", "code")}

@@ -37,6 +37,7 @@ def with_inventory(scan: Scan, leads: Mapping[Lead, Sequence[Advisory]], catalog
     confirming = _confirming_copies(scan.copies, leads, catalogue)
     scan = _without_false_absence(scan, {lead.upstream for lead in leads if lead not in confirming})
     scan = _without_absence_from_packages(scan, leads, confirming)
+    scan = _without_other_addresses(scan, confirming)
     matched = {place for copy in scan.copies for path in copy.files for place in upward(path)}
     judged: defaultdict[tuple[str, str | None], set[str]] = defaultdict(set)
     for finding in scan.findings:
@@ -94,6 +95,13 @@ def _without_absence_from_packages(
             if (keys := {(advisory.id, copy.upstream, copy.root) for copy in copies}) <= not_found:
                 wrong |= keys
     return replace(scan, findings=tuple(f for f in scan.findings if (f.id, f.upstream, f.root) not in wrong))
+
+
+def _without_other_addresses(scan: Scan, confirming: Mapping[Lead, Sequence[Copy]]) -> Scan:
+    """A tree may declare a project's former address. That has no copy, but its fixes were judged under the new one."""
+    declared = {(copy.upstream, copy.root): lead.upstream for lead, copies in confirming.items() for copy in copies}
+    judged = {(f.id, declared.get((f.upstream, f.root))) for f in scan.findings if f.root}
+    return replace(scan, findings=tuple(f for f in scan.findings if f.root or (f.id, f.upstream) not in judged))
 
 
 def _confirming_copies(copies: Sequence[Copy], leads: Collection[Lead], catalogue: Catalogue) -> dict[Lead, list[Copy]]:
