@@ -152,3 +152,15 @@ def test_a_later_patch_of_the_fix_may_move_what_an_earlier_one_added(tmp_path):
     write_files(tmp_path / "tree", {"conf.y": "/* ours */\nown: port ;\n" + first + view + rest % ""})
     (change,) = fix(tmp_path / "tree").port.edits
     assert change.after.decode() == "/* ours */\nown: port ;\n" + moved
+
+
+@pytest.mark.parametrize("own_end", ["", "\n\n# Ours.\nLIMIT = 4096\n"])
+def test_a_new_class_keeps_the_docstring_that_is_its_body(tmp_path, own_end):
+    start = source("py", "pkt.copy(out, size)") + '\n\nclass Short(Error):\n    """Too short."""\n'
+    theirs, new = '\n\nclass Odd(Error):\n    """Odd."""\n', '\n\nclass TooLong(TypeError):\n    """Too long."""\n'
+
+    def raising(text):
+        return edit(text, "    pkt.copy(", "    if size > room:\n        raise TooLong(size)\n    pkt.copy(")
+
+    upstream = Upstream(tmp_path, start + theirs, raising(start) + theirs + new, path="load.py")
+    assert upstream.ported(start + own_end) == raising(start) + new + own_end

@@ -1,6 +1,5 @@
 """Turns what a merge decided for a function's statements into stretches of text, each with the white space it needs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,6 @@ from itertools import zip_longest
 
 from upfix.code.body import Body
 from upfix.code.hunks import BodyDiff, Row
-from upfix.code.lang.base import TRIPLE_QUOTED
 from upfix.code.layout import Layout, indentation_in, style_of
 from upfix.code.statements import Kind, Statement
 from upfix.code.tokens import LAYOUT
@@ -17,8 +15,6 @@ from upfix.code.unit import Part
 from upfix.port.merging.inline import Splice
 from upfix.port.merging.insertion import Point
 from upfix.port.merging.render import Gaps, Piece, comments_in, deepening
-
-_DOCSTRING = re.compile(rb"\s*(?:%b)" % TRIPLE_QUOTED.removesuffix(b"|"), re.DOTALL)
 
 
 @dataclass
@@ -44,11 +40,8 @@ class Assembler:
         statements = self.own.body.statements
         orphaned = b""  # the tree's own comments above deleted statements
         for statement in statements:
-            added = list(self._added_before(statement.index, statement))
+            yield from self._added_before(statement.index, statement)
             before, after = self._gaps_around(statement)
-            if added and statement.index and statements[statement.index - 1].kind is Kind.OPEN:
-                before = _keep_docstring_first(added[0], before)
-            yield from added
             if statement in self.decisions.deleted:
                 orphaned += _own_comments(before) if statement in self.row_of else b""
                 continue
@@ -162,20 +155,6 @@ def _comma(item: Statement, following: Statement | None) -> bytes:
     """For what was the last item of a list, and is no more."""
     items = (found and found.in_list and found.kind is Kind.SIMPLE for found in (item, following))
     return b"," if all(items) and item.end - item.start == len(item.words) else b""
-
-
-def _keep_docstring_first(added: Piece, gaps: Gaps) -> Gaps:
-    """Puts the tree's docstring, which is part of a gap, above a block's new first statement. Gives what is left."""
-    (docstring, own), (their_docstring, old) = _split_docstring(gaps.own), _split_docstring(gaps.old)
-    if not docstring or docstring == their_docstring:
-        return gaps
-    added.before = Gaps(docstring + added.layout.adapt(_split_docstring(added.before.new)[1] or b""), None, None)
-    return Gaps(own, old, gaps.new)
-
-
-def _split_docstring(gap: bytes | None) -> tuple[bytes, bytes | None]:
-    found = _DOCSTRING.match(gap or b"")
-    return (found[0], found.string[found.end() :]) if found else (b"", gap)
 
 
 def _own_comments(gaps: Gaps) -> bytes:

@@ -1,15 +1,19 @@
 """Writes a merged function as edits of the tree's. Spacing and comments are merged three ways, like the code."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from upfix.code.edits import Edit
+from upfix.code.lang.base import TRIPLE_QUOTED
 from upfix.code.layout import Layout, indentation_in, width
 from upfix.code.renames import Renames, rewrite
 from upfix.code.statements import NESTED_FUNCTION
 from upfix.code.tokens import BOM, LAYOUT
 from upfix.code.unit import Part
+
+_DOCSTRING = re.compile(rb"(?:\s|#[^\n]*+)*+(?:%b)" % TRIPLE_QUOTED.removesuffix(b"|"), re.DOTALL)
 
 
 class Gaps(NamedTuple):
@@ -66,8 +70,10 @@ def render(pieces: Sequence[Piece], own: Part, after: Part, renames: Renames) ->
             )
         done, pending = body.ends[piece.end - 1], []
     last = body.gap(len(body))
-    if pieces and (pieces[-1].after.own == last or pieces[-1].is_new):
-        last = _merged(pieces[-1].after._replace(own=last), pieces[-1]) if pieces[-1].after.old is not None else last
+    if pieces and pieces[-1].after.old is not None and (pieces[-1].after.own == last or pieces[-1].is_new):
+        last = _merged(pieces[-1].after._replace(own=last), pieces[-1])
+    elif pieces and pieces[-1].is_new:
+        last = _trail(pieces[-1]) + _split(last)[1] if b"\n" in last else last
     yield from _edit(own, done, len(body.source), b"".join([*pending, last]))
 
 
@@ -109,14 +115,18 @@ def _file_start(first: Piece, gap: bytes) -> bytes:
 
 
 def _between(previous: Piece, piece: Piece) -> bytes:
-    """What follows a piece on its last line belongs to it, and the rest of a gap to the next piece."""
-    trail = _merged(Gaps(*(gap and _split(gap)[0] for gap in previous.after)), previous)
+    """What follows a piece on its last line, and its docstring, belong to it. The rest of a gap is the next's."""
     lead = _merged(Gaps(*(gap and _split(gap)[1] for gap in piece.before)), piece)
-    return trail + lead if b"\n" in lead else lead
+    return _trail(previous) + lead if b"\n" in lead else lead
+
+
+def _trail(piece: Piece) -> bytes:
+    return _merged(Gaps(*(gap and _split(gap)[0] for gap in piece.after)), piece)
 
 
 def _split(gap: bytes) -> tuple[bytes, bytes]:
-    at = len(gap.partition(b"\n")[0].removesuffix(b"\r")) if b"\n" in gap else 0
+    start = docstring.end() if (docstring := _DOCSTRING.match(gap)) else 0
+    at = start + len(gap[start:].partition(b"\n")[0].removesuffix(b"\r")) if b"\n" in gap[start:] else 0
     return gap[:at], gap[at:]
 
 
