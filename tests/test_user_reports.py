@@ -21,6 +21,6 @@ def test_a_commits_functions_and_its_backport_stay_in_one_split(tmp_path):
     project.advise("CVE-2099-0002", repo.git("rev-parse", "HEAD"), published="2040-01-01")
     project.collect()
     upfix("export", "--level", "function", "--split", "time", "-o", tmp_path / "out", status=0)
-    rows = [json.loads(line) for file in (tmp_path / "out").iterdir() for line in file.read_text().splitlines()]
+    rows = [json.loads(line) for file in tmp_path.glob("out/*.jsonl") for line in file.read_text().splitlines()]
     assert {row["split"] for row in rows} >= {"train", "test"}
     assert [row["split"] for row in rows if row["function"] in ("step_0", "step_1")] == ["test"] * 4

@@ -156,7 +156,7 @@ def _print_refusals(out: Console, report: FixReport, several_copies: bool) -> No
 def _print_chain(out: Console, chain: Chain) -> None:
     size = f"{count(len(chain.patches), 'prerequisite')}, of {count(chain.lines, 'changed line')} of code"
     excess = "is too much" if chain.is_self_contained else "reaches too far beyond the fix"
-    print_wrapped(out, f"It ports after {size}. That {excess} to come unasked:", 2)
+    print_wrapped(out, f"This patch ports after {size}. That {excess} to come unasked:", 2)
     for ported in chain.patches:
         print_wrapped(out, f"{ported.patch.commit[:10]} {ported.patch.subject}" + " (in part)" * ported.is_part, 4)
 
