@@ -6,7 +6,7 @@ from datasets_support import Project, unlike_any_other
 from support import upfix
 
 
-def test_a_commits_functions_and_its_backport_stay_in_one_split(tmp_path):
+def test_a_commits_functions_and_its_backport_are_never_on_two_sides(tmp_path):
     project = Project(tmp_path)
     repo = project.repo
     versions = {f"f{number}.c": unlike_any_other(number) for number in range(10)}
@@ -23,4 +23,5 @@ def test_a_commits_functions_and_its_backport_stay_in_one_split(tmp_path):
     upfix("export", "--level", "function", "--split", "time", "-o", tmp_path / "out", status=0)
     rows = [json.loads(line) for file in tmp_path.glob("out/*.jsonl") for line in file.read_text().splitlines()]
     assert {row["split"] for row in rows} >= {"train", "test"}
-    assert [row["split"] for row in rows if row["function"] in ("step_0", "step_1")] == ["test"] * 4
+    # The backport's date would put it in the test set, so it is left out.
+    assert [row["split"] for row in rows if row["function"] in ("step_0", "step_1")] == ["train"] * 2
