@@ -138,7 +138,7 @@ def test_an_outage_does_not_stop_a_fix_that_the_history_names(tmp_path, online):
 
 
 @pytest.mark.parametrize(
-    "body", [b"[]", b'{"vulns": []}', gzip.compress(b'{"totalResults": 0, "vulnerabilities": []}')]
+    "body", [b"[]", b'{"vulns": []}', gzip.compress(b'{"totalResults": 0, "vulnerabilities": []}', mtime=0)]
 )
 def test_an_empty_feed_is_a_failure_also_after_one_that_is_not(online, body):
     url, _ = online(lambda request: osv(A) if request.path == "/one.json" else body)
