@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from trees import snapshot
 
 from upfix.checks.change import Disk, TreeChange
 from upfix.checks.checkers.java_outlines import outline
+from upfix.checks.checkers.typescript import options_for
 from upfix.checks.compare import check_edits, failures
 from upfix.results import FileEdit
 
@@ -329,12 +331,33 @@ def test_only_flags_that_say_how_to_read_a_file_are_taken_from_a_database(tmp_pa
     assert [result.outcome for result in results] == ["passed"]
 
 
+@pytest.fixture(params=[pytest.param(name, marks=needs(name)) for name in ("gcc", "clang")])
+def compiler(request, tmp_path_factory, monkeypatch):
+    """The only one that is installed."""
+    folder = tmp_path_factory.mktemp("bin")
+    for program in (request.param, "bwrap"):
+        (folder / program).symlink_to(shutil.which(program) or "none")
+    monkeypatch.setenv("PATH", str(folder))
+    return request.param
+
+
+def test_a_files_name_brings_in_no_file_of_options(tmp_path, compiler):
+    files = {"@a.c": c("[+pkt++;+]", '#if 0\n#include "a.c"\n#endif\n'), "a.c": "a.c -fplugin=./none.so\n"}
+    (result,) = checked(tmp_path, files)
+    assert (result.outcome, result.detail) == ("not run", "it would take the name of @a.c for a file of options")
+
+
+def test_the_trees_precompiled_header_is_not_loaded(tmp_path, compiler):
+    write_files(tmp_path, {"a.h": "#define LIMIT undeclared\n"})
+    subprocess.run([compiler, "-x", "c-header", "a.h", "-o", "a.h.gch"], cwd=tmp_path, check=True)
+    source = c("[+pkt->size = LIMIT;+]", '#if 0\n#include "a.h.gch"\n#endif\n')
+    files = {"a.c": source, "a.h": "#define LIMIT 4\n", "build/compile_commands.json": database("-include", "../a.h")}
+    assert [result.outcome for result in checked(tmp_path, files)] == ["passed"]
+
+
 @needs("clang")
-def test_clang_serves_where_there_is_no_gcc(tmp_path, monkeypatch):
-    (tmp_path / "bin").mkdir()
-    for program in ("clang", "bwrap"):
-        (tmp_path / "bin" / program).symlink_to(shutil.which(program) or "none")
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+@pytest.mark.parametrize("compiler", ["clang"], indirect=True)
+def test_clang_serves_where_there_is_no_gcc(tmp_path, compiler):
     files = {"a.c": c("#ifdef BIG\n[+pkt++;\n+]#endif", CONFIG), "b.c": c("[+pkt->room++;+]", DEPENDENCY)}
     (result,) = checked(tmp_path / "configured", OWN_CONFIG)
     assert (result.outcome, "#error set LEVEL; define LEVEL" in result.detail) == ("failed", True)
@@ -370,3 +393,9 @@ def test_what_cannot_run_is_said_and_refuses_nothing(tmp_path, monkeypatch):
         ("a.cs", "not run", "upfix has none for C#"),
     ]
     assert not failures(results)
+
+
+def test_typescript_6_gets_no_option_that_it_refuses_and_is_as_strict_as_the_package():
+    options = " ".join(options_for('{"target": "ES5", "alwaysStrict": false}', (6, 0), (4, 8)))
+    assert options.endswith("preserve --moduleResolution bundler --target es6 --module esnext --strict false")
+    assert options_for("{}", (7, 1), (6, 0))[-2:] == ["--strict", "true"]

@@ -30,6 +30,8 @@ _UNDECLARED = re.compile(
     r"undeclared|not declared|implicit declaration|unknown type|no member|name a type|been declared"
 )
 _UNDECLARED_MACRO = re.compile(r"^'[A-Z][A-Z0-9_]*' undeclared|undeclared identifier '[A-Z][A-Z0-9_]*'")
+_NO_PRECOMPILED_HEADER = ("-include", "/dev/null")
+"""Only the first header can be one. It is an image of the compiler's memory, so a tree's could run code."""
 _UNSET = "it had to do without the build's settings"
 _MOST_NAMES = 20
 """With more undeclared names than this, the compiler plainly lacks the build's settings."""
@@ -60,6 +62,8 @@ class _Compilation:
         source = _source_for(change, self.path)
         self.is_cpp = _is_cpp(change.after, source)
         self.source = source if source in job.tree else self.path
+        if posixpath.basename(self.source).startswith("@"):  # the driver passes the bare name on, even given `./`
+            raise NotRunError(f"it would take the name of {self.source} for a file of options")
         language = "c++" if self.is_cpp else "c"
         self.flags = flags = flags_of(job.tree, self.source, is_cpp=self.is_cpp)
         self.headers = headers = Headers(job.tree, self.source, flags, _system_folders(job, language))
@@ -74,6 +78,7 @@ class _Compilation:
         self.succeeded, self.output = job.run(
             [
                 *("-fsyntax-only", "-H", "-Wreturn-type", "-fdiagnostics-color=never", *_unlimited_errors(job)),
+                *_NO_PRECOMPILED_HEADER,
                 *(*flags.options, *(f"-D{name}" for name in macros), *headers.options, f"-I{STAND_INS}"),
                 *(f"-isystem{folder}" for folder in flags.folders if folder.startswith("/")),
                 *(word for file in flags.forced if file in job.tree for word in ("-include", as_argument(file))),

@@ -40,7 +40,7 @@ def diagnose(job: Job) -> Diagnosis:
         )
         if sources := [path for name in listing.strip().split("/") if (path := posixpath.join(folder, name)) in files]:
             name, level = _package(tree, folder)
-            options = ["-e", "-p", name, *([f"-lang=go{dotted(level)}"] if () < level <= installed else [])]
+            options = ["-e", f"-p={name}", *([f"-lang=go{dotted(level)}"] if () < level <= installed else [])]
             arguments = shlex.join([*options, *map(as_argument, sources)])
             archive = '"$lib"/' + shlex.quote(f"{name}.a")
             commands.append(f'mkdir -p "$(dirname {archive})"; {go} tool compile -I "$lib" -o {archive} {arguments}')

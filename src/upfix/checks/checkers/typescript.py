@@ -4,12 +4,23 @@ import posixpath
 import re
 
 from upfix.checks.declared import package_json
-from upfix.checks.interface import Diagnosis, Diagnostic, Job, as_argument, as_path, require_explained, version_in
+from upfix.checks.interface import (
+    Diagnosis,
+    Diagnostic,
+    Job,
+    Version,
+    as_argument,
+    as_path,
+    require_explained,
+    version_in,
+)
 
 _OPTIONS = (
     *("--noEmit", "--pretty", "false", "--skipLibCheck", "--esModuleInterop", "--experimentalDecorators"),
-    *("--downlevelIteration", "--moduleResolution", "node", "--jsx", "preserve"),
+    *("--jsx", "preserve"),
 )
+_MODERN = (6, 0)
+"""From this version on, tsc is strict by default, and refuses ES5, sloppy mode and Node's first module resolution."""
 _ERROR = re.compile(r"^(\S.*?)\((\d+),\d+\): error TS(\d+): (.*)", re.MULTILINE)
 _NOT_HERE = re.compile(r"Cannot find module '(.*?)'|install type definitions for (\S+?)\?")
 _CERTAIN = re.compile(r"1(00\d|1[0-6]\d)|2300|2393|2451|2554|2588")
@@ -31,10 +42,10 @@ def diagnose(job: Job) -> Diagnosis:
     settings = re.sub(r"(?m)^\s*(//|/\*).*", "", tree.text(next(tree.above(path, "tsconfig.json"), "")))
     named = map(as_argument, dict.fromkeys([*job.paths, *ambient]))
     files = tree.contents([*sources, *job.paths])
-    succeeded, output = job.run([*_OPTIONS, *_level(settings), *named], files)
-    errors = _ERROR.findall(output)
     tools = package_json(tree, path).get("devDependencies")
     declared = version_in(str(tools.get("typescript", ""))) if isinstance(tools, dict) else ()
+    succeeded, output = job.run([*options_for(settings, job.version("--version"), declared), *named], files)
+    errors = _ERROR.findall(output)
     doubt = job.doubt_if_older(declared, "--version") if errors else ""
     found = [
         Diagnostic(as_path(file), int(line), message, bool(_CERTAIN.fullmatch(code)), doubt)
@@ -51,11 +62,18 @@ def _is_own(path: str, top: str) -> bool:
     return "node_modules/" not in path.removeprefix(top)
 
 
-def _level(settings: str) -> list[str]:
-    target = re.search(r'(?i)"target"\s*:\s*"(es(?:5|6|20\d\d|next))"', settings)
+def options_for(settings: str, installed: Version, declared: Version) -> list[str]:
+    """From the text of `tsconfig.json`, and the versions of tsc that is installed and that the package asks for."""
+    found = re.search(r'(?i)"target"\s*:\s*"(es(?:5|6|20\d\d|next))"', settings)
+    target = found[1].lower() if found else "esnext"
+    switches = {"strict": "true" if declared >= _MODERN else "false"} | dict(_SWITCH.findall(settings))
+    if installed >= _MODERN:
+        switches.pop("alwaysStrict", None)
+        options = [*_OPTIONS, "--moduleResolution", "bundler", "--target", "es6" if target == "es5" else target]
+    else:
+        options = [*_OPTIONS, "--downlevelIteration", "--moduleResolution", "node", "--target", target]
     listed = re.search(r'"lib"\s*:\s*\[([^\]]*)', settings)
     libraries = [name for name in re.findall(r'"(.*?)"', listed[1] if listed else "") if _LIBRARY.fullmatch(name)]
-    options = ["--target", target[1] if target else "esnext"]
     options += ["--lib", ",".join(libraries)] if libraries else []
     options += ["--module", "commonjs" if _COMMON_JS.search(settings) else "esnext"]
-    return options + [word for name, value in _SWITCH.findall(settings) for word in (f"--{name}", value)]
+    return options + [word for name, value in switches.items() for word in (f"--{name}", value)]
