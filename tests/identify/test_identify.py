@@ -61,6 +61,9 @@ IN_THE_FOLDER = {
     "frames.gemspec": f's.name = "frames"\ns.version = "1.2"\ns.homepage = "{URL}"\n',
     "PKG-INFO": f"Metadata-Version: 2.1\nName: frames\nVersion: 1.2\nHome-page: {URL}\n\nVersion: 9\n",
     "pom.xml": POM,
+    ".bower.json": json.dumps({"name": "frames", "version": "1.2", "_source": f"{URL}.git"}),
+    "frames.nuspec": f"""<package xmlns="n"><metadata><id>Frames</id><dependencies><dependency id="a"
+        version="9"/></dependencies><version>1.2</version><repository type="git" url="{URL}"/></metadata></package>""",
     "README.chromium": f"Name: Frames\nURL: {URL}/archive/v1.2.zip\nVersion: 1.2\n\nDescription:\nURL: none\n",
     "METADATA": f'name: "frames"\nthird_party {{\n url {{\n  type: GIT\n  value: "{URL}"\n }}\n version: "1.2"\n}}\n',
     "moz.yaml": f"origin:\n  name: frames\n  release: 1.2 (2020-01-01).\nvendoring:\n  url: {URL}\n",
@@ -71,9 +74,10 @@ IN_THE_FOLDER = {
 
 
 @pytest.mark.parametrize("name", IN_THE_FOLDER)
-@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "windows"])
-def test_a_folder_declares_its_upstream(tmp_path, name, saved):
-    assert listed(tmp_path, CODE | {f"lib/frames/{name}": saved(IN_THE_FOLDER[name])}) == [("lib/frames", URL, "1.2")]
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_folder_declares_its_upstream(tmp_path, name, encoding, line_end):
+    saved = IN_THE_FOLDER[name].replace("\n", line_end).encode(encoding)
+    assert listed(tmp_path, CODE | {f"lib/frames/{name}": saved}) == [("lib/frames", URL, "1.2")]
 
 
 def test_a_pom_is_named_by_its_own_artifact_wherever_its_parent_comes(tmp_path):
@@ -145,6 +149,7 @@ def test_submodules_count_when_absent_and_a_fork_leads_to_the_original(tmp_path)
     "files",
     [
         {"debian/upstream/metadata": f"---\nRepository: {URL}.git\n"},
+        {"debian/watch": "Version: 5\n\nTemplate: Github\nOwner: example\nProject: frames\n"},
         {"debian/watch": f"version=4\n# https://github.com/old/home\n{URL}/tags .*/v?(\\d\\S+)\\.tar\\.gz\n"},
     ],
 )

@@ -31,14 +31,18 @@ def declarations(paths: Iterable[str], read: Callable[[str], bytes | None]) -> I
             yield declared
 
 
+def settings_of(text: str) -> dict[str, str]:
+    return dict(_SETTING.findall(text))
+
+
 def declaration_of(path: str, text: str) -> Declaration | None:
     """None where it gives no name or no version."""
     text = text.replace("\r\n", "\n")
     if path.endswith("pom.properties"):
-        settings = dict(_SETTING.findall(text))
+        settings = settings_of(text)
         names, version = [settings.get("artifactId", "")], settings.get("version", "")
     else:  # its long lines are folded, and its first section is about the whole jar
-        settings = dict(_SETTING.findall(text.replace("\n ", "").partition("\n\n")[0]))
+        settings = settings_of(text.replace("\n ", "").partition("\n\n")[0])
         names = [_VERSION_IN_NAME.sub("", posixpath.basename(jar_of(path)))]
         names += [settings.get(key, "").partition(";")[0] for key in _MANIFEST_NAMES]
         version = next(filter(None, map(settings.get, _MANIFEST_VERSIONS)), "")

@@ -7,6 +7,9 @@ from upfix.advisories.packages import package_key
 from upfix.git.urls import FORGES, is_url, upstream_name
 from upfix.identify.catalogue import Catalogue
 
+UNPLACED = "\0"
+"""The root of a claim that names a package, and not its place."""
+
 _LONGEST_URL = 300
 _PLAIN_URL = re.compile(r"https?://[a-z0-9][a-z0-9.-]*(:\d+)?(/~?\w[\w.+-]*|/\.\w[\w.-]*)+", re.ASCII)
 """It has no `=`, which `--upstream` would take for the start of a local path."""
@@ -39,6 +42,8 @@ class Claim:
     cpe: str = ""
     package: str = ""
     """As `ECOSYSTEM:NAME`. It keeps the declared name once `name` is the catalogue's."""
+    installed: bool = False
+    """A package manager wrote this of a release that it downloaded."""
 
 
 def upstream_of(claim: Claim, catalogue: Catalogue) -> tuple[str, str]:

@@ -24,7 +24,8 @@ _MORE_VENDOR_FOLDERS = re.compile(
 class Files:
     """Paths are relative to the top, which is the empty path. An archive is a folder."""
 
-    def __init__(self, top: Path, may_be_read: Callable[[str], bool]) -> None:
+    def __init__(self, top: Path, most_read: Callable[[str], int]) -> None:
+        """`most_read` gives the bytes that may be read of a path. Only so many are kept of an archive's member."""
         self.top = top
         self.name = top.resolve().name
         self.notices: list[str] = []
@@ -35,7 +36,7 @@ class Files:
         self._room = _MOST_KEPT
         for path in self._walk():
             if has_archive_suffix(path) and not in_ancillary_folder(path):
-                self._unpack(path, may_be_read)
+                self._unpack(path, most_read)
             else:
                 self.paths.add(path)
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)
@@ -102,7 +103,7 @@ class Files:
         top, target = (Path(os.path.realpath(place)) for place in (self.top, self.top / link))
         return not target.is_relative_to(top) and os.path.isdir(target)  # noqa: PTH112 (it never raises)
 
-    def _unpack(self, archive: str, may_be_read: Callable[[str], bool]) -> None:
+    def _unpack(self, archive: str, most_read: Callable[[str], int]) -> None:
         try:
             with (self.top / archive).open("rb") as file:
                 for member in unpack(archive, file, os.fstat(file.fileno()).st_size):
@@ -110,7 +111,7 @@ class Files:
                     if member.failure:
                         self.note(path, member.failure)
                         continue
-                    content = member.content[: LARGEST_READ + 1] if may_be_read(path) else b""
+                    content = member.content[: most_read(path)]
                     if len(content) > self._room:
                         self.note(archive, f"was read only in part: archives gave over {_MOST_KEPT >> 20} MiB to read")
                         self.cut_short.append(archive)

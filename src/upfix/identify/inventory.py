@@ -7,16 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from upfix.advisories.packages import package_key
 from upfix.advisories.versions import parse_version
-from upfix.code.paths import in_ancillary_folder
+from upfix.code.paths import in_ancillary_folder, is_program_text
 from upfix.forms.archives import LONGEST_PATH, has_archive_suffix
 from upfix.forms.jars import jar_of
 from upfix.git.urls import FORGES
 from upfix.identify.catalogue import LONGEST_NAME, Catalogue, file_key, name_key, release_in_name
-from upfix.identify.claims import Claim, upstream_of
-from upfix.identify.declared import UNPLACED, declared_claims, reader_of
+from upfix.identify.claims import UNPLACED, Claim, upstream_of
+from upfix.identify.declared import declared_claims, largest_manifest, reader_of
 from upfix.identify.files import Files, in_vendor_folder, is_vendor_folder, is_within, upward
 from upfix.identify.purls import PURL_TYPES, package_url, registry_packages
+from upfix.identify.readers.packages import is_in_built_jar
 from upfix.identify.recognised import (
     SCRIPTS,
     VERSION_MODULES,
@@ -30,8 +32,6 @@ ByCopy = defaultdict[tuple[str, str], list[Claim]]
 """By root and upstream, which is empty where it is not known."""
 
 _INSTALL_FOLDERS = ("node_modules", "site-packages", "dist-packages")
-_INSTALL_LISTS = ("modules.txt", "installed.json")
-"""Go's and Composer's."""
 _TOOLS_FOLDER = re.compile(r"(^|/)node_modules/\.(?!.*/node_modules/)")
 """Such as `.cache` and `.vite`, with what a build made of the packages beside them."""
 _JAR = re.compile(r"(.*/)?libs?/[^/]+\.jar")
@@ -73,17 +73,18 @@ class Inventory:
 
 
 def take_inventory(tree: Path, catalogue: Catalogue) -> Inventory:
-    def may_be_read(path: str) -> bool:
+    def most_read(path: str) -> int:
         name = posixpath.basename(path)
         is_known = name in VERSION_MODULES or file_key(name) in catalogue.definitions
-        return is_known or name.endswith(SCRIPTS) or reader_of(name) is not None
+        return largest_manifest(name) + 1 if is_known or name.endswith(SCRIPTS) or reader_of(name) else 0
 
-    files = Files(tree, may_be_read)
-    vendored = {path: reason for path, reason in _vendored_looking(files) if not _TOOLS_FOLDER.search(path)}
+    files = Files(tree, most_read)
+    declared = declared_claims(files)
+    looks = (*_vendored_looking(files), *_nameless_jars(files, declared))
+    vendored = {path: reason for path, reason in looks if not _TOOLS_FOLDER.search(path)}
     recognised = [*defining_claims(files, catalogue), *banner_claims(files, catalogue)]
     places = {*vendored, *(claim.root for claim in recognised)}
-    declared = _placed(declared_claims(files), places, files, catalogue)
-    by_copy = _grouped(recognised, declared, catalogue)
+    by_copy = _grouped(recognised, _placed(declared, places, files, catalogue), catalogue)
     _name_by_folder(by_copy, vendored, files, catalogue)
     _fold_parts(by_copy)
     _drop_own_builds(by_copy)
@@ -131,8 +132,12 @@ def _vendored_looking(files: Files) -> Iterator[tuple[str, str]]:
         if is_vendor_folder(folder):
             modules = (name for name in names if name.endswith((".py", *SCRIPTS)) and not name.startswith("_"))
             yield from ((f"{folder}/{name}", "is in a folder for others' code") for name in modules)
+
+
+def _nameless_jars(files: Files, declared: Iterable[Claim]) -> Iterator[tuple[str, str]]:
     jars = {path.rpartition(".jar/")[0] + ".jar" for path in files.paths if path.endswith(".class") and ".jar/" in path}
-    for jar in sorted(jars.difference(map(jar_of, files.by_name.get("pom.xml", ())))):
+    named = {jar_of(claim.path) for claim in declared if is_in_built_jar(claim.path) and ":" in claim.name}
+    for jar in sorted(jars - named):
         if _JAR.fullmatch(jar) or is_vendor_folder(posixpath.dirname(jar)):
             yield jar, "is a jar among the libraries"
 
@@ -175,7 +180,7 @@ def _roots(claim: Claim, by_name: dict[str, list[str]], files: Files, catalogue:
     is_installed = folder.endswith((".dist-info", ".egg-info"))
     near = posixpath.dirname(folder) if is_installed else folder
     project = catalogue.projects.get(upstream_of(claim, catalogue)[0])
-    names = [claim.name, *(project.names if project else ())]
+    names = [claim.name.rpartition(":")[2], *(project.names if project else ())]
     if claim.ecosystem == "PyPI":
         names += [re.sub(r"[-.]", "_", claim.name.lower()), claim.name.replace(".", "/")]
     if folder.endswith(".dist-info") and (recorded := _recorded_roots(folder, files)):
@@ -192,10 +197,17 @@ def _roots(claim: Claim, by_name: dict[str, list[str]], files: Files, catalogue:
 
 
 def _recorded_roots(dist_info: str, files: Files) -> list[str]:
-    """What a wheel put beside its metadata. Its modules need not have the package's name, as with PyYAML's `yaml`."""
-    names = {re.split("[/,]", line)[0] for line in files.text(f"{dist_info}/RECORD").splitlines()}
-    roots = (posixpath.join(posixpath.dirname(dist_info), name) for name in sorted(names) if name)
-    return list(filter(files.has_code, roots))
+    """What a wheel put beside its metadata.
+
+    Its modules need not have the package's name, as with PyYAML's `yaml`, and it may have only a part of a folder
+    that several wheels share, as with `google/protobuf`.
+    """
+    places = defaultdict(set)
+    for line in files.text(f"{dist_info}/RECORD").splitlines():
+        if is_program_text(path := line.partition(",")[0]):
+            places[path.partition("/")[0]].add(posixpath.dirname(path) or path)
+    names = sorted(map(posixpath.commonpath, map(list, places.values())))
+    return list(filter(files.has_code, (posixpath.join(posixpath.dirname(dist_info), name) for name in names)))
 
 
 def _fold_parts(by_copy: ByCopy) -> None:
@@ -211,7 +223,9 @@ def _fold_parts(by_copy: ByCopy) -> None:
 
 
 def _is_second_copy(inner: list[Claim], outer: list[Claim]) -> bool:
-    """Does the code of both define the project's own name, with different releases?"""
+    """Does the code of both define the project's own name, with different releases? Or are they two wheels?"""
+    if any(claim.path.endswith(".dist-info/METADATA") for claim in inner):
+        return True
     releases = [{claim.release for claim in claims if claim.project and claim.release} for claims in (inner, outer)]
     return all(releases) and releases[0].isdisjoint(releases[1])
 
@@ -230,7 +244,10 @@ def _drop_own_builds(by_copy: ByCopy) -> None:
 def _keep_unknown(by_copy: ByCopy, vendored: dict[str, str]) -> None:
     """Leave a copy with no upstream only where it looks vendored, and nothing else accounts for it."""
     named = {root for root, upstream in by_copy if upstream}
+    packages = {(root, _key(claim)) for (root, upstream), claims in by_copy.items() if upstream for claim in claims}
     for root, upstream in list(by_copy):
+        if not upstream and any(_is_further_package(claim, packages) for claim in by_copy[root, upstream]):
+            continue
         lists = (claim.path for claim in by_copy[root, upstream] if not is_within(claim.path, root))
         is_listed = any(".egg-info/" not in path for path in lists)  # that one describes the tree's own package
         is_package = any(map(_is_distributed, by_copy[root, upstream]))
@@ -247,10 +264,20 @@ def _keep_unknown(by_copy: ByCopy, vendored: dict[str, str]) -> None:
             by_copy[root, ""].append(Claim(root, root, reason))
 
 
+def _is_further_package(claim: Claim, named: set[tuple[str, str]]) -> bool:
+    """Does a package manager list it, in a folder that it may share with another package?"""
+    is_listed = claim.path.endswith((".dist-info/METADATA", "/modules.txt"))
+    return is_listed and (claim.root, _key(claim)) not in named
+
+
+def _key(claim: Claim) -> str:
+    return package_key(*claim.package.partition(":")[::2])
+
+
 def _is_distributed(claim: Claim) -> bool:
     """Is it a registry's package, installed or still packed? It may have no source, and name no repository."""
     parent = posixpath.dirname(claim.root)
-    is_packed = has_archive_suffix(claim.root) or has_archive_suffix(parent) or "/META-INF/maven/" in claim.path
+    is_packed = has_archive_suffix(claim.root) or has_archive_suffix(parent) or is_in_built_jar(claim.path)
     return bool(registry_packages([claim.package])) and (is_packed or _holds_copies(parent))
 
 
@@ -261,9 +288,10 @@ def _copy(root: str, upstream: str, claims: list[Claim], files: Files, catalogue
     if not release and (project is None or project.language == "Python"):
         release = python_release(root, files)
     release = release or release_in_name(posixpath.basename(root))
-    declared = [claim for claim in claims if claim.package and claim.root == root]
-    packages = [claim.package for claim in declared if len(claim.package) <= LONGEST_NAME]
-    is_installed = bool(packages) and _is_installed(declared[0], release, files)
+    own = (claim for claim in claims if claim.root == root and _is_plain(claim.package))
+    declared = sorted(own, key=lambda claim: not claim.installed)
+    packages = [claim.package for claim in declared]
+    is_installed = _is_one_package(declared) and _is_installed(declared[0], release, files)
     packages += project.packages if project else ()
     return IdentifiedCopy(
         root or ".",
@@ -279,14 +307,24 @@ def _copy(root: str, upstream: str, claims: list[Claim], files: Files, catalogue
     )
 
 
+def _is_plain(text: str) -> bool:
+    """Only such names and releases are sent to a feed."""
+    return 0 < len(text) <= LONGEST_NAME and text.isprintable()
+
+
+def _is_one_package(declared: list[Claim]) -> bool:
+    """One release cannot speak for several packages that lists put in the same folder."""
+    listed = {_key(claim) for claim in declared if not is_within(claim.path, claim.root)}
+    return bool(declared) and len(listed) <= 1
+
+
 def _is_installed(claim: Claim, release: str, files: Files) -> bool:
     """`release` is the one that the copy goes by. Where its code says another than the manifest, neither is sure."""
-    if claim.release != release or not parse_version(release):
+    if claim.release != release or not (_is_plain(release) and parse_version(release)):
         return False
     holder = next((folder for folder in upward(posixpath.dirname(claim.root)) if is_vendor_folder(folder)), "")
     return (
-        posixpath.basename(holder) in _INSTALL_FOLDERS
-        or posixpath.basename(claim.path) in _INSTALL_LISTS
+        claim.installed
+        or posixpath.basename(holder) in _INSTALL_FOLDERS
         or f"{claim.root}/.cargo-checksum.json" in files.paths
-        or "/META-INF/maven/" in claim.path
     )

@@ -16,7 +16,7 @@ PURL_TYPES = {
     "NuGet": "nuget",
 }
 """By OSV's name for the ecosystem."""
-_FORGE_TYPES = {"https://github.com": "github", "https://bitbucket.org": "bitbucket"}
+FORGE_TYPES = {"https://github.com": "github", "https://bitbucket.org": "bitbucket"}
 
 
 def registry_packages(packages: Sequence[str]) -> list[tuple[str, str]]:
@@ -32,8 +32,8 @@ def package_url(packages: Sequence[str], upstream: str, version: str) -> str:
         ecosystem, name = published[0]
         return _spelled(PURL_TYPES[ecosystem], name.replace(":", "/"), version)
     host, *path = upstream.rsplit("/", 2)
-    if host in _FORGE_TYPES:
-        return _spelled(_FORGE_TYPES[host], "/".join(path), version)
+    if host in FORGE_TYPES:
+        return _spelled(FORGE_TYPES[host], "/".join(path), version)
     if name := posixpath.basename(upstream):
         return _spelled("generic", name, version, {"vcs_url": f"git+{upstream}"} if is_url(upstream) else None)
     return ""
