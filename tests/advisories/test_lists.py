@@ -33,6 +33,10 @@ def read(content, name="list"):
     return {a.id: [link.ref for link in a.links if link.kind == "commit"] for a in advisories}, reading.faults
 
 
+def test_a_cell_may_shorten_its_further_ids():
+    assert read(f"CVE,Link\n{A}/1002,{ONE}\n") == ({A: [SHA1], B: [SHA1]}, [])
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -3,10 +3,10 @@ from collect_support import URL
 from hypothesis import given
 from hypothesis import strategies as st
 
+from upfix.advisories.ids import cves_in, ids_in
 from upfix.collect.bumps import is_bump
 from upfix.collect.changelog import entries, is_changelog
 from upfix.collect.descriptions import description
-from upfix.collect.ids import cves_in, ids_in
 from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.references import references
 

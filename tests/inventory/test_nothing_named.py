@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 from collect_support import Upstream, osv, save, serving, source
@@ -302,6 +303,17 @@ def test_a_ported_fix_is_pedigree_and_its_copy_a_subcomponent(forge):
     (statement,) = openvex(report)["statements"]
     (part,) = statement["products"][0]["subcomponents"]
     assert (statement["status"], part["@id"]) == ("fixed", "pkg:npm/alpha@1.0.0")
+
+
+def test_a_rating_names_its_version_of_cvss(forge):
+    forge.library("alpha", A)
+    vector = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:N"
+    tree = forge.plant(package("alpha", at="vendor/alpha"))
+    report = scan(tree)
+    (finding,) = report.findings
+    rated = replace(finding, advisory=replace(finding.advisory, cvss=0.0, cvss_vector=vector))
+    (vulnerability,) = cyclonedx(replace(report, scan=replace(report.scan, findings=(rated,))))["vulnerabilities"]
+    assert [(rating["score"], rating["method"]) for rating in vulnerability["ratings"]] == [(0, "CVSSv31")]
 
 
 def test_an_affected_statement_names_only_the_copy_that_lacks_the_fix(forge):

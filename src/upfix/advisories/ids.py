@@ -1,14 +1,16 @@
-"""The advisory ids in a commit message or a changelog, in all the ways that people spell them."""
+"""The advisory ids in a message, a changelog or a list, in all the ways that people spell them."""
 
 import re
 
 from upfix.advisories.record import is_cve, spelled
 from upfix.model import Advisory
 
-_DASH = r"[-_ \u2010-\u2013]"
+# Word processors turn hyphens into dashes, and people type spaces.
+_HYPHEN = r"[-_\u2010-\u2015\u2212]"
+_DASH = r"[-_\u2010-\u2015\u2212 \xa0]"
 # Until 2005, a CVE was a candidate first: CAN-2004-0001.
-_CVE = rf"(?<![a-z])(?:CVE(?:{_DASH}|: ?)?|(?-i:CAN)-)(\d{{4}}){_DASH}(\d{{4,7}})(?!\d)"
-_GHSA = r"(?<![a-z])GHSA(?!-xxxx)(?:-[a-z\d]{4}){3}(?![a-z\d])"
+_CVE = rf"(?<![a-z])(?:CVE:?{_DASH}{{0,3}}|(?-i:CAN)-)(\d{{4}}){_DASH}{{1,3}}(\d{{4,7}})(?!\d)"
+_GHSA = rf"(?<![a-z])GHSA(?!-xxxx)(?:{_HYPHEN}[a-z\d]{{4}}){{3}}(?![a-z\d])"
 _OTHER = r"\b(?-i:RUSTSEC|PYSEC|GO|OSV|HSEC|PSF)-\d{4}-\d+\b"
 ID_PATTERN = rf"(?:{_CVE}|{_GHSA}|{_OTHER})"
 ID = re.compile(ID_PATTERN, re.IGNORECASE)
@@ -39,7 +41,12 @@ def may_name_id(text: str) -> bool:
 def ids_in(text: str) -> list[str]:
     """Every id that the text names, once, in its usual spelling."""
     found = ID.finditer(without_markup(text)) if may_name_id(text) else ()
-    return list(dict.fromkeys(f"CVE-{name[1]}-{name[2]}" if name[1] else spelled(name[0]) for name in found))
+    return list(dict.fromkeys(map(usual_spelling, found)))
+
+
+def usual_spelling(found: re.Match[str]) -> str:
+    """Of a match of `ID`."""
+    return f"CVE-{found[1]}-{found[2]}" if found[1] else spelled(re.sub(_HYPHEN, "-", found[0]))
 
 
 def cves_in(text: str) -> list[str]:

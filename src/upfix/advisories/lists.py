@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from upfix.advisories.rows import Cell, Column, Row, column_of, ids_in, is_entry, leading_ids, urls_in
+from upfix.advisories.ids import ids_in
+from upfix.advisories.rows import Cell, Column, Row, column_of, is_entry, leading_ids, urls_in
 
 _DELIMITERS = "\t;,|"
 _SAMPLE_CHARACTERS = 20_000

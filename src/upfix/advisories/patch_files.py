@@ -12,13 +12,13 @@ from pathlib import PurePath
 from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, urlencode
 
+from upfix.advisories.ids import cves_in
 from upfix.advisories.links import Kind, upstream_links
 from upfix.advisories.record import Record, make_record
 from upfix.model import Link
 
 SUFFIXES = (".patch", ".diff", ".dpatch")
 
-_CVE = re.compile(r"(?<![a-z])CVE[-_](\d{4})[-_](\d{4,7})(?!\d)", re.IGNORECASE)
 _MAIL_START = re.compile(r"^(?=From [0-9a-f]{40} Mon Sep 17)", re.MULTILINE)
 _DIFF_START = re.compile(r"^(?:diff -|Index: |--- .*\n\+\+\+ )", re.MULTILINE)
 _COMMENT_MARK = re.compile(r"^#+ ?(DP: ?)?", re.MULTILINE)
@@ -31,6 +31,8 @@ _COPIED_FROM = re.compile(r"(?:cherry.picked|backported) from commit ([0-9a-f]{4
 _PREREQUISITE = re.compile(r"[-_.](pre|prereq\w*|dep|depend\w*)[-_]?\d*\.\w+$", re.IGNORECASE)
 _MAIL_TAGS = re.compile(r"^\[[^\]]*PATCH[^\]]*\]\s*")
 _SCHEME = "patch:?"
+_LONGEST_SUBJECT = 2000
+"""The time that decoding takes grows with the square of the length."""
 
 
 class PatchHeader(NamedTuple):
@@ -62,7 +64,7 @@ class _Header:
 
     @property
     def tagged_cves(self) -> list[str]:
-        return _cves_in(" ".join(self._values(_NAMES_CVES)))
+        return cves_in(" ".join(self._values(_NAMES_CVES)))
 
     @property
     def subject(self) -> str:
@@ -70,7 +72,7 @@ class _Header:
 
         if not (subject := self._first("subject")):
             return self._first("description").partition("\n")[0]
-        return _MAIL_TAGS.sub("", str(default.header_factory("subject", " ".join(subject.split()))))
+        return _MAIL_TAGS.sub("", str(default.header_factory("subject", " ".join(subject[:_LONGEST_SUBJECT].split()))))
 
     def links(self) -> Iterator[Link]:
         origins = " ".join(value for value in self._values(_NAMES_ORIGIN) if not _NOT_UPSTREAMS.match(value))
@@ -108,11 +110,11 @@ def read(text: str, address: str) -> list[Record]:
     """A record for each CVE. Each file is a source of its own, so the patches of one CVE add up."""
     path = PurePath(address)
     headers = [_Header(mail) for mail in _MAIL_START.split(text) if mail.strip()]
-    named = _cves_in(path.name) or _cves_in(path.parent.name)
+    named = cves_in(path.name) or cves_in(path.parent.name)
     tagged = [cve for header in headers for cve in header.tagged_cves]
     by_cve: dict[str, list[_Header]] = defaultdict(list)
     for header in headers:
-        for cve in dict.fromkeys([*named, *(header.tagged_cves or tagged)] or _cves_in(header.subject)):
+        for cve in dict.fromkeys([*named, *(header.tagged_cves or tagged)] or cves_in(header.subject)):
             by_cve[cve].append(header)
     # What only makes the fix apply to the distribution's version is no part of it.
     is_prerequisite = _PREREQUISITE.search(path.name) is not None
@@ -126,7 +128,3 @@ def _record(cve: str, headers: list[_Header], address: str) -> Record:
         description=next((header.subject for header in headers if header.subject), ""),
         links=[link for header in headers for link in header.links()],
     )
-
-
-def _cves_in(text: str) -> list[str]:
-    return [f"CVE-{year}-{number}" for year, number in _CVE.findall(text)]

@@ -11,9 +11,10 @@ from typing import Any, cast
 import msgspec
 
 from upfix.advisories import cve5, debian, kernel, lists, nvd, osv, patch_files, project_kb, spreadsheets, ubuntu
+from upfix.advisories.ids import ids_in
 from upfix.advisories.merging import merge
 from upfix.advisories.record import Record
-from upfix.advisories.rows import LIST, Row, ids_in, is_entry, leading_ids, read_row, urls_in
+from upfix.advisories.rows import LIST, Row, is_entry, leading_ids, read_row, urls_in
 from upfix.errors import InputError
 
 _TEXT_FORMATS = (

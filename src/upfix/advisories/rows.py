@@ -7,21 +7,14 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from upfix.advisories.ids import ID, ids_in, usual_spelling, with_ids_in_full
 from upfix.advisories.links import Kind, commit_link, read_link
-from upfix.advisories.record import Record, is_commit_id, is_cve, is_published_id, make_record, spelled
+from upfix.advisories.record import Record, is_commit_id, is_cve, is_published_id, make_record
 from upfix.errors import InputError
 from upfix.model import Link
 
 LIST = "list"
 
-# Word processors turn hyphens into dashes, and people type spaces.
-_DASH = r"[-\u2010-\u2015\u2212_ \xa0]"
-_ID = re.compile(
-    rf"(?<![a-z\d])(?:(CVE):?{_DASH}*(\d{{4}}){_DASH}+(\d{{4,}})|(GHSA)"
-    + rf"{_DASH}([a-z\d]{{4}})" * 3
-    + r")(?![a-z\d])",
-    re.IGNORECASE,
-)
 _BEFORE_ID = re.compile(r"(?:[\W_]|\band\b|\d+[.)]\s)*")
 _URL = re.compile(
     r"""(?:https?://|(?<![\w/.@-])(?=[\w-]+(?:\.[\w-]+)+/\S{1,200}/(?:commit|pull|merge_requests)))"""
@@ -84,18 +77,13 @@ class Row:
         return [text.strip() for column, text in self.cells if column in columns and not _EMPTY.fullmatch(text)]
 
 
-def ids_in(text: str) -> list[str]:
-    """The CVE and GHSA ids anywhere in a text, in their usual spelling."""
-    return list(dict.fromkeys(map(_spelled, _ID.finditer(text))))
-
-
 def leading_ids(text: str) -> list[str]:
     """Those that a text starts with. A later one may be a mere mention."""
     ids, end = [], 0
-    for found in _ID.finditer(text):
+    for found in ID.finditer(text := with_ids_in_full(text)):
         if not _BEFORE_ID.fullmatch(text, end, found.start()):
             break
-        ids.append(_spelled(found))
+        ids.append(usual_spelling(found))
         end = found.end()
     return ids
 
@@ -131,10 +119,6 @@ def read_row(row: Row) -> Iterator[Record]:
         raise InputError(f"the link of {names[0]} is not an http or https URL: {unread[0][:_SHOWN_CHARACTERS]}")
 
 
-def _spelled(found: re.Match[str]) -> str:
-    return spelled("-".join(filter(None, found.groups())))
-
-
 def _names(row: Row) -> tuple[list[str], list[str]]:
     """The row's advisories, and their aliases."""
     headed = row.under(Column.CVE, Column.ID)
@@ -144,7 +128,7 @@ def _names(row: Row) -> tuple[list[str], list[str]]:
     candidates = [text for text in others if not any(map(is_cve, stated)) or _is_only_ids(text)]
     stated = list(dict.fromkeys(stated + [name for text in candidates for name in leading_ids(text)]))
     for text in headed:
-        if len(re.findall(r"(?i)\bCVE\W*\d", text)) > sum(1 for found in _ID.finditer(text) if found[1]):
+        if len(re.findall(r"(?i)\bCVE\W*\d", text)) > sum(1 for found in ID.finditer(text) if found[1]):
             raise InputError(f"{text[:_SHOWN_CHARACTERS]!r} is not a CVE id")
     own = [text for text in headed if not ids_in(text)]
     published = [text for text in own if is_published_id(text)]
@@ -175,7 +159,7 @@ def _guessed_name(row: Row, others: Sequence[str]) -> str:
 
 
 def _is_only_ids(text: str) -> bool:
-    return _BEFORE_ID.fullmatch(_ID.sub("", text)) is not None
+    return _BEFORE_ID.fullmatch(ID.sub("", with_ids_in_full(text))) is not None
 
 
 def _is_database_id(text: str) -> bool:

@@ -17,7 +17,7 @@ def recognises(text: str, address: str) -> bool:
 
 
 def read(text: str, address: str) -> list[Record]:
-    name = _START.findall(text)[0].upper()
+    name = next(_START.finditer(text))[1].upper()
     fields = dict(_FIELD.findall(text))
     patches = [link for field, value in fields.items() for link in _patches(name, field, value)]
     # The references are MITRE's, and do not say what each commit is.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from upfix.collect.ids import database_of, ids_in
+from upfix.advisories.ids import database_of, ids_in
 from upfix.collect.mentions import meanings
 from upfix.collect.messages import headline_and_body
 from upfix.collect.patches import PatchReader

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
+from upfix.advisories.ids import ID_PATTERN, database_of, ids_in, may_name_id
 from upfix.code.languages import PLAIN, language_of
-from upfix.collect.ids import ID_PATTERN, database_of, ids_in, may_name_id
 
 _NAMES = r"(\d+[-_]?)?(change(s|[-_]?logs?)|news|history|release[-_]?notes|releases|whatsnew)"
 _CHANGELOG = re.compile(rf"([^/]+/){{0,3}}{_NAMES}([-_.][\w.-]*|(\.d|fragments)?/(\w+/)?[^/]+)?", re.IGNORECASE)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from upfix.advisories.ids import ID, cves_in, ids_in, without_markup
 from upfix.collect.changelog import Entry
 from upfix.collect.claims import Claim, claims_of
-from upfix.collect.ids import ID, cves_in, ids_in, without_markup
 from upfix.collect.mentions import Meaning
 from upfix.collect.messages import Messages, headline_and_body
 from upfix.collect.notes import Notes

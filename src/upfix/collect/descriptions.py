@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from upfix.collect.ids import ID, cves_in, with_ids_in_full
+from upfix.advisories.ids import ID, cves_in, with_ids_in_full
 
 _MARKDOWN_LINK = re.compile(r"\[([^\]\n]{0,300})\]\(https?://[^)\s]*\)")
 _NOISE = re.compile(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from upfix.advisories.ids import cves_in, database_of, ids_of
 from upfix.advisories.links import Kind
 from upfix.advisories.merging import HISTORY
 from upfix.advisories.record import Record, Score, is_cve, make_record
@@ -14,7 +15,6 @@ from upfix.collect.changelog import Entry
 from upfix.collect.claims import Claim, claims_of
 from upfix.collect.clues import Clues
 from upfix.collect.descriptions import description
-from upfix.collect.ids import cves_in, database_of, ids_of
 from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.messages import Messages, headline_and_body
 from upfix.collect.notes import Notes

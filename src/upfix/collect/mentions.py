@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from upfix.collect.ids import ID, ID_PATTERN, database_of, ids_in, without_markup
+from upfix.advisories.ids import ID, ID_PATTERN, database_of, ids_in, without_markup
 
 _LIST = re.compile(rf"{ID_PATTERN}(?:(?:[\s,/&+()\[\]*`]|and\b)*{ID_PATTERN})*", re.IGNORECASE)
 _A_FIX = r"(?:fix(?:es)?|patch(?:es)?|mitigations?|protections?|defen[cs]es?)"

@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+from upfix.advisories.ids import ids_in
 from upfix.code.languages import language_of
 from upfix.code.paths import is_ancillary
-from upfix.collect.ids import ids_in
 from upfix.collect.mentions import Meaning, meanings, updates_dependency
 from upfix.collect.tooling import is_infrastructure
 from upfix.git.graph import Commit, graph_of

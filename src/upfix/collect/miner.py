@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 
+from upfix.advisories.ids import ids_of
 from upfix.advisories.links import STABLE_KERNEL, TRACED_KINDS, Kind
 from upfix.collect.bundles import share_of
 from upfix.collect.claims import Claim, claims_of
 from upfix.collect.gaps import Cause, cause_of, gap_from
 from upfix.collect.history import History
-from upfix.collect.ids import ids_of
 from upfix.collect.mentions import Meaning
 from upfix.collect.patches import MOST_FILES, PatchReader
 from upfix.collect.pulls import Pulls

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
+from upfix.advisories.ids import ID, ID_HINT, database_of, ids_in, may_name_id
 from upfix.advisories.links import read_link
 from upfix.collect.changelog import Entry, entries, is_changelog
-from upfix.collect.ids import ID, ID_HINT, database_of, ids_in, may_name_id
 from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.references import URL, References, references
 from upfix.git.graph import DAY, Commit, graph_of

@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+from upfix.advisories.ids import ID
 from upfix.advisories.links import Kind, read_link
 from upfix.advisories.patch_files import PatchHeader
-from upfix.collect.ids import ID
 from upfix.git.graph import Commit, Graph, graph_of
 from upfix.git.repository import Repository
 from upfix.model import Link

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from upfix.advisories.ids import ids_of
 from upfix.advisories.ranges import TaggedRange
 from upfix.advisories.versions import parse_version, version_of_tag
 from upfix.collect.claims import Claim
-from upfix.collect.ids import ids_of
 from upfix.collect.mentions import Meaning, meanings
 from upfix.collect.messages import headline_and_body
 from upfix.collect.patches import PatchReader

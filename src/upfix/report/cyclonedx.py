@@ -25,6 +25,8 @@ _JUSTIFICATIONS = {
     "inline_mitigations_already_exist": "protected_by_mitigating_control",
 }
 """By OpenVEX's, which `upfix.toml` uses."""
+_METHODS = {"CVSS:3.0": "CVSSv3", "CVSS:3.1": "CVSSv31", "CVSS:4.0": "CVSSv4", "AV:": "CVSSv2"}
+"""By the start of a vector."""
 
 
 def cyclonedx(report: ScanReport) -> Json:
@@ -104,12 +106,13 @@ def _patch(advisory: Advisory) -> Json:
 
 def _vulnerability(report: ScanReport, finding: Finding, copy: Copy, reference: str) -> Json:
     advisory = finding.advisory
-    rating = _present(score=advisory.cvss, severity=severity_of(advisory.cvss), vector=advisory.cvss_vector)
+    method = next((name for start, name in _METHODS.items() if advisory.cvss_vector.startswith(start)), "")
+    rating = _present(severity=severity_of(advisory.cvss), method=method, vector=advisory.cvss_vector)
     numbers = (cwe.removeprefix("CWE-") for cwe in advisory.cwes)
     return _present(
         id=advisory.id,
         references=[{"id": alias, "source": {"name": alias.partition("-")[0]}} for alias in advisory.aliases],
-        ratings=[rating] * (advisory.cvss is not None),
+        ratings=[{"score": advisory.cvss, **rating}] * (advisory.cvss is not None),
         cwes=[int(number) for number in numbers if number.isdecimal() and int(number)],
         description=one_line(advisory.description),
         recommendation=_recommendation(finding),
