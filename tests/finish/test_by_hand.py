@@ -83,7 +83,7 @@ def test_it_stops_at_the_first_patch_that_does_not_fit_and_goes_on_to_a_commit_e
     ]
     assert "".join([*lines[:at], line, *lines[at + 7 :]]) == summed(CHECKED, "251")
     assert f"Conflict at {FILE}:{at + 1}" in stopped.stderr and f"{FILE}:{at + 2}: " in stopped.stdout
-    assert subjects(app) == [] and "Not ported" not in stopped.stdout
+    assert subjects(app) == [] and "Not ported" not in stopped.stdout and " fixed" not in stopped.stderr
 
     write_files(app.path, {FILE: RESOLVED})
     app.git("add", "-A")
@@ -122,7 +122,7 @@ def test_markers_never_nest_and_no_command_calls_the_tree_clean(app):
         continue_fix(app.path)
     assert fix(app.path, conflicts=True).diff == b""
     report = upfix_json("scan", app.path, ROOM, status=1)
-    assert report["under_way"] and report["findings"][0]["status"] == "fixed"
+    assert report["under_way"] and report["findings"][0]["reason"] == f"{FILE} has conflict markers"
     assert "--conflicts --write" in upfix("fix", app.path, "--continue", "--commit", status=2).stderr
     assert "conflict marker" in upfix("fix", app.path, "--write", "--conflicts", "--continue", status=2).stderr
     assert files(app) == stopped
@@ -134,6 +134,11 @@ def test_a_file_with_markers_from_elsewhere_gets_no_more(app):
     with pytest.raises(InputError, match="has conflict markers already"):
         fix(app.path, write=True, conflicts=True)
     assert files(app) == before
+
+
+def test_a_file_that_git_has_left_unmerged_is_not_fixed(app):
+    write_files(app.path, {FILE: FINAL + "<<<<<<< HEAD\nint a;\n=======\nint b;\n>>>>>>> topic\n"})
+    assert [finding.status for finding in scan(app.path).findings] == ["unknown"] * 3
 
 
 def test_skip_leaves_out_that_fix_alone(app):
@@ -307,6 +312,26 @@ def test_a_resolution_serves_another_copy_that_lies_elsewhere(app, tmp_path):
     report = fix(other, write=True)
     assert report.clean and (other / "deps/frame.c").read_text() == "/* ours */\n" + FINAL
     assert report.port.patches[1].notes == ("in an earlier run, resolved by hand",)
+
+
+def test_a_resolution_is_remembered_with_what_it_uses_and_without_the_users_other_edits(app, tmp_path):
+    def with_helper(code):
+        code = edit(
+            code,
+            "int frame_checksum(",
+            '#include "sums.h"\nstatic int seed(void) { return SEED; }\nint frame_checksum(',
+        )
+        return edit(code, "int total = 0;", "int total = seed();")
+
+    fix(app.path, write=True, conflicts=True)
+    debugged = edit(with_helper(RESOLVED), "number += 1", "number += 2") + "int debugging;\n"
+    write_files(app.path, {FILE: debugged, "lib/sums.h": "#define SEED 0\n", "lib/other.c": "long other;\n"})
+    assert continue_fix(app.path).clean and text(app) == wiped(debugged)
+    write_files(other := tmp_path / "other", {FILE: OWN, "lib/frame.h": HEADER, "lib/other.c": "int other;\n"})
+    assert {change.path: change.after.decode() for change in fix(other).port.edits} == {
+        FILE: with_helper(FINAL),
+        "lib/sums.h": "#define SEED 0\n",
+    }
 
 
 def test_a_stop_file_from_elsewhere_runs_nothing(app, tmp_path):

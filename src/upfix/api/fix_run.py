@@ -95,11 +95,12 @@ class FixRun:
             is_plain = options.output == "diff" and not (options.upgrade or stop)
             alternatives = tuple(upgrader.alternatives(port)) if is_plain else ()
             changes_tree = self.writer is not None and bool(stop or not series)
+            if not stop:
+                resolutions.remember(port)
             if changes_tree and port.edits:
                 now = replace(now, scan=scope.complete(archive.with_gaps(porter.rescan(port.edits), fixes)))
         if not stop:
             write_port(self.writer, self.states if self.resumed else None, port, options)
-            resolutions.remember(port)
         elif self.writer:
             so_far = replace(so_far, resolutions=tuple(resolutions.made.values()))
             write_stop(self.writer, self.states, stop, options, so_far)

@@ -50,6 +50,11 @@ def marked_lines(source: bytes) -> list[range]:
     return [range(source.count(b"\n", 0, start), source.count(b"\n", 0, end)) for start, end in spans]
 
 
+def has_markers(source: bytes | None) -> bool:
+    """In git's usual style too."""
+    return source is not None and b"\n>>>>>>> " in source and b"<<<<<<< " in source
+
+
 def leftover_marker(before: bytes | None, after: bytes | None) -> int:
     """The line of a marker that `after` has and `before` lacks; 0 where there is none. A heading may look like one."""
     old, new = ([*_MARKER.finditer(text or b"")] for text in (before, after))

@@ -1,18 +1,18 @@
 """Puts resolutions in the place of upfix's own ports, and holds them to the same checks."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from upfix.finish.memory import Memory, Resolution
+from upfix.finish.related import related_edits
 from upfix.model import Patch
 from upfix.port.draft import Draft, RefusedError
 from upfix.port.ladder import port_patch
 from upfix.port.porter import Outcome
 from upfix.port.shipping.extras import port_extras
 from upfix.results import FileEdit, Finding, Port, Rung, Scan
-from upfix.scan.copies.locate import Located
 from upfix.scan.judge import Judge, judged_files
 from upfix.worktree.recovery import rebased
 
@@ -27,12 +27,12 @@ class Resolutions:
         self.used: dict[tuple[str, str], Resolution] = {}
         """Likewise, the one that was last taken, which may be a remembered one."""
         self._is_vouched: dict[Finding, bool] = {}
-        self._copies: dict[str, Located] = {}
+        self._judges: dict[str, Judge] = {}
         self._outcomes: dict[object, Draft | RefusedError] = {}
 
     def port(self, judge: Judge, patch: Patch, later: Sequence[Patch], automatic: Callable[[], Outcome]) -> Outcome:
         """A remembered resolution comes before upfix's own port only where the files are the very same."""
-        self._copies[judge.root] = judge.copy
+        self._judges[judge.root] = judge
         self.used.pop((judge.root, patch.commit), None)
         attempt = partial(self._outcome, judge, patch, later)
         if resolution := self.made.get((judge.root, patch.commit)):
@@ -71,11 +71,14 @@ class Resolutions:
         return [finding for finding in vouched if (finding.id, finding.root) in left]
 
     def remember(self, port: Port) -> None:
-        """Keep this run's resolutions that have passed every check."""
+        """Keep this run's resolutions that have passed every check, without the user's other edits."""
         for ported in port.patches:
             resolution = self.used.get((ported.root, ported.patch.commit))
             if ported.rung is Rung.RESOLVED and resolution and resolution.edits and not resolution.remembered:
-                self._memory.keep(resolution, self._copies[ported.root])
+                judge = self._judges[ported.root]
+                if edits := related_edits(resolution.edits, _upstreams_edits(judge, ported.patch)):
+                    accepted = resolution.accepted and edits == resolution.edits  # they vouched for the whole
+                    self._memory.keep(replace(resolution, edits=edits, accepted=accepted), judge.copy)
 
     def _outcome(
         self, judge: Judge, patch: Patch, later: Sequence[Patch], resolution: Resolution
@@ -95,6 +98,12 @@ def note_of(resolution: Resolution) -> str:
     who = "resolved by a resolver command; review it" if resolution.by_resolver else "resolved by hand"
     vouched = ", and accepted without upfix's checks of the code" if resolution.accepted else ""
     return f"{'in an earlier run, ' if resolution.remembered else ''}{who}{vouched}"
+
+
+def _upstreams_edits(judge: Judge, patch: Patch) -> Iterator[FileEdit]:
+    for change in judged_files(patch):
+        before, after = (judge.archive.content(blob) if blob else None for blob in (change.old_blob, change.new_blob))
+        yield FileEdit(judge.path_of(change) or change.path, before, after)
 
 
 def _checked(judge: Judge, patch: Patch, later: Sequence[Patch], resolution: Resolution) -> Draft:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from upfix.checksums import checksum_edits
 from upfix.code.align import changes
 from upfix.code.lines import nearest_line
-from upfix.code.markers import with_markers
+from upfix.code.markers import has_markers, with_markers
 from upfix.code.merge import Clash, merged_pieces, split_lines
 from upfix.code.paths import is_program_text
 from upfix.errors import InputError
@@ -79,7 +79,7 @@ def resumed(judge: Judge, resolution: Resolution) -> tuple[FileEdit, ...]:
 
 
 def require_no_markers(path: str, content: bytes | None) -> None:
-    if content and b"\n>>>>>>> " in content and b"<<<<<<< " in content:
+    if has_markers(content):
         raise InputError(f"{path} has conflict markers already: resolve them first")
 
 

@@ -75,7 +75,10 @@ def print_fix_summary(out: Console, report: FixReport) -> None:
         print_wrapped(out, f"`{report.check}` passes with them.")
     if report.sandbox and report.sandbox.caveat:
         print_wrapped(out, f"Note: {report.sandbox.caveat}.", style="yellow")
-    print_summary(out, report.now, lead="The tree has ")
+    if not (report.stopped and report.now.under_way):  # no status is final while a patch is left to finish
+        print_summary(out, report.now, lead="The tree has ")
+    elif report.now.recovered:
+        print_wrapped(out, report.now.recovered)
 
 
 def size_words(size: Size) -> str:

@@ -8,6 +8,7 @@ from itertools import starmap
 from pathlib import Path
 
 from upfix.advisories.ranges import own_tags
+from upfix.code.markers import has_markers
 from upfix.forms.submodules import find_clone, find_pins
 from upfix.git.urls import public_name
 from upfix.model import Fix, Gap, Progress, no_progress
@@ -122,7 +123,11 @@ def _source_finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Fi
     found = Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking, basis)
     found = replace(found, form=judge.tree.form_of(judge.container))
     dating = dating.among(own_tags(dating.releases, fix.advisory, upstream)) if dating.nearest[1:] else dating
-    return ReleaseWitness(fix, upstream, judge, steps, dating).weigh(found)
+    found = ReleaseWitness(fix, upstream, judge, steps, dating).weigh(found)
+    paths = sorted({judged.path for judged, _ in hunks if judged.path}) if found.status.clean else []
+    if unmerged := next((path for path in paths if has_markers(judge.tree.read(path))), ""):
+        return replace(found, status=Status.UNKNOWN, reason=f"{unmerged} has conflict markers", basis=Basis.CODE)
+    return found
 
 
 def _concerns(fix: Fix, found: Finding, fragment: Judge) -> bool:
