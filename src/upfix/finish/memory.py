@@ -74,11 +74,15 @@ def decode(data: bytes, kind: type[T]) -> T:
 def write_private(path: Path, data: bytes) -> None:
     """Whole or not at all, on the disk when this returns, and for the user's eyes only."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(data)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(path)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
     sync_folder(path.parent)
 
 
