@@ -11,6 +11,7 @@ from upfix.errors import UpfixError
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+WORKER_KILLED = "a worker process was killed: run again to go on"
 _MOST_READERS = 8
 """One process that lists or reads files keeps no more than these busy."""
 
@@ -32,16 +33,16 @@ def process_pool(count: int) -> Iterator["Executor"]:
 
     # A forked worker starts at once, and inherits what this process has indexed.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    pool = ProcessPoolExecutor(count, context, initializer=_end_with_parent)
+    pool = ProcessPoolExecutor(count, context, initializer=end_with_parent)
     try:
         yield pool
     except BrokenExecutor as error:
-        raise UpfixError("a worker process was killed: run again to go on") from error
+        raise UpfixError(WORKER_KILLED) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     import multiprocessing
     import signal
     import threading

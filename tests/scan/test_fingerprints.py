@@ -1,9 +1,11 @@
+import random
 from hashlib import sha256
 
 import msgspec
 from library import BUGGY, FIXED
 
 from upfix.api import archive
+from upfix.code.fingerprint import RunningFingerprint, fingerprint, pieces_of
 from upfix.code.languages import language_of
 from upfix.history import blob_id
 from upfix.scan.copies.fingerprints import FINGERPRINT_FORMAT, fingerprint_of
@@ -30,3 +32,14 @@ def test_a_fingerprint_is_kept_until_the_store_gains_a_content_that_it_lacked(tm
         assert known.size == fingerprint_of(versions.values(), C).size > 5
         monkeypatch.delattr(archive, "get_content")
         assert archive.StoredArchive(store).fingerprint("frame.c", versions) == known
+
+
+def test_a_running_fingerprint_gains_and_loses_what_whole_ones_differ_by():
+    chance, running, before = random.Random(0), RunningFingerprint(C), set()
+    lines = [b"free(item);\n", b"return 0;\n", b"\n}\n", b"/* gone */", b"if (size) {", b"use(size);\n", b"\n}\n"]
+    for _ in range(300):
+        source = b"".join(chance.choices(lines, k=chance.randrange(12)))
+        gained, lost = running.move_to(pieces_of(source))
+        after = fingerprint(source, C)
+        assert (sorted(gained), sorted(lost)) == (sorted(after - before), sorted(before - after))
+        before = after

@@ -131,6 +131,24 @@ def test_workers_give_the_result_of_one_process(frames, monkeypatch):
     assert sorted(finding.status.value for finding in results[0].findings) == ["fixed"] * 5 + ["missing"] * 4
 
 
+def test_histories_and_findings_are_the_same_on_several_cores(tmp_path, monkeypatch):
+    upstream = Upstream(tmp_path, {f"lib/part{n}.c": BUGGY.replace("frame_", f"part{n}_") for n in range(6)})
+    for n in range(6):
+        upstream.commit(f"Fix CVE-2099-100{n}", {f"lib/part{n}.c": FIXED.replace("frame_", f"part{n}_")})
+    write_files(
+        upstream.tree, {f"lib/part{n}.c": [BUGGY, FIXED][n % 2].replace("frame_", f"part{n}_") for n in range(6)}
+    )
+    monkeypatch.setattr("upfix.api.histories._FEWEST_VERSIONS_FOR_WORKERS", 0)
+    monkeypatch.setattr("upfix.scan.scanner._FEWEST_FINDINGS_FOR_WORKERS", 0)
+    monkeypatch.setattr("upfix.scan.scanner._BATCH", 2)
+    results = []
+    for cores in (1, 3):
+        monkeypatch.setattr("upfix.forked.usable_cores", lambda cores=cores: cores)
+        results.append(scan(upstream.tree, upstreams=[str(upstream.path)], home=tmp_path / f"store{cores}").scan)
+    assert results[0] == results[1]
+    assert [one.status.value for one in sorted(results[1].findings, key=lambda one: one.id)] == ["missing", "fixed"] * 3
+
+
 @pytest.mark.parametrize("damage", ["UPDATE entries SET data = x'9290c0'", "UPDATE entries SET data = 7", None])
 def test_a_damaged_cache_changes_nothing(frames, damage):
     write_files(frames.tree, frames.files(BUGGY))

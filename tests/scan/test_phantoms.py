@@ -91,3 +91,48 @@ def test_a_declared_copy_is_not_judged_by_the_file_of_another(library, tmp_path)
     findings = scan(write_files(library.tree, files), home=home).findings
     missing = {finding.root for finding in findings if finding.status == "missing"}
     assert (missing, "vendor/part" in {finding.root for finding in findings}) == ({"vendor/whole"}, True)
+
+
+LICENCE = "".join(f"{n}. You may use the work under condition {n * 7}; see clause {n}.\n" for n in range(40))
+
+
+@pytest.mark.parametrize("theirs", ["lib/jetty-9.4.LICENSE.txt", "res/users.xml", "res/INSTALL_TERMS"])
+@pytest.mark.parametrize("own", ["vendor/six.LICENSE", "legal/Apache-2.0.txt"])
+def test_the_same_licence_is_no_copy(tmp_path, theirs, own):
+    upstream = Upstream(tmp_path, {"lib/frame.c": BUGGY, theirs: LICENCE})
+    collect([upstream.commit("Update", {theirs: LICENCE + "And more.\n"})], upstreams=[str(upstream.path)])
+    assert found(scan(write_files(upstream.tree, {own: LICENCE}))) == {}
+
+
+def test_another_grammars_parser_is_no_copy(tmp_path):
+    def parser(grammar):
+        return "/* A Bison parser, made by GNU Bison 3.8.  */\n" + source("yyskeleton") + source(grammar)[:3000]
+
+    upstream = Upstream(tmp_path, {"lib/frame.c": BUGGY, "src/parser.c": parser("query")})
+    mended = edit(parser("query"), "query * 7 +", "times(query, 7) +")
+    commit = upstream.commit("Check the product", {"src/parser.c": mended})
+    collect([commit], upstreams=[str(upstream.path)])
+    assert found(scan(write_files(upstream.tree, {"config/parser.c": parser("setting")}))) == {}
+    report = scan(write_files(upstream.tree, {"deps/q/grammar.c": parser("query")}))
+    assert found(report) == {(commit[-4:], "deps/q"): "missing"}
+
+
+def test_a_library_that_upstream_has_copied_too_is_only_a_fragment_of_it(tmp_path):
+    own = {f"core/{name}.c": source(name) for name in (f"own{n}" for n in range(40))}
+    library = {f"core/regex/{name}.c": source(name) for name in (f"regex{n}" for n in range(12))}
+    upstream = Upstream(tmp_path, own | library)
+    for number, name in enumerate(["regex/regex0", "own0", "own1"], 1001):
+        path, name = f"core/{name}.c", name.rpartition("/")[2]
+        upstream.commit(f"Fix CVE-2099-{number}", {path: edit(source(name), f"{name} * 7 +", f"times({name}, 7) +")})
+    collect([], upstreams=[str(upstream.path)])
+    report = scan(write_files(upstream.tree, {path.replace("core/", "deps/"): library[path] for path in library}))
+    assert (found(report), [copy.is_fragment for copy in report.scan.copies]) == ({("1001", "deps"): "missing"}, [True])
+
+
+def test_a_small_namesake_with_one_common_line_is_no_second_copy(tmp_path):
+    line = "extern int frames_are_ready(void);\n"
+    files = {"bn/internal.h": line + source("bn"), "md5/md5.c": source("md5")}
+    upstream = Upstream(tmp_path, files)
+    commit = upstream.commit("Check", {"bn/internal.h": edit(files["bn/internal.h"], "bn * 7 +", "times(bn, 7) +")})
+    tree = write_files(upstream.tree, files | {"md5/internal.h": line + "void md5_block(char *state);\n"})
+    assert found(scan(tree, [commit], upstreams=[str(upstream.path)])) == {(commit[-4:], "."): "missing"}

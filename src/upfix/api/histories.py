@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
+from itertools import chain
 from os import fsdecode, fsencode
 
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import language_of
 from upfix.code.paths import is_code
 from upfix.errors import GitError
+from upfix.forked import ForkedWorkers
 from upfix.git.history import HistoryReader, paths_at
 from upfix.git.release_index import read_releases
 from upfix.git.repository import Repository
@@ -18,7 +20,7 @@ from upfix.history import FileHistory
 from upfix.model import Progress
 from upfix.releases import Releases
 from upfix.store.cache import program_digest
-from upfix.store.contents import ContentWriter, get_content, has_content
+from upfix.store.contents import ContentWriter, Packs, get_content, has_content
 from upfix.store.database import Store
 from upfix.store.histories import (
     Indexed,
@@ -32,12 +34,23 @@ from upfix.store.histories import (
 
 _OUTLINE_SAMPLES = 12
 """Commits whose files are listed. Few files come and go between so many."""
+_FEWEST_VERSIONS_FOR_WORKERS = 500
+"""Fewer are read before other processes would have started."""
 _EMPTY = FileHistory((), (), {})
 _WRONGLY_INDEXED = "an earlier upfix indexed it without some files (give --upstream to index it again)"
 
 
 def source_names(paths: Iterable[bytes]) -> set[str]:
     return {posixpath.basename(path) for path in map(fsdecode, paths) if is_code(path)}
+
+
+def _read_history(reader: HistoryReader, packs: Packs, path: str) -> FileHistory | GitError:
+    """The contents of its versions go into the store."""
+    try:
+        with ContentWriter(packs.add, packs.among(reader.blobs(path)).__contains__) as writer:
+            return reader.history(path, writer.add)
+    except GitError as error:
+        return error
 
 
 class HistoryIndex:
@@ -111,22 +124,25 @@ class HistoryIndex:
             if (old := known.get(path)) and old.verified and list(old.history.positions) == reader.blobs(path)
         }
         reader.prefetch([path for path in stale if path not in unchanged])
+        sizes = {path: len(reader.blobs(path)) for path in stale if path not in unchanged}
+        workers = ForkedWorkers(Packs(self._store))
+        read = partial(_read_history, reader, workers.shared)
+        longest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        histories = chain(
+            ((path, replace(history, releases=reader.released(path))) for path, history in unchanged.items()),
+            workers.map(read, longest_first, alone=sum(sizes.values()) < _FEWEST_VERSIONS_FOR_WORKERS),
+        )
         fresh = {}
-        for done, (path, wanted) in enumerate(stale.items()):
+        for done, (path, history) in enumerate(histories):
             self._progress("Indexing the history of the files concerned", done, len(stale))
-            try:
-                with self._store.transaction(), ContentWriter(self._store) as writer:
-                    if path in unchanged:
-                        history = replace(unchanged[path], releases=reader.released(path))
-                    else:
-                        history = reader.history(path, writer.add)
-                    fresh[path] = Indexed(history, clone.state, wanted, verified=True)
-                    put_history(self._store, upstream, path, fresh[path])
-            except GitError as error:
-                gap = Indexed(_EMPTY, clone.state, wanted, gap=error.reason)
+            if isinstance(history, GitError):
+                gap = Indexed(_EMPTY, clone.state, stale[path], gap=history.reason)
                 fresh[path] = self._instead(upstream, path, gap, known.get(path))
+            else:
+                fresh[path] = Indexed(history, clone.state, stale[path], verified=True)
+                put_history(self._store, upstream, path, fresh[path])
         clone.forget()  # the store has them now, and a scan keeps many clones open
-        return fresh
+        return {path: fresh[path] for path in stale}
 
     def _instead(self, upstream: str, path: str, gap: Indexed, old: Indexed | None) -> Indexed:
         """For a history that the clone cannot give: the stored one, if that is whole and reaches the same commits."""

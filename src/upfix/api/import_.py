@@ -14,7 +14,7 @@ from upfix.errors import InputError
 from upfix.model import Fix, Progress, Relation, RelationType, Role, no_progress
 from upfix.publishing import packed_name, renamed
 from upfix.store import histories
-from upfix.store.contents import ContentWriter
+from upfix.store.contents import ContentWriter, content_writer
 from upfix.store.database import Store, open_store
 from upfix.store.explanations import Explanation, get_explanation, put_explanation
 from upfix.store.fixes import count_by, get_fix, put_fix
@@ -35,7 +35,7 @@ def import_files(
     paths: Sequence[Path | str], *, home: Path | None = None, progress: Progress = no_progress
 ) -> Imported:
     """Read packs and REEF files, which are told apart by content. If one is damaged, the store stays as it was."""
-    with open_store(home, write=True) as store, store.transaction(), ContentWriter(store) as contents:
+    with open_store(home, write=True) as store, store.transaction(), content_writer(store) as contents:
         importer = _Importer(store, contents, progress)
         for path in map(Path, paths):
             with path.open("rb") as stream:

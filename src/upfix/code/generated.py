@@ -12,6 +12,7 @@ _SIGNATURE = re.compile(
       | \b(?:auto-?|automatically[ ])generated\b )""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+_SKELETON_WRITER = re.compile(rb"(?i)\b(bison|yacc|flex|cython|protocol buffer|javacc|antlr|peg\.?js|peggy|jison)\b")
 _GENERATORS = {
     ".y": "bison",
     ".yy": "bison",
@@ -42,6 +43,11 @@ def generator_of(source: str) -> str:
 
 def is_generated(content: bytes | None) -> bool:
     return _SIGNATURE.search((content or b"")[:_HEAD]) is not None
+
+
+def has_skeleton(content: bytes | None) -> bool:
+    """Is it from a generator that writes much the same code around any input, as bison does?"""
+    return is_generated(content) and _SKELETON_WRITER.search((content or b"")[:_HEAD]) is not None
 
 
 def source_among(path: str, read: Callable[[str], bytes | None], others: Iterable[str]) -> str:

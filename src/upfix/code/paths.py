@@ -33,6 +33,7 @@ _DOCUMENT = re.compile(
       (^|/)( [\d-]*( change(s|log)|news|history|readme|authors|thanks|credits|contributors|copying|licen[cs]e|todo
                    | version|(release[-_]?)?notes )([-_.][\w.-]*)?
            | \.(git\w+|travis\.yml|mailmap|editorconfig) )$
+    | [-_.](licen[cs]e|notice)(\.txt)?$
     | (^|/)( newsfragments | (changelog|changes|news)\.d )/
     | \.(md|rst|adoc|texi|pod|[1-8])$
     """,

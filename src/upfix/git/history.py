@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pygit2
 
-from upfix.code.fingerprint import fingerprint, telling, version_fingerprinter
+from upfix.code.fingerprint import RunningFingerprint, fingerprint, pieces_of, telling
 from upfix.code.languages import Language, is_binary, language_of
 from upfix.code.paths import is_ancillary
 from upfix.errors import GitError, MissingContentError
@@ -159,21 +159,23 @@ class HistoryReader:
         rows = self._lineage(path)
         positions = {row.blob: position for position, row in enumerate(rows) if row.blob}
         self._repository.prefetch(positions)
-        fingerprint_of = version_fingerprinter(language_of(path))
+        language = language_of(path)
+        running = RunningFingerprint(language)
 
         @lru_cache(maxsize=16)
-        def statements(blob: str) -> set[bytes]:
+        def pieces(blob: str) -> set[bytes]:
             keep(blob, content := self._repository.read_blob(blob, path))
-            return fingerprint_of(content)
+            return pieces_of(content)
 
         versions: list[Version] = []
         for (blob, position), row in zip(positions.items(), rows, strict=True):
             parents = tuple(positions[parent] for parent in row.parents if parent in positions)
             base = max((parent for parent in parents if parent < position), default=-1)
-            old, new = statements(versions[base].blob) if base >= 0 else set(), statements(blob)
-            difference = pack_statements(new - old), pack_statements(old - new)
+            if base != position - 1:
+                running.move_to(pieces(versions[base].blob) if base >= 0 else set())
+            difference = map(pack_statements, running.move_to(pieces(blob)))
             versions.append(Version(blob, row.commit, row.subject, parents, base, *difference))
-        sources = self._sources(rows[0], telling(statements(versions[0].blob))) if rows else []
+        sources = self._sources(rows[0], telling(self._statements(versions[0].blob, path, language))) if rows else []
         names, split_from = (tuple(map(os.fsencode, paths)) for paths in (self._names(path), sources))
         return FileHistory(names, tuple(versions), self.released(path), split_from)
 

@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
 from os import fsdecode
 
 from upfix.code.hunks import FunctionDiff, Hunk, diff_units
@@ -82,7 +81,7 @@ class Judge:
     @property
     def files(self) -> list[str]:
         """Every text file of the copy."""
-        return list(filter(self.holds, chain.from_iterable(self.index.by_name.values())))
+        return list(filter(self.holds, self.index.under(self.copy.root)))
 
     def holds(self, path: str) -> bool:
         """What lies in an archive in the copy's folder is no part of it."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from upfix.advisories.ranges import own_tags
 from upfix.code.markers import has_markers
+from upfix.forked import ForkedWorkers
 from upfix.forms.submodules import find_clone, find_pins
 from upfix.git.urls import public_name
 from upfix.model import Fix, Gap, Progress, no_progress
@@ -30,6 +31,10 @@ from upfix.scan.tree import Tree
 from upfix.scan.witness import ReleaseWitness
 
 _MOST_EVIDENCE = 20
+_BATCH = 12
+"""Fixes that a process judges in a row. With more, the others would wait long for the last batch."""
+_FEWEST_FINDINGS_FOR_WORKERS = 40
+"""Fewer are judged before other processes would have started."""
 
 
 def scan_tree(
@@ -42,13 +47,15 @@ def scan_tree(
     explain: bool = False,
 ) -> Scan:
     """Judge a tree by its code. An upstream in `named` gets findings even where no copy of it is found."""
-    return Scanner(Tree(tree), fixes, archive, named, progress).scan(explain=explain)
+    return Scanner(Tree(tree), fixes, archive, named, progress).scan(explain=explain, on_all_cores=True)
 
 
 class Scanner:
     def __init__(self, tree: Tree, fixes: Iterable[Fix], archive: Archive, named: Named, progress: Progress) -> None:
         self.tree = tree
         self.progress = progress
+        self._workers = ForkedWorkers(archive)
+        archive = self._workers.shared
         self._sought = archive.fix_index(fixes)
         tree.pins.update(find_pins(tree.top, partial(find_clone, archive.clone_with, self._sought.upstreams, named)))
         self.judges = survey(tree, self._sought, archive, named, progress)
@@ -58,25 +65,37 @@ class Scanner:
         self._expected = {name for name in self.judges if name in named or public_name(name) in hidden}
         """The upstreams of which each fix gets a finding, also where only fragments are found."""
 
-    def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False) -> Scan:
-        """The tree as `edits` would leave it. With `explain`, each finding has evidence for every hunk."""
+    def scan(self, edits: Sequence[FileEdit] = (), *, explain: bool = False, on_all_cores: bool = False) -> Scan:
+        """The tree as `edits` would leave it. With `explain`, each finding has evidence for every hunk.
+
+        What other processes parse is lost with them, so a scan that ports follow is better not `on_all_cores`.
+        """
         copies = {
             upstream: [self._dated(replace(j, tree=j.tree.after(edits), explains=explain), upstream) for j in js]
             for upstream, js in self.judges.items()
         }
-        findings: list[Finding] = []
-        for done, fix in enumerate(self.fixes):
-            self.progress("Judging fixes", done, len(self.fixes))
-            for upstream in filter(copies.__contains__, fix.upstreams):
-                found = [(judge, finding(fix, upstream, judge, dating)) for judge, dating in copies[upstream]]
-                concerning = [one for judge, one in found if not judge.copy.is_fragment or _concerns(fix, one, judge)]
-                is_due = not found or upstream in self._expected
-                findings += concerning or ([_without_copy(fix, upstream)] if is_due else [])
+        pairs = [(fix, upstream) for fix in self.fixes for upstream in fix.upstreams if upstream in copies]
+        alone = not on_all_cores or sum(len(copies[upstream]) for _, upstream in pairs) < _FEWEST_FINDINGS_FOR_WORKERS
+
+        def judged(batch: list[int]) -> list[list[Finding]]:
+            return [self._findings(fix, upstream, copies[upstream]) for fix, upstream in map(pairs.__getitem__, batch)]
+
+        by_pair: dict[int, list[Finding]] = {}
+        for batch, found in self._workers.map(judged, _batches([upstream for _, upstream in pairs]), alone=alone):
+            by_pair.update(zip(batch, found, strict=True))
+            self.progress("Judging fixes", len(by_pair), len(pairs))
+        findings = [one for position in sorted(by_pair) for one in by_pair[position]]
         listed = describe_copies(copies, findings, self.fixes)
         rest = self._sought.upstreams.keys() - {finding.upstream for finding in findings}
         others = {upstream for upstream in rest if self._sought.upstreams[upstream].files}
         unread = tuple(self.tree.unread)
         return Scan(tuple(findings), tuple(listed), unread, tuple(sorted(others)), tuple(sorted(rest - others)))
+
+    def _findings(self, fix: Fix, upstream: str, copies: Sequence[tuple[Judge, Dating]]) -> list[Finding]:
+        found = [(judge, finding(fix, upstream, judge, dating)) for judge, dating in copies]
+        concerning = [one for judge, one in found if not judge.copy.is_fragment or _concerns(fix, one, judge)]
+        is_due = not found or upstream in self._expected
+        return concerning or ([_without_copy(fix, upstream)] if is_due else [])
 
     def _dated(self, judge: Judge, upstream: str) -> tuple[Judge, Dating]:
         if built := built_judge(judge):
@@ -84,6 +103,12 @@ class Scanner:
             if built is judge or dating.nearest:
                 return judge, dating
         return judge, date_copy(judge, upstream, self.fixes)
+
+
+def _batches(upstreams: Sequence[str]) -> list[list[int]]:
+    """Positions in `upstreams`. The fixes of one upstream stay together, as they parse the same files."""
+    ordered = sorted(range(len(upstreams)), key=upstreams.__getitem__)
+    return [ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH)]
 
 
 def finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Finding:

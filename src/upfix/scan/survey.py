@@ -4,16 +4,18 @@ What is found of one upstream depends on the tree and on that upstream's fixes a
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from os import fsdecode
 
+from upfix.code.generated import has_skeleton
 from upfix.code.languages import language_of
 from upfix.code.paths import is_build_output, is_scaffolding
 from upfix.history import FileHistory
-from upfix.model import Progress
+from upfix.model import Fix, Progress
 from upfix.scan.archive import Archive
 from upfix.scan.built.find import BuiltCopies
-from upfix.scan.copies.extent import among_sources, is_fragment
+from upfix.scan.copies.extent import among_sources, has_half, is_fragment, may_be_boilerplate
+from upfix.scan.copies.fingerprints import FileFingerprint
 from upfix.scan.copies.fix_index import FixIndex, Wanted
 from upfix.scan.copies.index import TreeIndex
 from upfix.scan.copies.locate import Located, copy_by_layout, copy_in_folder, find_copies
@@ -83,9 +85,7 @@ class _Search:
         index, archive, is_named = self._index, self._archive, upstream in self._named
         wanted = index.sought.upstreams[upstream].files
         fingerprints = {file.path: archive.fingerprint(file.path, file.blobs) for file in wanted}
-        matches = {path: index.matches(fingerprint) for path, fingerprint in fingerprints.items()}
-        for path in filter(is_scaffolding, matches):
-            matches[path] = matches[path] and among_sources(matches[path], path, self._file_names(upstream), index)
+        matches = {path: self._matches(Wanted(upstream, path), known) for path, known in fingerprints.items()}
         plain = _plain_copies(matches)
         for path, found in matches.items():
             # That the tree declares a copy in one folder does not make a look-alike in another more likely.
@@ -95,8 +95,29 @@ class _Search:
         if not (is_named or scripts or classes or _plain_copies(matches)):
             return []
         fixes = index.sought.fixes_of([upstream])
+        sizes = {file.path: file.size for file in wanted}
+        held = [path for path in matches if matches[path]]
+        # Histories are slow to read, and a fragment needs only those of the files that it has.
+        if not (is_named or scripts or classes or has_half(held, sizes)):
+            judges = self._judges(upstream, fixes, fingerprints, dict(matches), held)
+            if all(judge.copy.is_fragment for judge in judges):
+                return judges
+        return self._judges(upstream, fixes, fingerprints, matches, list(matches))
+
+    def _judges(
+        self,
+        upstream: str,
+        fixes: Sequence[Fix],
+        fingerprints: Mapping[str, FileFingerprint],
+        matches: dict[str, list[Match]],
+        with_history: Collection[str],
+    ) -> list[Judge]:
+        """`fingerprints` and `matches` are by wanted file."""
+        index, archive, is_named = self._index, self._archive, upstream in self._named
+        scripts, classes = self.aside.scripts[upstream], self.aside.classes[upstream]
         files = changed_files(upstream, fixes)
-        histories = archive.histories(upstream, {path: {patch.commit for patch, _ in files[path]} for path in files})
+        commits = {path: {patch.commit for patch, _ in files[path]} for path in with_history}
+        histories = archive.histories(upstream, commits)
         paths = sorted(map(fsdecode, archive.paths(upstream)))
         own_index, versions = index.restricted_to(list(fingerprints.values())), Versions(histories)
         released = archive.release_index(upstream, commits_of(fixes, upstream)).files
@@ -108,13 +129,22 @@ class _Search:
             copy.others = tuple(other for other in copies if other is not copy)
         if is_named and not copies and not self._named.is_elsewhere(upstream, ""):
             copies = _faint_copies(index, matches, paths)
-        sizes = {file.path: file.size for file in wanted}
+        sizes = {path: fingerprint.size for path, fingerprint in fingerprints.items()}
         for copy in copies:
-            if self._may_be_fragment(upstream, copy) and is_fragment(copy, matches, sizes, paths, index):
+            if self._may_be_fragment(upstream, copy) and is_fragment(copy, sizes, paths, index):
                 copy.make_fragment()
         judges = [Judge(self._tree, copy, archive, versions, own_index) for copy in copies]
         built = BuiltCopies(self._tree, own_index, archive, upstream, histories)
         return built.added_to(judges, scripts, classes, fixes)
+
+    def _matches(self, file: Wanted, fingerprint: FileFingerprint) -> list[Match]:
+        """What may be boilerplate counts only among upstream's sources."""
+        matches, content = self._index.matches(fingerprint), cache(partial(self._content, file))
+        is_named = file.upstream in self._named.by_user
+        doubtful = {match for match in matches if may_be_boilerplate(match, file.path, content, is_named=is_named)}
+        if doubtful:
+            doubtful -= {*among_sources(doubtful, file.path, self._file_names(file.upstream), self._index)}
+        return [match for match in matches if match not in doubtful]
 
     def _may_be_fragment(self, upstream: str, copy: Located) -> bool:
         """Not if the tree or the user vouches for it. Nor if it was built, which leaves few statements as they were."""
@@ -130,7 +160,7 @@ class _Search:
     def _by_shape(self, file: Wanted, found: Collection[str] = (), *, is_expected: bool = False) -> list[Match]:
         """Among the files that were not `found` by their statements."""
         paths = sorted(path for path in self._index.same_outline.get(file, ()) if path not in found)
-        if not paths or is_scaffolding(file.path) or (text := self._content(file)) is None:
+        if not paths or is_scaffolding(file.path) or (text := self._content(file)) is None or has_skeleton(text):
             return []
         alike = self._shapes.shaped_like(text, language_of(file.path), paths, is_expected=is_expected)
         return [Match(path, max(self._index.sought.wanted[file].size, SEVERAL), 1, 1) for path in alike]

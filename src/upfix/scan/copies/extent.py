@@ -1,19 +1,32 @@
 """How much of its upstream something that matched is: a whole copy, a borrowed fragment, or nothing at all."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
+from upfix.code.generated import has_skeleton
+from upfix.code.languages import PLAIN, language_of
 from upfix.code.paths import is_code, is_scaffolding
 from upfix.scan.copies.index import TreeIndex
-from upfix.scan.copies.locate import ENOUGH_NAMES, Located, cut
-from upfix.scan.copies.match import PART, TRACE, Match, shared_tail
+from upfix.scan.copies.locate import Located, cut
+from upfix.scan.copies.match import HALF, NEARLY_ALL, PART, Match, shared_tail
+
+
+def may_be_boilerplate(match: Match, path: str, content: Callable[[], bytes | None], *, is_named: bool) -> bool:
+    """Could two unrelated projects share this much? `path` and `content` are those of upstream's file.
+
+    Half the world has much the same `configure`, the same licence at the top of a text, and bison's code in a parser.
+    """
+    if is_scaffolding(path):
+        return True
+    has_its_name = bool(shared_tail(match.path, path))
+    if language_of(path) is language_of(match.path) is PLAIN and not (has_its_name or is_named):
+        return True
+    return match.of_upstream < NEARLY_ALL and not (has_its_name and is_named) and has_skeleton(content())
 
 
 def among_sources(matches: Iterable[Match], path: str, names: Collection[str], index: TreeIndex) -> list[Match]:
-    """Those of the matches of a build file or a document that lie among files with the `names` of upstream's sources.
-
-    Half the world has much the same `configure`, so by itself it shows no copy.
-    """
+    """Those of the matches of an upstream file that lie among files with the `names` of upstream's other sources."""
+    names = {*names} - {posixpath.basename(path)}
     holders = [found for name in names for found in index.by_name.get(name, ())]
 
     def has_sources(root: str) -> bool:
@@ -25,20 +38,15 @@ def among_sources(matches: Iterable[Match], path: str, names: Collection[str], i
     return [match for match, root in roots.items() if root in confirmed]
 
 
-def is_fragment(
-    copy: Located,
-    matches: Mapping[str, list[Match]],
-    sizes: Mapping[str, int],
-    upstream_paths: Iterable[str],
-    index: TreeIndex,
-) -> bool:
-    """Has it neither a fair share of the code that the fixes change, nor upstream's other files around that?
-
-    `matches` and `sizes` are by wanted file.
-    """
-    sizes = {path: size for path, size in sizes.items() if not is_scaffolding(path)}
-    held = (match.shared for path in sizes for match in matches[path] if match.path == copy.files.get(path))
-    if sum(held) >= TRACE * sum(sizes.values()):
+def is_fragment(copy: Located, sizes: Mapping[str, int], upstream_paths: Iterable[str], index: TreeIndex) -> bool:
+    """Has it neither half of the code that the fixes change, nor a fair share of upstream's other files around that?"""
+    if has_half(copy.files, sizes):
         return False
     sources = list(filter(is_code, upstream_paths))
-    return sum(map(index.has, map(copy.expected, sources))) < min(PART * len(sources), ENOUGH_NAMES)
+    return sum(map(index.has, map(copy.expected, sources))) < PART * len(sources)
+
+
+def has_half(paths: Collection[str], sizes: Mapping[str, int]) -> bool:
+    """Are these half of the wanted files' code, by `sizes`?"""
+    sizes = {path: size for path, size in sizes.items() if not is_scaffolding(path)}
+    return sum(size for path, size in sizes.items() if path in paths) >= HALF * sum(sizes.values())

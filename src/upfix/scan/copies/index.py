@@ -1,6 +1,7 @@
 """Which upstreams a tree has code of, and which of its files hold which statements, found in one pass."""
 
 import posixpath
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
@@ -50,6 +51,7 @@ class TreeIndex:
             sizes += [file.size for file in files]
         self._statements = Postings.union(parts)
         self._sizes = np.array(sizes, np.int64)
+        self._in_order = sorted(self._texts)
 
     def _read(self, tree: Tree, progress: Progress) -> Iterator[tuple[str, bytes]]:
         for done, (path, content) in enumerate(tree.texts()):
@@ -60,6 +62,11 @@ class TreeIndex:
             if self.seeks_scripts and built_code(path, content):
                 self.minified.append(path)
             yield path, content
+
+    def under(self, folder: str) -> list[str]:
+        """The text files in a folder, at any depth."""
+        paths = self._in_order
+        return paths[bisect_left(paths, f"{folder}/") : bisect_left(paths, f"{folder}0")] if folder else paths
 
     def has(self, path: str | None) -> bool:
         return path in self._texts

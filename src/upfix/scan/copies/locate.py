@@ -19,7 +19,7 @@ from upfix.scan.copies.match import HALF, MANY, MOST, PART, Match, shared_tail
 
 _MOST_NAMESAKES = 4
 """A name that more files of a tree have, such as `util.c`, does not tell where a copy is."""
-ENOUGH_NAMES = 10
+_ENOUGH_NAMES = 10
 """So many files named and placed as upstream's show a copy, however large upstream is."""
 
 
@@ -135,7 +135,7 @@ def copy_by_layout(index: TreeIndex, upstream_paths: Collection[str]) -> Located
             tails = ((path, shared_tail(path, name)) for path in paths)
             votes.update((cut(path, tail), cut(name, tail)) for path, tail in tails)
     for (root, strip), count in votes.most_common(1):
-        if count >= min(PART * len(upstream_paths), ENOUGH_NAMES):
+        if count >= min(PART * len(upstream_paths), _ENOUGH_NAMES):
             return Located(root, strip=strip)
     return None
 

@@ -12,6 +12,7 @@ TRACE = 0.1  # what is left after years of upstream's work
 PART = 0.25
 HALF = 0.5
 MOST = 0.6
+NEARLY_ALL = 0.9
 
 _LONG_TAIL = 3
 """A file's name and two folders are not the same by chance."""
@@ -35,7 +36,7 @@ class Match(NamedTuple):
         `FixIndex.upstreams_copied` must pass over no pair that this accepts, and a test holds it to that.
         """
         likeness = max(self.of_upstream, self.of_own)
-        if tail and named and (tail >= _LONG_TAIL or likeness >= PART):
+        if tail and named and (tail >= _LONG_TAIL or self.of_upstream >= PART):
             return True
         if tail and self.shared >= FEW:
             return likeness >= (TRACE if self.shared >= MANY or tail > 1 else PART)
