@@ -47,7 +47,7 @@ def is_generated(content: bytes | None) -> bool:
 
 def has_skeleton(content: bytes | None) -> bool:
     """Is it from a generator that writes much the same code around any input, as bison does?"""
-    return is_generated(content) and _SKELETON_WRITER.search((content or b"")[:_HEAD]) is not None
+    return _SKELETON_WRITER.search((content or b"")[:_HEAD]) is not None and is_generated(content)
 
 
 def source_among(path: str, read: Callable[[str], bytes | None], others: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ What is found of one upstream depends on the tree and on that upstream's fixes a
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from os import fsdecode
 
 from upfix.code.generated import has_skeleton
@@ -139,9 +139,9 @@ class _Search:
 
     def _matches(self, file: Wanted, fingerprint: FileFingerprint) -> list[Match]:
         """What may be boilerplate counts only among upstream's sources."""
-        matches, content = self._index.matches(fingerprint), cache(partial(self._content, file))
-        is_named = file.upstream in self._named.by_user
-        doubtful = {match for match in matches if may_be_boilerplate(match, file.path, content, is_named=is_named)}
+        matches, is_named = self._index.matches(fingerprint), file.upstream in self._named.by_user
+        is_parser = bool(matches) and has_skeleton(self._content(file))
+        doubtful = {m for m in matches if may_be_boilerplate(m, file.path, is_parser=is_parser, is_named=is_named)}
         if doubtful:
             doubtful -= {*among_sources(doubtful, file.path, self._file_names(file.upstream), self._index)}
         return [match for match in matches if match not in doubtful]

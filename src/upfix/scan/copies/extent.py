@@ -1,9 +1,8 @@
 """How much of its upstream something that matched is: a whole copy, a borrowed fragment, or nothing at all."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from upfix.code.generated import has_skeleton
 from upfix.code.languages import PLAIN, language_of
 from upfix.code.paths import is_code, is_scaffolding
 from upfix.scan.copies.index import TreeIndex
@@ -11,8 +10,8 @@ from upfix.scan.copies.locate import Located, cut
 from upfix.scan.copies.match import HALF, NEARLY_ALL, PART, Match, shared_tail
 
 
-def may_be_boilerplate(match: Match, path: str, content: Callable[[], bytes | None], *, is_named: bool) -> bool:
-    """Could two unrelated projects share this much? `path` and `content` are those of upstream's file.
+def may_be_boilerplate(match: Match, path: str, *, is_parser: bool, is_named: bool) -> bool:
+    """Could two unrelated projects share this much of upstream's file `path`? It `is_parser` if a generator wrote it.
 
     Half the world has much the same `configure`, the same licence at the top of a text, and bison's code in a parser.
     """
@@ -21,7 +20,7 @@ def may_be_boilerplate(match: Match, path: str, content: Callable[[], bytes | No
     has_its_name = bool(shared_tail(match.path, path))
     if language_of(path) is language_of(match.path) is PLAIN and not (has_its_name or is_named):
         return True
-    return match.of_upstream < NEARLY_ALL and not (has_its_name and is_named) and has_skeleton(content())
+    return is_parser and match.of_upstream < NEARLY_ALL and not (has_its_name and is_named)
 
 
 def among_sources(matches: Iterable[Match], path: str, names: Collection[str], index: TreeIndex) -> list[Match]:
