@@ -14,6 +14,7 @@ from library import BUGGY, FIXED, Upstream
 from packing import PACKERS, tarred, zipped
 from support import upfix, upfix_json, write_files
 
+from upfix.errors import UpfixError
 from upfix.forms import archives
 from upfix.scan.tree import Tree
 
@@ -118,6 +119,7 @@ def test_an_archive_past_a_limit_is_refused(monkeypatch):
     monkeypatch.setattr(archives, "SMALL_ARCHIVE", 1 << 20)
     monkeypatch.setattr(archives, "LARGEST_ARCHIVE", 3 << 20)
     monkeypatch.setattr(archives, "MOST_MEMBERS", 50)
+    monkeypatch.setattr(archives, "_LARGEST_ZIP_INDEX", 1 << 20)
     deep = b"text"
     for _ in range(archives.DEEPEST_ARCHIVE + 1):
         deep = gzip.compress(deep)
@@ -126,9 +128,11 @@ def test_an_archive_past_a_limit_is_refused(monkeypatch):
         zipped({"a": bytes(2 << 20)}),
         gzip.compress(bytes(2 << 20)),
         zipped({"a.zip": small, "b.zip": small}),
-        PACKERS["xz"]({"a" * (2 << 20): ""}),
+        PACKERS["xz"]({f"{number}": bytes(100_000) for number in range(20)}),
     ]
     reasons = dict.fromkeys(bombs, "is an archive that unpacks to more than 200 times its size") | {
+        PACKERS["xz"]({"a" * 70_000: ""}): "is an archive with a header of more than 64 kB",
+        zipped({f"{number:060000}": "" for number in range(20)}): "is an archive with an index of more than 1 MB",
         deep: "has archives more than 16 deep",
         zipped({"a": random.Random(1).randbytes(50_000), "b": bytes(4 << 20)}): "is an archive of more than 3 MB",
         tarred({str(number): "" for number in range(51)}): "is an archive of more than 50 files",
@@ -143,3 +147,10 @@ def test_a_zip_whose_method_has_no_bound_is_not_opened():
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_BZIP2) as archive:
         archive.writestr("a.c", OTHER)
     assert unpacked(buffer.getvalue()) == [("a.bin", b"", "is an archive that upfix cannot open")]
+
+
+def test_a_full_disk_is_not_taken_for_a_damaged_archive(monkeypatch):
+    monkeypatch.setattr(archives, "SpooledTemporaryFile", lambda _: io.FileIO("/dev/full", "w"))
+    packed = zipped({"b.jar": zipped({"a.c": "int n;"})})
+    with pytest.raises(UpfixError, match=r"no room to unpack a\.war/b\.jar"):
+        list(archives.unpack("a.war", io.BytesIO(packed), len(packed)))

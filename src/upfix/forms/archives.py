@@ -4,6 +4,7 @@ An archive counts as a folder: `deps/a.zip/lib/b.tar.gz/src/c.c`. No member is w
 """
 
 import bz2
+import errno
 import gzip
 import lzma
 import posixpath
@@ -19,6 +20,8 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple, Self
 
 import zstandard
+
+from upfix.errors import UpfixError
 
 LARGEST_FILE = 32 << 20
 """Three times the largest amalgamations in use."""
@@ -38,6 +41,11 @@ HEAD = 8192
 """Enough of a file to tell its kind."""
 
 _CHUNK = 1 << 16
+_LARGEST_TAR_HEADER = 64 << 10
+"""One with a long name or attributes. `tarfile` holds it in memory several times over."""
+_TAR_HEADERS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.XGLTYPE, b"X")
+_LARGEST_ZIP_INDEX = 32 << 20
+"""Room for `MOST_MEMBERS`. `zipfile` needs ten times as much memory for it."""
 _KINDS = re.compile(
     rb"""(?P<tar>.{257}ustar[\0\x20]) | (?P<gzip>\x1f\x8b) | (?P<bz2>BZh\d1AY) | (?P<lzma>\xfd7zXZ|\x5d\0\0.\0\xff{8})
     | (?P<zstd>\x28\xb5\x2f\xfd) | (?P<zip>(\#!.*?)?PK\x03\x04)
@@ -85,6 +93,11 @@ def unpack(path: str, file: IO[bytes], size: int) -> Iterator[Member]:
         yield Member(path, b"", str(error))
 
 
+def raise_if_disk_is_full(error: Exception, archive: str) -> None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise UpfixError(f"the temporary folder has no room to unpack {archive}: set TMPDIR to another") from error
+
+
 def _content(stream: IO[bytes]) -> bytes:
     """In pieces, since one large read would allocate all that it asks for, however small the file."""
     pieces, room = [], LARGEST_FILE + 1
@@ -122,6 +135,25 @@ class _StrictHeader(tarfile.TarInfo):
                 raise
             raise tarfile.ReadError from error
 
+    def _proc_member(self, tarred: tarfile.TarFile) -> Any:
+        """The method that `tarfile` means subclasses to override."""
+        if self.type in _TAR_HEADERS and self.size > _LARGEST_TAR_HEADER:
+            raise _LimitError(f"is an archive with a header of more than {_LARGEST_TAR_HEADER >> 10} kB")
+        return super()._proc_member(tarred)  # type: ignore[misc]
+
+
+class _BoundedReads:
+    """A file for `zipfile`, which reads a whole index at once, and all else in small pieces."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+
+    def read(self, size: int = -1) -> bytes:
+        if size > _LARGEST_ZIP_INDEX:
+            raise _LimitError(f"is an archive with an index of more than {_LARGEST_ZIP_INDEX >> 20} MB")
+        return self._file.read(size)
+
 
 class _LimitError(Exception):
     pass
@@ -150,14 +182,15 @@ class _Unpacker:
                     yield from self.members(self._path_for(path, inner_name), inner, depth + 1)
             else:
                 raise ValueError(kind)
-        except _DAMAGE:
+        except _DAMAGE as error:
+            raise_if_disk_is_full(error, path)
             yield Member(path, b"", "is an archive that upfix cannot open")
 
     def _zipped(self, stream: IO[bytes], depth: int) -> Iterator[tuple[str, Any]]:
         with SpooledTemporaryFile(LARGEST_FILE // 4) as spool:
             if depth:  # its index is at its end, and a stream cannot be read out of order
                 shutil.copyfileobj(stream, spool)
-            with zipfile.ZipFile(spool if depth else stream) as zipped:
+            with zipfile.ZipFile(_BoundedReads(spool if depth else stream)) as zipped:
                 entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
                 self._add_members(len(entries))
                 self._require_room(sum(entry.file_size for entry in entries))

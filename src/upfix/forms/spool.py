@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import zstandard
 
-from upfix.forms.archives import LARGEST_FILE, Member
+from upfix.forms.archives import LARGEST_FILE, Member, raise_if_disk_is_full
 
 
 class _Listing(NamedTuple):
@@ -49,12 +49,19 @@ class Spool:
     def _listing(self, container: str) -> _Listing:
         file = self._own_file()
         if container not in self._listings:
-            listing, compressor = _Listing({}, {container}), zstandard.ZstdCompressor(level=1)
-            for path, content, failure in self._members_of(container):
-                if not failure and len(content) <= LARGEST_FILE:
-                    listing.files[path] = file.seek(0, os.SEEK_END), file.write(compressor.compress(content))
-                    while (path := path.rpartition("/")[0]) and path not in listing.folders:
-                        listing.folders.add(path)
-            file.flush()  # a full disk must fail here, and a forked process must have nothing left to write
-            self._listings[container] = listing
+            try:
+                self._listings[container] = self._unpack(container, file)
+            except OSError as error:
+                raise_if_disk_is_full(error, container)
+                raise
         return self._listings[container]
+
+    def _unpack(self, container: str, file: IO[bytes]) -> _Listing:
+        listing, compressor = _Listing({}, {container}), zstandard.ZstdCompressor(level=1)
+        for path, content, failure in self._members_of(container):
+            if not failure and len(content) <= LARGEST_FILE:
+                listing.files[path] = file.seek(0, os.SEEK_END), file.write(compressor.compress(content))
+                while (path := path.rpartition("/")[0]) and path not in listing.folders:
+                    listing.folders.add(path)
+        file.flush()  # a full disk must fail here, and a forked process must have nothing left to write
+        return listing

@@ -19,6 +19,7 @@ MOST_DAYS = 30
 """An entry that has not been used for so long is dropped."""
 
 _WAIT_FOR_WRITER_S = 1
+_PASSING_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
 _SCHEMA = """
     PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000;
     CREATE TABLE IF NOT EXISTS entries (key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL, checksum INTEGER, data BLOB);
@@ -83,9 +84,9 @@ class Cache:
     def _tolerant(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, KeyError, TypeError) as error:  # the last two: a row is not as it was written
+        except (sqlite3.Error, KeyError, TypeError, ValueError) as error:  # the last three: it is not as it was written
             self._sql = None
-            self.is_damaged = not isinstance(error, sqlite3.OperationalError)
+            self.is_damaged = not getattr(error, "sqlite_errorname", "").startswith(_PASSING_ERRORS)
 
 
 @contextmanager
