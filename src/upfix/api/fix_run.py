@@ -1,8 +1,8 @@
 """One pass of `fix`: from a tree that has none of the port to its end, or to the next stop."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,12 +23,12 @@ from upfix.finish.stop import Stop, stop_at
 from upfix.git.urls import without_credentials
 from upfix.llm import client_from_environment
 from upfix.model import Progress
-from upfix.port.check import Errors, Fault, blame_errors, port_without_fault
+from upfix.port.culprits import port_without_fault
 from upfix.port.porter import Porter
-from upfix.port.refusals import after_failed_check, renumbered
+from upfix.port.refusals import renumbered
 from upfix.port.rescue import rescued
 from upfix.port.separately import separate_ports
-from upfix.results import FileEdit, Finding, Port, Refusal, Status
+from upfix.results import Finding, Port, Refusal, Status
 from upfix.store.database import open_store
 from upfix.worktree.stop_file import is_under_way
 from upfix.worktree.writer import Writer
@@ -151,34 +151,9 @@ class FixRun:
     def _checked_port(
         self, porter: Porter, wanted: Sequence[Finding], resolutions: Resolutions, checks: PortChecks
     ) -> Port:
-        fault, errors = partial(checks.fault, resolutions), partial(checks.errors, resolutions)
-        port_of = cache(porter.port)
-        rest, refusals = tuple(wanted), []
-        while blamed := blame_errors(trial := port_of(rest), errors):
-            rest = tuple(finding for finding in rest if finding not in blamed)
-            for finding, found in blamed.items():
-                refusal = Refusal(finding, "\n".join(found.values()))
-                refusals.append(_placed(porter, trial, partial(_one_of, found, errors), refusal))
-        port = port_without_fault(lambda some: port_of(tuple(some)), rest, fault)
-        port = replace(port, refusals=(*port.refusals, *refusals))
-        if self.options.repair:
-            port = rescued(self.tree, porter, port, fault, checks.search)
-
-        def placed(refusal: Refusal) -> Refusal:
-            is_done = refusal.commit or refusal.finding.remedy
-            return refusal if is_done else _placed(porter, porter.port([*port.mended, refusal.finding]), fault, refusal)
-
-        return replace(port, refusals=tuple(map(placed, port.refusals)))
-
-
-def _placed(porter: Porter, trial: Port, fault: Fault, refusal: Refusal) -> Refusal:
-    """A refusal by a compiler or a command, with the patch of `trial` that is to blame."""
-    refusal = after_failed_check(refusal, trial, fault)
-    return replace(refusal, commit=porter.commit_to_finish(refusal.finding, refusal.commit))
-
-
-def _one_of(keys: Collection[str], errors: Errors, edits: tuple[FileEdit, ...]) -> str:
-    return next((error for key, error in errors(edits).items() if key in keys), "")
+        fault = partial(checks.fault, resolutions)
+        port = port_without_fault(porter, wanted, fault, partial(checks.errors, resolutions))
+        return rescued(self.tree, porter, port, fault, checks.search) if self.options.repair else port
 
 
 def _adapter(home: Path, offline: bool) -> "ModelAdapter | None":
