@@ -138,3 +138,27 @@ def test_rework_that_the_changelog_lists_years_later_is_only_suggested(upstream)
     collect(upstreams=[upstream.argument])
     assert required(A) == [fix]
     assert doubts(stored(A))[rework] == "it came long after the fix"
+
+
+def test_an_earlier_releases_commit_that_an_entry_cites_is_only_suggested(upstream):
+    bug = upstream.mend("copy")
+    release(upstream, "1.0.0")
+    fix = upstream.mend("parse")
+    upstream.commit("Notes", {"NEWS": f"1.1.0\n-----\n\n* Guard parse ({fix[:10]} {A} follow: {bug[:10]})\n"})
+    collect(upstreams=[upstream.argument])
+    assert required(A) == [fix]
+    assert doubts(stored(A))[bug] == f"it was released in v1.0.0, before the entry's {fix[:10]}"
+
+
+@pytest.mark.parametrize(
+    ("subject", "is_fix"),
+    [
+        (f"Add more tests to prevent regression of {A}", False),
+        (f"Add a regression test for {A}", False),
+        (f"Add a test and a guard for {A}", True),
+    ],
+)
+def test_a_change_of_code_that_comes_with_tests_of_a_fix_is_not_that_fix(upstream, subject, is_fix):
+    commit = upstream.mend("copy", subject, {"tests/a.c": "int test;\n"})
+    collect(upstreams=[upstream.argument])
+    assert required(A) == [commit] * is_fix

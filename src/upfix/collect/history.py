@@ -190,6 +190,15 @@ class History:
         doubt = f"it changes too little for the {len(cves)} CVEs of that entry, and names none"
         return [replace(claim, doubt=doubt) for claim in claims]
 
+    def _released_before(self, commit: str, given: Iterable[str | None]) -> str:
+        """An entry is about one release. A commit of an earlier one is what its fix follows, and often the bug."""
+        graph = self._graph
+        if release := graph.release_of(commit):
+            for later in filter(None, given):
+                if graph.is_ancestor(commit, later) and not graph.is_ancestor(later, graph.tags[release]):
+                    return f"it was released in {release}, before the entry's {later[:10]}"
+        return ""
+
     def _is_for_other_cve(self, claim: Claim, name: str, advisory: Advisory) -> bool:
         """One GHSA may cover several CVEs, each with a commit of its own."""
         if name == advisory.id or not is_cve(advisory.id) or claim.commit not in self._graph.commits:
@@ -222,10 +231,11 @@ class History:
             return
         found = self._notes.references(entry)
         says = "the changelog gives" if meaning is Meaning.FIXES else "the changelog says that the fix was mended by"
-        for ref in found.commits:
-            commit = self._repository.find(ref)
+        given = {ref: self._repository.find(ref) for ref in found.commits}
+        for ref, commit in given.items():
             if commit in self._graph.commits:
-                yield from claims_of(self._pulls.with_members(commit), f"{says} commit {ref[:10]}", meaning)
+                doubt, reason = self._released_before(commit, given.values()), f"{says} commit {ref[:10]}"
+                yield from (Claim(member, reason, meaning, doubt) for member in self._pulls.with_members(commit))
             elif commit is None and len(ref) == 40:
                 yield Claim(ref, f"{says} it", meaning)
         if _EXACT_COMMIT.search(entry.text) and all(map(self._repository.find, found.commits)):

@@ -4,6 +4,7 @@ Advisories link the commit that brought the bug in, or an earlier fix. Histories
 rework its fix. A commit that fails a check becomes a suggestion, so that a user can still take it.
 """
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -25,6 +26,8 @@ from upfix.model import Advisory
 _YEAR = 365 * DAY
 _LONG_BEFORE = 180 * DAY
 """Advisories often give the release after the one that had the fix, but seldom one that came half a year later."""
+_ADDS_TESTS = re.compile(r"(?!.*\b(fix|and\b))(\S+: )?add\w* ([\w-]+ ){0,3}test(s|cases?)?\b", re.IGNORECASE)
+"""Such a commit may tidy some code on the way, which is no part of the fix that it tests."""
 
 
 class Vetting:
@@ -41,6 +44,11 @@ class Vetting:
         trusted = {claim.commit for claim in (*listed, *told) if not claim.doubt}
         doubts |= {claim.commit: claim.doubt for claim in claims if claim.commit not in trusted}
         linked = {claim.commit for claim in listed}
+        doubts |= {
+            claim.commit: "its subject says that it adds tests"
+            for claim in claims
+            if claim.commit not in linked and _ADDS_TESTS.match(commits[claim.commit].subject)
+        }
         correcting = {claim.commit for claim in claims if claim.meaning is Meaning.CORRECTS}
         fixing = {c.commit for c in claims if c.meaning is Meaning.FIXES and c.commit not in doubts}
         fixes = [commits[commit] for commit in fixing if not changes_only_tooling(self._reader.read(commit))]
