@@ -214,6 +214,18 @@ CASES = [
     case("sound", "go", {"go.mod": GO_MOD, "a.go": go("[+size+++]")}, "passed"),
     case("a dependency", "go", {"a.go": go("x.A()\n[+x.B()+]", 'import "example.org/x"')}, "partial", "example.org/x"),
     case("beside one", "go", {"a.go": go("x.A()\n[+room+++]", 'import "example.org/x"')}, "failed", "undefined: room"),
+    case(
+        "a package that was found",
+        "go",
+        {
+            "go.mod": GO_MOD,
+            "b/b.go": "package b\n\nfunc Check() {}\n",
+            "a.go": go("x.A(b.Check)\n[+b.Clone()+]", 'import ("example.org/x"; "example.org/m/b")'),
+            "c.go": 'package a\n\nimport _ "example.org/m/b"\n',
+        },
+        "failed",
+        "undefined: b.Clone",
+    ),
     case("the level", "go", {"go.mod": GO_MOD, "a.go": go("[+var _ any+]")}, "failed", "go1.18"),
     case("another system", "go", {"a_plan9.go": go("[+room+++]")}, "partial", "not built on this system"),
     case(

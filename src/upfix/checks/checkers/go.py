@@ -20,7 +20,7 @@ _SETTINGS = "GOTOOLCHAIN=local GOPROXY=off GOFLAGS= GOENV=off GOWORK=off GO111MO
 _LISTING = '{{join .GoFiles "/"}}/{{join .CgoFiles "/"}}'
 _ERROR = re.compile(r"^(\S.*?\.go):(\d+):(?:\d+:)? (.*)", re.MULTILINE)
 _CERTAIN = re.compile(
-    r"^undefined: \w+$|^syntax error|declared (but|and) not used|imported and not used|redeclared|no new variables"
+    r"^undefined: [\w.]+$|^syntax error|declared (but|and) not used|imported and not used|redeclared|no new variables"
     r"|^(not enough|too many) (arguments|return values)|^missing return|requires go1|^label \w+"
 )
 _MOST_PACKAGES = 12
