@@ -10,6 +10,7 @@ from forge import Forge, package, script, url
 from packing import zipped
 from support import Repo, upfix, upfix_json, write_files
 
+from upfix.api.collect import collect
 from upfix.api.fix import fix
 from upfix.api.scan import scan
 from upfix.errors import InputError
@@ -422,3 +423,16 @@ def test_a_former_address_that_the_tree_declares_leaves_no_doubt(tmp_path):
     files = {"vendor/tiny/lib/a.c": source(*upstream.functions), "vendor/tiny/package.json": manifest}
     write_files(tmp_path / "tree", files)
     assert verdicts(scan(tmp_path / "tree")) == {(A, "vendor/tiny"): ("fixed", "code")}
+
+
+def test_offline_a_mirror_serves_the_tree_itself_once_an_advisory_links_it(tmp_path):
+    upstream = Repo(tmp_path / "mirror/acme/alpha")
+    upstream.commit("Start", package("alpha"))
+    commit = upstream.commit("Refuse a prototype", {"index.js": script("alpha", fixed=True)})
+    links = f"{url('alpha')}/commit/{commit}", f"{url('beta')}/commit/{'1' * 40}"
+    collect([save(tmp_path / "records", *map(osv, (A, B), links))])
+    tree = write_files(upstream.export("HEAD^", tmp_path / "tree"), package("beta", at="vendor/beta"))
+    report = scan(tree, mirror=tmp_path / "mirror")
+    assert verdicts(report)[A, "."] == ("missing", "code")
+    (unread,) = report.unread
+    assert unread.path == "vendor/beta" and "no clone of that is at hand" in unread.reason

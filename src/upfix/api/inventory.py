@@ -22,6 +22,8 @@ from upfix.releases import Package
 from upfix.results import Basis, Checked, Copy, Finding, Scan, Status, Unread
 from upfix.scan.declared_release import judge_declared
 
+_NO_CLONE = "no clone of that is at hand: scan online, or give one with --mirror or --upstream"
+
 
 @dataclass
 class _Report:
@@ -171,7 +173,8 @@ def _how_checked(lead: Lead, *, has_advisories: bool) -> tuple[Checked, str]:
     if has_advisories:
         if copy.installed:
             return Checked.DECLARED_RELEASE, ""
-        return Checked.NO, f"is declared or named as {what}, but its code could not be matched to upstream's"
+        why = "its code could not be matched to upstream's" if lead.has_clone or not lead.upstream else _NO_CLONE
+        return Checked.NO, f"is declared or named as {what}, but {why}"
     if lead.listed is not None:
         return Checked.NO_ADVISORY, ""
     is_only_pinned = all(posixpath.basename(clue.path) == ".gitmodules" for clue in copy.evidence)

@@ -34,6 +34,7 @@ class Lead:
     can_be_asked_about: bool = True
     listed: tuple[str, ...] | None = None
     """The ids of the records that a feed has for it. None where that is not known."""
+    has_clone: bool = True
     failure: str = ""
     """Why it could not be collected."""
 
@@ -88,7 +89,7 @@ def follow_leads(
     # OSV's answers are stored already, and an offline run must not take them for all there is to know.
     begun = set() if offline else {lead.name for lead in leads if lead.listed or lead.needs_history}
     mark_unfinished(store, begun, unfinished=True)
-    due = sorted({lead.upstream for lead in leads if _needs_clone(lead, mirror, offline)}.difference(collected))
+    due = sorted({lead.upstream for lead in leads if _needs_clone(store, lead, mirror, offline)} - {*collected})
     clones, failures = guarded_clones(store, due, mirror=mirror, offline=offline, progress=progress)
     listed = set() if offline else {name for lead in leads for name in lead.listed or ()}
     if clones or listed:
@@ -102,7 +103,8 @@ def follow_leads(
 def _with_outcome(store: Store, lead: Lead, failure: str) -> Lead:
     if lead.is_cleared:
         return lead
-    if lead.listed == () and lead.needs_history and not get_clone(store, lead.upstream):
+    lead = replace(lead, has_clone=get_clone(store, lead.upstream) is not None)
+    if lead.listed == () and lead.needs_history and not lead.has_clone:
         lead = replace(lead, listed=None)  # the feed's silence is only half of the answer
     return replace(lead, failure=failure or lead.failure)
 
@@ -164,11 +166,12 @@ def _links_upstream(store: Store, name: str, upstream: str) -> bool:
     return any(f"{upstream_name(link.url)}/".lower().startswith(f"{upstream.lower()}/") for link in links)
 
 
-def _needs_clone(lead: Lead, mirror: Mirror | None, offline: bool) -> bool:
+def _needs_clone(store: Store, lead: Lead, mirror: Mirror | None, offline: bool) -> bool:
     """Upstream's history may name CVEs that the feed does not list. A clone that is at hand is read for those."""
     if not lead.upstream or lead.failure or lead.is_cleared:
         return False
-    if isinstance(mirror, FolderMirror) and not lead.is_own and mirror.clone_of(lead.upstream):
+    is_known = not lead.is_own or ids_having(store, "upstream", lead.upstream)
+    if isinstance(mirror, FolderMirror) and is_known and mirror.clone_of(lead.upstream):
         return True
     return (bool(lead.listed) or lead.needs_history) and not offline
 
