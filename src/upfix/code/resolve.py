@@ -144,8 +144,8 @@ def _declaring(part: Part, name: bytes) -> list[tuple[str, Statement]]:
     unit = part.unit
     if _is_read_from_tokens(unit):
         return _read_from_tokens(part.body, name, in_function=bool(part.name))
-    places = _captured(unit).get(name, ()) if unit.language.declaration_query else ()
-    return [(kind, part.statement_at(start)) for start, kind in places if unit.part_at(start) is part]
+    places = _captured(unit).get((part, name), ()) if unit.language.declaration_query else ()
+    return [(kind, part.statement_at(start)) for start, kind in places]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -160,8 +160,8 @@ def _read_from_tokens(body: Body, name: bytes, *, in_function: bool) -> list[tup
 
 
 @lru_cache(maxsize=64)
-def _captured(unit: Unit) -> dict[bytes, list[tuple[int, str]]]:
+def _captured(unit: Unit) -> dict[tuple[Part, bytes], list[tuple[int, str]]]:
     found = defaultdict(list)
     for kind, start, end in sorted(captured_names(unit.source, unit.language), key=lambda item: item[1]):
-        found[unit.source[start:end]].append((start, kind))
+        found[unit.part_at(start), unit.source[start:end]].append((start, kind))
     return dict(found)

@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import tee
 from zlib import crc32
 
 from upfix.code.body import Body, body_of
@@ -111,6 +112,7 @@ class Unit:
     def __init__(self, source: bytes, language: Language) -> None:
         self.source = source
         self.language = language
+        self._searches: dict[bytes, Iterator[tuple[Part, int]]] = {}
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -136,12 +138,24 @@ class Unit:
         return dict(named)
 
     @cached_property
+    def by_bare_name(self) -> dict[bytes, list[Part]]:
+        """The functions."""
+        named = defaultdict(list)
+        for part in self.parts[1:]:
+            named[part.bare_name].append(part)
+        return dict(named)
+
+    @cached_property
     def conflicts(self) -> list[tuple[int, int]]:
         """The stretches between git's conflict markers."""
         return [found.span() for found in _CONFLICT.finditer(self.source)] if b"\n>>>>>>> " in self.source else []
 
+    @cached_property
+    def _part_starts(self) -> list[int]:
+        return [part.start for part in self.parts]
+
     def part_at(self, offset: int) -> Part:
-        part = self.parts[bisect_right(self.parts, offset, key=lambda part: part.start) - 1]
+        part = self.parts[bisect_right(self._part_starts, offset) - 1]
         while part.parent and offset >= part.end:
             part = part.parent
         return part
@@ -154,7 +168,11 @@ class Unit:
         return (part, index) if index >= 0 and starts[index] == position else None
 
     def occurrences(self, word: bytes) -> Iterator[tuple[Part, int]]:
-        """Each token that is this word. Only the functions that have it are tokenized."""
+        """Each token that is this word. Only the functions that have it are tokenized, and only as far as is asked."""
+        self._searches[word], found = tee(self._searches.get(word) or self._search(word))
+        return found
+
+    def _search(self, word: bytes) -> Iterator[tuple[Part, int]]:
         offset = -1
         while word and (offset := self.source.find(word, offset + 1)) >= 0:
             following = self.source[offset + len(word) : offset + len(word) + 1]
