@@ -72,7 +72,7 @@ def test_is_ported(tmp_path, suffix, change, old, new):
         ("js", ESCAPED, "[+escape", "room ? out : [+escape", "with `room ? out : escape"),
         ("js", ESCAPED, "write(text)", "write(out)", "nothing uses the result"),
         ("js", "[+pkt.harden();\n+]pkt.parse(out);", "+]", "+]pkt = new Parser();\n", "then changes what it set"),
-        ("js", KEY, "'constructor'", "'prototype'", "with `'prototype'`"),
+        ("js", KEY, "'constructor'", "'prototype'", 'with `"prototype"`'),
         ("py", PREFIX, "startswith", "endswith", "with `out . endswith`"),
         ("py", TWO_FLAGS, "True", "None", "like neither side"),
     ],

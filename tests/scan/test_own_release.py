@@ -103,3 +103,15 @@ def test_an_edit_that_undoes_nothing_does_not_outweigh_the_release(project, side
     beside = script("b").replace("  return target;", "  audit(key);\n  return target;", 1)
     assert verdict(project.copy("2.0.0", "beside", {"lib/b.js": beside})) == "fixed by release"
     assert verdict(project.copy("2.0.0", "undone", {"lib/a.js": script("a") + script("more")})) == "missing by code"
+
+
+def test_a_file_that_the_copy_leaves_out_is_no_edit_of_the_fix(project):
+    """Upstream's next release has other means, and so neither side of the fix says anything."""
+    server = "int serve(struct packet *packet) {\n    return answer(packet, %d);\n}\n"
+    project.release("1.0.0", {"lib/parse.c": PARSE, "server/serve.c": server % 1})
+    project.git("checkout", "-qb", "stable")
+    patch = project.release("1.0.1", {"lib/parse.c": FIXED, "server/serve.c": server % 2})
+    project.git("checkout", "-q", "main")
+    project.release("1.1.0", {})
+    project.advise(patch, "1.0.1")
+    assert verdict(project.copy("1.1.0", "part", {"server/serve.c": None})) == "fixed by release"

@@ -1,5 +1,6 @@
 """The tokens and statements of one function."""
 
+import re
 from bisect import bisect_left
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -10,9 +11,16 @@ from upfix.code.parser import read_statements
 from upfix.code.statements import NESTED_FUNCTION, Statement
 from upfix.code.tokens import Tokens
 
+_SINGLE_QUOTED = re.compile(rb"""'[^'"]*'""")
+
 
 class Body(Tokens):
     """The code of a function or of a file's top level, with each function inside it as one token."""
+
+    def __init__(self, source: bytes, language: Language) -> None:
+        super().__init__(source, language)
+        if language.quotes_are_alike and b"'" in source:  # formatters turn one kind into the other
+            self.texts = [b'"%b"' % text[1:-1] if _SINGLE_QUOTED.fullmatch(text) else text for text in self.texts]
 
     @cached_property
     def statements(self) -> list[Statement]:

@@ -82,6 +82,9 @@ class _Steps:
             if word in _THROWS and head in self.next_arm and head.kind is Kind.BLOCK:
                 yield self.next_arm[head].index
                 return
+            if word in _THROWS and head.words[:1] == (b"with",) and b"suppress" in head.words:
+                yield self._past_block(head)
+                return
             is_left = head.kind is Kind.LOOP or (word == b"break" and head.words[:1] == (b"switch",))
             if (word in _LOOP_EXITS and is_left) or (word not in _THROWS and head.kind is Kind.FUNCTION):
                 yield self._past_block(head)

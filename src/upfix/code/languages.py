@@ -1,5 +1,7 @@
 """The languages that upfix reads, and which of them a file is in."""
 
+import re
+
 from upfix.code.lang.base import Language
 from upfix.code.lang.c import CPP, OBJECTIVE_C, C
 from upfix.code.lang.csharp import CSHARP
@@ -19,8 +21,9 @@ LANGUAGES = (
     *OTHERS,
 )
 
-_PHP_TAG_WITHIN = 10
-"""Bytes, which leaves room for a BOM and an empty line."""
+_INTERPRETER = re.compile(rb"#![^\n]*?\b(python|node|php|ruby|perl|(?:ba|da|z)?sh)[\d.]*(?:\s|\Z)")
+_SUFFIX_OF = {b"python": ".py", b"node": ".js", b"php": ".php", b"ruby": ".rb", b"perl": ".pl"}
+_FIRST_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(\?php)?")
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
 
 
@@ -30,8 +33,14 @@ def language_of(path: str) -> Language:
 
 
 def language_in(source: bytes, by_name: Language) -> Language:
-    """C and PHP share the suffix `.inc`."""
-    return PHP if by_name is C and b"<?php" in source[:_PHP_TAG_WITHIN] else by_name
+    """Where a file's name leaves it open, its start tells: a script names its interpreter, and PHP has a tag.
+
+    C and PHP share the suffix `.inc`, but no C starts with markup.
+    """
+    if by_name is PLAIN and (interpreter := _INTERPRETER.match(source)):
+        return _BY_SUFFIX[_SUFFIX_OF.get(interpreter[1], ".sh")]
+    markup = _FIRST_MARKUP.match(source) if by_name is C or by_name is PLAIN else None
+    return PHP if markup and (markup[1] or (by_name is C and b"<?" in source)) else by_name
 
 
 def language_named(name: str) -> Language:

@@ -26,6 +26,7 @@ _TERMINATORS = words("; , :") | {NEWLINE}
 _BEFORE_VALUES = words("= := ( , [ : ? || && return")
 _CONTINUES_LINE = words(". -> = + - / % & | && || ? : , < > == != === !== <= >= << >> += => ) ] {")
 _STRUCTURE = OPENERS | CLOSERS | _TERMINATORS | {b"#"}
+_CFG = [b"#", b"[", b"cfg"]
 _VALUE_END = re.compile(rb"[\w$\x80-\xff)\]}]|\+\+|--|[\"'`/].")
 _DIRECTIVE = re.compile(DIRECTIVE, re.DOTALL)
 
@@ -200,6 +201,8 @@ class _Parser:
         first = self.texts[start + (self.texts[start] == b"async" and end > start + 1)]
         if first in _CONDITIONS or first in _LOOPS:
             return Kind.CONDITION if first in _CONDITIONS else Kind.LOOP
+        if self._is_conditional_attribute(start):
+            return Kind.CONDITION
         code = self.texts[start:end]
         # A lambda of C++ has no keyword: its captures stand where a value would.
         is_lambda = self.language.preprocessed and any(a in _BEFORE_VALUES and b == b"[" for a, b in pairwise(code))
@@ -218,6 +221,8 @@ class _Parser:
     def _condition_end(self, at: int) -> int:
         """The end of a head that needs no braces, with the `;` of an empty body; 0 for any other statement."""
         texts = self.texts
+        if self._is_conditional_attribute(at):
+            return next((end + 1 for end in range(at, len(texts)) if texts[end] == b"]"), 0)
         if texts[at] not in _CONTROL or texts[at] not in self.language.keywords or self.language.bare_conditions:
             return 0
         if self.language.indented:
@@ -236,6 +241,12 @@ class _Parser:
             if (depth := depth + (texts[index] == b"(") - (texts[index] == b")")) == 0:
                 return index + 1 + (texts[index + 1 : index + 2] == [b";"])
         return 0
+
+    def _is_conditional_attribute(self, at: int) -> bool:
+        """Rust's `#[cfg(...)]` within a function, which governs the next statement as an `#if` would."""
+        if self.texts[at : at + 3] != _CFG or self.block is None or self.block.is_list:
+            return False
+        return any(head.kind is Kind.FUNCTION for head in (self.block.head, *self.block.head.ancestors()))
 
     def _end(self, start: int, also_after: bytes = b"") -> int:
         texts, depth, at = self.texts, 0, start

@@ -63,6 +63,10 @@ class Statement:
         self.is_nested_function = len(self.words) == 1 and NESTED_FUNCTION.fullmatch(self.words[0]) is not None
         self.key = hash((self.words, self.parent.words if self.parent else (), self.depth))
 
+    @property
+    def is_decorator(self) -> bool:
+        return self.kind is Kind.SIMPLE and self.words[:1] == (b"@",) and self.parent is None
+
     def ancestors(self) -> Iterator["Statement"]:
         """Innermost first."""
         head = self.parent

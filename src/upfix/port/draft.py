@@ -70,7 +70,9 @@ class Draft:
         self.origins[path] = origin
 
     def unit(self, path: str) -> Unit:
-        return unit_of(self.read(path) or b"", language_of(self.origins[path].path if path in self.origins else path))
+        origin = self.origins.get(path)
+        theirs = origin and self.judge.upstream_unit(origin.path, origin.old_blob or origin.new_blob)
+        return unit_of(self.read(path) or b"", theirs.language if theirs else language_of(path))
 
     def original(self, path: str) -> Unit:
         return unit_of(self.judge.tree.read(path) or b"", self.unit(path).language)

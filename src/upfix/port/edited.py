@@ -13,6 +13,7 @@ from upfix.code.resolve import Declaration, bare_names, resolve
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part, Unit
 from upfix.port.draft import Draft
+from upfix.scan.judge import INLINE_COPY
 
 
 class NewCode(NamedTuple):
@@ -76,7 +77,8 @@ class EditedFile:
     def upstreams(self, function: FunctionDiff) -> FunctionDiff | None:
         """The patch's change to the function that the port has changed."""
         own = function.before
-        hunks = (j.hunk for j in self.draft.hunks if j.hunk and j.facts and j.facts.part is own)
+        judged = sorted(self.draft.hunks, key=lambda j: j.rule == INLINE_COPY)
+        hunks = (j.hunk for j in judged if j.hunk and j.facts and j.facts.part is own)
         if hunk := next(hunks, None):
             return hunk.function
         theirs = counterpart(function.after, self.after) if function.after else None

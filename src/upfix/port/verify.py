@@ -30,6 +30,7 @@ CHECKS_IN_THE_FILE: tuple[Check, ...] = (
     parses_no_worse,
     placement.own_code_keeps_its_conditions,
     placement.new_code_follows_what_it_uses,
+    placement.inline_code_fits_its_caller,
     placement.all_code_can_be_reached,
     placement.awaits_only_in_async_functions,
     placement.new_code_fits_the_trees_storage,

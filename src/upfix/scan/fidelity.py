@@ -159,7 +159,7 @@ class _Comparison:
         return is_candidate and not any(map(self.facts.part.unit.has, new.operands[0].text[-1:]))
 
     def _is_respelled(self, new: Term, own: Term) -> bool:
-        """A backport may use an older name or accessor of the project. A library's methods and keys stay the same."""
+        """A backport may use an older name or accessor of the project. Decorators, keys and others' methods stay."""
         if (own in self.old and new not in self.old) or new in own.operands[1:] or any(self._vital(new.text, own.text)):
             return False
         if self.row.any.kind is Kind.EXIT and _is_zero(own) and not _is_zero(new):  # which mostly means success
@@ -168,7 +168,8 @@ class _Comparison:
         if _KEY.fullmatch(theirs) and _KEY.fullmatch(ours):
             return theirs[1:-1] == ours[1:-1] or theirs not in self.added
         is_method = b". %s (" % theirs in b" ".join(self.code)
-        if is_method and not self.facts.hunk.function.units[0].has(theirs):
+        is_decorator = (b"@", theirs) in pairwise(self.code)
+        if is_decorator or (is_method and not self.facts.hunk.function.units[0].has(theirs)):
             return False
         return not any(ours.replace(prefix, b"", 1) == theirs != ours for prefix in _CONTRARY_PREFIXES)
 

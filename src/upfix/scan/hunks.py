@@ -45,8 +45,13 @@ def has_verbatim_side(part: Part, hunk: Hunk) -> bool:
     sides = ({statement.words for statement in side} for side in (hunk.old, hunk.new) if hunk.old)
     telling = (side for side in sides if sum(map(len, side)) >= _TELLING_WORDS)
     # The text is asked first, which spares parsing most functions.
-    likely = (side for side in telling if all(max(words, key=len, default=b"") in part.text for words in side))
+    likely = (side for side in telling if all(_longest(words) in part.text for words in side))
     return any(side.issubset(statement.words for statement in part.body.code) for side in likely)
+
+
+def _longest(words: tuple[bytes, ...]) -> bytes:
+    """Without quotes, which a file may have of the other kind."""
+    return max(words, key=len, default=b"").strip(b'"')
 
 
 def new_names(hunk: Hunk) -> set[bytes]:

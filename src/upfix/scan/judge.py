@@ -12,7 +12,7 @@ from upfix.code.paths import is_ancillary, is_build_file
 from upfix.code.renames import renamed
 from upfix.code.resolve import bare_names, resolve
 from upfix.code.statements import Kind
-from upfix.code.unit import Unit, unit_of
+from upfix.code.unit import Part, Unit, unit_of
 from upfix.history import FileHistory, blob_id
 from upfix.model import FileChange, Patch
 from upfix.results import FileEdit, Status
@@ -22,6 +22,7 @@ from upfix.scan.copies.index import TreeIndex
 from upfix.scan.copies.locate import Located
 from upfix.scan.facts import FAIR_CONTEXT, SURE_CONTEXT, Facts, facts_of
 from upfix.scan.hunks import is_supporting, landmarks, only_imports
+from upfix.scan.inlined import unfixed_inline_copies
 from upfix.scan.lineage import HunkLineage
 from upfix.scan.places import find_place, twins
 from upfix.scan.rules import Case, Verdict, Weight
@@ -29,6 +30,7 @@ from upfix.scan.tree import Tree
 from upfix.scan.versions import Era, Versions
 from upfix.scan.whole_files import NO_FILE, by_bytes, by_comments
 
+INLINE_COPY = "unfixed_inline_copy"
 _FILES_TRIED = 3
 
 
@@ -135,7 +137,7 @@ class Judge:
         for hunk in hunks:
             judged = file.judge(hunk)
             yield self._in_other_file(patch, judged, follow_ups) or judged
-            yield from file.unfixed_twins(judged)
+            yield from file.unfixed_copies(judged)
 
     def pristine_era(self, patch: Patch) -> Era:
         """Where the copy stands to a patch, if each file concerned is byte for byte one of upstream's."""
@@ -154,7 +156,7 @@ class Judge:
     def can_take(self, judged: Judged) -> bool:
         """Does the copy have the variables that a hunk's new code uses, and the constants that it tests for?"""
         hunk, facts = judged.hunk, judged.facts
-        if not (hunk and facts and facts.statements and hunk.function.after):
+        if not (hunk and facts and facts.statements and hunk.function.after) or judged.rule == INLINE_COPY:
             return True
         for statement in hunk.new:
             for name in bare_names(hunk.function.diff.after, statement):
@@ -242,7 +244,9 @@ class _File:
 
     @cached_property
     def _unit(self) -> Unit | None:
-        return unit_of(self._judge.tree.read(self._path) or b"", language_of(self._change.path)) if self._path else None
+        """It is in the language of upstream's file, whose name or first line it need not have."""
+        theirs = self._judge.upstream_unit(self._change.path, self._change.old_blob or self._change.new_blob)
+        return unit_of(self._judge.tree.read(self._path) or b"", theirs.language) if self._path and theirs else None
 
     def judge(self, hunk: Hunk) -> Judged:
         facts = find_place(hunk, self._unit, in_other_file=self.is_other) if self._unit else None
@@ -257,16 +261,22 @@ class _File:
         )
         return Judged(self._change, hunk, path, *verdict, rule.__name__, case)
 
-    def unfixed_twins(self, judged: Judged) -> Iterator[Judged]:
+    def unfixed_copies(self, judged: Judged) -> Iterator[Judged]:
+        """The file's further places for a hunk: copies of its function, and callers that have that inline."""
         hunk, facts = judged.hunk, judged.facts
-        if not (hunk and facts) or self._base is self._unit:
+        if not (hunk and self._unit):
             return
-        for twin in twins(hunk.function, facts.part, self._base):
-            if (found := facts_of(hunk, twin, same_function=False)).as_before:
-                verdict = Verdict(Status.MISSING, f"the file has this code again, unfixed, in {twin.name}")
-                yield Judged(
-                    self._change, hunk, self._path, *verdict, "unfixed_twin", self._case(hunk, found, Era.UNKNOWN)
-                )
+        for twin in twins(hunk.function, facts.part, self._base) if facts and self._base is not self._unit else ():
+            if facts_of(hunk, twin, same_function=False).as_before:
+                reason = f"the file has this code again, unfixed, in {twin.name}"
+                yield self._unfixed(hunk, twin, "unfixed_twin", reason)
+        for caller in dict(unfixed_inline_copies(hunk, self._unit)):
+            if not (facts and facts.part is caller and judged.status is not Status.ABSENT):
+                yield self._unfixed(hunk, caller, INLINE_COPY, f"{caller.name} has the code of {hunk.name}, unfixed")
+
+    def _unfixed(self, hunk: Hunk, part: Part, rule: str, reason: str) -> Judged:
+        case = self._case(hunk, facts_of(hunk, part, same_function=False), Era.UNKNOWN)
+        return Judged(self._change, hunk, self._path, *Verdict(Status.MISSING, reason), rule, case)
 
     def _case(self, hunk: Hunk, facts: Facts | None, era: Era) -> Case:
         judge, change = self._judge, self._change

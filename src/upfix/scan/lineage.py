@@ -9,14 +9,14 @@ from itertools import takewhile
 from zlib import crc32
 
 from upfix.code.body import Body
-from upfix.code.fingerprint import statements_of
+from upfix.code.fingerprint import fingerprint, statements_of, telling
 from upfix.code.hunks import FunctionDiff, Hunk, diff_units
 from upfix.code.renames import Phrase
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Unit
-from upfix.history import FileHistory
+from upfix.history import FileHistory, Version
 from upfix.model import FileChange
-from upfix.scan.facts import Facts, facts_of
+from upfix.scan.facts import SURE_CONTEXT, Facts, facts_of
 from upfix.scan.hunks import landmarks
 from upfix.scan.versions import statement_hashes
 
@@ -51,6 +51,34 @@ class HunkLineage:
         base, own = self.files
         hunks = [hunk for function in diff_units(base, own) for hunk in function.hunks] if base and own else []
         return {old.words for hunk in hunks for old in hunk.old}, {new.words for hunk in hunks for new in hunk.new}
+
+    @cached_property
+    def started_from(self) -> Unit | None:
+        """The version that the tree's file is nearest to, also where that is not clearly on one side of the fix."""
+        base, own = self.files
+        if base or not (own and self.history):
+            return base
+        distances = self.history.distances(statement_hashes(own.source, self.change.path))
+        return self.unit(self.history.versions[distances.index(min(distances))].blob)
+
+    def has_later_code(self, body: Body) -> bool:
+        """Has one of the tree's functions a statement that upstream wrote only after the fix?"""
+        own = set(map(crc32, telling(fingerprint(body.source, body.language))))
+        new = own - statement_hashes(self.hunk.function.units[1].source, self.change.path)
+        base = self.started_from
+        new -= statement_hashes(base.source, self.change.path) if base else set()
+        return any(version.gains(new) for version in self._descendants)
+
+    def replaced_elsewhere(self) -> bool:
+        """Has the tree taken a later commit that put other code in the file for what the hunk adds? No revert does."""
+        base, own = (unit and statement_hashes(unit.source, self.change.path) for unit in self.files)
+        added = set(map(crc32, telling(landmarks(self.hunk).added)))
+        known = statement_hashes(self.hunk.function.units[0].source, self.change.path) | (base or set())
+        for version in (found for found in self._descendants if added and 2 * found.loses(added) > len(added)):
+            brought = set(array("I", version.gained)) - known
+            if own and len(brought & own) > SURE_CONTEXT * len(brought):
+                return True
+        return False
 
     def taken_back(self) -> bool:
         """Does a later patch of the same fix take the hunk back, and has the tree no trace of it?"""
@@ -124,6 +152,14 @@ class HunkLineage:
         return later in self._follow_ups or bool(brought & own or removed - own)
 
     @cached_property
+    def _descendants(self) -> list[Version]:
+        """The file's versions after the hunk's."""
+        if (history := self.history) is None:
+            return []
+        later = (history.versions[at] for at in sorted(history.descendants(self.change.new_blob))[1:])
+        return [version for version in later if version.base >= 0]
+
+    @cached_property
     def _follow_ups(self) -> list[FunctionDiff]:
         return list(self._diffs((change.old_blob, change.new_blob) for change in self.later_changes))
 
@@ -135,8 +171,7 @@ class HunkLineage:
             return self._follow_ups
         before = statement_hashes(self.hunk.function.units[0].source, self.change.path)
         own = set(map(crc32, facts.part.body.fingerprint(facts.statements[0], facts.statements[-1]))) - before
-        later = [history.versions[at] for at in sorted(history.descendants(self.change.new_blob))[1:]]
-        later = [version for version in later if version.base >= 0]
+        later = self._descendants
         bringing = sorted((v for v in later if v.gains(own)), key=lambda version: -version.gains(own))[:_COMMITS_TRIED]
         # What the tree lacks here, of the hunk and around it, is followed through the forms that commits give it.
         forms = {new.words for new in self.hunk.new if new.kind is not Kind.DIRECTIVE}

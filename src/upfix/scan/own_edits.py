@@ -33,7 +33,8 @@ def lacks_by_own_edit(judge: Judge, steps: Sequence[JudgedPatch], dating: Dating
     """As `is_edited`, for only the parts of a fix that the copy does not have and its release may."""
 
     def counts(hunk: Judged) -> bool:
-        return hunk.status is not Status.FIXED and not _is_old_in_release_too(judge, hunk, dating)
+        is_left_out = hunk.path is None and hunk.status is Status.ABSENT
+        return not (hunk.status is Status.FIXED or is_left_out or _is_old_in_release_too(judge, hunk, dating))
 
     lacking = []
     for step in steps:

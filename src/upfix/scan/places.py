@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from upfix.code.fingerprint import fingerprint
 from upfix.code.hunks import FunctionDiff, Hunk
-from upfix.code.match import counterpart, is_same_code
+from upfix.code.match import counterpart, function_likeness, is_same_code
 from upfix.code.unit import Part, Unit
 from upfix.scan.facts import FAIR_CONTEXT, SURE_CONTEXT, Facts, facts_of
 from upfix.scan.hunks import has_verbatim_side, landmarks
@@ -40,7 +40,13 @@ def twins(function: FunctionDiff, own: Part, base: Unit | None) -> list[Part]:
     if len(own.unit.by_name[own.name]) > len(before.by_name[theirs.name]):
         strangers.add(own.name)
     parts = (part for name in sorted(strangers) for part in own.unit.by_name[name] if part is not own)
-    return [part for part in parts if is_same_code(theirs, part, _TWIN) and counterpart(part, before) in (None, theirs)]
+    return [part for part in parts if _is_copy(part, theirs) and counterpart(part, before) in (None, theirs)]
+
+
+def _is_copy(part: Part, original: Part) -> bool:
+    """An overload has another signature, which is much of a short function's shape but few of its words."""
+    is_like_overload = part.name == original.name and function_likeness(original, part) >= _TWIN
+    return is_like_overload or is_same_code(original, part, _TWIN)
 
 
 def _before_extraction(hunk: Hunk, unit: Unit) -> Facts | None:

@@ -18,7 +18,7 @@ from upfix.code.statements import Kind
 from upfix.results import Status
 from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT, Facts
 from upfix.scan.fidelity import Departure, find_departure, is_slip
-from upfix.scan.flaws import find_flaws
+from upfix.scan.flaws import find_flaws, find_flaws_elsewhere
 from upfix.scan.flaws.added import Flaw
 from upfix.scan.hunks import has_verbatim_side, is_supporting, new_names
 from upfix.scan.lineage import HunkLineage
@@ -72,14 +72,21 @@ class Case:
     def flaws(self) -> list[Flaw]:
         """Those that are the tree's own doing, the certain ones first."""
         if self.facts is None or not (found := list(find_flaws(self.facts))):
-            return []
+            return self.flaws_elsewhere
         known = self.lineage.later_statements() | {s.words for s in (self.base.part.body.code if self.base else ())}
         upstreams = (self.base if self.era is Era.AFTER else None), self.lineage.after_the_whole_fix()
         inherited = {flaw.reason for facts in upstreams if facts for flaw in find_flaws(facts)}
         own = (
             flaw for flaw in found if flaw.reason not in inherited and not (flaw.cause and flaw.cause.words in known)
         )
-        return sorted(own, key=lambda flaw: not flaw.certain)
+        return sorted(own, key=lambda flaw: not flaw.certain) + self.flaws_elsewhere
+
+    @cached_property
+    def flaws_elsewhere(self) -> list[Flaw]:
+        """Those that the tree's edits to other functions cause."""
+        if self.facts is None or (self.base and self.base.part.unit is self.facts.part.unit):
+            return []
+        return list(find_flaws_elsewhere(self.facts, self.lineage))
 
     @cached_property
     def departure(self) -> Departure | None:
@@ -133,15 +140,18 @@ def between_conflict_markers(case: Case) -> Verdict | None:
 
 def undone_by_upstream(case: Case) -> Verdict | None:
     """The tally decides whether that matters. A change that went with the very things that it used was not undone."""
-    if case.era is Era.AFTER and case.facts and case.base and case.base.as_before and case.facts.as_before:
-        return UNDONE if case.facts.has_needed_names or case.base.has_needed_names else REWRITTEN
-    return None
+    facts, base = case.facts, case.base
+    if not (case.era is Era.AFTER and facts and base and facts.as_before):
+        return None
+    if base.as_before:
+        return UNDONE if facts.has_needed_names or base.has_needed_names else REWRITTEN
+    return REWRITTEN if case.lineage.replaced_elsewhere() else None
 
 
 def descends_from_fixed_version(case: Case) -> Verdict | None:
     """Unless the tree's own edits take away what the fix left, or bring back what it removed."""
     facts, base = case.facts, case.base
-    if case.era is not Era.AFTER:
+    if case.era is not Era.AFTER or case.flaws_elsewhere:
         return None
     if facts and not (base and facts.part.body is base.part.body):
         if facts.as_before or (base and (facts.progress < base.progress or case.flaws or _lost_guard(facts, base))):

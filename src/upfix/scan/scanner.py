@@ -24,6 +24,7 @@ from upfix.scan.evidence import evidence_of
 from upfix.scan.judge import Judge
 from upfix.scan.named import NOTHING_NAMED, Named
 from upfix.scan.origin import basis_of, older_home_of_the_flaw, predates_bug
+from upfix.scan.rules import Weight
 from upfix.scan.sought import changed_files
 from upfix.scan.survey import survey
 from upfix.scan.tally import JudgedPatch, fix_status, judge_steps
@@ -143,7 +144,7 @@ def _source_finding(fix: Fix, upstream: str, judge: Judge, dating: Dating) -> Fi
     lacking = () if status.clean else tuple(step.patch.commit for step in steps if not step.status.clean)
     order = list(Status)
     hunks = [(judged, step.patch.commit) for step in steps for judged in step.hunks if judged.path or judge.explains]
-    hunks.sort(key=lambda item: order.index(item[0].status))
+    hunks.sort(key=lambda item: (order.index(item[0].status), item[0].facts is None, item[0].weight is not Weight.FIRM))
     evidence = starmap(evidence_of, hunks if judge.explains else hunks[:_MOST_EVIDENCE])
     found = Finding(fix.advisory, upstream, judge.root, status, reason, tuple(evidence), lacking, basis)
     found = replace(found, form=judge.tree.form_of(judge.container))

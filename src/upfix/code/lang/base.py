@@ -79,6 +79,8 @@ class Language:
     statements_end_at: Literal["semicolon", "line"] = "semicolon"
     blocks: Literal["braces", "indentation", "lines"] = "braces"
     """With "lines", indentation shows the blocks but is no syntax, as in Ruby or a template."""
+    quotes_are_alike: bool = False
+    """A string means the same in single quotes as in double ones."""
     preprocessed: bool = False
     bare_conditions: bool = False
     """A condition has no parentheses, and ends at its block's brace."""

@@ -24,6 +24,7 @@ JAVASCRIPT = Language(
     "JavaScript",
     ".js .mjs .cjs .jsx",
     strings=_TEMPLATES_AND_PATTERNS + QUOTED,
+    quotes_are_alike=True,
     statements_end_at="line",
     keywords=COMMON_KEYWORDS
     | words(

@@ -9,6 +9,7 @@ PYTHON = Language(
     ".py .pyi .pyw",
     comments=rb"\#[^\r\n]*+",
     strings=TRIPLE_QUOTED + QUOTED,
+    quotes_are_alike=True,
     statements_end_at="line",
     blocks="indentation",
     keywords=words(

@@ -6,12 +6,14 @@ from itertools import pairwise
 from upfix.code.body import Body
 from upfix.code.flow import always_precedes, is_guard, released, unreachable, variables
 from upfix.code.hunks import FunctionDiff
-from upfix.code.match import match_bodies
+from upfix.code.match import counterpart, match_bodies
 from upfix.code.resolve import Declaration
 from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part
 from upfix.port.draft import shown
 from upfix.port.edited import EditedFile
+from upfix.scan.inlined import as_inline, holds, unfixed_inline_copies
+from upfix.scan.judge import INLINE_COPY
 
 
 def own_code_keeps_its_conditions(file: EditedFile) -> Iterator[str]:
@@ -48,6 +50,24 @@ def new_code_follows_what_it_uses(file: EditedFile) -> Iterator[str]:
         if own and is_related and not always_precedes(own, statement):
             place = file.place(part, own)
             yield f"{part.body.quote(statement)} goes with {part.body.quote(own)}, which is conditional in {place}"
+
+
+def inline_code_fits_its_caller(file: EditedFile) -> Iterator[str]:
+    """Where the tree has a function inline, its new code must be in the caller's names and stay in the caller.
+
+    Upstream's caller goes on after a bare `return`, while it mostly hands an error's value on.
+    """
+    for judged in file.draft.hunks:
+        if not (judged.facts and judged.path == file.path) or judged.facts.same_function:
+            continue
+        hunk = judged.facts.hunk
+        for caller, call in unfixed_inline_copies(hunk, file.own):
+            merged = counterpart(caller, file.merged) or caller
+            for new in hunk.new:
+                is_there = any(holds(found.words, as_inline(call, new)) for found in merged.body.code)
+                if new.words == (b"return",) or (judged.rule == INLINE_COPY and not is_there):
+                    code, place = hunk.function.diff.after.quote(new), file.place(caller, caller.body.code[0])
+                    yield f"the new {code} is for {hunk.name}, which the tree has inline in {place}"
 
 
 def all_code_can_be_reached(file: EditedFile) -> Iterator[str]:

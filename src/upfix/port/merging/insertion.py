@@ -30,6 +30,8 @@ class Inserter:
     deleted: Collection[Statement]
     spelled: Callable[[Statement], Phrase]
     in_function: bool
+    written_by: Callable[[Phrase], frozenset[Phrase]]
+    """What one of the tree's statements sets, also by its calls."""
 
     def find(self, added: Sequence[Statement]) -> Point:
         """`added` follow one another in upstream's new code."""
@@ -150,7 +152,7 @@ class Inserter:
         earlier = [
             found
             for found in between
-            if reaches_into(reads, written(found.words, language))
+            if reaches_into(reads, self.written_by(found.words))
             or reaches_into(variables(found.words, language), frees)
         ]
         points = [point for point in points if not earlier or point.at > earlier[-1].index]

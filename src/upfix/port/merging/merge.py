@@ -12,6 +12,7 @@ from itertools import groupby
 from upfix.code.align import Change
 from upfix.code.body import Body
 from upfix.code.brackets import callee_at, split_at_commas
+from upfix.code.calls import written_by
 from upfix.code.edits import Edit
 from upfix.code.expressions import LOGICAL, operands
 from upfix.code.flow import children, is_message, split_assignment
@@ -85,6 +86,8 @@ class FunctionMerge:
             others = [other for other in self._unpaired_around(row) if not is_message(other)]
             if others and not is_message(old):
                 removed = self.diff.before.quote(old)
+                if others[0].words == old.words:
+                    raise ConflictError(f"the patch removes {removed}, which goes with other code in the tree")
                 raise ConflictError(f"the tree has {quote(others[0])} where the patch removes {removed}")
             return
         if found.words != self._spelled(old) and not found.is_nested_function:
@@ -181,7 +184,8 @@ class FunctionMerge:
 
     def _insert(self) -> None:
         in_function = bool(self.own.name) or not self.own.body.language.grammar
-        inserter = Inserter(self.diff, self.own.body, self.pairs, self._decided.deleted, self._spelled, in_function)
+        deleted, writes = self._decided.deleted, partial(written_by, self.own)
+        inserter = Inserter(self.diff, self.own.body, self.pairs, deleted, self._spelled, in_function, writes)
         for is_added, group in groupby(self.diff.rows, key=self._is_added):
             rows = list(group)
             if not is_added:

@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from upfix.code.control import dominate
-from upfix.code.flow import is_guard, is_message, reaches_into, variables, written
+from upfix.code.control import dominate, ways_to
+from upfix.code.flow import children, is_guard, is_message, is_release, reaches_into, variables, written
 from upfix.code.hunks import Row
 from upfix.code.renames import Phrase
-from upfix.code.statements import Statement
+from upfix.code.statements import Kind, Statement
 from upfix.scan.facts import Facts
 
 _USES_CHECKED = 3
@@ -48,6 +48,28 @@ class Added:
     def protected(self) -> list[Statement]:
         """The uses that upstream reaches only by way of it."""
         return [own for own, theirs in self.following.items() if dominate(self.upstream, [self.theirs], theirs)]
+
+    @cached_property
+    def subject(self) -> frozenset[Phrase]:
+        """The variables that it tests, hands to a call or mends."""
+        own = self.own
+        if self.is_guard or (self.is_new and own.kind is Kind.SIMPLE and not (self.writes(own) or is_release(own))):
+            return self.variables
+        mended = children(self.body, own) if own.kind is Kind.CONDITION else [own]
+        return self.variables & {path for statement in mended for path in self.writes(statement)}
+
+    @property
+    def verb(self) -> str:
+        return "tested" if self.is_guard else "set"
+
+    @cached_property
+    def before_use(self) -> list[Statement]:
+        """What may run between it and the first use of its subject, in order, and last that use."""
+        if not (self.subject and self.protected):
+            return []
+        use, end = self.protected[0], self.body.last_of(self.own).index
+        between = (way for way in ways_to(self.body, use, self.own, self.copies) if way.index > end)
+        return sorted([*between, use], key=lambda statement: statement.index)
 
     @cached_property
     def copies(self) -> list[Statement]:

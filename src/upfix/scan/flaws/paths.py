@@ -47,12 +47,20 @@ def out_of_order(added: Added) -> Iterator[Flaw]:
             yield added.flaw("before {}, which it must follow", use)
 
 
+def decorates_in_another_order(added: Added) -> Iterator[Flaw]:
+    """A decorator gets the function as those below it have left it, so a check above a route is never called."""
+    for row in added.placement.diff.code if added.theirs.is_decorator else ():
+        own = added.placement.anywhere(row) if row.new and row.new.is_decorator else None
+        if row.new and own and row.new.index < added.theirs.index and own.index > added.own.index:
+            yield added.flaw("{} is applied before it", own)
+
+
 def under_a_further_condition(added: Added) -> Iterator[Flaw]:
     """One that upstream does not have, and that holds nothing but the fix or keeps its exit from leaving."""
     placement, heads = added.placement, added.theirs.governors()
     expected = {placement.anywhere(placement.diff.row_of[head]) for head in heads}
     for head in added.own.governors() if added.is_new else ():
-        if head in expected or head.words in map(placement.spelled, heads):
+        if head in expected or head is added.facts.part.head or head.words in map(placement.spelled, heads):
             continue
         inside = {found for found in added.body.code if head in found.arms or head in found.ancestors()}
         is_whole = inside.issuperset(filter(None, map(placement.anywhere, added.facts.hunk.rows)))

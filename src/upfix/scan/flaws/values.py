@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from upfix.code.control import dominate, ways_to
-from upfix.code.flow import children, is_release, reaches_into, split_assignment, uses_of, written
+from upfix.code.calls import reached, written_by
+from upfix.code.control import dominate
+from upfix.code.flow import reaches_into, split_assignment, uses_of, written
 from upfix.code.lang.base import words
 from upfix.code.match import likeness
 from upfix.code.renames import Phrase
@@ -18,21 +19,13 @@ _UNSIGNED = words("unsigned size_t uint32_t uint64_t")
 def changed_before_use(added: Added) -> Iterator[Flaw]:
     """On a way to the use, the tree's own code sets the fix's variable, or makes its call again with another value."""
     own, language = added.own, added.body.language
-    if added.is_guard or (added.is_new and own.kind is Kind.SIMPLE and not (added.writes(own) or is_release(own))):
-        subject = added.variables
-    else:
-        mended = children(added.body, own) if own.kind is Kind.CONDITION else [own]
-        subject = added.variables & {path for statement in mended for path in added.writes(statement)}
-    for use in added.protected[:1] if subject else ():
-        between = (
-            way for way in ways_to(added.body, use, own, added.copies) if way.index > added.body.last_of(own).index
-        )
-        for other in sorted([*between, use], key=lambda statement: statement.index):
-            theirs = added.upstream_words(other)  # which may pass as a pointer what the tree passes by its address
-            code = tuple(word for word in other.words if word != b"&" or not theirs)
-            own_writes = written(code, language) - written(theirs, language)
-            if reaches_into(subject, own_writes) or (not theirs and _is_other_setting(own.words, other.words)):
-                yield added.flaw("{} then changes what it " + ("tested" if added.is_guard else "set"), other)
+    for other in added.before_use:
+        theirs = added.upstream_words(other)  # which may pass as a pointer what the tree passes by its address
+        code = tuple(word for word in other.words if word != b"&" or not theirs)
+        writes = written(code, language) if theirs else written_by(added.facts.part, code)
+        own_writes = writes - written(theirs, language)
+        if reaches_into(added.subject, own_writes) or (not theirs and _is_other_setting(own.words, other.words)):
+            yield added.flaw("{} then changes what it " + added.verb, other)
 
 
 def _is_other_setting(call: Phrase, other: Phrase) -> bool:
@@ -57,7 +50,9 @@ def unguarded_use(added: Added) -> Iterator[Flaw]:
             if not added.is_added(other) and reaches_into(added.variables, added.writes(other)):
                 own_uses.clear()  # those were of another value
         if other.words != theirs and other.kind is not Kind.CONDITION:
-            own_uses[other] = uses(other.words) - uses(theirs)
+            called = () if theirs or other.index > added.own.index else reached(added.facts.part, other.words)
+            inner = (uses(step.words) for step in called if step.statement.kind is not Kind.CONDITION)
+            own_uses[other] = uses(other.words).union(*inner) - uses(theirs)
     for other, found in own_uses.items():
         if found & guarded and not dominate(added.body, added.copies, other):
             yield added.flaw("does not cover {}", other)
