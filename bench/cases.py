@@ -48,6 +48,17 @@ def _fix(options: str, arguments: str, status: int, *peers: Case) -> Case:
     return Case(f"fix {options.split(' ')[0]}", command, call, peers, status=status, before=_COPY_TREE)
 
 
+def _by_hand(options: str, call: str, status: int = 0) -> Case:
+    command, before = f"upfix fix out/tree {options}", f"{_FORK_TREE}; {_STOP}; {_RESOLVE}"
+    return Case(f"fix {options}", command, f"upfix.api.resume.{call}", status=status, before=before)
+
+
+def _collect(name: str, source: str, *upstreams: str) -> Case:
+    options = "".join(f" --upstream {upstream} --listed-only" for upstream in upstreams)
+    call = f"upfix.api.collect.collect([{source!r}], upstreams={upstreams!r}, listed_only={bool(upstreams)})"
+    return Case(f"collect {name}", f"upfix collect {source}{options}", call, store="")
+
+
 def _export(form: str, level: str | None = None, split: str | None = None) -> Case:
     options = f"--format {form}" + f" --level {level}" * bool(level) + f" --split {split}" * bool(split)
     call = f"upfix.api.export.export(Path('out/set'), format={form!r}, level={level!r}, split={split!r})"
@@ -96,17 +107,22 @@ _SCANNING = (
     Case("scan, the first", "upfix scan tree", _SCAN, status=1, store="unscanned"),
     Case("scan", "upfix scan tree", _SCAN, (_TAR, _DRY_RUN), status=1),
     *(Case(f"scan, as {form}", f"upfix scan tree --format {form}", status=1) for form in ("json", "sarif", "openvex")),
+    Case("scan --explain", "upfix scan tree --explain", "upfix.api.scan.scan('tree', explain=True)", status=1),
     Case("scan, as html", "upfix scan tree --format html", status=1),
 )
 _FORMS = (
     Case("scan of a tar.gz", "upfix scan packed", "upfix.api.scan.scan('packed')", (_UNTAR,), status=1),
     Case("scan of a minified script", "upfix scan built", "upfix.api.scan.scan('built')", status=1),
+    Case("scan of nested archives", "upfix scan nested", "upfix.api.scan.scan('nested')", status=1),
+    Case("scan of a submodule", "upfix scan pinned", "upfix.api.scan.scan('pinned')", status=1),
+    Case("identify in nested archives", "upfix identify nested", "upfix.api.identify.identify('nested')"),
 )
 _PART = "out/tree/vendor/part0.c"
 _TAKE_LOCK = "-e '/^.copy_part0_7(/a unlock(context);' -e '/^int part0_7(/{n;a lock(context);' -e '}'"
 _FORK_TREE = f"{_COPY_TREE}; sed -i {_TAKE_LOCK} {_PART}"
 _STOP = "upfix fix out/tree --conflicts --write"
 _RESOLVE = f"sed -i '/^[<|>=]\\{{7\\}}/d; s/return -1;/{{ unlock(context); return -1; }}/' {_PART}"
+_RESOLVER = _RESOLVE.replace(_PART, "$MERGED")
 _UPSTREAMS = (
     Case("scan, with fixes to index", "upfix scan tree", _SCAN, status=1, store="unscanned"),
     Case("scan of a new tree", "upfix scan tree", _SCAN, status=1),
@@ -116,6 +132,22 @@ _INVENTORY = (
     Case("identify", "upfix identify tree", "upfix.api.identify.identify('tree')"),
     Case("scan", "upfix scan tree", _SCAN, status=1),
     Case("scan, as cyclonedx", "upfix scan tree --format cyclonedx", status=1),
+    Case(
+        "identify --catalogue",
+        "upfix identify tree --catalogue own.toml",
+        "upfix.api.identify.identify('tree', catalogues=['own.toml'])",
+    ),
+    *(
+        Case(f"identify {name}", f"upfix identify {name}", f"upfix.api.identify.identify({name!r})")
+        for name in ("wheels", "jars", "sbom")
+    ),
+)
+_MIRRORING = Case(
+    "scan --mirror",
+    "upfix scan tree --mirror clones",
+    "upfix.api.scan.scan('tree', mirror='clones')",
+    status=1,
+    store="",
 )
 _FIXING = (
     _fix("", "", 1),
@@ -126,9 +158,22 @@ _FIXING = (
     _fix("--check true", "check='true'", 1),
     _fix("--upgrade --write", "upgrade=True, write=True", 0),
     Case("fix by hand: the stop", _STOP, status=1, before=_FORK_TREE),
-    Case("fix by hand: going on", "upfix fix out/tree --continue", before=f"{_FORK_TREE}; {_STOP}; {_RESOLVE}"),
+    _by_hand("--continue", "continue_fix('out/tree')"),
+    _by_hand("--continue --accept", "continue_fix('out/tree', accept=True)"),
+    _by_hand("--skip", "skip_fix('out/tree')", status=1),
+    _by_hand("--abort", "abort_fix('out/tree')"),
+    Case(
+        "fix --resolver",
+        f"upfix fix out/tree --write --resolver {shlex.quote(_RESOLVER)}",
+        f"upfix.api.fix.fix('out/tree', write=True, resolver={_RESOLVER!r})",
+        before=_FORK_TREE,
+    ),
+    Case("fix, each one separately", call="upfix.api.fix.fix('tree', separately=True)"),
 )
-_CHAINS = Case("fix, with prerequisites", "upfix fix tree", "upfix.api.fix.fix('tree')", status=1)
+_CHAINS = (
+    Case("fix, with prerequisites", "upfix fix tree", "upfix.api.fix.fix('tree')", status=1),
+    _fix("--all-prerequisites", "all_prerequisites=True", 1),
+)
 _COLLECTING = (
     Case(
         "collect --upstream",
@@ -144,6 +189,7 @@ _COLLECTING = (
         (_PYDRILLER,),
         store="",
     ),
+    _collect("a patch folder", "patches", _CLONE),
     Case(
         "eval relations",
         "upfix eval relations labels.jsonl --clones .",
@@ -153,6 +199,9 @@ _COLLECTING = (
 _FEED = (
     Case("collect FOLDER", "upfix collect feed", "upfix.api.collect.collect(['feed'])", store=""),
     Case("the same again", "upfix collect feed", "upfix.api.collect.collect(['feed'])"),
+    _collect("Debian's tracker", "debian/list"),
+    _collect("Ubuntu's tracker", "ubuntu"),
+    _collect("a spreadsheet", "list.xlsx"),
     Case(
         "serve: a search",
         page="search?q=heap+overflow",
@@ -163,6 +212,7 @@ _STORE = (
     Case("scan of a small tree", "upfix scan tree", _SCAN, status=1),
     Case("show", f"upfix show {_ID}", f"upfix.api.show.show({_ID!r})"),
     _correct("--add $(cat other)", f"add_patches({_ID!r}, [other])"),
+    _correct("--confirm $(cat own)", f"confirm_patches({_ID!r}, [own])"),
     _correct("--drop $(cat other)", f"drop_patches({_ID!r}, [other])", _ADD_PATCH),
     _correct("--role optional $(cat own)", f"set_role({_ID!r}, [own], upfix.model.Role('optional'))"),
     _correct(
@@ -178,6 +228,10 @@ _STORE = (
     Case("stats", "upfix stats", "upfix.api.stats.stats()", before="upfix stats"),
     *map(_export, ("reef", "parquet", "pairs", "pack")),
     _export("pairs", split="random"),
+    Case(
+        "export, all that there is",
+        "upfix export --level function --format jsonl --inferred --min-confidence low -o out/set",
+    ),
     *(_export("jsonl", level) for level in ("file", "function", "hunk", "statement", "line")),
     Case("export site", "upfix export --format site -o out/site", "upfix.web.export.export_site(Path('out/site'))"),
     *(
@@ -266,9 +320,10 @@ PARTS = {
     "scan": Part("6 fixes and a tree of 10 MB", _SCANNING),
     "forms": Part("6 fixes and an archive of 10 MB; 3 fixes and a script of 60 kB", _FORMS),
     "upstreams": Part("300 fixes of 50 upstreams; the tree has 1,000 files at both sizes", _UPSTREAMS),
-    "inventory": Part("6 fixes, and 100 installed packages with no advisory", _INVENTORY),
+    "inventory": Part("6 fixes, and 100 packages with no advisory", _INVENTORY),
+    "mirror": Part("3 copies with 3 fixes each, nothing named, and an empty store", (_MIRRORING,)),
     "fix": Part("6 fixes", _FIXING),
-    "chains": Part("8 fixes, of which 2 have a prerequisite", (_CHAINS,)),
+    "chains": Part("8 fixes, of which 2 have a prerequisite", _CHAINS),
     "collect": Part("20 fixes of one upstream", _COLLECTING),
     "feed": Part("2,000 advisories", _FEED),
     "store": Part("60 fixes of 5 upstreams", _STORE),

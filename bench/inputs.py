@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from example import build_script_upstream, build_tree, build_upstream, git, write_records, write_suites, write_task
+from lists import write_packages, write_trackers
 from scale import write_store, write_tree
 
 from upfix.api.collect import collect
@@ -42,6 +43,12 @@ def for_scan(times: int) -> None:
 def for_forms(times: int) -> None:
     vendored(6 * times, 10 * times)
     shutil.make_archive(str(HERE / "packed" / "tree"), "gztar", HERE / "tree")
+    shutil.make_archive(str(HERE / "nested" / "app"), "zip", HERE / "packed")
+    git(HERE, "init", "-q", "pinned")
+    Path("pinned/upstream").mkdir()
+    Path("pinned/.gitmodules").write_text(f'[submodule "upstream"]\npath = upstream\nurl = {URL}\n')
+    first = git(HERE / "upstream", "rev-parse", "v1.0").strip()
+    git(HERE / "pinned", "update-index", "--add", "--cacheinfo", f"160000,{first},upstream")
     Path("built").mkdir()
     Path("built/app.min.js").write_text("".join(build_script_upstream(HERE / "scripts", 3 * times).split("\n")))
     collect(upstreams=["scripts"], home=HERE / "store")
@@ -64,6 +71,15 @@ def for_inventory(times: int) -> None:
         (folder / "index.js").write_text(f"exports.name = '{name}';\n")
     with open_store(HERE / "store") as store:
         put_listings(store, {PackageQuery("npm", name, "1.0.0"): () for name in names})
+    write_packages(HERE, names)
+
+
+def for_mirror(times: int) -> None:
+    for number in range(3 * times):
+        release, url = build_upstream(HERE / "clones" / str(number), 3, 3 * number), f"{URL}{number}.git"
+        git(release.with_name("upstream"), "remote", "add", "origin", url)
+        copy = Path(shutil.copytree(release, HERE / "tree" / "vendor" / f"library{number}"))
+        (copy / "README.chromium").write_text(f"Name: library{number}\nURL: {url}\nVersion: 1.0\n")
 
 
 def for_fix(times: int) -> None:
@@ -95,6 +111,7 @@ def for_collect(times: int) -> None:
     build_upstream(HERE, 20 * times)
     commits = fix_commits(HERE / "upstream")
     Path("list.csv").write_text("id,link\n" + "".join(f"B-{n},{URL}/commit/{c}\n" for n, c in enumerate(commits)))
+    git(HERE / "upstream", "format-patch", "-q", "--zero-commit", "v1.0", "-o", HERE / "patches")
     relations = [
         {"type": "separation", "subject": None, "objects": commits[n : n + 2]} for n in range(0, 20 * times, 2)
     ]
@@ -105,6 +122,7 @@ def for_collect(times: int) -> None:
 
 def for_feed(times: int) -> None:
     collect([write_records(HERE / "feed", 2000 * times)], home=HERE / "store")
+    write_trackers(HERE, 2000 * times)
 
 
 def for_store(times: int) -> None:
