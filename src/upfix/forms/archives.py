@@ -15,6 +15,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from io import BufferedReader, RawIOBase
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple, Self
@@ -85,10 +86,13 @@ def archive_kind(path: str, head: bytes) -> str | None:
     return found.lastgroup if found else None
 
 
-def unpack(path: str, file: IO[bytes], size: int) -> Iterator[Member]:
-    """The plain files in the archive at `path`, of `size` bytes. Each has a path of its own below that one."""
+def unpack(path: str, file: IO[bytes], size: int, wanted: Callable[[str], object] = bool) -> Iterator[Member]:
+    """The plain files in the archive at `path`, of `size` bytes. Each has a path of its own below that one.
+
+    A member whose path is not `wanted` is listed with no content, unless it is named like an archive.
+    """
     try:
-        yield from _Unpacker(size).members(path, file, 0)
+        yield from _Unpacker(size, wanted).members(path, file, 0)
     except _LimitError as error:
         yield Member(path, b"", str(error))
 
@@ -160,7 +164,8 @@ class _LimitError(Exception):
 
 
 class _Unpacker:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, wanted: Callable[[str], object]) -> None:
+        self._wanted = wanted
         self._limit = min(LARGEST_ARCHIVE, max(SMALL_ARCHIVE, MOST_GROWTH * size))
         self._unpacked = 0
         self._count = 0
@@ -178,15 +183,18 @@ class _Unpacker:
                 stem = posixpath.splitext(name or posixpath.basename(path))[0]
                 yield from self.members(path, _Metered(_DECOMPRESSORS[kind](stream), self._add), depth + 1, stem)
             elif kind in ("zip", "tar"):
-                for inner_name, inner in self._zipped(stream, depth) if kind == "zip" else self._tarred(stream):
-                    yield from self.members(self._path_for(path, inner_name), inner, depth + 1)
+                for inner_name, open_inner in self._zipped(stream, depth) if kind == "zip" else self._tarred(stream):
+                    if self._wanted(inner := self._path_for(path, inner_name)) or has_archive_suffix(inner_name):
+                        yield from self.members(inner, open_inner(), depth + 1)
+                    else:
+                        yield Member(inner, b"")
             else:
                 raise ValueError(kind)
         except _DAMAGE as error:
             raise_if_disk_is_full(error, path)
             yield Member(path, b"", "is an archive that upfix cannot open")
 
-    def _zipped(self, stream: IO[bytes], depth: int) -> Iterator[tuple[str, Any]]:
+    def _zipped(self, stream: IO[bytes], depth: int) -> Iterator[tuple[str, Callable[[], Any]]]:
         with SpooledTemporaryFile(LARGEST_FILE // 4) as spool:
             if depth:  # its index is at its end, and a stream cannot be read out of order
                 shutil.copyfileobj(stream, spool)
@@ -197,9 +205,12 @@ class _Unpacker:
                 for entry in entries:
                     if entry.compress_type not in _ZIP_METHODS:
                         raise ValueError(entry.compress_type)
-                    yield entry.filename.replace("\\", "/"), _Metered(zipped.open(entry), self._add)
+                    yield entry.filename.replace("\\", "/"), partial(self._open_zipped, zipped, entry)
 
-    def _tarred(self, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    def _open_zipped(self, zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> RawIOBase:
+        return _Metered(zipped.open(entry), self._add)
+
+    def _tarred(self, stream: IO[bytes]) -> Iterator[tuple[str, Callable[[], Any]]]:
         with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictHeader) as tarred:
             while member := tarred.next():
                 tarred.members.clear()  # type: ignore[attr-defined]
@@ -208,7 +219,7 @@ class _Unpacker:
                 if member.issparse():  # its holes come from no decompressor
                     self._add(member.size)
                 if member.isfile():
-                    yield member.name, tarred.extractfile(member)
+                    yield member.name, partial(tarred.extractfile, member)
 
     def _path_for(self, archive: str, name: str) -> str:
         """Below the archive, whatever the name. An archive may have a name twice, and either may be the one used."""

@@ -106,12 +106,12 @@ class Files:
     def _unpack(self, archive: str, most_read: Callable[[str], int]) -> None:
         try:
             with (self.top / archive).open("rb") as file:
-                for member in unpack(archive, file, os.fstat(file.fileno()).st_size):
+                for member in unpack(archive, file, os.fstat(file.fileno()).st_size, most_read):
                     path = member.path
                     if member.failure:
                         self.note(path, member.failure)
                         continue
-                    content = member.content[: most_read(path)]
+                    content = member.content and member.content[: most_read(path)]
                     if len(content) > self._room:
                         self.note(archive, f"was read only in part: archives gave over {_MOST_KEPT >> 20} MiB to read")
                         self.cut_short.append(archive)
