@@ -109,6 +109,26 @@ def test_a_patch_of_c_that_crashes_on_an_input_that_worked_is_seen(tmp_path):
     assert early.broken and late.same and not (late.broken or late.changed)
 
 
+@pytest.mark.parametrize(("bound", "changed"), [("c <= '9'", False), ("c < '9' ? c != '5' : c == '9'", True)])
+def test_a_result_of_c_may_change_only_in_the_failing_case(tmp_path, bound, changed):
+    program = "static void five(void) { CHECK(is_digit('5')); }\nstatic void nine(void) { CHECK(is_digit('9')); }\n"
+    program += "int main(void) { five(); nine(); return failed; }\n"
+    tree = write_files(tmp_path, {"list.c": LIBRARY, "tests/t.c": HEAD + CHECK + program})
+    with diagnosed(tree, BUILD, "./t") as diagnosis, closing(Twins(diagnosis)) as twins:
+        patch = {"list.c": LIBRARY.replace("c < '9'", f"({bound})").encode()}
+        comparison = twins.compare(Variant(diagnosis.root.start, patch))
+    assert comparison.of_passing_tests and comparison.same and comparison.changed == changed
+
+
+def test_an_exception_with_other_words_than_a_test_waits_for_is_raised_anew(tmp_path):
+    tests = "import pytest\nfrom lib import root\n\ndef test_root():\n    assert root(4) == 2 and root(0) == 0\n\n"
+    tests += "def test_negative():\n    with pytest.raises(ValueError, match='^n is negative$'):\n        root(-1)\n"
+    code = "import math\n\ndef root(n):\n    return math.sqrt(n)\n"
+    tree = write_files(tmp_path, {"lib.py": code, "test_lib.py": tests})
+    checked = code.replace("    return", "    if n < 0:\n        raise ValueError('n is negative')\n    return")
+    assert repair(tree, test=PYTEST, jobs=1, timeout=60, budget=240).edits[0].after.decode() == checked
+
+
 def test_patches_are_ranked_by_how_little_they_change_and_each_has_its_evidence(tmp_path):
     code = "class Bag:\n    def take(self, items, n):\n        return items[:n]\n"
     tests = """import pytest

@@ -82,6 +82,7 @@ def declarations(unit: Unit, name: bytes) -> list[Declaration]:
     return [item for item in found if not item.is_local]
 
 
+@lru_cache(maxsize=1024)
 def declared_in(part: Part, name: bytes) -> list[Declaration]:
     """In a function's own statements, or at a file's top level."""
     text = name.decode(errors="replace")

@@ -20,6 +20,7 @@ from upfix.repair.place import Place
 from upfix.repair.project import Category, Project
 from upfix.repair.running.schemata import with_own_labels
 from upfix.repair.running.workshop import Workshop, reporting
+from upfix.repair.suite import with_marks
 from upfix.repair.symptoms import Symptoms
 from upfix.repair.variant import Variant
 
@@ -37,7 +38,7 @@ class Comparison:
     broken: int = 0
     """The new code crashes or hangs."""
     of_passing_tests: bool = False
-    """No input comes from a test that failed, where a change is wanted."""
+    """No change is counted that comes from a test that failed, where one is wanted."""
 
     @property
     def total(self) -> int:
@@ -63,7 +64,9 @@ class Twins:
         if not any(edits.values()):
             return Comparison()
         workshop, task, plan = self._workshop, self._diagnosis.task, self._diagnosis.trace.plan
-        workshop.put({path: apply_edits(source, edits[path]) for path, source in variant.changed.items()})
+        paired = {path: apply_edits(source, edits[path]) for path, source in variant.changed.items()}
+        marked = self._marked_tests
+        workshop.put(marked | paired)
         log = workshop.box.spare / "twin"
         log.unlink(missing_ok=True)
         log.touch()
@@ -76,11 +79,22 @@ class Twins:
             tests = [test for path in pairs for test in plan.reaching(path, [old for old, _ in pairs[path]])]
             (workshop.box.spare / "plan").write_bytes(plan.as_json([], [t for t in tests if t not in plan.failing]))
             env["UPFIX_PLAN"] = str(workshop.box.spare / "plan")
-        if workshop.build(env).ok:
+        if not (built := workshop.build(env).ok) and marked:  # a mark cannot stand before every case
+            marked = self._marked_tests = {}
+            workshop.put(paired)
+            built = workshop.build(env).ok
+        if built:
             for case in task.cases[:_CASES_RUN]:
                 workshop.test(case, env, _SLOWDOWN_ALLOWED * task.timeout)
         counts = Counter(log.read_bytes().split() if log.is_file() else ())
-        return Comparison(counts[b"same"], counts[b"changed"], counts[b"broken"], of_passing_tests=plan is not None)
+        return Comparison(counts[b"same"], counts[b"changed"], counts[b"broken"], of_passing_tests=bool(plan or marked))
+
+    @cached_property
+    def _marked_tests(self) -> dict[str, bytes]:
+        """Each case of C or C++ says whether it failed, where that is known."""
+        cases, failing = self._diagnosis.test_cases, self._diagnosis.trace.cases
+        marks = {case: b"(upfix_twin_in_failing_case = %d)" % (case in failing) for case in cases}
+        return with_marks(marks) if failing else {}
 
     @cached_property
     def _workshop(self) -> Workshop:

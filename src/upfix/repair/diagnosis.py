@@ -18,7 +18,7 @@ from upfix.repair.running.pool import Outcome
 from upfix.repair.running.spectra import Trace, Tracer
 from upfix.repair.running.workshop import Workshop
 from upfix.repair.screen import objection
-from upfix.repair.suite import TestCase, cases_in, failed_assertions, failing_cases
+from upfix.repair.suite import TestCase, cases_in, expected_exception, failed_assertions, failing_cases
 from upfix.repair.symptoms import Fault, Symptoms, crashed, own_frames, read_stacks, read_symptoms
 from upfix.repair.variant import Mutation, Variant
 
@@ -49,12 +49,12 @@ class Diagnosis:
         self.symptoms = self._symptoms(self.baseline.outcome)
         self.project = Project(self.root.start)
         self.trace = Trace()
+        self.test_cases = [] if task.judged_by_output else cases_in(self._tests)
         self._suspicion = locate.from_locations(self._locations)
 
     def localise(self) -> list[Method]:
         """Find the suspect lines. Gives the methods that may suit their language and the build."""
-        cases = [] if self.task.judged_by_output else cases_in(self._tests)
-        start = time.monotonic()
+        cases, start = self.test_cases, time.monotonic()
         with closing(self.new_workshop()) as workshop:
             tracer = Tracer(workshop, self.root.start, cases)
             self.build_seconds += time.monotonic() - start
@@ -147,10 +147,12 @@ class Diagnosis:
             trace = tracer.parts(self.task.cases[0], seconds, failing, crashes=crashed(outcome.runs[0]))
         if not any(own_frames(stack, code) for stack in self.symptoms.stacks):
             self.symptoms = replace(self.symptoms, stacks=(*read_stacks(trace.stack), *self.symptoms.stacks))
-        tests = failed_assertions(self.symptoms, self._tests) or b"\n".join(case.text for case in trace.cases)
+        assertions = failed_assertions(self.symptoms, self._tests)
+        tests = assertions or b"\n".join(case.text for case in trace.cases)
+        missed = self.symptoms.not_raised or expected_exception(assertions)
         # A project that counts its allocations itself prints no report.
         counts_leaks = any("leak" in case.name.lower() for case in trace.cases)
         fault = self.symptoms.fault or (Fault.LEAK if counts_leaks else None)
-        self.trace, self.symptoms = trace, replace(self.symptoms, tests=tests, fault=fault)
+        self.trace, self.symptoms = trace, replace(self.symptoms, tests=tests, fault=fault, not_raised=missed)
         suspicion = locate.from_spectra(trace.failing, trace.passing, code, hangs=self.symptoms.fault is Fault.HANG)
         return locate.with_definitions(locate.with_symptoms(suspicion, self.symptoms, code), trace.imported, code)

@@ -34,8 +34,12 @@ class TokenModel:
         self._files: dict[str, Counter[Gram]] = {}
         self._projects: dict[bool, Counter[Gram]] = {}
 
+    def size(self, path: str) -> int:
+        """The count of the project's tokens in a file's language."""
+        return self._project_counts(path)[()]
+
     def knows(self, path: str) -> bool:
-        return self._project_counts(path)[()] >= _FEWEST_TOKENS
+        return self.size(path) >= _FEWEST_TOKENS
 
     def gain(self, path: str, source: bytes, edits: Sequence[Edit]) -> float:
         """How much less surprising a token is in the new code than in the old, as a logarithm of chances."""
@@ -47,7 +51,7 @@ class TokenModel:
         first, last = bisect_right(ends, edit.start), bisect_left(starts, edit.end)
         before, after = texts[max(0, first - _ORDER + 1) : first], texts[last : last + _ORDER - 1]
         old = list(_grams([*before, *texts[first:last], *after], _ORDER))
-        new = list(_grams([*before, *_words(edit.text, language), *after], _ORDER))
+        new = list(_grams([*before, *code_words(edit.text, language), *after], _ORDER))
         held_back = Counter(gram[start:] for gram in old for start in range(_ORDER))
         held_back_contexts = Counter(gram[:-1] for gram in held_back.elements())
         in_file, in_project = self._file_counts(path), self._project_counts(path)
@@ -92,14 +96,14 @@ def _grams(tokens: Sequence[bytes], size: int) -> Iterator[Gram]:
 
 
 def _count(source: bytes, language: Language) -> Counter[Gram]:
-    tokens = _words(source, language)
+    tokens = code_words(source, language)
     counts: Counter[Gram] = Counter({(): len(tokens)})
     for size in range(1, _ORDER + 1):
         counts.update(_grams(tokens, size))
     return counts
 
 
-def _words(code: bytes, language: Language) -> list[bytes]:
+def code_words(code: bytes, language: Language) -> list[bytes]:
     return [token for token in Tokens(code, language).texts if token not in LAYOUT]
 
 

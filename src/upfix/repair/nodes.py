@@ -6,6 +6,7 @@ from tree_sitter import Node
 
 BINARY = ("binary_expression", "binary_operator", "boolean_operator", "comparison_operator")
 CALLS = ("call", "call_expression")
+LOOPS = ("for_statement", "while_statement", "do_statement")
 NUMBERS = ("number_literal", "integer")
 ORDERS = (b"<", b"<=", b">", b">=")
 COMPARISONS = (*ORDERS, b"==", b"!=")
@@ -52,6 +53,14 @@ def bare(node: Node) -> Node:
 def grouped(node: Node) -> bytes:
     """Its text, fit to be an operand."""
     return b"(%b)" % text(node) if node.type in _LOOSE else text(node)
+
+
+def condition_of(node: Node) -> Node | None:
+    """Of a branch, a loop, a conditional expression or the filter of a comprehension."""
+    if node.type == "if_clause":
+        return code_children(node)[0]
+    # Python's grammar does not name it.
+    return field(node, "condition") or (code_children(node)[1] if node.type == "conditional_expression" else None)
 
 
 def operator_of(node: Node) -> Node | None:

@@ -9,6 +9,7 @@ from itertools import count
 
 from upfix.repair.edits.catalogue import LATE_SOURCES
 from upfix.repair.guide import Guide
+from upfix.repair.luck import PLAUSIBLE_COST, loss_cost
 from upfix.repair.place import Place, Source, is_include
 from upfix.repair.variant import Mutation
 
@@ -26,8 +27,8 @@ class Ranking:
 
     sources: Sequence[Source]
     guide: Guide | None = None
-    limit: float = math.inf
-    """An edit that costs more, wherever it is, is too unlikely to be offered, and so is not tried."""
+    cautious: bool = False
+    """Wrong edits may well pass the tests. So one that is too unlikely to be offered is not tried."""
     delay: Callable[[bytes, Mutation], float] = lambda source, mutation: 0
     """How far one is put back for being slow to test."""
 
@@ -52,7 +53,7 @@ class Offspring:
         return min(waiting, self._heap[0][0]) if self._heap else waiting
 
     def add(self, mutation: Mutation, delay: float = 0, place: Place | None = None) -> None:
-        if mutation.cost - mutation.place_cost <= self._ranking.limit:
+        if not self._ranking.cautious or mutation.cost - mutation.place_cost <= PLAUSIBLE_COST:
             heapq.heappush(self._heap, (mutation.turn + delay, next(self._order), mutation, place))
 
     def take(self, deadline: float) -> Iterator[Mutation]:
@@ -65,6 +66,7 @@ class Offspring:
                 yield mutation
             else:
                 cost = mutation.cost + unnaturalness(place, mutation)
+                cost += loss_cost(place.source, mutation) if self._ranking.cautious else 0
                 self.add(mutation._replace(cost=cost), self._ranking.delay(place.source, mutation))
 
     def _expand(self, place: Place, sources: Sequence[Source]) -> None:

@@ -9,9 +9,10 @@ from itertools import islice
 from upfix.code.align import align, similarity
 from upfix.code.edits import Edit, apply_edits
 from upfix.code.languages import Language, language_of
-from upfix.code.tokens import LAYOUT, Tokens
+from upfix.code.tokens import Tokens
 from upfix.repair.edits.guards import error_exits
 from upfix.repair.edits.scope import scope_of
+from upfix.repair.ngrams import code_words
 from upfix.repair.place import Place
 from upfix.repair.symptoms import Fault
 from upfix.repair.variant import Mutation, line_edits
@@ -73,7 +74,7 @@ class Precedents:
             self._hunks = [hunk for known in alike[:_FILES_READ] for hunk in islice(_hunks(known), _HUNKS_A_FILE)]
         starts = Tokens(place.source, place.language).line_starts
         rows = range(place.line(place.part.start), place.line(place.part.end))
-        lines = {row: _words(place.source[starts[row] : starts[row + 1]], place.language) for row in rows}
+        lines = {row: code_words(place.source[starts[row] : starts[row + 1]], place.language) for row in rows}
         shapes = {row: _shape(words, place.language) for row, words in lines.items()}
         for hunk in self._hunks:
             shape = _shape(hunk.pattern, place.language)
@@ -104,7 +105,7 @@ def _hunks(known: Precedent) -> Iterator[_Hunk]:
     before, after = known.read()
     for edit in line_edits(before, after):
         replaced = before[edit.start : edit.end]
-        pattern = _words(
+        pattern = code_words(
             replaced or before[edit.start : edit.start + 500].lstrip().partition(b"\n")[0], language_of(known.path)
         )
         lines = replaced.count(b"\n")
@@ -130,10 +131,6 @@ def _adapted(hunk: _Hunk, words: list[bytes], place: Place, at: int) -> Iterator
             spans = zip(tokens.texts, tokens.starts, tokens.ends, strict=True)
             edits = (Edit(start, end, renamed[token]) for token, start, end in spans if token in renamed)
             yield len(guess) + rank / 5, apply_edits(code, edits).replace(b"\0", way_out)
-
-
-def _words(code: bytes, language: Language) -> list[bytes]:
-    return [token for token in Tokens(code, language).texts if token not in LAYOUT]
 
 
 def _shape(words: list[bytes], language: Language) -> list[bytes]:

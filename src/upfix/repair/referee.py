@@ -11,6 +11,7 @@ from typing import NamedTuple
 from upfix.repair import trial
 from upfix.repair.behaviour import Comparison, Twins
 from upfix.repair.diagnosis import Diagnosis
+from upfix.repair.luck import is_outweighed, switched_off
 from upfix.repair.minimise import minimised
 from upfix.repair.probes import count_faults
 from upfix.repair.running.pool import Outcome, Pool
@@ -29,11 +30,17 @@ _SECONDS_FOR_RIVALS = 10
 """Besides as long again as the search had taken."""
 _CHANGE_COST = 4
 """Of a patch that changes the result for every input. Of two that pass, the one that changes less is the likelier."""
-_MOST_CHANGED_SHARE, _FEWEST_COMPARED = 0.5, 8
+_MOST_CHANGED_SHARE = 1 / 3
+"""A fix is for a case that was overlooked, so it leaves the usual ones and their neighbours as they were."""
+_MANY_FAILING_TESTS = 3
+"""So many show a fault in the usual case, whose fix may change any result."""
 _FURTHER_BATCHES = 10
 _DISAGREEMENTS_ALLOWED = 12
 _DRIFT_ALLOWED = 0.05
 _DISAGREED = "it failed with your own build, from clean"
+_UNTESTED = "the tests pass as well with the edited code switched off; add a test that needs that code"
+_AMBIGUOUS = "the tests cannot tell these unrelated edits apart; add a test, or give --at"
+_NO_TIME = "no time was left to check it; see --budget"
 
 
 class Confirmed(NamedTuple):
@@ -50,6 +57,7 @@ class Referee:
     deadline: float
     rejected: Counter[str] = field(default_factory=Counter)
     """By reason."""
+    _passes_switched_off: dict[int, bool] = field(default_factory=dict)
 
     @property
     def misled(self) -> bool:
@@ -67,7 +75,10 @@ class Referee:
         with closing(Twins(self.diagnosis)) as twins:
             for rivals in self._shortlists(search, report):
                 found: dict[int, Confirmed] = {}
-                for variant, comparison in self._ranked(rivals, twins):
+                for variant, comparison in self._ranked(rivals, twins, cautious=search.ranking.cautious):
+                    if search.ranking.cautious and not found and is_outweighed(variant, rivals):
+                        self.rejected[_AMBIGUOUS] += len(rivals)
+                        return reserve
                     if found and (len(found) == _MOST_SHOWN or not self._is_rival(variant, found)):
                         break
                     if (patch := self._checked(variant, comparison)) and not patch.verdict.kept:
@@ -92,7 +103,7 @@ class Referee:
         for passing in search.generations():
             report()
             for variant, outcome in sorted(passing, key=lambda row: row[0].turn)[:_RIVALS_A_GENERATION]:
-                if self._objects(variant):
+                if self._objects(variant) or (search.ranking.cautious and self._is_untested(variant, search)):
                     continue
                 if faults := self._probe_faults(variant) + self._spoiled(outcome):
                     doubtful.append((faults, variant.cost, len(doubtful), variant))
@@ -117,23 +128,32 @@ class Referee:
             return True
         return search.next_cost > min(variant.turn for variant in passing) + _RIVAL_MARGIN / 2
 
-    def _ranked(self, rivals: list[Variant], twins: Twins) -> Iterator[tuple[Variant, Comparison]]:
-        """Those that do no harm. Each is compared only once it may be the next best."""
+    def _ranked(self, rivals: list[Variant], twins: Twins, *, cautious: bool) -> Iterator[tuple[Variant, Comparison]]:
+        """Those that do no harm; the others leave `rivals`. Each is compared only once it may be the next best."""
         waiting: list[tuple[float, int, Variant, Comparison]] = []
-        for number, variant in enumerate(rivals):
+        for number, variant in enumerate(list(rivals)):
             while waiting and min(waiting)[0] <= variant.turn:
                 waiting.remove(first := min(waiting))
                 yield first[2:]
             if waiting and time.monotonic() > self.deadline:
                 break
             comparison = twins.compare(variant)
-            if reason := _harm(comparison):
+            if reason := self._harm(comparison, cautious=cautious):
                 self.rejected[reason] += 1
+                rivals.remove(variant)
             else:
                 # With cases, the inputs of the failing ones are compared too, and should change.
                 share = 0 if self.pool.task.judged_by_output else comparison.changed_share
                 waiting.append((variant.turn + _CHANGE_COST * share, number, variant, comparison))
         yield from (row[2:] for row in sorted(waiting))
+
+    def _harm(self, comparison: Comparison, *, cautious: bool) -> str:
+        if comparison.broken:
+            return "it crashes or hangs on an input that worked before"
+        is_telling = cautious and comparison.of_passing_tests and len(self.diagnosis.trace.cases) < _MANY_FAILING_TESTS
+        if is_telling and comparison.changed_share > _MOST_CHANGED_SHARE:
+            return "it changes the result for many inputs that worked before"
+        return ""
 
     def _checked(self, variant: Variant, comparison: Comparison) -> Confirmed | None:
         smallest = minimised(variant, partial(self._as_good, variant))
@@ -149,6 +169,21 @@ class Referee:
         if reason:
             self.rejected[reason] += 1
         return bool(reason)
+
+    def _is_untested(self, variant: Variant, search: Search) -> bool:
+        """Do the tests pass as well with the edited code switched off? Then they do not speak for the edit."""
+        mutations = switched_off(variant, crashed=self.diagnosis.symptoms.fault is not None)
+        keys = [variant.mutated(mutation).key for mutation in mutations]
+        if not self._passes_switched_off.keys() >= set(keys):
+            outcomes = self.pool.test_mutations(variant, search.outcome, mutations)
+            if time.monotonic() > self.pool.deadline and len(outcomes) < len(keys):
+                self.rejected[_NO_TIME] += 1
+                return True
+            for index, key in enumerate(keys):
+                self._passes_switched_off[key] = self.pool.passes(outcomes.get(index, Outcome()))
+        if is_untested := any(map(self._passes_switched_off.get, keys)):
+            self.rejected[_UNTESTED] += 1
+        return is_untested
 
     def _probe_faults(self, variant: Variant) -> int:
         if not (self.pool.probes and self.pool.method.stands_in):
@@ -184,12 +219,3 @@ class Referee:
             return verdict
         self.rejected[f"it adds undefined behaviour or a warning: {verdict.added}"] += 1
         return None
-
-
-def _harm(comparison: Comparison) -> str:
-    if comparison.broken:
-        return "it crashes or hangs on an input that worked before"
-    is_telling = comparison.of_passing_tests and comparison.total >= _FEWEST_COMPARED
-    if is_telling and comparison.changed_share > _MOST_CHANGED_SHARE:
-        return "it changes the result for most inputs that worked before"
-    return ""

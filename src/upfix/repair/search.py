@@ -147,7 +147,7 @@ class Search:
 
     def _may_join(self, parent: Variant, mutation: Mutation) -> bool:
         """Where only likely patches are offered, two edits are one mistake made twice, or else two faults."""
-        if self.ranking.limit == math.inf or not parent.steps:
+        if not self.ranking.cautious or not parent.steps:
             return True
         first = parent.steps[0]
         if first.path != mutation.path or first.edits[0].text.split() == mutation.edits[0].text.split():
@@ -181,7 +181,7 @@ class Search:
                 passing.append((variant, outcome))
             elif len(variant.steps) < _MOST_STEPS and (behaviour := outcome.behaviour) != parent.behaviour:
                 # Where only likely edits are offered, a second one is added only to a first that helped.
-                if self.ranking.limit < math.inf and (outcome.total <= parent.outcome.total or len(variant.steps) > 1):
+                if self.ranking.cautious and (outcome.total <= parent.outcome.total or len(variant.steps) > 1):
                     continue
                 if outcome.total > parent.outcome.total and outcome.scores[case] == 1:
                     self._helpful.append(variant)

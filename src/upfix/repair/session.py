@@ -1,6 +1,5 @@
 """One repair from start to end: see what fails, locate it, search, and confirm the best that passes."""
 
-import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from upfix.model import Progress, no_progress
 from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.edits.catalogue import SYNTAX_SOURCES
 from upfix.repair.guide import Guide
+from upfix.repair.luck import PROJECT_TOKENS
 from upfix.repair.offspring import Ranking
 from upfix.repair.place import Source
 from upfix.repair.probes import make_probes
@@ -30,8 +30,6 @@ from upfix.results import FileEdit
 
 _SUSPECTS_NAMED = 5
 _AUDITED = "a stricter build shows no new undefined behaviour and no new warning"
-_PLAUSIBLE_COST = 6.0
-"""A project's suite has few tests of any one behaviour. An edit that is less likely than this passes them by luck."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +84,9 @@ def _search(referee: Referee, methods: list[Method], settings: Settings, tried: 
     outcome = pool.choose(methods, diagnosis.root, suspects[0][0], diagnosis.baseline.outcome)
     sources, chance = (*SYNTAX_SOURCES, *settings.sources), random.Random(settings.seed)
     unlucky = diagnosis.flaky_tests.may_explain
-    is_project = not diagnosis.task.judged_by_output and diagnosis.project.token_model.knows(suspects[0][0])
-    ranking = Ranking(sources, settings.guide, _PLAUSIBLE_COST if is_project else math.inf, pool.delay)
+    size = diagnosis.project.token_model.size(suspects[0][0])
+    is_project = not diagnosis.task.judged_by_output and size >= PROJECT_TOKENS
+    ranking = Ranking(sources, settings.guide, is_project, pool.delay)
     search = Search(pool, diagnosis.root, outcome, diagnosis.places, ranking, chance, unlucky, tried)
 
     def report() -> None:

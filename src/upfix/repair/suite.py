@@ -1,11 +1,13 @@
 """The cases of a project's test programs, which of them fail, and the code that leads to a failed assertion."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from upfix.code.brackets import arguments_at
+from upfix.code.edits import Edit, apply_edits
 from upfix.code.flow import children, variables
 from upfix.code.languages import language_of
 from upfix.code.statements import Kind, Statement
@@ -16,6 +18,7 @@ _RUNS_CASES = re.compile(rb"\bmain\s*\(|^[A-Z_]*TEST\w*\s*\(", re.MULTILINE)
 _FIXTURES = re.compile(r"(?i)set_?up|tear_?down")
 _FAILURE = re.compile(rb"(?im)^.*(?:\bfail(?:ed|ure)?\b|\bnot ok\b|^error\b|\bassertion\b).*$")
 _BETWEEN_PIECES = re.compile(rb"\s{2,}|\t|: |^\W*\w*\]|^\s*\d+| \[|- FAIL")
+_EXPECTS_EXCEPTION = re.compile(rb"(?:\braises|assertRaises\w*)\(\s*(?:\w+\.)*(\w+)")
 _SHORTEST_QUOTE = 8
 """Less of a failure's message is found in a case's text by chance."""
 
@@ -71,6 +74,16 @@ def failing_cases(cases: Sequence[TestCase], symptoms: Symptoms, tests: Mapping[
     return list(dict.fromkeys(found[0] for found in quoting if len(found) == 1))
 
 
+def with_marks(marks: Mapping[TestCase, bytes]) -> dict[str, bytes]:
+    """The test files of C and C++, where each case first evaluates its mark, an `int`. No line moves."""
+    edits: defaultdict[tuple[str, bytes], list[Edit]] = defaultdict(list)
+    for number, (case, mark) in enumerate(marks.items()):
+        if case.part.unit.language.preprocessed:
+            declaration = b" int upfix_case_%d = %b; " % (number, mark)
+            edits[case.path, case.part.unit.source].append(Edit(case.start, case.start, declaration))
+    return {path: apply_edits(source, own) for (path, source), own in edits.items()}
+
+
 def failed_assertions(symptoms: Symptoms, tests: Mapping[str, bytes]) -> bytes:
     """Each statement of a test that the output points at, with the earlier ones whose data flows into it."""
     pieces = []
@@ -81,6 +94,12 @@ def failed_assertions(symptoms: Symptoms, tests: Mapping[str, bytes]) -> bytes:
                 if step is not part.head:
                     pieces.append(part.unit.source[slice(*part.span(step, step))])
     return b"\n".join(dict.fromkeys(pieces))
+
+
+def expected_exception(assertions: bytes) -> bytes:
+    """The one that a failed assertion waited for, where it got another, or other words."""
+    found = _EXPECTS_EXCEPTION.search(assertions)
+    return found[1] if found else b""
 
 
 def statement_on(path: str, source: bytes, line: int) -> tuple[Part, Statement] | None:

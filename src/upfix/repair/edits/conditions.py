@@ -15,8 +15,10 @@ from upfix.repair.nodes import (
     BINARY,
     COMPARISONS,
     LOGICAL,
+    LOOPS,
     bare,
     code_children,
+    condition_of,
     contains,
     field,
     grouped,
@@ -30,17 +32,12 @@ from upfix.repair.site import Site, first_of_chain
 from upfix.repair.symptoms import Fault
 from upfix.repair.variant import Mutation
 
-_LOOPS = ("for_statement", "while_statement", "do_statement")
-_CONDITIONAL = ("if_statement", "elif_clause", "conditional_expression", *_LOOPS)
+_CONDITIONAL = ("if_statement", "elif_clause", "if_clause", "conditional_expression", *LOOPS)
 _ZERO_TESTS = (b"== 0", b"< 0", b"> 0", b"!= 0", b">= 0", b"<= 0")
 
 
 def conditions(place: Place) -> list[Node]:
-    found = [field(node, "condition") for node in place.nodes(*_CONDITIONAL)]
-    if place.python:  # its grammar does not name these
-        found += [code_children(node)[1] for node in place.nodes("conditional_expression")]
-        found += [code_children(node)[0] for node in place.nodes("if_clause")]
-    return [bare(node) for node in found if node]
+    return [bare(found) for node in place.nodes(*_CONDITIONAL) if (found := condition_of(node))]
 
 
 def tests(place: Place, at: Node | Site) -> dict[bytes, float]:

@@ -48,7 +48,7 @@ def missing_checks(place: Place) -> Iterator[Mutation]:
     for site in place.sites if place.is_function else ():
         odd = {test: cost + 0.3 for test, cost in edge_tests(place, site).items() if _IS_ODD.search(test)}
         for name in (variable.name for variable in scope.parameters if place.python):  # None has no order
-            if (test := name + b" < 0") in odd and re.search(rb"\b%b\b[^,\n]*= ?None" % name, place.text):
+            if (test := name + b" < 0") in odd and re.search(rb"\b%b\b([^,\n]*= ?| is (not )?)None" % name, place.text):
                 odd[b"%b is not None and %b" % (name, test)] = odd.pop(test)
         previous = [other for other in site.siblings if other.index < site.statement.index][-1:]
         fresh = {path[0] for other in previous for path in written(other.words, place.language)}

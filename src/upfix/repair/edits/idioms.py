@@ -10,6 +10,7 @@ from upfix.code.edits import Edit
 from upfix.code.statements import Kind
 from upfix.repair.edits.conditions import conditions
 from upfix.repair.edits.guards import error_exits
+from upfix.repair.edits.material import borrowed_raises
 from upfix.repair.edits.scope import scope_of
 from upfix.repair.nodes import (
     LOGICAL,
@@ -171,10 +172,13 @@ def uncaught_exceptions(place: Place) -> Iterator[Mutation]:
         ways |= {b"break": 0.3, b"continue": 0.4} if site.in_loop else {}
         ways |= {b"pass": 0.5} if site.kind is Kind.SIMPLE else {}
         # Catching these mostly hides a mistake that is made elsewhere.
-        hides = 1.6 * (raised in (b"TypeError", b"AttributeError", b"IndexError", b"NameError", b"UnboundLocalError"))
+        hides = 3 * (raised in (b"TypeError", b"AttributeError", b"IndexError", b"NameError", b"UnboundLocalError"))
+        ways = {code: cost + hides for code, cost in ways.items()}
+        if place.symptoms.not_raised not in (b"", raised):  # the test waits for another
+            ways = borrowed_raises(place, site, site.code)
         for code, cost in ways.items():
             caught = b"try%b\nexcept %b%b" % (writer.suite(site.code), raised, writer.suite(code))
-            yield from place.attempt(2.8 + cost + hides, "caught exception", site, site.rewrite(caught))
+            yield from place.attempt(2.8 + cost, "caught exception", site, site.rewrite(caught))
 
 
 def missing_keywords(place: Place) -> Iterator[Mutation]:

@@ -106,8 +106,12 @@ def borrowed_raises(place: Place, site: Site, test: bytes) -> dict[bytes, float]
             found |= {code: -0.3 for code, cost in _fitted(place, site, snippet) if not cost}
     names = [word for word in re.findall(rb"\w+", test) if word in scope_of(place).visible(site)]
     found[b'raise %b("invalid %b")' % (kind, names[0] if names else b"argument")] = 0
-    for message in re.findall(rb"""(?:match=|Regexp?\([\w.]+,\s*|== )r?(["'][^"'\n]+["'])""", place.symptoms.tests)[:2]:
-        found[b"raise %b(%b)" % (kind, message)] = 0.3
+    for message in re.findall(rb"""(?:match=|Regexp?\(\s*[\w.]+,\s*|== )r?(["'][^"'\n]+["'])""", place.symptoms.tests)[
+        :2
+    ]:
+        found[b"raise %b(%b)" % (kind, re.sub(rb"(?<=^.)\^|\$(?=.$)|\\(?=\W)", b"", message))] = (
+            0.3  # it may be a pattern
+        )
     return found
 
 

@@ -46,7 +46,7 @@ def wrong_operators(place: Place) -> Iterator[Mutation]:
             old, statement = text(operator), place.site_of(node).statement
             for new in _alternatives(place, node, old):
                 off_by_one = place.symptoms.fault is Fault.BOUNDS and {old, new} in _BOUNDARIES
-                yield place.replace(-0.7 if off_by_one else _cost(old, new), "operator", operator, new)
+                yield place.replace(-0.7 if off_by_one else _cost(old, new), _kind(old, new), operator, new)
             if old == b"=" and node.parent and node.parent.type != "expression_statement":
                 yield place.replace(1, "operator", operator, b"==")
             groups[statement, old].append(operator)
@@ -56,12 +56,12 @@ def wrong_operators(place: Place) -> Iterator[Mutation]:
     for (holder, old), operators in groups.items():
         for new in _alternatives(place, operators[0].parent or operators[0], old):
             cost = _cost(old, new) + (0.8 if holder else 0.4)
-            yield from place.everywhere(cost, "operator", ((operator, new) for operator in operators))
+            yield from place.everywhere(cost, _kind(old, new), ((operator, new) for operator in operators))
     for holder in dict.fromkeys(holder for holder, _ in groups):
         for table in (_INCLUSIVE, {new: old for old, new in _INCLUSIVE.items()}):
             if all((holder, old) in groups for old in table):
                 rows = ((operator, new) for old, new in table.items() for operator in groups[holder, old])
-                yield from place.everywhere(1.7 if holder else 1.3, "operator", rows)
+                yield from place.everywhere(1.7 if holder else 1.3, "boundary", rows)
 
 
 def wrong_operands(place: Place) -> Iterator[Mutation]:
@@ -80,6 +80,9 @@ def wrong_operands(place: Place) -> Iterator[Mutation]:
                 is_named = "keyword_argument" in (first.type, second.type)
                 if text(first) != text(second) and not is_named and _interchangeable(place, first, second):
                     yield _swap(place, 2.2, first, second)
+    for node in place.nodes("conditional_expression"):
+        if len(parts := code_children(node)) == 3:
+            yield _swap(place, 3, parts[not place.python], parts[2])
     for node in place.nodes("unary_expression", "unary_operator", "not_operator", "cast_expression"):
         yield place.replace(2.5, "dropped operator", node, text(code_children(node)[-1]))
     for node in place.nodes(*CALLS):
@@ -129,6 +132,10 @@ def _interchangeable(place: Place, one: Node, other: Node) -> bool:
     if place.python or Category.UNKNOWN in categories:
         return True
     return categories[0].may_be_number == categories[1].may_be_number
+
+
+def _kind(old: bytes, new: bytes) -> str:
+    return "boundary" if {old, new} in _BOUNDARIES else "operator"
 
 
 def _cost(old: bytes, new: bytes) -> float:

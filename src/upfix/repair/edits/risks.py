@@ -79,7 +79,8 @@ def _index_risks(place: Place) -> Iterator[Risk]:
             continue
         at = (text(index)[1:-1] if index.type.endswith("list") else text(index)).strip(b"+-")
         signed, risk = _may_be_negative(place, at), partial(Risk, Fault.BOUNDS, node)
-        for size, cost in _sizes(place, base, at).items():
+        is_end = place.python and text(index) in (b"0", b"-1")  # for which `not items` says it all
+        for size, cost in () if is_end else _sizes(place, base, at).items():
             over, under = b"%b >= %b" % (at, size), b"%b < %b" % (at, size)
             yield risk(over, under, cost + 0.15 * signed)
             if signed:

@@ -146,10 +146,15 @@ def wrong_amounts(place: Place) -> Iterator[Mutation]:
             yield place.replace(4.8, "sign", node, b"-" + grouped(node))
         if node.type == "identifier":
             yield place.replace(5.8, "offset", node, shape % b"%b * %b" % (text(node), text(node)))
-        if place.python and not counts:
+        if place.python and (not counts or text(operator_of(node)) == b"-"):
             for bound in [b"0", *others[:3]]:
                 for pick in (b"max", b"min"):
-                    yield place.replace(4.8, "bound", node, b"%b(%b, %b)" % (pick, bound, text(node)))
+                    yield place.replace(
+                        3.8 if (pick, bound) == (b"max", b"0") else 4.8,
+                        "bound",
+                        node,
+                        b"%b(%b, %b)" % (pick, bound, text(node)),
+                    )
 
 
 def wrong_sequences(place: Place) -> Iterator[Mutation]:

@@ -6,16 +6,15 @@ import os
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from upfix.code.edits import Edit, apply_edits
 from upfix.repair.running.methods import Program
 from upfix.repair.running.pytest_plan import PytestPlan, reach_of
 from upfix.repair.running.workshop import Workshop, reporting
-from upfix.repair.suite import TestCase
+from upfix.repair.suite import TestCase, with_marks
 from upfix.repair.task import Case
 
 Spectrum = Counter[tuple[str, int]]
@@ -62,7 +61,7 @@ class Tracer:
         self._compiled = not all(path.endswith(".py") for path in sources)
         self._env = reporting("abort_on_error=1:handle_abort=0:symbolize=0")
         self._env |= workshop.compiler_flags(f"-w -g -O0 --coverage -include {_DUMP_HEADER}")
-        workshop.put(_with_marks(cases))
+        workshop.put(with_marks({case: b"upfix_case(%d)" % number for number, case in enumerate(cases)}))
         self.built = workshop.build(self._env).ok
         if not self.built and cases:
             workshop.put({})
@@ -220,13 +219,3 @@ class Tracer:
 
 def _has_failed(program_file: Path) -> bool:
     return program_file.with_suffix(".failed").exists()
-
-
-def _with_marks(cases: Collection[TestCase]) -> dict[str, bytes]:
-    """The test files of C and C++, where each case first says that it has begun. No line moves."""
-    marks: defaultdict[tuple[str, bytes], list[Edit]] = defaultdict(list)
-    for number, case in enumerate(cases):
-        if case.part.unit.language.preprocessed:
-            mark = b" int upfix_case_%d = upfix_case(%d); " % (number, number)
-            marks[case.path, case.part.unit.source].append(Edit(case.start, case.start, mark))
-    return {path: apply_edits(source, edits) for (path, source), edits in marks.items()}

@@ -14,6 +14,8 @@ extern void upfix_twin_exit(int) __asm__("_exit");
 extern void *upfix_twin_zeroed(__SIZE_TYPE__, __SIZE_TYPE__) __asm__("calloc");
 
 enum { UPFIX_RETURNED = 128, UPFIX_CALLS = 16, UPFIX_STRING_BYTES = 256, UPFIX_APPEND = 02001, UPFIX_CPU_TIMER = 2 };
+/* Each case of a test program sets this. In one that failed, another result is what the patch is for. */
+__attribute__((weak)) int upfix_twin_in_failing_case;
 static int upfix_twin_old, upfix_twin_child, upfix_twin_taken;
 static unsigned long upfix_twin_calls, upfix_twin_next, upfix_twin_digest;
 
@@ -40,7 +42,8 @@ static int upfix_twin_begin(int ways) {
         if (side == 2) {
             file = upfix_twin_open(upfix_twin_getenv("UPFIX_TWIN"), UPFIX_APPEND);
             side = endings[1] >> 8 < UPFIX_RETURNED;
-            upfix_twin_print(file, "%s\n", side ? "broken" : endings[0] == endings[1] ? "same" : "changed");
+            if (side || endings[0] == endings[1] || !upfix_twin_in_failing_case)
+                upfix_twin_print(file, "%s\n", side ? "broken" : endings[0] == endings[1] ? "same" : "changed");
             upfix_twin_close(file);
         }
     }
