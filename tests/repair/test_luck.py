@@ -8,7 +8,7 @@ from support import write_files
 
 from upfix.api.repair import repair
 from upfix.code.edits import Edit
-from upfix.repair.luck import is_outweighed, loss_cost, switched_off
+from upfix.repair.luck import is_outweighed, switched_off, weighed
 from upfix.repair.variant import Mutation, Variant
 
 FILLER = "".join(f"def part{n}(a, b):\n    return (a + {n}) * (b - {n})\n\n\n" for n in range(60))
@@ -19,7 +19,7 @@ C = b"int f(int n) {\n    if (n == 1)\n        n = g(n);\n    while (n > 9)\n   
 def edited(old, new, kind="operator", cost=3.0):
     """With nothing `old`, the new code goes before the `return`."""
     at = C.index(old or b"return")
-    return Variant({"a.c": C}).mutated(Mutation(cost, kind, "a.c", (Edit(at, at + len(old), new),)))
+    return Variant({"a.c": C}).mutated(weighed(C, Mutation(cost, kind, "a.c", (Edit(at, at + len(old), new),))))
 
 
 def repaired(tmp_path, code, checks):
@@ -59,7 +59,7 @@ def test_a_result_that_a_guard_of_python_makes_up_has_to_be_tested():
 
 def test_an_edit_that_keeps_the_old_code_costs_nothing_more():
     edits = [(b"g(n)", b"abs(g(n))", "sign"), (b">", b">=", "boundary"), (b"g(n)", b"n", "dropped call")]
-    assert [loss_cost(C, edited(*edit).steps[0]) > 0 for edit in edits] == [False, False, True]
+    assert [edited(*edit).cost for edit in edits] == [3, 3, 4.2]
 
 
 def test_two_unrelated_rivals_outweigh_a_patch_unless_they_are_less_likely():
@@ -78,6 +78,11 @@ def test_a_condition_is_changed_only_once_the_tests_need_both_of_its_sides(tmp_p
     assert any("switched off" in note for note in weak.notes)
     strong = repaired(tmp_path / "strong", code, "assert [label(k) for k in 'abc'] == ['first', 'other', 'other']")
     assert strong.edits[0].after.decode() == code.replace("==", "!=")
+
+
+def test_a_name_that_is_not_known_is_mended_though_no_test_needs_its_statement(tmp_path):
+    code = "def note(seen, item):\n    seen.append(itme)\n"
+    assert repaired(tmp_path, code, "note([], 1)").edits[0].after.decode() == code.replace("itme", "item")
 
 
 def test_nothing_is_offered_where_the_tests_cannot_tell_many_edits_apart(tmp_path):

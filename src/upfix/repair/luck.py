@@ -29,19 +29,23 @@ _LOSS_COST = 1.2
 _EDGE_KINDS = ("boundary", "truth test", "class")
 """These change what happens for one value only, or for subclasses."""
 _RESULT = re.compile(rb"\breturn (\S[^\r\n]*)")
+_EVIDENT_COST = 1.5
+"""Edits that answer a report cost no more: a name that a compiler does not know, a wider type for an overflow."""
 _LEAST_SHARE = 0.4
 """Of the likelihood of all that pass. This lets a patch have one rival that is as likely, but not two."""
 
 
-def loss_cost(source: bytes, mutation: Mutation) -> float:
-    """What an edit costs more in a project than in a beginner's program. A model's proposal is left as it is."""
-    return 0 if mutation.divisible or mutation.kind in _EDGE_KINDS or _only_adds(source, mutation) else _LOSS_COST
+def weighed(source: bytes, mutation: Mutation) -> Mutation:
+    """An edit as it counts in a project. A model's proposal, or what a report asks for, has a reason of its own."""
+    if mutation.divisible or mutation.kind in _EDGE_KINDS or mutation.cost - mutation.place_cost <= _EVIDENT_COST:
+        return mutation._replace(has_reason=True)
+    return mutation if _only_adds(source, mutation) else mutation._replace(cost=mutation.cost + _LOSS_COST)
 
 
 def switched_off(variant: Variant, *, crashed: bool) -> list[Mutation]:
     """Mutations that disable the last edit's code: its condition or statement, its branch, or a result that it made up.
 
-    The edge of a range, or a guard against a crash, has a reason of its own, and needs no test of its other side.
+    An edit with a reason of its own, such as a guard against a crash, needs no test of its other side.
     """
     *earlier, step = variant.steps
     before = reduce(Variant.mutated, earlier, Variant(variant.start)).source(step.path)
@@ -50,9 +54,10 @@ def switched_off(variant: Variant, *, crashed: bool) -> list[Mutation]:
     written = after[made.start : made.end]
     start, tree = made.end - len(written.lstrip()), parse(after, language)
     node = tree.root_node.named_descendant_for_byte_range(start, start + len(written.strip())) if tree else None
-    if not node or step.divisible or step.kind in _EDGE_KINDS:
+    if not node or step.divisible:
         return []
-    edits = [] if crashed and _only_adds(before, step) else [*_own_code(node, language), *_own_branch(node)]
+    has_reason = step.has_reason or (crashed and _only_adds(before, step))
+    edits = [] if has_reason else [*_own_code(node, language), *_own_branch(node)]
     # A function of C gives up with one of few values, but one of Python may return anything.
     for result in _RESULT.finditer(after, made.start, made.end) if language.indented else ():
         if result[0] not in unit_of(before, language).part_at(step.edits[-1].start).text:
@@ -69,7 +74,7 @@ def is_outweighed(best: Variant, passing: Sequence[Variant]) -> bool:
 def _is_same_idea(one: Variant, other: Variant) -> bool:
     """A guard can mostly stand in several places to the same effect, and a value be converted in several ways."""
     a, b = one.steps[0], other.steps[0]
-    if all(step.kind.endswith(("guard", "check")) for step in (a, b)):
+    if all(step.kind.endswith(("guard", "check")) for step in (a, b)) or (a.has_reason and a.kind == b.kind):
         return True
     spans = {(step.path, step.edits[0].start, step.edits[0].end) for step in (a, b)}
     is_same_value = a.kind == b.kind == "conversion" and len(spans) == 1

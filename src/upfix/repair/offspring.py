@@ -9,7 +9,7 @@ from itertools import count
 
 from upfix.repair.edits.catalogue import LATE_SOURCES
 from upfix.repair.guide import Guide
-from upfix.repair.luck import PLAUSIBLE_COST, loss_cost
+from upfix.repair.luck import PLAUSIBLE_COST, weighed
 from upfix.repair.place import Place, Source, is_include
 from upfix.repair.variant import Mutation
 
@@ -65,8 +65,8 @@ class Offspring:
             if place is None:
                 yield mutation
             else:
+                mutation = weighed(place.source, mutation) if self._ranking.cautious else mutation
                 cost = mutation.cost + unnaturalness(place, mutation)
-                cost += loss_cost(place.source, mutation) if self._ranking.cautious else 0
                 self.add(mutation._replace(cost=cost), self._ranking.delay(place.source, mutation))
 
     def _expand(self, place: Place, sources: Sequence[Source]) -> None:

@@ -26,6 +26,8 @@ class Mutation(NamedTuple):
     """It makes one change at several places."""
     place_cost: float = 0
     """The part of `cost` that is due to where it is, and not to what it does."""
+    has_reason: bool = False
+    """Something besides the tests speaks for it; see `luck.weighed`."""
 
     @property
     def turn(self) -> float:
