@@ -4,7 +4,7 @@ import pytest
 
 from upfix.code.edits import Edit, apply_edits
 from upfix.repair import locate
-from upfix.repair.edits.catalogue import SYNTAX_SOURCES
+from upfix.repair.edits.catalogue import EDIT_RULES
 from upfix.repair.project import Project
 from upfix.repair.symptoms import Fault, Symptoms
 
@@ -18,7 +18,7 @@ def made(path, source, symptoms=Symptoms()):  # noqa: B008
     """The programs after each edit, the likeliest first."""
     files = {path: source.encode()}
     places = locate.places(Project({**files, "node.h": HEADER}), locate.everywhere(files), files, symptoms)
-    mutations = sorted(m for place in places for edits in SYNTAX_SOURCES for m in edits(place))
+    mutations = sorted(m for place in places for edits in EDIT_RULES for m in edits(place))
     return [apply_edits(files[path], mutation.edits).decode() for mutation in mutations]
 
 

@@ -9,9 +9,9 @@ from llm_mock import mock_llm
 from support import Repo, needs, upfix, write_files
 
 from upfix.api.repair import repair
-from upfix.repair.behaviour import Twins
+from upfix.repair.behaviour import DifferentialTester
 from upfix.repair.diagnosis import Diagnosis
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.symptoms import Fault, Frame, read_symptoms
 from upfix.repair.task import Case, Task
 from upfix.repair.variant import Variant
@@ -47,9 +47,9 @@ BUILD = "gcc tests/t.c -o t"
 
 @contextmanager
 def diagnosed(tree, build, test, timeout=60):
-    new_workshop = partial(Workshop, Task(tree, build, test, (Case(test),), timeout=timeout))
-    with closing(new_workshop()) as workshop:
-        diagnosis = Diagnosis(workshop, new_workshop, ())
+    new_workspace = partial(Workspace, Task(tree, build, test, (Case(test),), timeout=timeout))
+    with closing(new_workspace()) as workspace:
+        diagnosis = Diagnosis(workspace, new_workspace, ())
         diagnosis.localise()
         yield diagnosis
 
@@ -103,9 +103,9 @@ def test_a_patch_of_c_that_crashes_on_an_input_that_worked_is_seen(tmp_path):
     program += '    return !has(&a, "a") || has(&b, "b") > 1;\n}\n'
     tree = write_files(tmp_path, {"list.c": LIBRARY, "tests/t.c": HEAD + program})
     guards = {"early": ("item != NULL &&", "item->name && item != NULL &&"), "late": ("strcmp", "item->name && strcmp")}
-    with diagnosed(tree, BUILD, "./t") as diagnosis, closing(Twins(diagnosis)) as twins:
+    with diagnosed(tree, BUILD, "./t") as diagnosis, closing(DifferentialTester(diagnosis)) as tester:
         patches = {name: {"list.c": LIBRARY.replace(*pair).encode()} for name, pair in guards.items()}
-        early, late = (twins.compare(Variant(diagnosis.root.start, patch)) for patch in patches.values())
+        early, late = (tester.compare(Variant(diagnosis.root.start, patch)) for patch in patches.values())
     assert early.broken and late.same and not (late.broken or late.changed)
 
 
@@ -114,9 +114,9 @@ def test_a_result_of_c_may_change_only_in_the_failing_case(tmp_path, bound, chan
     program = "static void five(void) { CHECK(is_digit('5')); }\nstatic void nine(void) { CHECK(is_digit('9')); }\n"
     program += "int main(void) { five(); nine(); return failed; }\n"
     tree = write_files(tmp_path, {"list.c": LIBRARY, "tests/t.c": HEAD + CHECK + program})
-    with diagnosed(tree, BUILD, "./t") as diagnosis, closing(Twins(diagnosis)) as twins:
+    with diagnosed(tree, BUILD, "./t") as diagnosis, closing(DifferentialTester(diagnosis)) as tester:
         patch = {"list.c": LIBRARY.replace("c < '9'", f"({bound})").encode()}
-        comparison = twins.compare(Variant(diagnosis.root.start, patch))
+        comparison = tester.compare(Variant(diagnosis.root.start, patch))
     assert comparison.of_passing_tests and comparison.same and comparison.changed == changed
 
 

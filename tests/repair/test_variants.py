@@ -15,12 +15,12 @@ from upfix.code.edits import Edit, apply_edits
 from upfix.code.languages import language_of
 from upfix.code.syntax import count_errors
 from upfix.repair import locate
-from upfix.repair.edits.catalogue import SYNTAX_SOURCES
+from upfix.repair.edits.catalogue import EDIT_RULES
+from upfix.repair.overfitting import objection
 from upfix.repair.project import Project
 from upfix.repair.running.methods import c_methods
 from upfix.repair.running.worker import Worker
-from upfix.repair.running.workshop import Workshop
-from upfix.repair.screen import objection
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.symptoms import Fault, Frame, Symptoms, failed_tests, read_symptoms
 from upfix.repair.task import Case, Task
 from upfix.repair.variant import Mutation, Variant, inverse, line_edits, rebased
@@ -65,7 +65,7 @@ PYTHON = b'''class Bag:
 def mutations(path, source):
     symptoms = Symptoms(mismatches=((b"3 is the total\n", b"3 is the sum\nNo more\n"),), inputs=(b"ab",))
     places = locate.places(Project({path: source}), locate.everywhere({path: source}), {path: source}, symptoms)
-    return [mutation for place in places for edits in SYNTAX_SOURCES for mutation in edits(place)]
+    return [mutation for place in places for edits in EDIT_RULES for mutation in edits(place)]
 
 
 @pytest.mark.parametrize(("path", "source"), [("a.c", C), ("a.py", PYTHON)], ids=["C", "Python"])
@@ -107,8 +107,8 @@ def test_each_fast_method_gives_the_output_of_a_variant_s_own_build(tmp_path):
         21: Mutation(0, "", "a.c", (Edit(at, at + 8, b"for (;;)"),)),
     }
     task = Task(write_files(tmp_path / "app", {"a.c": C}), "gcc a.c -o a", "./a", (Case("1", b"3", b""),))
-    with closing(Workshop(task)) as workshop:
-        worker = Worker(workshop, task.cases, time.monotonic() + 600)
+    with closing(Workspace(task)) as workspace:
+        worker = Worker(workspace, task.cases, time.monotonic() + 600)
         for method in c_methods(task, [[".", "a.c", "-o", "a"]]):
             assert worker.load(method, Variant({"a.c": C}), "a.c", variants) == [*expected, 21], method
             assert [run.stopped for _, run in worker.run(method, [(21, 0)] * 2, 0.05)] == ["time"]

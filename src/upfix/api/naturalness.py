@@ -12,7 +12,7 @@ from upfix.code.tokens import Tokens
 from upfix.errors import InputError, MissingExtraError
 from upfix.model import Progress, no_progress
 from upfix.repair.editable import read_sources
-from upfix.repair.wander import random_walk
+from upfix.repair.random_walk import random_walk
 from upfix.store.database import default_home
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from upfix.posix import require_posix
 from upfix.repair.editable import read_sources
 from upfix.repair.history import own_fixes
 from upfix.repair.locate import Location, read_location
-from upfix.repair.place import Source
+from upfix.repair.place import EditSource
 from upfix.repair.precedents import Precedent, Precedents
 from upfix.repair.proposals import LlmSource, model_source
 from upfix.repair.result import Repair
@@ -76,7 +76,7 @@ def repair(
     with open_store(home) as store:
         client = client_from_environment(store.home, offline=offline)
         llm = LlmSource(client, budget / 2 if task else budget) if client else None
-        sources: list[Source] = [*([_model(model, locations)] if model else ()), *([llm] if llm else ())]
+        sources: list[EditSource] = [*([_model(model, locations)] if model else ()), *([llm] if llm else ())]
         if task is None and not (sources and at):
             raise InputError(
                 "give --test CMD or --cases DIR; or, for untested candidates, --at FILE:FUNCTION and --model DIR"
@@ -105,7 +105,7 @@ def _written(tree: Path, result: Repair) -> Repair:
     return replace(result, written=True)
 
 
-def _model(folder: Path, locations: Sequence[Location]) -> Source:
+def _model(folder: Path, locations: Sequence[Location]) -> EditSource:
     from upfix.learn.vqr.proposer import load_proposer
 
     return model_source(load_proposer(folder), locations)

@@ -12,7 +12,7 @@ from upfix.errors import InputError
 from upfix.model import Progress, no_progress
 from upfix.repair import trial
 from upfix.repair.result import Repair
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.session import Settings, search_for_repair
 from upfix.repair.task import Case, Task, make_task
 from upfix.results import FileEdit
@@ -110,5 +110,5 @@ def _read_task(home: Path, budget: float, confinement: Confinement) -> tuple[Tas
 def _passes(task: Task, found: Repair, held_back: Path) -> bool:
     files = [] if task.judged_by_output else [file for file in held_back.rglob("*") if file.is_file()]
     added = [FileEdit(f.relative_to(held_back).as_posix(), None, f.read_bytes(), executable=True) for f in files]
-    with closing(Workshop(task, [*found.edits, *added])) as workshop:
-        return trial.passes(workshop, task.cases)
+    with closing(Workspace(task, [*found.edits, *added])) as workspace:
+        return trial.passes(workspace, task.cases)

@@ -1,6 +1,6 @@
 """What a patch does to inputs that worked before: those that the tests give its functions, and mutations of them.
 
-Each changed function gets both its bodies, and `running/twin.h` or `running/twin.py` runs them side by side.
+Each changed function gets both its bodies, as twins, and `running/twin.h` or `running/twin.py` runs them side by side.
 """
 
 import re
@@ -19,7 +19,7 @@ from upfix.repair.edits.scope import Variable, scope_of
 from upfix.repair.place import Place
 from upfix.repair.project import Category, Project
 from upfix.repair.running.schemata import with_own_labels
-from upfix.repair.running.workshop import Workshop, reporting
+from upfix.repair.running.workspace import Workspace, reporting
 from upfix.repair.suite import with_marks
 from upfix.repair.symptoms import Symptoms
 from upfix.repair.variant import Variant
@@ -49,13 +49,13 @@ class Comparison:
         return self.changed / (self.total or 1)
 
 
-class Twins:
+class DifferentialTester:
     def __init__(self, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
 
     def close(self) -> None:
-        if "_workshop" in vars(self):
-            self._workshop.close()
+        if "_workspace" in vars(self):
+            self._workspace.close()
 
     def compare(self, variant: Variant) -> Comparison:
         """It is empty where no function can be run twice, as with `main`, or the result does not build."""
@@ -63,29 +63,29 @@ class Twins:
         edits = {path: [e for pair in pairs[path] for e in _paired(project, path, *pair)] for path in pairs}
         if not any(edits.values()):
             return Comparison()
-        workshop, task, plan = self._workshop, self._diagnosis.task, self._diagnosis.trace.plan
+        workspace, task, plan = self._workspace, self._diagnosis.task, self._diagnosis.trace.plan
         paired = {path: apply_edits(source, edits[path]) for path, source in variant.changed.items()}
         marked = self._marked_tests
-        workshop.put(marked | paired)
-        log = workshop.box.spare / "twin"
+        workspace.put(marked | paired)
+        log = workspace.box.spare / "twin"
         log.unlink(missing_ok=True)
         log.touch()
         env = reporting("symbolize=0:detect_leaks=0") | {"UPFIX_TWIN": str(log)}
         if any(language_of(path).indented for path in pairs):
-            env |= workshop.python_helpers()
+            env |= workspace.python_helpers()
         else:
-            env |= workshop.compiler_flags(f"-w -include {_HEADER}")
+            env |= workspace.compiler_flags(f"-w -include {_HEADER}")
         if plan:
             tests = [test for path in pairs for test in plan.reaching(path, [old for old, _ in pairs[path]])]
-            (workshop.box.spare / "plan").write_bytes(plan.as_json([], [t for t in tests if t not in plan.failing]))
-            env["UPFIX_PLAN"] = str(workshop.box.spare / "plan")
-        if not (built := workshop.build(env).ok) and marked:  # a mark cannot stand before every case
+            (workspace.box.spare / "plan").write_bytes(plan.as_json([], [t for t in tests if t not in plan.failing]))
+            env["UPFIX_PLAN"] = str(workspace.box.spare / "plan")
+        if not (built := workspace.build(env).ok) and marked:  # a mark cannot stand before every case
             marked = self._marked_tests = {}
-            workshop.put(paired)
-            built = workshop.build(env).ok
+            workspace.put(paired)
+            built = workspace.build(env).ok
         if built:
             for case in task.cases[:_CASES_RUN]:
-                workshop.test(case, env, _SLOWDOWN_ALLOWED * task.timeout)
+                workspace.test(case, env, _SLOWDOWN_ALLOWED * task.timeout)
         counts = Counter(log.read_bytes().split() if log.is_file() else ())
         return Comparison(counts[b"same"], counts[b"changed"], counts[b"broken"], of_passing_tests=bool(plan or marked))
 
@@ -97,8 +97,8 @@ class Twins:
         return with_marks(marks) if failing else {}
 
     @cached_property
-    def _workshop(self) -> Workshop:
-        return self._diagnosis.new_workshop()
+    def _workspace(self) -> Workspace:
+        return self._diagnosis.new_workspace()
 
 
 def _changed(variant: Variant, path: str) -> list[tuple[Part, Part]]:

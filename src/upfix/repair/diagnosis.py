@@ -11,13 +11,13 @@ from upfix.errors import InputError
 from upfix.repair import locate, trial
 from upfix.repair.editable import editable, is_test_or_build, read_sources
 from upfix.repair.flaky import FlakyTests
+from upfix.repair.overfitting import objection
 from upfix.repair.place import Place
 from upfix.repair.project import Project
 from upfix.repair.running.methods import Method, c_methods, failing_program, python_methods
 from upfix.repair.running.pool import Outcome
-from upfix.repair.running.spectra import Trace, Tracer
-from upfix.repair.running.workshop import Workshop
-from upfix.repair.screen import objection
+from upfix.repair.running.tracing import Trace, Tracer
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.suite import TestCase, cases_in, expected_exception, failed_assertions, failing_cases
 from upfix.repair.symptoms import Fault, Symptoms, crashed, own_frames, read_stacks, read_symptoms
 from upfix.repair.variant import Mutation, Variant
@@ -28,11 +28,11 @@ _MARK = b"upfix_was_compiled"
 
 
 class Diagnosis:
-    def __init__(self, workshop: Workshop, new_workshop: Callable[[], Workshop], at: Sequence[str]) -> None:
-        """Builds and tests the tree in `workshop`."""
-        self._workshop, self.new_workshop = workshop, new_workshop
-        self.task = task = workshop.task
-        sources = read_sources(workshop.box.root)
+    def __init__(self, workspace: Workspace, new_workspace: Callable[[], Workspace], at: Sequence[str]) -> None:
+        """Builds and tests the tree in `workspace`."""
+        self._workspace, self.new_workspace = workspace, new_workspace
+        self.task = task = workspace.task
+        sources = read_sources(workspace.box.root)
         self._locations = [locate.read_location(spec, sources) for spec in at]
         code = editable(sources, (task.build, "" if task.judged_by_output else task.command))
         for location in self._locations:
@@ -42,9 +42,9 @@ class Diagnosis:
         if not code:
             raise InputError(f"{task.tree} holds no C, C++ or Python code outside its tests and build files")
         self._tests = {path: source for path, source in sources.items() if path not in code}
-        self.baseline = trial.measure(workshop)
+        self.baseline = trial.measure(workspace)
         self.root = Variant(code if task.build or not self.baseline.always_failing else self._used_by_test(code))
-        self.flaky_tests = FlakyTests(list(self.baseline.failures), new_workshop)
+        self.flaky_tests = FlakyTests(list(self.baseline.failures), new_workspace)
         self.build_seconds = self.baseline.build_seconds
         self.symptoms = self._symptoms(self.baseline.outcome)
         self.project = Project(self.root.start)
@@ -55,8 +55,8 @@ class Diagnosis:
     def localise(self) -> list[Method]:
         """Find the suspect lines. Gives the methods that may suit their language and the build."""
         cases, start = self.test_cases, time.monotonic()
-        with closing(self.new_workshop()) as workshop:
-            tracer = Tracer(workshop, self.root.start, cases)
+        with closing(self.new_workspace()) as workspace:
+            tracer = Tracer(workspace, self.root.start, cases)
             self.build_seconds += time.monotonic() - start
             if not (self.task.judged_by_output and self._locations):
                 suspicion = self._traced(tracer, failing_cases(cases, self.symptoms, self._tests))
@@ -91,36 +91,36 @@ class Diagnosis:
         symptoms = self._symptoms(outcome) if variant.steps and not self.trace.plan else self.symptoms
         if variant.steps and symptoms.fault and self.symptoms.stacks and not (self._locations or self.trace.plan):
             # Variants run without a symbolizer, and this one may crash at a new place.
-            self._workshop.put(variant.changed)
-            self._workshop.build()
-            symptoms = self._symptoms(trial.run_cases(self._workshop, outcome.failing[:1]))
+            self._workspace.put(variant.changed)
+            self._workspace.build()
+            symptoms = self._symptoms(trial.run_cases(self._workspace, outcome.failing[:1]))
             alike = {path: dict.fromkeys(table, 0.0) for path, table in suspicion.items()}
             suspicion = locate.with_symptoms(alike, symptoms, files)
         found = locate.places(self.project, suspicion, files, symptoms, confined=bool(self._locations))
         return [replace(place, try_out=partial(self._failure, variant)) for place in found]
 
     def _failure(self, parent: Variant, mutation: Mutation) -> str:
-        variant, workshop = parent.mutated(mutation), self._workshop
+        variant, workspace = parent.mutated(mutation), self._workspace
         if reason := objection(variant, self.symptoms.inputs, self.crash_sites()):
             return reason
-        workshop.put(variant.changed)
-        if not (build := workshop.build()).ok:
+        workspace.put(variant.changed)
+        if not (build := workspace.build()).ok:
             return f"it does not build: {trial.cause(build)}"
         for case in self.task.cases:
-            if self.task.score(case, run := workshop.test(case)) < 1:
+            if self.task.score(case, run := workspace.test(case)) < 1:
                 given = f" on the input {case.stdin[:200]!r}" if self.task.judged_by_output else ""
                 return f"a test {run.ending}{given}, and printed:\n{run.tail()}"
         return ""
 
     def _used_by_test(self, code: dict[str, bytes]) -> dict[str, bytes]:
         """With no build command, an edit of C or C++ counts only if the test command compiles."""
-        workshop, scripts = self._workshop, {path: code[path] for path in code if language_of(path).indented}
+        workspace, scripts = self._workspace, {path: code[path] for path in code if language_of(path).indented}
         if len(scripts) == len(code):
             return code
-        workshop.put(dict.fromkeys(code.keys() - scripts.keys(), b"#error %b\n" % _MARK))
-        run = workshop.test(self.task.cases[0], workshop.compiler_flags(""))
-        workshop.put({})
-        if workshop.compiler_calls() or _MARK in run.stdout + run.stderr:
+        workspace.put(dict.fromkeys(code.keys() - scripts.keys(), b"#error %b\n" % _MARK))
+        run = workspace.test(self.task.cases[0], workspace.compiler_flags(""))
+        workspace.put({})
+        if workspace.compiler_calls() or _MARK in run.stdout + run.stderr:
             return code
         if not scripts or any(location.path not in scripts for location in self._locations):
             raise InputError(

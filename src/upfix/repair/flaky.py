@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.symptoms import failed_tests
 from upfix.repair.task import Case
 from upfix.sandbox import Run
@@ -16,7 +16,7 @@ _MOST_RUNS = 12
 class FlakyTests:
     failures: list[frozenset[str]]
     """The tests that failed, in each run of the untouched tree so far."""
-    new_workshop: Callable[[], Workshop]
+    new_workspace: Callable[[], Workspace]
 
     @property
     def names(self) -> frozenset[str]:
@@ -30,10 +30,10 @@ class FlakyTests:
         """Does it fail, but in none of the tests that always fail without a patch?"""
         return bool(self._steady and not run.ok and (named := failed_tests(run)) and not named & self._steady)
 
-    def test(self, workshop: Workshop, case: Case, env: Mapping[str, str] = {}, seconds: float | None = None) -> Run:
+    def test(self, workspace: Workspace, case: Case, env: Mapping[str, str] = {}, seconds: float | None = None) -> Run:
         """A run is repeated if all that fails in it also fails now and then without a patch."""
         for _ in range(_MOST_RUNS):
-            run = workshop.test(case, env, seconds)
+            run = workspace.test(case, env, seconds)
             if not (self.may_explain(run) and self._are_flaky(failed_tests(run), case)):
                 break
         return run
@@ -43,7 +43,7 @@ class FlakyTests:
             return not named <= self.names and len(self.failures) < _MOST_RUNS
 
         if in_doubt():
-            with closing(self.new_workshop()) as untouched:
+            with closing(self.new_workspace()) as untouched:
                 untouched.build()
                 while in_doubt():
                     self.failures.append(failed_tests(untouched.test(case)))

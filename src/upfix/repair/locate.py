@@ -12,7 +12,7 @@ from upfix.code.unit import Part, Unit, unit_of
 from upfix.errors import InputError
 from upfix.repair.place import NOT_RUN_COST, Place
 from upfix.repair.project import Project
-from upfix.repair.running.spectra import Spectrum
+from upfix.repair.running.tracing import Spectrum
 from upfix.repair.suite import flowing_into, statement_on
 from upfix.repair.symptoms import Fault, Symptoms, matching_path, own_frames
 

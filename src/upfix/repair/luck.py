@@ -24,11 +24,11 @@ PROJECT_TOKENS = 1000
 """A smaller program is an exercise or a sample: its tests are for all that it does, and its fault may be anything."""
 PLAUSIBLE_COST = 6.0
 """An edit that is less likely than this, wherever it is, passes by luck more often than by right."""
+_RESULT = re.compile(rb"\breturn (\S[^\r\n]*)")
 _LOSS_COST = 1.2
 """Code that has been in use mostly lacks a case, and is seldom wrong outright."""
 _EDGE_KINDS = ("boundary", "truth test", "class")
 """These change what happens for one value only, or for subclasses."""
-_RESULT = re.compile(rb"\breturn (\S[^\r\n]*)")
 _EVIDENT_COST = 1.5
 """Edits that answer a report cost no more: a name that a compiler does not know, a wider type for an overflow."""
 _LEAST_SHARE = 0.4

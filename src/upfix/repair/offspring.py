@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from upfix.repair.edits.catalogue import LATE_SOURCES
+from upfix.repair.edits.catalogue import LATE_RULES
 from upfix.repair.guide import Guide
 from upfix.repair.luck import PLAUSIBLE_COST, weighed
-from upfix.repair.place import Place, Source, is_include
+from upfix.repair.place import EditSource, Place, is_include
 from upfix.repair.variant import Mutation
 
 _NATURALNESS_WORTH, _GREATEST_GAIN = 0.15, 5
@@ -25,7 +25,7 @@ _UNNATURAL_GAIN, _UNNATURAL_COST = -0.5, 3
 class Ranking:
     """Where mutations come from, and what orders them besides their own costs."""
 
-    sources: Sequence[Source]
+    sources: Sequence[EditSource]
     guide: Guide | None = None
     cautious: bool = False
     """Wrong edits may well pass the tests. So one that is too unlikely to be offered is not tried."""
@@ -38,7 +38,7 @@ class Offspring:
 
     def __init__(self, places: Sequence[Place], ranking: Ranking) -> None:
         self._ranking = ranking
-        late = [source for source in ranking.sources if source in LATE_SOURCES]
+        late = [source for source in ranking.sources if source in LATE_RULES]
         early = [source for source in ranking.sources if source not in late]
         stages = [(place.least_cost, place, early) for place in places]
         stages += [(place.least_cost + _LATE, place, late) for place in places]
@@ -69,7 +69,7 @@ class Offspring:
                 cost = mutation.cost + unnaturalness(place, mutation)
                 self.add(mutation._replace(cost=cost), self._ranking.delay(place.source, mutation))
 
-    def _expand(self, place: Place, sources: Sequence[Source]) -> None:
+    def _expand(self, place: Place, sources: Sequence[EditSource]) -> None:
         made = (mutation for source in sources for mutation in source(place))
         mutations = [allowed for mutation in made if (allowed := place.confined(mutation))]
         if guide := self._ranking.guide:

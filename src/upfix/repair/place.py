@@ -219,7 +219,7 @@ class Place:
         return alone.root_node.named_children if alone else []
 
 
-Source = Callable[[Place], Iterable[Mutation]]
+EditSource = Callable[[Place], Iterable[Mutation]]
 """A source of candidates: edits by rule, the project's own code, known fixes, a repair model or an LLM."""
 
 

@@ -59,7 +59,7 @@ class _Hunk:
 
 
 class Precedents:
-    """A `Source`. It reads the known fixes that are nearest to the first function that it is asked about."""
+    """A `EditSource`. It reads the known fixes that are nearest to the first function that it is asked about."""
 
     def __init__(self, known: Sequence[Precedent]) -> None:
         self._known = known

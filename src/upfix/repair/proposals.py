@@ -12,7 +12,7 @@ from upfix.code.languages import Language
 from upfix.errors import UpfixError
 from upfix.llm import BadReplyError, Client
 from upfix.repair.locate import Location
-from upfix.repair.place import Place, Source
+from upfix.repair.place import EditSource, Place
 from upfix.repair.variant import Mutation, line_edits
 from upfix.results import FileEdit
 
@@ -34,7 +34,7 @@ class _Reply:
     functions: list[str]
 
 
-def model_source(propose: Proposer, locations: Sequence[Location] = ()) -> Source:
+def model_source(propose: Proposer, locations: Sequence[Location] = ()) -> EditSource:
     """The model is told a place only where the user gave one."""
 
     def source(place: Place) -> Iterator[Mutation]:
@@ -49,7 +49,7 @@ def model_source(propose: Proposer, locations: Sequence[Location] = ()) -> Sourc
 
 @dataclass
 class LlmSource:
-    """A `Source` that falls silent once its endpoint fails, so that the search goes on."""
+    """A `EditSource` that falls silent once its endpoint fails, so that the search goes on."""
 
     client: Client
     seconds_left: float

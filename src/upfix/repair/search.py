@@ -24,14 +24,19 @@ from upfix.sandbox import Run
 _MOST_STEPS = 6
 _POPULATION = 300
 _DOUBLINGS = 3
+"""A parent's first batch is small, as its likeliest edits often pass. Larger ones then share more of a build."""
 _STEP_COST = 1.5
+"""Of each edit of a parent, besides its own: most faults need only one."""
 _LIKELY_COST = 3.5
 _PROGRESS_WORTH = 14
+"""Of passing all cases. It outweighs a few unlikely edits, so that a parent that gains is bred first."""
 _CROWDING_COST = 1.0
+"""For each earlier parent that failed in the same way."""
 _CROSSOVERS = 40
 _SIMILARITY_WORTH = 4
 _STALE_GENERATIONS = 3
 _PATIENCE, _SECOND_CHANCES = 20, 24
+"""How many times the usual time limit a variant that ran into it gets once more, and how many do."""
 
 
 @dataclass(slots=True)
@@ -146,7 +151,7 @@ class Search:
         return mutations
 
     def _may_join(self, parent: Variant, mutation: Mutation) -> bool:
-        """Where only likely patches are offered, two edits are one mistake made twice, or else two faults."""
+        """In a project, two edits are one mistake made twice, or else two faults."""
         if not self.ranking.cautious or not parent.steps:
             return True
         first = parent.steps[0]
@@ -180,7 +185,7 @@ class Search:
                 self.first_pass = self.first_pass or self.tried
                 passing.append((variant, outcome))
             elif len(variant.steps) < _MOST_STEPS and (behaviour := outcome.behaviour) != parent.behaviour:
-                # Where only likely edits are offered, a second one is added only to a first that helped.
+                # In a project, a second edit is added only to a first that helped.
                 if self.ranking.cautious and (outcome.total <= parent.outcome.total or len(variant.steps) > 1):
                     continue
                 if outcome.total > parent.outcome.total and outcome.scores[case] == 1:

@@ -12,24 +12,24 @@ import psutil
 from upfix.errors import InputError
 from upfix.model import Progress, no_progress
 from upfix.repair.diagnosis import Diagnosis
-from upfix.repair.edits.catalogue import SYNTAX_SOURCES
+from upfix.repair.edits.catalogue import EDIT_RULES
 from upfix.repair.guide import Guide
 from upfix.repair.luck import PROJECT_TOKENS
 from upfix.repair.offspring import Ranking
-from upfix.repair.place import Source
+from upfix.repair.place import EditSource
 from upfix.repair.probes import make_probes
-from upfix.repair.referee import Confirmed, Referee
 from upfix.repair.result import Candidate, Repair, RepairStatus
 from upfix.repair.running.methods import Method
 from upfix.repair.running.pool import Pool
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.search import Search
+from upfix.repair.selection import Confirmed, Selector
 from upfix.repair.task import Task
 from upfix.repair.trial import BuildError
 from upfix.results import FileEdit
 
 _SUSPECTS_NAMED = 5
-_AUDITED = "a stricter build shows no new undefined behaviour and no new warning"
+_STRICTLY_BUILT = "a stricter build shows no new undefined behaviour and no new warning"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Settings:
     """Edits to make first. The repair's own then start from what these leave."""
     accept: Callable[[Sequence[FileEdit]], bool] | None = None
     """A further check of the repair's own edits."""
-    sources: Sequence[Source] = ()
+    sources: Sequence[EditSource] = ()
     """Besides the edits on the syntax tree."""
     guide: Guide | None = None
     progress: Progress = no_progress
@@ -55,10 +55,10 @@ def search_for_repair(task: Task, settings: Settings) -> Repair:
         with suppress(BuildError):  # then it is the build that needs the repair
             return search_for_repair(apart, settings)
     began, budget = time.monotonic(), settings.budget
-    new_workshop = partial(Workshop, task, settings.start)
+    new_workspace = partial(Workspace, task, settings.start)
     settings.progress("Building and testing", 0, 0)
-    with closing(new_workshop()) as workshop:
-        diagnosis = Diagnosis(workshop, new_workshop, settings.at)
+    with closing(new_workspace()) as workspace:
+        diagnosis = Diagnosis(workspace, new_workspace, settings.at)
         baseline = diagnosis.baseline
         if not baseline.outcome.failing and not baseline.flaky:
             return Repair(RepairStatus.NOTHING_FAILS, seconds=time.monotonic() - began)
@@ -73,16 +73,16 @@ def search_for_repair(task: Task, settings: Settings) -> Repair:
         last_check = baseline.build_seconds + baseline.rounds * min(baseline.test_seconds, task.timeout)
         deadline = end - min(3 * last_check, budget / 4) - budget / 30
         probes = make_probes(task, settings.seed)
-        with closing(Pool(workshop, new_workshop, settings.jobs or _cores(), probes, deadline)) as pool:
-            result = _search(Referee(diagnosis, pool, settings.accept, end), methods, settings)
+        with closing(Pool(workspace, new_workspace, settings.jobs or _cores(), probes, deadline)) as pool:
+            result = _search(Selector(diagnosis, pool, settings.accept, end), methods, settings)
     return replace(result, seconds=time.monotonic() - began)
 
 
-def _search(referee: Referee, methods: list[Method], settings: Settings, tried: int = 0) -> Repair:
-    diagnosis, pool = referee.diagnosis, referee.pool
+def _search(selector: Selector, methods: list[Method], settings: Settings, tried: int = 0) -> Repair:
+    diagnosis, pool = selector.diagnosis, selector.pool
     suspects = diagnosis.suspects()
     outcome = pool.choose(methods, diagnosis.root, suspects[0][0], diagnosis.baseline.outcome)
-    sources, chance = (*SYNTAX_SOURCES, *settings.sources), random.Random(settings.seed)
+    sources, chance = (*EDIT_RULES, *settings.sources), random.Random(settings.seed)
     unlucky = diagnosis.flaky_tests.may_explain
     size = diagnosis.project.token_model.size(suspects[0][0])
     is_project = not diagnosis.task.judged_by_output and size >= PROJECT_TOKENS
@@ -90,18 +90,18 @@ def _search(referee: Referee, methods: list[Method], settings: Settings, tried: 
     search = Search(pool, diagnosis.root, outcome, diagnosis.places, ranking, chance, unlucky, tried)
 
     def report() -> None:
-        spent = settings.budget - (referee.deadline - time.monotonic())
+        spent = settings.budget - (selector.deadline - time.monotonic())
         settings.progress(f"{search.tried:,} variants tried", int(spent), int(settings.budget))
 
-    found = referee.best(search, report)
-    if not found and referee.misled:
-        return _search(referee, [method for method in methods if not method.stands_in], settings, search.tried)
+    found = selector.best(search, report)
+    if not found and selector.misled:
+        return _search(selector, [method for method in methods if not method.stands_in], settings, search.tried)
     named = tuple(f"{path}:{line}" for path, line in suspects[:_SUSPECTS_NAMED])
-    result = Repair(RepairStatus.NOT_FOUND, (), (), _notes(referee), named, pool.method.name, search.tried)
+    result = Repair(RepairStatus.NOT_FOUND, (), (), _notes(selector), named, pool.method.name, search.tried)
     if not found:
         return result
     candidates = tuple(Candidate(one.variant.edits, one.variant.kinds, _evidence(diagnosis, one)) for one in found)
-    kept = found[0].verdict.kept
+    kept = found[0].strict.kept
     return replace(
         result,
         status=RepairStatus.PLAUSIBLE,
@@ -123,9 +123,9 @@ def _flaky_note(diagnosis: Diagnosis) -> str:
     return f"flaky tests, which both pass and fail: {names}" if names else ""
 
 
-def _notes(referee: Referee) -> tuple[str, ...]:
-    diagnosis = referee.diagnosis
-    notes = [f"rejected {number} that passed, because {reason}" for reason, number in referee.rejected.items()]
+def _notes(selector: Selector) -> tuple[str, ...]:
+    diagnosis = selector.diagnosis
+    notes = [f"rejected {number} that passed, because {reason}" for reason, number in selector.rejected.items()]
     if flaky := _flaky_note(diagnosis):
         notes.append(flaky)
     if diagnosis.baseline.outcome.timed_out:
@@ -140,7 +140,7 @@ def _evidence(diagnosis: Diagnosis, patch: Confirmed) -> tuple[str, ...]:
             f"of {comparison.total} inputs that worked before, taken from the tests and mutated, none crashes "
             f"and {comparison.changed} get another result"
         )
-    return (*found, *([_AUDITED] if patch.verdict.checked else []))
+    return (*found, *([_STRICTLY_BUILT] if patch.strict.checked else []))
 
 
 def _checks(diagnosis: Diagnosis) -> tuple[str, ...]:

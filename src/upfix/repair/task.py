@@ -112,7 +112,7 @@ def make_task(
     """A task from the options of `upfix repair`, which are checked here."""
     if not tree.is_dir():
         raise InputError(f"{tree} is not a folder")
-    if not 0 < budget + (timeout or 0) < math.inf:
+    if not (0 < budget < math.inf and 0 <= (timeout or 0) < math.inf):
         raise InputError("--budget and --timeout take a number of seconds")
     if bool(test) == (cases is not None):
         raise InputError("give either --test CMD or --cases DIR")

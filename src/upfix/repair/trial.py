@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from upfix.errors import InputError
 from upfix.repair.running.pool import Outcome
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.symptoms import failed_tests
 from upfix.repair.task import Case
 from upfix.sandbox import Run
@@ -37,14 +37,14 @@ class Baseline:
         return set(self.outcome.failing) - set(self.flaky)
 
 
-def measure(workshop: Workshop) -> Baseline:
+def measure(workspace: Workspace) -> Baseline:
     """Build and test the tree as it is, several times where that is cheap."""
-    task, start = workshop.task, time.monotonic()
-    if not (build := workshop.build()).ok:
+    task, start = workspace.task, time.monotonic()
+    if not (build := workspace.build()).ok:
         failure = f"the tree does not build: `{task.build}` {build.ending}: {cause(build)}"
-        raise BuildError(workshop.box.confinement.explain(failure))
+        raise BuildError(workspace.box.confinement.explain(failure))
     built = time.monotonic()
-    outcome = run_cases(workshop, range(len(task.cases)))
+    outcome = run_cases(workspace, range(len(task.cases)))
     seconds = time.monotonic() - built
     for run in outcome.runs.values():
         if run.status in _COMMAND_NOT_RUN and run.stderr and not run.stdout:
@@ -54,7 +54,7 @@ def measure(workshop: Workshop) -> Baseline:
     flaky, failures = set(), [] if task.judged_by_output else [failed_tests(outcome.runs[0])]
     for index, case in enumerate(task.cases):
         for _ in range(0 if outcome.runs[index].stopped else rounds - 1):
-            run = workshop.test(case)
+            run = workspace.test(case)
             if (task.score(case, run) == 1) != (outcome.scores[index] == 1):
                 flaky.add(index)
             if failures:
@@ -63,15 +63,17 @@ def measure(workshop: Workshop) -> Baseline:
     return Baseline(outcome, tuple(sorted(flaky)), rounds, built - start, seconds, tuple(failures))
 
 
-def run_cases(workshop: Workshop, indexes: Iterable[int]) -> Outcome:
-    cases = workshop.task.cases
-    runs = {index: workshop.test(cases[index]) for index in indexes}
-    return Outcome(runs, {index: workshop.task.score(cases[index], run) for index, run in runs.items()})
+def run_cases(workspace: Workspace, indexes: Iterable[int]) -> Outcome:
+    cases = workspace.task.cases
+    runs = {index: workspace.test(cases[index]) for index in indexes}
+    return Outcome(runs, {index: workspace.task.score(cases[index], run) for index, run in runs.items()})
 
 
-def passes(workshop: Workshop, cases: Iterable[Case], test: Callable[[Workshop, Case], Run] = Workshop.test) -> bool:
+def passes(
+    workspace: Workspace, cases: Iterable[Case], test: Callable[[Workspace, Case], Run] = Workspace.test
+) -> bool:
     """Does it build, and then pass each case?"""
-    return workshop.build().ok and all(workshop.task.score(case, test(workshop, case)) == 1 for case in cases)
+    return workspace.build().ok and all(workspace.task.score(case, test(workspace, case)) == 1 for case in cases)
 
 
 def cause(run: Run) -> str:

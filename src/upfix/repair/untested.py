@@ -6,7 +6,7 @@ from upfix.code.languages import language_of
 from upfix.code.syntax import count_errors
 from upfix.errors import InputError
 from upfix.repair import locate
-from upfix.repair.place import Source
+from upfix.repair.place import EditSource
 from upfix.repair.project import Project
 from upfix.repair.result import Candidate, Repair, RepairStatus
 from upfix.repair.symptoms import Symptoms
@@ -16,7 +16,7 @@ _MOST_LISTED = 10
 
 
 def list_untested(
-    files: Mapping[str, bytes], locations: Sequence[locate.Location], sources: Sequence[Source]
+    files: Mapping[str, bytes], locations: Sequence[locate.Location], sources: Sequence[EditSource]
 ) -> Repair:
     """Those that parse, best first."""
     places = locate.places(Project(files), locate.from_locations(locations), files, Symptoms(), confined=True)

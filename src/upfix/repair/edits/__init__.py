@@ -1,1 +1,1 @@
-"""Edits on the syntax tree. Each function here is a `Source`, and each file one family of them."""
+"""Edits on the syntax tree. Each function here is an `EditSource`, and each file one family of them."""

@@ -13,9 +13,9 @@ from upfix.repair.edits import (
     strings,
     values,
 )
-from upfix.repair.place import Source
+from upfix.repair.place import EditSource
 
-SYNTAX_SOURCES: tuple[Source, ...] = (
+EDIT_RULES: tuple[EditSource, ...] = (
     operators.wrong_operators,
     operators.wrong_operands,
     operators.misread_conditions,
@@ -56,7 +56,7 @@ SYNTAX_SOURCES: tuple[Source, ...] = (
     memory.short_buffers,
     memory.dangling_pointers,
 )
-LATE_SOURCES: tuple[Source, ...] = (
+LATE_RULES: tuple[EditSource, ...] = (
     conditions.wrong_conditions,
     expressions.other_expressions,
     expressions.wrong_wrappers,

@@ -11,7 +11,7 @@ from upfix.code.languages import language_of
 from upfix.repair.running import schemata
 from upfix.repair.running.methods import OWN_BUILD, Method
 from upfix.repair.running.worker import MOST_PASSES, Job, Worker
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
 from upfix.repair.symptoms import crashed, fault_of
 from upfix.repair.task import Case, Task
 from upfix.repair.variant import Mutation, Variant
@@ -51,7 +51,7 @@ class Outcome:
 
 class Pool:
     def __init__(
-        self, first: Workshop, another: Callable[[], Workshop], size: int, probes: Sequence[Case], deadline: float
+        self, first: Workspace, another: Callable[[], Workspace], size: int, probes: Sequence[Case], deadline: float
     ) -> None:
         self.task: Task = first.task
         self.method = OWN_BUILD
@@ -72,10 +72,10 @@ class Pool:
     def close(self) -> None:
         self.deadline = 0
         for worker in list(self._workers.values()):
-            worker.workshop.box.interrupt()
+            worker.workspace.box.interrupt()
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers.values():
-            worker.workshop.close()
+            worker.workspace.close()
 
     def choose(self, methods: Iterable[Method], root: Variant, path: str, real: Outcome) -> Outcome:
         """Settle on a method, and give the outcome of `root` under it. `real` is that under the user's commands."""

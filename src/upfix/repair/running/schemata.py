@@ -36,10 +36,10 @@ static int upfix_read(void) {
 _LABEL = re.compile(rb"(?m)(?:^|[;{}])\s*(?!default\b)(\w+)\s*:(?!:)")
 _BLAMED = re.compile(rb"upfix_variant_(\d+):\d+(?::\d+)?: (?:error|fatal|undefined)")
 
-Span = tuple[int, int]
+ByteRange = tuple[int, int]
 
 
-def site_of(source: bytes, mutation: Mutation) -> Span | None:
+def site_of(source: bytes, mutation: Mutation) -> ByteRange | None:
     """The statement that a variant needs a copy of, or None where it needs a build of its own."""
     edits = [edit for edit in mutation.edits if not is_include(edit)]
     if not edits:
@@ -53,8 +53,8 @@ def site_of(source: bytes, mutation: Mutation) -> Span | None:
 
 def weave(source: bytes, path: str, variants: Mapping[int, Mutation]) -> bytes:
     """`source` with all `variants`, by their numbers from 1. Each must have a site."""
-    copies: defaultdict[Span, list[bytes]] = defaultdict(list)
-    numbers: defaultdict[Span, list[int]] = defaultdict(list)
+    copies: defaultdict[ByteRange, list[bytes]] = defaultdict(list)
+    numbers: defaultdict[ByteRange, list[int]] = defaultdict(list)
     includes: set[Edit] = set()
     for number, mutation in variants.items():
         site = site_of(source, mutation)
@@ -80,7 +80,7 @@ def blamed(errors: bytes) -> set[int]:
 
 
 @lru_cache(maxsize=4096)
-def _site(source: bytes, path: str, start: int, end: int, in_block: bool) -> Span | None:
+def _site(source: bytes, path: str, start: int, end: int, in_block: bool) -> ByteRange | None:
     part = unit_of(source, language_of(path)).part_at(start)
     if not (part.head and part.head.opener and part.head.closer) or end > part.end:
         return None
@@ -118,9 +118,9 @@ def with_own_labels(copy: bytes, number: int) -> bytes:
     return copy
 
 
-def _runs(numbers: list[int]) -> list[Span]:
+def _runs(numbers: list[int]) -> list[ByteRange]:
     """Ascending numbers as stretches of consecutive ones."""
-    runs: list[Span] = []
+    runs: list[ByteRange] = []
     for number in numbers:
         runs.append((runs.pop()[0] if runs and runs[-1][1] == number - 1 else number, number))
     return runs

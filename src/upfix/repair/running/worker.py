@@ -1,4 +1,4 @@
-"""One core's share of the work: load a batch of variants into a workshop, and run jobs on them."""
+"""One core's share of the work: load a batch of variants into a workspace, and run jobs on them."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from upfix.code.languages import language_of
 from upfix.code.tokens import BOM
 from upfix.repair.running import schemata, server
 from upfix.repair.running.methods import Method
-from upfix.repair.running.workshop import Workshop, reporting
+from upfix.repair.running.workspace import Workspace, reporting
 from upfix.repair.task import Case
 from upfix.repair.variant import Mutation, Variant
 from upfix.sandbox import Limits, Run
@@ -30,11 +30,11 @@ _QUICK = {
 
 
 class Worker:
-    def __init__(self, workshop: Workshop, cases: Sequence[Case], deadline: float) -> None:
+    def __init__(self, workspace: Workspace, cases: Sequence[Case], deadline: float) -> None:
         self._deadline = deadline
-        self.workshop = workshop
+        self.workspace = workspace
         self._cases = cases
-        self._folder = workshop.box.spare / "jobs"
+        self._folder = workspace.box.spare / "jobs"
         self._folder.mkdir()
         self._env = {"UPFIX_JOBS": str(self._folder)}
         self._prepared = ""
@@ -48,7 +48,7 @@ class Worker:
     def load(self, method: Method, parent: Variant, path: str, variants: Mapping[int, Mutation]) -> list[int] | None:
         """Build `parent` with `variants` of its file `path`. Gives those that compile, or None if the build fails."""
         if method.prepare != self._prepared:
-            self.workshop.box.run(method.prepare, env=self._env)
+            self.workspace.box.run(method.prepare, env=self._env)
             self._prepared = method.prepare
         source, kept = parent.source(path), dict(variants)
         swaps = method.plan is not None and all(method.plan.can_swap(source, mutation) for mutation in kept.values())
@@ -63,13 +63,13 @@ class Worker:
                 self._write(f"{number}.py", apply_edits(source, mutation.edits))
             source = (_PYTHON_STUB % server.__file__).encode()
         woven = bool(kept) and language_of(path).preprocessed
-        env = self._env | (self.workshop.compiler_flags("-w") if woven and not method.stands_in else {})
+        env = self._env | (self.workspace.compiler_flags("-w") if woven and not method.stands_in else {})
         # tcc takes no byte order mark.
         marked = {name: code for name, code in parent.start.items() if method.stands_in and code.startswith(BOM)}
         for _ in range(_REBUILDS):
             files = {**marked, **parent.changed, path: schemata.weave(source, path, kept) if woven else source}
-            self.workshop.put(files | {name: files[name].removeprefix(BOM) for name in marked})
-            build = self.workshop.build(env, method.build or method.target, self._seconds_left)
+            self.workspace.put(files | {name: files[name].removeprefix(BOM) for name in marked})
+            build = self.workspace.build(env, method.build or method.target, self._seconds_left)
             if build.ok:
                 return list(kept)
             if not (faulty := schemata.blamed(build.stderr + build.stdout) & kept.keys()):
@@ -86,21 +86,21 @@ class Worker:
         for number, case in jobs:
             if number != looping and (left := self._seconds_left) > 0:
                 env = _QUICK | {"UPFIX_VARIANT": str(number)}
-                run = self.workshop.test(self._cases[case], env, min(seconds, left))
+                run = self.workspace.test(self._cases[case], env, min(seconds, left))
                 looping = number if run.stopped else None
                 yield (number, case), run
 
     def _serve(self, method: Method, jobs: Sequence[Job], seconds: float) -> Iterator[tuple[Job, Run]]:
-        env = _QUICK | self._env | ({} if self.workshop.task.judged_by_output else {"UPFIX_PASSES": str(MOST_PASSES)})
+        env = _QUICK | self._env | ({} if self.workspace.task.judged_by_output else {"UPFIX_PASSES": str(MOST_PASSES)})
         if method.plan:
-            env |= self.workshop.python_helpers() | {"UPFIX_PLAN": str(self._folder / "plan")}
-        serve = self.workshop.with_site(method.serve)
+            env |= self.workspace.python_helpers() | {"UPFIX_PLAN": str(self._folder / "plan")}
+        serve = self.workspace.with_site(method.serve)
         while jobs and (left := self._seconds_left) > 0:
             head = server.HEAD.pack(len(jobs), 0, int(min(seconds, 1000) * 1e6), method.fill)
             self._write("table", head + b"".join(server.JOB.pack(*job, server.WAITING, 0, 0, 0, 0) for job in jobs))
             self._write("stdout", b"")
             self._write("stderr", b"")
-            served = self.workshop.box.run(serve, env=env, limits=Limits(seconds=left, disk_bytes=1 << 30))
+            served = self.workspace.box.run(serve, env=env, limits=Limits(seconds=left, disk_bytes=1 << 30))
             rows = server.JOB.iter_unpack((self._folder / "table").read_bytes()[server.HEAD.size :])
             rest: Sequence[Job] = ()
             with (self._folder / "stdout").open("rb") as stdout, (self._folder / "stderr").open("rb") as stderr:

@@ -8,9 +8,9 @@ from support import needs, write_files
 
 from upfix.api.repair import repair
 from upfix.repair.diagnosis import Diagnosis
-from upfix.repair.running.workshop import Workshop
+from upfix.repair.running.workspace import Workspace
+from upfix.repair.strict_build import StrictBuild, StrictResult
 from upfix.repair.task import Case, Task
-from upfix.repair.undefined import Audit, Verdict
 
 pytestmark = needs("gcc")
 
@@ -37,11 +37,11 @@ BUILD, TEST = "gcc main.c sum.c -o prog", '[ "$(./prog)" = 0 ] && [ "$(./prog 1 
 
 
 @pytest.fixture(scope="module")
-def audit(tmp_path_factory):
+def strict_build(tmp_path_factory):
     tree = write_files(tmp_path_factory.mktemp("sum"), {"main.c": MAIN, "sum.c": SUM})
-    new_workshop = partial(Workshop, Task(tree, BUILD, TEST, (Case(TEST),)))
-    with closing(new_workshop()) as workshop:
-        return Audit(Diagnosis(workshop, new_workshop, ()))
+    new_workspace = partial(Workspace, Task(tree, BUILD, TEST, (Case(TEST),)))
+    with closing(new_workspace()) as workspace:
+        return StrictBuild(Diagnosis(workspace, new_workspace, ()))
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,8 @@ def audit(tmp_path_factory):
         ({"sum.c": MENDED, "main.c": MAIN.replace("%d", "%ld")}, "expects argument"),
     ],
 )
-def test_undefined_behaviour_that_a_patch_adds_is_seen(audit, files, sign):
-    assert sign in audit.verdict({path: code.encode() for path, code in files.items()}).added
+def test_undefined_behaviour_that_a_patch_adds_is_seen(strict_build, files, sign):
+    assert sign in strict_build.check({path: code.encode() for path, code in files.items()}).added
 
 
 def test_one_token_is_changed_where_that_is_enough(tmp_path):
@@ -93,9 +93,9 @@ int pick(int at) {
 
 def test_undefined_behaviour_that_was_there_is_named_and_not_held_against_a_patch(tmp_path):
     main = MAIN.replace("    printf", "    volatile int hash = 1 << 30;\n    hash *= 4;\n    printf")
-    new_workshop = partial(
-        Workshop, Task(write_files(tmp_path, {"main.c": main, "sum.c": SUM}), BUILD, TEST, (Case(TEST),))
+    new_workspace = partial(
+        Workspace, Task(write_files(tmp_path, {"main.c": main, "sum.c": SUM}), BUILD, TEST, (Case(TEST),))
     )
-    with closing(new_workshop()) as workshop:
-        verdict = Audit(Diagnosis(workshop, new_workshop, ())).verdict({"sum.c": MENDED.encode()})
-    assert verdict == Verdict(kept="a sanitizer reports a fault (overflow)")
+    with closing(new_workspace()) as workspace:
+        result = StrictBuild(Diagnosis(workspace, new_workspace, ())).check({"sum.c": MENDED.encode()})
+    assert result == StrictResult(kept="a sanitizer reports a fault (overflow)")

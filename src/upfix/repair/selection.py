@@ -9,15 +9,15 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from upfix.repair import trial
-from upfix.repair.behaviour import Comparison, Twins
+from upfix.repair.behaviour import Comparison, DifferentialTester
 from upfix.repair.diagnosis import Diagnosis
 from upfix.repair.luck import is_outweighed, switched_off
 from upfix.repair.minimise import minimised
+from upfix.repair.overfitting import objection
 from upfix.repair.probes import count_faults
 from upfix.repair.running.pool import Outcome, Pool
-from upfix.repair.screen import objection
 from upfix.repair.search import Search
-from upfix.repair.undefined import Audit, Verdict
+from upfix.repair.strict_build import StrictBuild, StrictResult
 from upfix.repair.variant import Variant
 from upfix.results import FileEdit
 
@@ -35,8 +35,10 @@ _MOST_CHANGED_SHARE = 1 / 3
 _MANY_FAILING_TESTS = 3
 """So many show a fault in the usual case, whose fix may change any result."""
 _FURTHER_BATCHES = 10
+"""After the first variant that passes, so many are tried for a better one at most."""
 _DISAGREEMENTS_ALLOWED = 12
 _DRIFT_ALLOWED = 0.05
+"""In the likeness of an output to the expected one. Less comes from the length of a changed answer."""
 _DISAGREED = "it failed with your own build, from clean"
 _UNTESTED = "the tests pass as well with the edited code switched off; add a test that needs that code"
 _AMBIGUOUS = "the tests cannot tell these unrelated edits apart; add a test, or give --at"
@@ -46,11 +48,11 @@ _NO_TIME = "no time was left to check it; see --budget"
 class Confirmed(NamedTuple):
     variant: Variant
     comparison: Comparison
-    verdict: Verdict
+    strict: StrictResult
 
 
 @dataclass
-class Referee:
+class Selector:
     diagnosis: Diagnosis
     pool: Pool
     accept: Callable[[Sequence[FileEdit]], bool] | None
@@ -65,23 +67,23 @@ class Referee:
         return self.pool.method.stands_in and self.rejected[_DISAGREED] >= _DISAGREEMENTS_ALLOWED
 
     @cached_property
-    def _audit(self) -> Audit:
-        return Audit(self.diagnosis)
+    def _strict_build(self) -> StrictBuild:
+        return StrictBuild(self.diagnosis)
 
     def best(self, search: Search, report: Callable[[], None]) -> list[Confirmed]:
         """Up to three, the likeliest first. `report` is called after each generation."""
         began, deadline = time.monotonic(), self.deadline
         reserve: list[Confirmed] = []
-        with closing(Twins(self.diagnosis)) as twins:
+        with closing(DifferentialTester(self.diagnosis)) as tester:
             for rivals in self._shortlists(search, report):
                 found: dict[int, Confirmed] = {}
-                for variant, comparison in self._ranked(rivals, twins, cautious=search.ranking.cautious):
+                for variant, comparison in self._ranked(rivals, tester, cautious=search.ranking.cautious):
                     if search.ranking.cautious and not found and is_outweighed(variant, rivals):
                         self.rejected[_AMBIGUOUS] += len(rivals)
                         return reserve
                     if found and (len(found) == _MOST_SHOWN or not self._is_rival(variant, found)):
                         break
-                    if (patch := self._checked(variant, comparison)) and not patch.verdict.kept:
+                    if (patch := self._checked(variant, comparison)) and not patch.strict.kept:
                         found.setdefault(patch.variant.key, patch)
                     elif patch and not reserve:  # The undefined behaviour may be the fault: a rival gets as long again.
                         reserve = [patch]
@@ -128,7 +130,9 @@ class Referee:
             return True
         return search.next_cost > min(variant.turn for variant in passing) + _RIVAL_MARGIN / 2
 
-    def _ranked(self, rivals: list[Variant], twins: Twins, *, cautious: bool) -> Iterator[tuple[Variant, Comparison]]:
+    def _ranked(
+        self, rivals: list[Variant], tester: DifferentialTester, *, cautious: bool
+    ) -> Iterator[tuple[Variant, Comparison]]:
         """Those that do no harm; the others leave `rivals`. Each is compared only once it may be the next best."""
         waiting: list[tuple[float, int, Variant, Comparison]] = []
         for number, variant in enumerate(list(rivals)):
@@ -137,7 +141,7 @@ class Referee:
                 yield first[2:]
             if waiting and time.monotonic() > self.deadline:
                 break
-            comparison = twins.compare(variant)
+            comparison = tester.compare(variant)
             if reason := self._harm(comparison, cautious=cautious):
                 self.rejected[reason] += 1
                 rivals.remove(variant)
@@ -158,8 +162,8 @@ class Referee:
     def _checked(self, variant: Variant, comparison: Comparison) -> Confirmed | None:
         smallest = minimised(variant, partial(self._as_good, variant))
         for choice in [smallest] if smallest is variant else [smallest, variant]:
-            if self._confirmed(choice) and (verdict := self._verdict(choice)):
-                return Confirmed(choice, comparison, verdict)
+            if self._confirmed(choice) and (strict := self._strict_result(choice)):
+                return Confirmed(choice, comparison, strict)
         return None
 
     def _objects(self, variant: Variant) -> bool:
@@ -206,16 +210,16 @@ class Referee:
         baseline, cases = self.diagnosis.baseline, self.pool.task.cases
         failing_first = sorted(range(len(cases)), key=baseline.outcome.scores.__getitem__)
         rounds = [cases[index] for index in failing_first] * baseline.rounds
-        with closing(self.diagnosis.new_workshop()) as workshop:
-            workshop.put(variant.changed)
-            if trial.passes(workshop, rounds, self.diagnosis.flaky_tests.test):
+        with closing(self.diagnosis.new_workspace()) as workspace:
+            workspace.put(variant.changed)
+            if trial.passes(workspace, rounds, self.diagnosis.flaky_tests.test):
                 return True
         self.rejected[_DISAGREED] += 1
         return False
 
-    def _verdict(self, variant: Variant) -> Verdict | None:
+    def _strict_result(self, variant: Variant) -> StrictResult | None:
         """None for one that adds undefined behaviour or a warning."""
-        if not (verdict := self._audit.verdict(variant.changed)).added:
-            return verdict
-        self.rejected[f"it adds undefined behaviour or a warning: {verdict.added}"] += 1
+        if not (strict := self._strict_build.check(variant.changed)).added:
+            return strict
+        self.rejected[f"it adds undefined behaviour or a warning: {strict.added}"] += 1
         return None

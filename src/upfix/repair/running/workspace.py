@@ -22,7 +22,7 @@ _PYTHON_HELPERS = ("pytest_plugin.py", "twin.py")
 _TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++")
 
 
-class Workshop:
+class Workspace:
     def __init__(self, task: Task, start: Sequence[FileEdit] = ()) -> None:
         self.task = task
         self.box = Sandbox(task.tree, (task.build, task.command), task.confinement or require_confinement())

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from upfix.repair.running.methods import Program
 from upfix.repair.running.pytest_plan import PytestPlan, reach_of
-from upfix.repair.running.workshop import Workshop, reporting
+from upfix.repair.running.workspace import Workspace, reporting
 from upfix.repair.suite import TestCase, with_marks
 from upfix.repair.task import Case
 
@@ -53,20 +53,20 @@ class Trace:
 
 
 class Tracer:
-    """Builds a workshop for coverage, which spoils it for other use."""
+    """Builds a workspace for coverage, which spoils it for other use."""
 
-    def __init__(self, workshop: Workshop, sources: Mapping[str, bytes], cases: Sequence[TestCase] = ()) -> None:
-        self._workshop, self._sources, self._cases = workshop, sources, cases
-        self._spare = workshop.box.spare
+    def __init__(self, workspace: Workspace, sources: Mapping[str, bytes], cases: Sequence[TestCase] = ()) -> None:
+        self._workspace, self._sources, self._cases = workspace, sources, cases
+        self._spare = workspace.box.spare
         self._compiled = not all(path.endswith(".py") for path in sources)
         self._env = reporting("abort_on_error=1:handle_abort=0:symbolize=0")
-        self._env |= workshop.compiler_flags(f"-w -g -O0 --coverage -include {_DUMP_HEADER}")
-        workshop.put(with_marks({case: b"upfix_case(%d)" % number for number, case in enumerate(cases)}))
-        self.built = workshop.build(self._env).ok
+        self._env |= workspace.compiler_flags(f"-w -g -O0 --coverage -include {_DUMP_HEADER}")
+        workspace.put(with_marks({case: b"upfix_case(%d)" % number for number, case in enumerate(cases)}))
+        self.built = workspace.build(self._env).ok
         if not self.built and cases:
-            workshop.put({})
-            self.built = workshop.build(self._env).ok
-        calls = workshop.compiler_calls()
+            workspace.put({})
+            self.built = workspace.build(self._env).ok
+        calls = workspace.compiler_calls()
         self.compiler_calls = [[self._relative(Path(folder)), *arguments] for folder, *arguments in calls]
         """The folder and the arguments of each."""
         if any(path.endswith(".py") for path in sources):
@@ -138,12 +138,12 @@ class Tracer:
             if (program := file.with_suffix("")).exists():
                 where = os.fsdecode(program.read_bytes().partition(b"\0")[0])
                 script = f'cd {shlex.quote(where)} && while read -r at file; do addr2line -e "$file" $at; done'
-                return self._workshop.box.run(script, stdin=file.read_bytes()).stdout
+                return self._workspace.box.run(script, stdin=file.read_bytes()).stdout
         return b""
 
     def _programs(self, folder: Path) -> Iterator[tuple[Program, bool]]:
         files = sorted((file for file in folder.iterdir() if file.name.isdecimal()), key=_has_failed)
-        box = self._workshop.box
+        box = self._workspace.box
         for file in files:
             where, *arguments = os.fsdecode(file.read_bytes()).replace(str(box.root), str(box.tree)).split("\0")
             if arguments:
@@ -153,10 +153,10 @@ class Tracer:
                 yield Program(path, self._relative(Path(where)), tuple(arguments), cmake_folder), _has_failed(file)
 
     def _run(self, case: Case, cpu_seconds: float, env: dict[str, str]) -> bytes:
-        workshop, task = self._workshop, self._workshop.task
-        workshop.task = replace(task, command=f"ulimit -S -t {math.ceil(cpu_seconds)}; {task.command}")
-        run = workshop.test(case, self._env | env, 3 * task.timeout)
-        workshop.task = task
+        workspace, task = self._workspace, self._workspace.task
+        workspace.task = replace(task, command=f"ulimit -S -t {math.ceil(cpu_seconds)}; {task.command}")
+        run = workspace.test(case, self._env | env, 3 * task.timeout)
+        workspace.task = task
         return run.stdout + run.stderr
 
     def _gcov_apart(self, folder: Path) -> Spectrum:
@@ -168,7 +168,7 @@ class Tracer:
 
     def _gcov(self, folder: str) -> Spectrum:
         found: Spectrum = Counter()
-        documents = self._workshop.box.run(_GCOV % shlex.quote(folder)).stdout if self._compiled else b""
+        documents = self._workspace.box.run(_GCOV % shlex.quote(folder)).stdout if self._compiled else b""
         for document in documents.splitlines():
             with suppress(ValueError, KeyError):
                 report = json.loads(document)
@@ -182,11 +182,11 @@ class Tracer:
         """Lend upfix's coverage.py to whichever interpreter the tests use."""
         import coverage
 
-        env, box = self._workshop.python_helpers(), self._workshop.box
-        site = self._workshop.site
+        env, box = self._workspace.python_helpers(), self._workspace.box
+        site = self._workspace.site
         (site / "coverage").symlink_to(Path(coverage.__file__).parent)
         (site / "sitecustomize.py").write_text(_START_COVERAGE % str(self._spare / "stack"))
-        contexts = "" if self._workshop.task.runs_pytest else "dynamic_context = test_function\n"
+        contexts = "" if self._workspace.task.runs_pytest else "dynamic_context = test_function\n"
         files = f"data_file = {site}/lines\ninclude = {box.tree}/*, {box.root}/*\n"
         (site / "settings").write_text(_COVERAGE_SETTINGS + contexts + files)
         return env | {"COVERAGE_PROCESS_START": str(site / "settings"), "PYTEST_ADDOPTS": "--tb=no"}
@@ -194,7 +194,7 @@ class Tracer:
     def _python_tests(self) -> dict[str, Spectrum]:
         """By the name of the test, which is empty for what ran outside any."""
         found: defaultdict[str, Spectrum] = defaultdict(Counter)
-        for file in sorted(self._workshop.site.glob("lines.*")):
+        for file in sorted(self._workspace.site.glob("lines.*")):
             for path, line, tests in self._python_lines(file):
                 for test in tests:
                     found[test][path, line] = 1
@@ -212,7 +212,7 @@ class Tracer:
                     yield from ((path, line, tests) for line, tests in data.contexts_by_lineno(name).items())
 
     def _relative(self, file: Path) -> str:
-        box, file = self._workshop.box, Path(os.path.normpath(file))
+        box, file = self._workspace.box, Path(os.path.normpath(file))
         top = next((top for top in (box.root, box.tree) if file.is_relative_to(top)), None)
         return (file.relative_to(top) if top else file).as_posix()
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from upfix.code.languages import language_of
 from upfix.repair.diagnosis import Diagnosis
-from upfix.repair.running.workshop import Workshop, reporting
+from upfix.repair.running.workspace import Workspace, reporting
 from upfix.repair.symptoms import failed_tests, reported_faults
 from upfix.repair.task import Task
 from upfix.sandbox import Run
@@ -24,7 +24,7 @@ _SLOWDOWN_ALLOWED = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class StrictResult:
     """Each sign of undefined behaviour is in words, and empty where there is none."""
 
     checked: bool = False
@@ -43,22 +43,22 @@ class _Signs:
 
 
 @dataclass
-class Audit:
+class StrictBuild:
     diagnosis: Diagnosis
 
-    def verdict(self, files: Mapping[str, bytes]) -> Verdict:
+    def check(self, files: Mapping[str, bytes]) -> StrictResult:
         """On the tree with these files, which passes its tests."""
         if not any(language_of(path).preprocessed for path in files) or (after := self._signs(files)) is None:
-            return Verdict()
+            return StrictResult()
         if not (after.warned or after.seen):
-            return Verdict(checked=True)
+            return StrictResult(checked=True)
         kept = min(after.seen, default="")
         if (before := self._before) is None:
-            return Verdict(checked=not kept, kept=kept)
+            return StrictResult(checked=not kept, kept=kept)
         unset_before = {_UNSET for _, kind, _ in before.warned if kind == b"uninitialized"}
         added = [after.words[key] for key in after.warned - before.warned]
         added += sorted(after.seen - before.seen - unset_before)
-        return Verdict(not kept, added[0] if added else "", kept)
+        return StrictResult(not kept, added[0] if added else "", kept)
 
     @cached_property
     def _before(self) -> _Signs | None:
@@ -80,17 +80,17 @@ class Audit:
 
     def _try(self, flags: str, files: Mapping[str, bytes], signs: _Signs) -> bool | None:
         """Add to `signs` what a build with `flags` shows. Do its tests end as with the user's own, if it builds?"""
-        with closing(self.diagnosis.new_workshop()) as workshop:
-            task, log = workshop.task, workshop.box.spare / "report"
-            workshop.put(files)
-            env = workshop.compiler_flags(f"{_WARN} {flags}") | {"MALLOC_PERTURB_": "165"}
+        with closing(self.diagnosis.new_workspace()) as workspace:
+            task, log = workspace.task, workspace.box.spare / "report"
+            workspace.put(files)
+            env = workspace.compiler_flags(f"{_WARN} {flags}") | {"MALLOC_PERTURB_": "165"}
             env |= reporting(f"detect_leaks=0:symbolize=0:max_malloc_fill_size={1 << 24}:log_path={log}")
-            if not (build := workshop.build(env)).ok:
+            if not (build := workspace.build(env)).ok:
                 return None
-            runs = self._test(workshop, env, patched=bool(files))
+            runs = self._test(workspace, env, patched=bool(files))
             # Without a build of its own, the test command compiles.
             compiled = b"".join(run.stdout + run.stderr for run in ([build] if task.build else runs.values()))
-            if not workshop.compiler_calls() or re.search(rb":\d+: (fatal )?error: ", compiled):
+            if not workspace.compiler_calls() or re.search(rb":\d+: (fatal )?error: ", compiled):
                 return None
             logs = [file.read_bytes() for file in log.parent.glob("report.*") if file.is_file()]
         warned: Counter[tuple[bytes, bytes, str]] = Counter()
@@ -108,13 +108,13 @@ class Audit:
         usual = self.diagnosis.baseline.outcome.runs
         return all(_ending(task, run) == _ending(task, usual[index]) for index, run in runs.items())
 
-    def _test(self, workshop: Workshop, env: Mapping[str, str], *, patched: bool) -> dict[int, Run]:
+    def _test(self, workspace: Workspace, env: Mapping[str, str], *, patched: bool) -> dict[int, Run]:
         """By the index of each case. It waits for one time limit at most."""
-        task, runs = workshop.task, {}
+        task, runs = workspace.task, {}
         for index, usual in self.diagnosis.baseline.outcome.runs.items():
             if patched or not usual.stopped:
                 seconds = _SLOWDOWN_ALLOWED * task.timeout
-                runs[index] = self.diagnosis.flaky_tests.test(workshop, task.cases[index], env, seconds)
+                runs[index] = self.diagnosis.flaky_tests.test(workspace, task.cases[index], env, seconds)
                 if runs[index].stopped:
                     break
         return runs
