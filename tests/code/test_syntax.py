@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from upfix.code import syntax
 from upfix.code.changed import changed_functions
 from upfix.code.languages import language_of
 from upfix.code.syntax import functions
@@ -275,3 +276,22 @@ def test_changes_are_found_wherever_they_lie_in_a_long_file(edited, line_end, en
 
     for sides in ((source(()), source(edited)), (source(edited), source(()))):
         assert [name for name, _, _ in changed("a.c", *sides)] == [f"step{n}" for n in sorted(edited)]
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "piece"),
+    [
+        ("a.py", "", "@kept\ndef part{n}(size):\n    return size + {n}\n\n"),
+        ("a.py", "", "def part{n}():\n    return '''\n\ndef quoted{n}():\n    pass\n'''\n\n"),
+        ("a.js", "", "function part{n}(size) {{\n\nreturn size + {n};\n}}\n\n"),
+        ("a.go", "package a\n\n", "func part{n}(size int) int {{\n\treturn size\n}}\n\n"),
+        ("a.php", "<?php\n", "function part{n}($size) {{\n    return $size;\n}}\n\n"),
+    ],
+)
+def test_a_file_has_the_same_functions_in_stretches(monkeypatch, name, opening, piece):
+    source, language = (opening + "".join(piece.format(n=n) for n in range(40))).encode(), language_of(name)
+    whole = syntax.function_spans(source, language)
+    assert [name for name, *_ in whole] == [f"part{n}" for n in range(40)]
+    for size in range(60, 200, 7):
+        monkeypatch.setattr(syntax, "_STRETCH_BYTES", size)
+        assert syntax.function_spans(source, language) == whole

@@ -1,10 +1,12 @@
 """Syntax trees, and the functions of a file."""
 
 import importlib
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 
 import tree_sitter
 
@@ -19,6 +21,9 @@ _HOLDERS = (
     *("variable_declarator", "assignment_expression", "pair", "field_definition", "public_field_definition"),
 )
 _NAMING_FIELDS = ("name", "left", "key", "property")
+_STRETCH_BYTES = 1 << 20
+"""A syntax tree takes fifty times the memory of its text, so functions are sought in stretches of this size."""
+_BEFORE_UNINDENTED = re.compile(rb"\n\r?\n(?=[\w@])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +85,9 @@ def function_spans(source: bytes, language: Language) -> list[tuple[str, int, in
     """The name, start and end of every named function, in order."""
     if language in (C, CPP):
         return all_definitions(source)
-    found = _parsed_functions(source, _parse(source, language), language) if language.grammar else ()
+    if not language.grammar:
+        return []
+    found = _functions_by_stretch(source, language) or _parsed_functions(source, _parse(source, language), language)
     return sorted(found, key=lambda place: (place[1], -place[2]))
 
 
@@ -136,6 +143,21 @@ def _parse_without(source: bytes, language: Language, skipped: Iterable[Span]) -
     parser.included_ranges = ranges
     tree = parser.parse(source)
     return None if tree.root_node.has_error else tree
+
+
+def _functions_by_stretch(source: bytes, language: Language) -> list[tuple[str, int, int]]:
+    """Those of a large file, cut at blank lines. Empty for a small one, and where a cut is not between statements."""
+    cuts = [0]
+    while gap := _BEFORE_UNINDENTED.search(source, cuts[-1] + _STRETCH_BYTES):
+        cuts.append(gap.end())
+    found = []
+    for start, end in pairwise([*cuts, len(source)]) if cuts[1:] else ():
+        tree = _parser(language).parse(text := source[start:end])
+        functions = [(name, start + a, start + b) for name, a, b in _parsed_functions(text, tree, language)]
+        if tree.root_node.has_error or not functions:  # with no opening tag, PHP is sound text with no functions
+            return []
+        found += functions
+    return found
 
 
 def _parsed_functions(source: bytes, tree: tree_sitter.Tree, language: Language) -> Iterator[tuple[str, int, int]]:
