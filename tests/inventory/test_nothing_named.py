@@ -154,6 +154,10 @@ def test_offline_it_names_the_copies_and_the_command_that_would_check_them(forge
     forge.library("alpha", A)
     tree = forge.plant(package("alpha", "1.0.1", at="vendor/alpha", fixed=True))
     assert f"holds {url('alpha')}: run this command online" in upfix("scan", tree, "--offline", status=2).stderr
+    (empty := tree.parent / "no clones").mkdir()
+    assert (
+        f"mirror has no clone of {url('alpha')}" in upfix("scan", tree, "--offline", "--mirror", empty, status=2).stderr
+    )
     scan(tree)
     forge.plant(package("quiet", at="vendor/quiet"))
     said = upfix("scan", tree, env={"UPFIX_OFFLINE": "1"}, status=1).stderr

@@ -11,7 +11,7 @@ from upfix.api.tracked import TrackedFixes
 from upfix.api.upstreams import Selection, select_fixes
 from upfix.config import Config
 from upfix.errors import InputError
-from upfix.git.mirror import mirror_at
+from upfix.git.mirror import FolderMirror, Mirror, mirror_at
 from upfix.git.urls import upstream_name
 from upfix.identify.catalogue import Catalogue
 from upfix.identify.inventory import take_inventory
@@ -85,7 +85,7 @@ def scope_of(
             declared.setdefault(lead.upstream, []).append(lead.copy.root)
     advisories = {lead: _advisories(store, lead, by_upstream.get(lead.upstream, ())) for lead in leads}
     if not any(advisories.values()) and all(lead.listed is None for lead in leads):
-        _require_fixes(store, chosen, leads, has_ids=bool(ids), offline=offline)
+        _require_fixes(store, chosen, _advice(leads, source, offline=offline), has_ids=bool(ids))
     followed = {lead.copy for lead in leads}
     others = tuple(copy.root for copy in copies if copy not in followed and copy.upstream and copy.root != ".")
     return Scope(chosen.fixes, Named(tuple(named), declared), advisories, others, tuple(unread), catalogue, config)
@@ -99,7 +99,7 @@ def _advisories(store: Store, lead: Lead, of_upstream: Sequence[Advisory]) -> li
     return list({advisory.id: advisory for advisory in found if not advisory.withdrawn}.values())
 
 
-def _require_fixes(store: Store, chosen: Selection, leads: Sequence[Lead], *, has_ids: bool, offline: bool) -> None:
+def _require_fixes(store: Store, chosen: Selection, advice: str, *, has_ids: bool) -> None:
     has_patches = any(fix.steps(upstream) for fix in chosen.fixes for upstream in fix.upstreams)
     has_versions = not has_patches and any(fix.advisory.affected and _has_releases(store, fix) for fix in chosen.fixes)
     if has_patches or has_versions or (chosen.fixes and (has_ids or chosen.named_upstreams)):
@@ -110,14 +110,14 @@ def _require_fixes(store: Store, chosen: Selection, leads: Sequence[Lead], *, ha
     if chosen.named_upstreams:
         names = ", ".join(chosen.named_upstreams)
         raise InputError(f"nothing to scan against: no fix of {names} is known; name a commit, or collect advisories")
-    raise InputError(f"nothing to scan against: the store holds no fixes; {_advice(leads, offline=offline)}")
+    raise InputError(f"nothing to scan against: the store holds no fixes; {advice}")
 
 
 def _has_releases(store: Store, fix: Fix) -> bool:
     return any(get_clone(store, name) or get_outline(store, name).index.tags for name in fix.upstreams)
 
 
-def _advice(leads: Sequence[Lead], *, offline: bool) -> str:
+def _advice(leads: Sequence[Lead], mirror: Mirror | None, *, offline: bool) -> str:
     """For an empty store."""
     if failure := next((lead.failure for lead in leads if lead.failure), ""):
         return failure
@@ -127,4 +127,6 @@ def _advice(leads: Sequence[Lead], *, offline: bool) -> str:
         found = f"{unknown} has no known public upstream" if unknown else "no copy was recognised in the tree"
         return f"{found}: give --upstream URL, or run upfix collect"
     shown = ", ".join(names[:_MOST_NAMED]) + (f" and {len(more):,} more" if (more := names[_MOST_NAMED:]) else "")
+    if isinstance(mirror, FolderMirror) and not any(map(mirror.clone_of, names)):
+        return f"the mirror has no clone of {shown}: add each as OWNER/NAME, or run this command online"
     return f"the tree holds {shown}: run this command online, or give --mirror DIR or --upstream URL=PATH"
