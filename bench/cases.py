@@ -70,11 +70,6 @@ def _correct(options: str, call: str, before: str = "") -> Case:
     return Case(f"correct {options.split()[0]}", command, f"upfix.api.corrections.{call}", before=before, setup=setup)
 
 
-def _decoding(name: str, *peers: Case) -> Case:
-    setup = f"import peers; decode = peers.decoder(Path('model'), Path('test.jsonl'), generate={not peers})"
-    return Case(name, call="decode()", setup=setup, peers=peers)
-
-
 _ID = "CVE-2099-1000"
 _COPY_TREE = "cp -a tree out"
 _ADD_PATCH = f"upfix correct {_ID} --add $(cat other)"
@@ -297,7 +292,6 @@ _VQR = (
         "upfix.api.vqr.evaluate_vqr(Path('test.jsonl'), [Path('model')])",
         setup="import upfix.learn.vqr.evaluation",
     ),
-    _decoding("vqr: beam search", _decoding("generate()")),
 )
 _NATURALNESS = (
     Case(

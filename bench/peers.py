@@ -1,11 +1,8 @@
 """What users would run in upfix's place, where that is more than a line of shell."""
 
-import os
 import random
 import shutil
 import subprocess
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from example import SUITES
@@ -45,22 +42,3 @@ def suite_loop(tree: Path, work: Path, variants: int = 3) -> int:
         (work / name).write_text((tree / name).read_text().replace("% 7", f"% {chance.randrange(1, 10)}", 1))
         subprocess.run(f"{build or 'true'} && {test}", shell=True, cwd=work, capture_output=True)
     return variants
-
-
-def decoder(model: Path, pairs: Path, *, generate: bool) -> Callable[[], object]:
-    """Beam search over each of `pairs` with a loaded model: upfix's, or else transformers' `generate()`."""
-    os.environ["OMP_NUM_THREADS"] = "1"
-    import vqr
-
-    runtime = vqr.Runtime(model)
-    if generate:
-        stock = vqr.T5ForConditionalGeneration.from_pretrained(model / "repairer")
-        search = partial(vqr.with_generate, vqr.Repairer(stock, runtime.vocabulary, runtime.card.settings).eval())
-    else:
-        search = partial(vqr.with_onnx, runtime)
-    questions = []
-    for pair in vqr.read_pairs(pairs).pairs:
-        inquiry = vqr.Inquiry(runtime, source := vqr.Example(pair).before)
-        window = inquiry.sites[0].window
-        questions.append((window, inquiry.scores, vqr.Grammar(window, window.span, len(source))))
-    return lambda: [search(*question) for question in questions]

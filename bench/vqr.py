@@ -2,8 +2,8 @@
 
     python bench/vqr.py MODEL PAIRS [--functions 40] [--threads 1]
 
-Both sides encode and search under the same grammar, and take turns function by function. The locator is timed in
-neither. Then a whole proposal is timed on one function, and on ten and a hundred times its text.
+The model's repairer must be a T5, as with `--preset small`. Both sides encode and search under the same grammar, and
+take turns function by function. The locator is timed in neither.
 """
 
 import argparse
@@ -18,24 +18,21 @@ from transformers import T5ForConditionalGeneration
 from transformers.modeling_outputs import BaseModelOutput
 
 from upfix.learn.vqr.examples import Example
-from upfix.learn.vqr.grammar import Grammar, State
-from upfix.learn.vqr.model import Repairer
+from upfix.learn.vqr.locating import Scores
 from upfix.learn.vqr.pairs import read_pairs
-from upfix.learn.vqr.proposals import Inquiry
 from upfix.learn.vqr.runtime import Runtime
-from upfix.learn.vqr.source import Source
-from upfix.learn.vqr.windows import Scores, Window
+from upfix.learn.vqr.search import beam_search
+from upfix.learn.vqr.transformer.grammar import State
+from upfix.learn.vqr.transformer.model import Repairer
+from upfix.learn.vqr.transformer.runtime import SavedT5Repairer, WindowSite
 
 BEAMS = 5
 
 
-def with_onnx(runtime: Runtime, window: Window, scores: Scores, grammar: Grammar) -> tuple[int, ...]:
-    beams = runtime.search(runtime.encode(window, scores), grammar, BEAMS)
-    return beams[0].ids if beams else ()
-
-
 @torch.no_grad()
-def with_generate(repairer: Repairer, window: Window, scores: Scores, grammar: Grammar) -> tuple[int, ...]:
+def with_generate(repairer: Repairer, site: WindowSite, scores: Scores) -> tuple[int, ...]:
+    window, grammar = site.window, site.grammar
+
     @cache
     def state_after(ids: tuple[int, ...]) -> State:
         return grammar.advance(state_after(ids[:-1]), ids[-1]) if ids else State()
@@ -68,19 +65,21 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = str(options.threads)
     torch.set_num_threads(options.threads)
     runtime = Runtime(options.model)
+    if not isinstance(saved := runtime.repairer, SavedT5Repairer):
+        parser.error(f"the repairer of {options.model} is no T5")
     stock = T5ForConditionalGeneration.from_pretrained(options.model / "repairer")
-    repairer = Repairer(stock, runtime.vocabulary, runtime.card.settings).eval()
+    repairer = Repairer(stock, saved.vocabulary, runtime.card.settings).eval()
     pairs = read_pairs(options.pairs).pairs
     sources = [Example(pair).before for pair in pairs[:: max(len(pairs) // options.functions, 1)][: options.functions]]
 
     onnx = generate = equal = written = 0.0
     for turn, source in enumerate([sources[0], *sources]):
-        inquiry = Inquiry(runtime, source)
-        window = inquiry.sites[0].window
+        scores = runtime.locator.scores(source)
         start = time.perf_counter()
-        ours = with_onnx(runtime, window, inquiry.scores, Grammar(window, window.span, len(source)))
+        site = next(saved.sites(source, scores, []))
+        ours = next((beam.ids for beam in beam_search(site, BEAMS)), ())
         middle = time.perf_counter()
-        theirs = with_generate(repairer, window, inquiry.scores, Grammar(window, window.span, len(source)))
+        theirs = with_generate(repairer, site, scores)
         if turn:  # the first only warms both up
             onnx, generate = onnx + middle - start, generate + time.perf_counter() - middle
             equal, written = equal + (ours == theirs), written + len(theirs)
@@ -89,12 +88,6 @@ def main() -> None:
     print(f"generate()    {1000 * generate / count:8.1f} ms a function")
     print(f"ONNX int8     {1000 * onnx / count:8.1f} ms a function, {generate / onnx:.1f} times as fast")
     print(f"equal best beams: {equal / count:.0%}")
-
-    for times in (1, 10, 100):
-        start = time.perf_counter()
-        source = Source(sources[0].text * times, sources[0].language)
-        Inquiry(runtime, source).candidates(BEAMS)
-        print(f"whole proposal, {len(source):6} words {1000 * (time.perf_counter() - start):8.1f} ms")
 
 
 if __name__ == "__main__":

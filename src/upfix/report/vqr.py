@@ -60,6 +60,7 @@ def print_evaluation(out: Console, found: Evaluation) -> None:
         if f"top_{key}" in locator
     )
     _table(out, ("Holds a changed line, %", "Locator", "Longest lines", "Chance"), hits)
+    out.print(f"With no location, the mask is active on {_number(found.mask_active)}% of the functions.")
     if found.by_cwe:
         weaknesses = (
             (row.cwe, f"{row.pairs:,}", _number(row.unlocated["exact_5"]), _number(row.located["exact_5"]))

@@ -7,10 +7,9 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-import torch
 from planted import planted_pairs, write_pairs
+from safetensors.torch import load_file
 from support import needs, upfix, upfix_json, write_files
-from transformers import T5ForConditionalGeneration
 from typer.testing import CliRunner
 
 from upfix.api.vqr import cross_attention, evaluate_vqr, train_vqr
@@ -18,14 +17,17 @@ from upfix.cli.app import build
 from upfix.code.languages import C
 from upfix.errors import InputError
 from upfix.learn.vqr.evaluation import _figures
-from upfix.learn.vqr.model import Repairer
+from upfix.learn.vqr.examples import Example
+from upfix.learn.vqr.pairs import Pair
 from upfix.learn.vqr.proposals import Inquiry
 from upfix.learn.vqr.proposer import load_proposer
 from upfix.learn.vqr.runtime import Runtime
+from upfix.learn.vqr.search import beam_search
 from upfix.learn.vqr.source import Source
+from upfix.learn.vqr.tiny.learners import PointerRepairerLearner
 from upfix.report.vqr import attention_svg
 
-TRAINING, UNSEEN = planted_pairs(600, 1, easy=True), planted_pairs(60, 2, easy=True)
+TRAINING, UNSEEN = planted_pairs(200, 1, easy=True), planted_pairs(60, 2, easy=True)
 SUM = """int sum(char *data, int size, int extra)
 {
 \tint at, result = 0;
@@ -40,11 +42,11 @@ SUM = """int sum(char *data, int size, int extra)
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vqr")
     pairs = write_pairs(folder / "pairs.jsonl", TRAINING)
-    options = ["--preset", "tiny", "--epochs", "6", "--locator-epochs", "2"]
+    options = ["--preset", "tiny", "--epochs", "4", "--locator-epochs", "4"]
     done = CliRunner().invoke(build(), ["train", "vqr", str(pairs), "--out", str(folder / "model"), *options])
     assert done.exit_code == 0, done.exception
-    assert "repairer: epoch 6 of 6" in done.stderr
-    assert "600 pairs of pairs.jsonl" in done.stdout
+    assert "repairer: epoch 4 of 4" in done.stderr
+    assert "200 pairs of pairs.jsonl" in done.stdout
     return folder / "model"
 
 
@@ -59,6 +61,7 @@ def test_tiny_repairs_unseen_planted_faults_with_no_location(model, tmp_path):
     assert found["located"]["exact_5"]["mean"] >= 90
     assert found["locator"]["top_1"]["mean"] >= 90 > 5 * found["locator"]["chance_1"]["mean"]
     assert found["longest_lines"]["top_1"]["mean"] == 0  # the signature is the longest line
+    assert found["mask_active"]["mean"] == found["unlocated"]["parses"]["mean"] == 100
     assert sum(row["pairs"] for row in found["by_cwe"]) == 60
 
 
@@ -105,19 +108,15 @@ def test_the_first_query_attends_to_the_vulnerable_line(model, tmp_path):
 
 def test_onnx_gives_the_likelihoods_of_the_masked_torch_model(model):
     runtime = Runtime(model)
-    stock = T5ForConditionalGeneration.from_pretrained(model / "repairer")
-    repairer = Repairer(stock, runtime.vocabulary, runtime.card.settings).eval()
-    inquiry = Inquiry(runtime, Source(SUM.encode(), C))
-    window, grammar, memory = inquiry.sites[0]
-    rows, scores = torch.from_numpy(window.rows)[None], torch.from_numpy(window.by_row(inquiry.scores))[None]
-    beams = runtime.search(memory, grammar, 5)
-    assert len(beams) == 5
-    for beam in beams:
-        loss = repairer(rows, None, scores, torch.tensor([beam.ids])).item()
-        assert beam.score == pytest.approx(-loss * len(beam.ids), abs=0.5)
-    unmasked = runtime.encode(window, 0 * inquiry.scores)
-    growth = [(states**2).sum(axis=(0, 2)) ** 0.5 for states in (memory["memory1"], unmasked["memory1"])]
-    assert (growth[0] / growth[1])[scores[0] > 0.6] == pytest.approx(1.1, abs=0.04)
+    learner = PointerRepairerLearner(runtime.repairer.lexicon, runtime.card.settings)
+    learner.network.eval().load_state_dict(load_file(model / "repairer/model.safetensors"))
+    (site,) = Inquiry(runtime, Source(SUM.encode(), C), [5]).suspicions[0].sites
+    best = beam_search(site, 5)[0]
+
+    samples = learner.samples([Example(Pair("sum", "c", SUM, SUM.replace("<=", "<")))], training=False)
+    loss = learner.network(**learner.collate(samples, None)).item()
+    assert [*map(site.label, best.ids)] == ["at <=", "at size", "<", "<end>"]
+    assert best.score == pytest.approx(-loss * len(best.ids) ** 0.5, rel=0.01, abs=1e-5)
 
 
 def test_a_long_function_goes_through_in_windows_and_given_lines_bound_the_edits(model):
@@ -164,9 +163,10 @@ def test_a_model_holds_no_pickle_and_nothing_overwrites_it_or_an_input(model, tm
     ("file", "content", "message"),
     [
         ("card.json", None, "is not a model"),
-        ("card.json", '{"format": 2}', "needs a newer upfix"),
+        ("card.json", '{"format": 3}', "needs a newer upfix"),
         ("card.json", "[]", "not the card of a VQR model"),
         ("repairer/decoder.onnx", "cut", "is damaged"),
+        ("locator/lexicon.json", "[]", "is damaged"),
     ],
 )
 def test_a_folder_that_is_no_usable_model_is_refused(model, tmp_path, file, content, message):

@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pytest
 import torch
+from transformers import T5Config, T5ForConditionalGeneration, T5ForTokenClassification
 
-from upfix.learn.vqr import scratch
-from upfix.learn.vqr.model import Locator, Repairer, query_mask
+from upfix.learn.vqr.mask import query_mask
 from upfix.learn.vqr.settings import PRESETS
-from upfix.learn.vqr.vocabulary import Spec, Vocabulary
-from upfix.learn.vqr.windows import COLUMNS, NOTHING
+from upfix.learn.vqr.transformer.model import Locator, Repairer
+from upfix.learn.vqr.transformer.vocabulary import Spec, Vocabulary
+from upfix.learn.vqr.transformer.windows import COLUMNS, NOTHING
 
 VOCABULARY = Vocabulary(Spec([b""] * 5, 0, 1, 32, 8, []))
 IDS = torch.tensor([[0, 17, 99, 23, 64, 1]])
@@ -16,11 +17,13 @@ PRESENT = torch.ones_like(IDS, dtype=torch.bool)
 SCORES = torch.tensor([[0.0, 0.1, 0.9, 0.5, 0.6, 0.4]])
 MASK = torch.tensor([[0.0, 0.0, 0.1, 0.05, 0.1, 0.0]])[..., None]
 TARGET = torch.tensor([[40, 41, 42, 1]])
+SIZES = {"vocab_size": VOCABULARY.size, "d_model": 16, "d_kv": 8, "d_ff": 16, "num_heads": 2, "num_layers": 2}
 
 
 def repairer(**settings):
     torch.manual_seed(0)
-    return Repairer(scratch.new_repairer(VOCABULARY), VOCABULARY, replace(PRESETS["tiny"], **settings)).eval()
+    stock = T5ForConditionalGeneration(T5Config(**SIZES, decoder_start_token_id=0))
+    return Repairer(stock, VOCABULARY, replace(PRESETS["paper"], **settings)).eval()
 
 
 def test_the_mask_is_a_sharp_step_of_height_beta():
@@ -63,7 +66,7 @@ def test_queries_start_from_the_previous_repair_token_unless_they_are_random():
 
 
 def test_the_locator_pools_and_takes_the_cross_entropy_of_each_token_that_is_there():
-    locator = Locator(scratch.new_locator(VOCABULARY, 8), VOCABULARY).eval()
+    locator = Locator(T5ForTokenClassification(T5Config(**SIZES, num_labels=8)), VOCABULARY).eval()
     scores = locator.stock(input_ids=IDS[:, :4]).logits.max(-1).values.sigmoid()
     labels = torch.tensor([[0.0, 1, 1, 0, 1, 1]])
     expected = -(labels[:, :4] * scores.log() + (1 - labels[:, :4]) * (1 - scores).log()).mean()

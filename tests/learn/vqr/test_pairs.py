@@ -63,6 +63,7 @@ def test_vulrepair_rows_become_whole_functions_without_markers(tmp_path, delimit
 def test_validation_takes_whole_vulnerabilities_and_no_pair_without_a_change():
     pairs = [Pair(number, "c", "f(a);", "f(b);", cve_id=f"CVE-2099-{number % 40}") for number in range(120)]
     corpus = Corpus(PairFile("pairs", [*pairs, Pair("same", "c", "f(a);", "f( a );")]), None, None)
-    training, validation = ({example.pair.cve_id for example in part} for part in corpus.courses[0].parts)
+    (course,) = corpus.courses
+    training, validation = ({example.pair.cve_id for example in part} for part in (course.training, course.validation))
     assert (len(training), len(validation), training & validation) == (37, 3, set())
     assert (corpus.data[0].pairs, corpus.data[0].left_out) == (120, 1)

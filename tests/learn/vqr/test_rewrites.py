@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upfix.code.languages import PYTHON, C
-from upfix.learn.vqr.grammar import Grammar, State
 from upfix.learn.vqr.rewrites import Mark, Rewrite, apply_rewrites, changed_lines, find_rewrites
 from upfix.learn.vqr.source import Source
-from upfix.learn.vqr.vocabulary import Spec, Vocabulary
-from upfix.learn.vqr.windows import Reading, Window
+from upfix.learn.vqr.transformer.grammar import Grammar, State
+from upfix.learn.vqr.transformer.vocabulary import Spec, Vocabulary
+from upfix.learn.vqr.transformer.windows import Reading, Window
 
 WORDS = [b"a", b"len", b"caf\xe9", b"if", b"0", b'"%s \\" \xff`~^"', b"(", b")", b"{", b"}", b";", b"<", b"<=", b"-"]
 GAPS = [b" ", b"  ", b"\n", b"\n\t", b"\r\n    ", b"\n\n  ", b" /* note */ ", b" // note\n\t", b" \\\n"]

@@ -10,20 +10,23 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 from planted import planted_pairs, write_pairs
+from safetensors.torch import load_file
 
 from upfix.api.vqr import evaluate_vqr, train_vqr
 from upfix.code.languages import C
 from upfix.errors import InputError
-from upfix.learn.vqr import fitting, pretrained
-from upfix.learn.vqr.model import Locator, Repairer
+from upfix.learn.vqr import fitting
 from upfix.learn.vqr.proposals import Inquiry
 from upfix.learn.vqr.proposer import load_proposer
 from upfix.learn.vqr.runtime import Runtime
 from upfix.learn.vqr.settings import PRESETS
 from upfix.learn.vqr.source import Source
-from upfix.learn.vqr.windows import NOTHING, Reading, Window
+from upfix.learn.vqr.tiny.networks import PointerRepairer
+from upfix.learn.vqr.transformer import pretrained
+from upfix.learn.vqr.transformer.model import Locator, Repairer
+from upfix.learn.vqr.transformer.windows import NOTHING, Reading, Window
 
-BRIEF = {"epochs": 2, "locator_epochs": 1, "max_target": 24}
+BRIEF = {"epochs": 2, "locator_epochs": 1, "max_target": 24, "batch_size": 16}
 T5, ROBERTA = PRESETS["small"].repairer, PRESETS["small"].locator
 
 
@@ -94,22 +97,22 @@ def test_pairs_like_held_out_ones_are_not_trained_on(pairs, tmp_path):
 
 
 def test_only_the_epochs_that_were_not_given_are_cut_to_the_data(pairs, tmp_path):
-    card = train_vqr(pairs, tmp_path / "model", epochs=2, max_target=24, epoch_pieces=100)
+    card = train_vqr(pairs, tmp_path / "model", epochs=2, max_target=24, epoch_samples=1)
     assert [(stage.name, len(stage.validation_losses)) for stage in card.stages] == [("locator", 1), ("repairer", 2)]
 
 
 def test_the_epoch_with_the_least_validation_loss_is_kept(pairs, tmp_path, monkeypatch):
     measure, states = fitting.Trainer._loss, []
 
-    def rising(self, model, lessons, rng):
-        if rng or not isinstance(model, Repairer):
-            return measure(self, model, lessons, rng)
-        states.append(model.stock.shared.weight.clone())
+    def rising(self, model, learner, samples, rng):
+        if rng or not isinstance(model, PointerRepairer):
+            return measure(self, model, learner, samples, rng)
+        states.append(model.head.weight.clone())
         return torch.tensor(float(len(states)))
 
     monkeypatch.setattr(fitting.Trainer, "_loss", rising)
     train_vqr(pairs, tmp_path / "model", **BRIEF)
-    saved = transformers.T5ForConditionalGeneration.from_pretrained(tmp_path / "model/repairer").shared.weight
+    saved = load_file(tmp_path / "model/repairer/model.safetensors")["head.weight"]
     assert [torch.equal(saved, state) for state in states] == [True, False]
 
 
@@ -189,19 +192,24 @@ def test_the_paper_preset_trains_in_bf16_from_folders_with_different_tokenizers(
     monkeypatch.setattr(fitting, "computes_in_bf16", lambda: True)
     folders = {"repairer": str(tmp_path / "t5"), "locator": str(tmp_path / "roberta")}
 
-    card = train_vqr(pairs, tmp_path / "model", preset="paper", **folders, **BRIEF | {"epochs": 1})
+    card = train_vqr(pairs, tmp_path / "model", preset="paper", **folders, epochs=1, locator_epochs=1, max_target=24)
 
     assert card.hardware.endswith("bf16")
     assert (card.settings.window, card.settings.learning_rate, card.settings.batch_size) == (512, 1e-4, 8)
     long = b"int f(void) {\n" + b"    counter += 1;\n" * 300 + b"}"
     runtime = Runtime(tmp_path / "model")
     inquiry = Inquiry(runtime, Source(long, C))
-    window, _, memory = inquiry.sites[0]
+    site = inquiry.suspicions[0].sites[0]
+    window, memory = site.window, site.memory
     stock = transformers.T5ForConditionalGeneration.from_pretrained(tmp_path / "model/repairer")
     given = (torch.from_numpy(array)[None] for array in (window.rows, window.by_row(inquiry.scores)))
-    states = Repairer(stock, runtime.vocabulary, card.settings).eval().encode(*given)[0]
+    states = Repairer(stock, window.vocabulary, card.settings).eval().encode(*given)[0]
     values = stock.decoder.block[0].layer[1].EncDecAttention.v(states).reshape(-1, 2, 8).transpose(0, 1)
     torch.testing.assert_close(torch.from_numpy(memory["memory1"]), values, atol=0.2, rtol=0)
+    for kept in folders:
+        train_vqr(pairs, tmp_path / kept, **{kept: folders[kept]}, **BRIEF | {"epochs": 1})
+        assert [path.parent.name for path in (tmp_path / kept).glob("*/config.json")] == [kept]
+        assert len(Inquiry(Runtime(tmp_path / kept), Source(long, C)).suspicions) == (1 if kept == "repairer" else 12)
     with pytest.raises(InputError, match="must be a T5"):
         train_vqr(pairs, tmp_path / "other", preset="tiny", repairer=folders["locator"])
 

@@ -37,19 +37,19 @@ def train(
     random_queries: Annotated[
         bool, typer.Option("--random-queries", help="Start queries from random vectors, not the previous token.")
     ] = False,
-    repairer: Annotated[str | None, typer.Option(metavar="NAME|DIR", help="The T5 to start from.")] = None,
-    locator: Annotated[str | None, typer.Option(metavar="NAME|DIR", help="The encoder to start from.")] = None,
+    repairer: Annotated[str | None, typer.Option(metavar="NAME|DIR", help="A T5 to start from.")] = None,
+    locator: Annotated[str | None, typer.Option(metavar="NAME|DIR", help="An encoder to start from.")] = None,
     locator_from: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Take the trained locator of this model of the same pairs.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="The repairer's epochs.")] = None,
     locator_epochs: Annotated[int | None, typer.Option(help="The locator's epochs.")] = None,
     pretrain_epochs: Annotated[int | None, typer.Option(help="Epochs of each on the bug fixes.")] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Windows in a step of each process.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Samples in a step of each process.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The repairer's peak rate.")] = None,
     locator_learning_rate: Annotated[float | None, typer.Option(help="The locator's.")] = None,
-    window: Annotated[int | None, typer.Option(help="Pieces that a model reads at once.")] = None,
-    max_target: Annotated[int | None, typer.Option(help="Pieces that the repairer may write for a window.")] = None,
+    window: Annotated[int | None, typer.Option(help="Tokens or pieces that the repairer reads at once.")] = None,
+    max_target: Annotated[int | None, typer.Option(help="Those that it may write for a window.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The mask's sharpness.")] = None,
     beta: Annotated[float | None, typer.Option(help="The mask's height.")] = None,
     output_format: TextOrJson = "text",

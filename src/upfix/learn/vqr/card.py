@@ -2,8 +2,10 @@
 
 card.json        written last, so a folder that has it is complete
 known.jsonl      the pairs that the model has seen, for the check on leaks and the baseline
-locator/         config.json, model.safetensors, vocabulary.json, locator.onnx
-repairer/        config.json, model.safetensors, vocabulary.json, encoder.onnx, decoder.onnx
+locator/         model.safetensors, locator.onnx
+repairer/        model.safetensors, encoder.onnx, decoder.onnx
+
+Beside its weights, a network from scratch has lexicon.json, and a transformer has config.json and vocabulary.json.
 """
 
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ import msgspec
 from upfix.errors import InputError
 from upfix.learn.vqr.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 CARD, KNOWN, LOCATOR, REPAIRER = "card.json", "known.jsonl", "locator", "repairer"
 CHECKPOINTS = "checkpoints"
 

@@ -20,10 +20,6 @@ class Course:
     validation: list[Example]
     pretraining: bool
 
-    @property
-    def parts(self) -> tuple[list[Example], list[Example]]:
-        return self.training, self.validation
-
     def stage(self, network: str) -> str:
         return f"{network}-pretraining" if self.pretraining else network
 

@@ -9,14 +9,12 @@ import numpy as np
 
 from upfix.errors import UpfixError
 from upfix.learn.vqr.examples import Example
-from upfix.learn.vqr.locating import ranked_lines
+from upfix.learn.vqr.locating import MASKED, ranked_lines
 from upfix.learn.vqr.metrics import WIDTHS, Answer, exact_share, locator_figures, repair_figures
 from upfix.learn.vqr.proposals import Inquiry
 from upfix.learn.vqr.results import LONG_FUNCTION, AttentionMap, Evaluation, Figure, Overlap, Weakness
-from upfix.learn.vqr.rewrites import Mark
 from upfix.learn.vqr.runtime import Runtime
-from upfix.learn.vqr.source import Source
-from upfix.learn.vqr.windows import Window
+from upfix.learn.vqr.search import beam_search, cross_attention
 from upfix.model import Progress
 
 
@@ -28,6 +26,8 @@ class Trial:
     unlocated: dict[Example, Answer] = field(default_factory=dict)
     located: dict[Example, Answer] = field(default_factory=dict)
     rankings: dict[Example, list[int]] = field(default_factory=dict)
+    masked: dict[Example, bool] = field(default_factory=dict)
+    """Was the mask on anywhere, with no location given?"""
 
 
 def run_trial(name: str, runtime: Runtime, examples: Sequence[Example], progress: Progress) -> Trial:
@@ -35,7 +35,8 @@ def run_trial(name: str, runtime: Runtime, examples: Sequence[Example], progress
     for done, example in enumerate(examples):
         progress(f"Measuring {name}", done, len(examples))
         blind, told = Inquiry(runtime, example.before), Inquiry(runtime, example.before, example.lines)
-        trial.rankings[example] = ranked_lines(example.before, blind.scores)
+        trial.rankings[example] = runtime.locator.ranking(example.before, blind.scores)
+        trial.masked[example] = bool(blind.suspicions[0].scores.max() > MASKED)
         trial.unlocated[example] = {width: blind.candidates(width) for width in WIDTHS}
         trial.located[example] = {width: told.candidates(width) for width in WIDTHS}
     return trial
@@ -68,24 +69,24 @@ def sum_up(
         located=over_models(lambda trial: repair_figures(examples, [trial.located[e] for e in examples])),
         nearest_fix=_figures([repair_figures(examples, nearest)]),
         locator=over_models(lambda trial: locator_figures(examples, [trial.rankings[e] for e in examples])),
+        mask_active=over_models(lambda trial: {"share": 100 * fmean(trial.masked[e] for e in examples)})["share"],
         longest_lines=_figures([locator_figures(examples, by_length)]),
         by_cwe=[weakness(cwe) for cwe, _ in cwes.most_common()],
     )
 
 
 def attention_map(runtime: Runtime, example: Example) -> AttentionMap:
-    """The cross-attention behind the greedy repair of the most suspect window, with no location given."""
+    """The cross-attention behind the best repair of the most suspect place, with no location given."""
     source = example.before
-    window, grammar, memory = Inquiry(runtime, source).sites[0]
-    if not (beams := runtime.search(memory, grammar, 1)):
+    site = Inquiry(runtime, source).suspicions[0].sites[0]
+    if not (beams := beam_search(site, 1) or beam_search(site, WIDTHS[-1])):
         raise UpfixError(f"the model finishes no repair of {example.pair.id}, so there is no attention to draw")
-    by_row = runtime.attention(memory, beams[0].ids)[:, 1:]
     return AttentionMap(
         id=str(example.pair.id),
-        words=[source.words[index].decode(errors="replace") for index in window.span],
-        vulnerable=[source.lines[index] in example.lines for index in window.span],
-        queries=[_label(id, window, source) for id in beams[0].ids],
-        weights=[np.bincount(window.owners - window.span.start, row).tolist() for row in by_row],
+        words=[source.words[index].decode(errors="replace") for index in site.span],
+        vulnerable=[source.lines[index] in example.lines for index in site.span],
+        queries=[*map(site.label, beams[0].ids)],
+        weights=cross_attention(site, beams[0].ids),
     )
 
 
@@ -95,13 +96,3 @@ def _figures(by_model: Sequence[dict[str, float]]) -> dict[str, Figure]:
         name: Figure(round(fmean(values), 2), round(stdev(values), 2) if len(values) > 1 else 0.0, values)
         for name, values in columns.items()
     }
-
-
-def _label(id: int, window: Window, source: Source) -> str:
-    vocabulary = window.vocabulary
-    if id in window.places:
-        return f"at {source.words[window.places[id]].decode(errors='replace')}"
-    if id in (vocabulary.insert, vocabulary.spec.closing):
-        return "<insert>" if id == vocabulary.insert else "<end>"
-    part = window.part(id)
-    return f"<{part.name.lower()}>" if isinstance(part, Mark) else part.decode(errors="replace")

@@ -1,13 +1,14 @@
 """A pair cut into words, with its fix as rewrites."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 from upfix.code.languages import language_named
-from upfix.learn.vqr.locating import true_scores
+from upfix.learn.vqr.locating import Scores, true_scores
 from upfix.learn.vqr.pairs import Pair
 from upfix.learn.vqr.rewrites import Rewrite, changed_lines, find_rewrites
-from upfix.learn.vqr.source import Source
-from upfix.learn.vqr.windows import Scores
+from upfix.learn.vqr.source import Source, is_value
 
 
 class Example:
@@ -45,3 +46,10 @@ class Example:
     def written(self) -> set[bytes]:
         """The words that the fix writes."""
         return {part for rewrite in self.rewrites for part in rewrite.parts if isinstance(part, bytes)}
+
+
+def brought_values(examples: Sequence[Example]) -> list[bytes]:
+    """Values that fixes often write though the function lacks them."""
+    written = Counter(word for example in examples for word in example.written if is_value(word))
+    brought = Counter(word for example in examples for word in example.written.difference(example.before.words))
+    return sorted({b"0", b"1", *(word for word in written if brought[word] >= max(3, written[word] / 4))})

@@ -13,13 +13,12 @@ from torch import Tensor, nn
 from upfix.errors import UpfixError
 from upfix.learn.vqr.card import Stage
 from upfix.learn.vqr.checkpoint import Checkpoint
-from upfix.learn.vqr.lessons import Lesson, by_length, collate
-from upfix.learn.vqr.model import Locator, Network
+from upfix.learn.vqr.learners import Learner, Sample, by_size
+from upfix.learn.vqr.optimizer import new_optimizer
 from upfix.learn.vqr.settings import Settings
 from upfix.model import Progress, no_progress
 
 _WARM_UP = 0.1
-_HASTE = 20
 _SECONDS_BETWEEN_CHECKPOINTS = 300
 
 
@@ -40,41 +39,48 @@ class Trainer:
         return f"{self.accelerator.num_processes} x {self.accelerator.device.type}, {'bf16' if self.bf16 else 'fp32'}"
 
     def fit(
-        self, name: str, network: Network, lessons: Sequence[Lesson], validation: Sequence[Lesson], epochs: int
+        self,
+        name: str,
+        learner: Learner,
+        samples: Sequence[Sample],
+        validation: Sequence[Sample],
+        epochs: int,
+        rate: float,
     ) -> Stage:
-        """Train `network`, and leave it with the weights that had the least validation loss."""
+        """Train its network, and leave it with the weights that had the least validation loss."""
         accelerator, settings = self.accelerator, self.settings
         rank, processes = accelerator.process_index, accelerator.num_processes
-        network.to(accelerator.device)
-        adam = _adam(network)
+        network = learner.network.to(accelerator.device)
+        adam = new_optimizer(network, pretrained=learner.pretrained)
         checkpoint = Checkpoint(self.checkpoints / f"{name}.safetensors", network, adam)
         if checkpoint.path.exists():
             checkpoint.load()
         model, optimizer = accelerator.prepare(network, adam)
         position = checkpoint.position
-        per_epoch = math.ceil(len(lessons) / settings.batch_size / processes)
+        per_epoch = math.ceil(len(samples) / settings.batch_size / processes)
         steps = per_epoch * epochs
-        rate = settings.locator_learning_rate if isinstance(network, Locator) else settings.learning_rate
         saved = time.monotonic()
         if not position.step:
-            self.log(f"{name}: {len(lessons):,} windows an epoch, {steps:,} steps in all")
+            self.log(f"{name}: {len(samples):,} samples an epoch, {steps:,} steps in all")
 
         for epoch in range(position.step // per_epoch, epochs):
             model.train()
-            batches = by_length(lessons, settings.batch_size, np.random.default_rng([settings.seed, epoch]))
+            batches = by_size(samples, settings.batch_size, np.random.default_rng([settings.seed, epoch]))
             for index in range(position.step % per_epoch, per_epoch):
                 began = time.monotonic()
                 rng = np.random.default_rng([settings.seed, position.step, rank, 1])
                 torch.manual_seed(rng.integers(1 << 62))
-                accelerator.backward(self._loss(model, batches[(index * processes + rank) % len(batches)], rng))
+                accelerator.backward(
+                    self._loss(model, learner, batches[(index * processes + rank) % len(batches)], rng)
+                )
                 accelerator.clip_grad_norm_(network.parameters(), 1.0)
                 for group in adam.param_groups:
-                    group["lr"] = rate * group["haste"] * _linear_schedule(position.step, steps)
+                    group["lr"] = rate * _linear_schedule(position.step, steps)
                 optimizer.step()
                 optimizer.zero_grad()
                 position.step += 1
                 if ended := index + 1 == per_epoch:
-                    self._validate(network, validation, checkpoint)
+                    self._validate(learner, validation, checkpoint)
                     self.log(f"{name}: epoch {epoch + 1} of {epochs}, validation loss {position.validation_losses[-1]}")
                 position.seconds += time.monotonic() - began
                 if accelerator.is_main_process and (ended or began - saved > _SECONDS_BETWEEN_CHECKPOINTS):
@@ -84,28 +90,30 @@ class Trainer:
 
         checkpoint.restore_best()
         accelerator.free_memory()
-        pairs = len({lesson.example for lesson in lessons})
+        pairs = len({sample.example for sample in samples})
         return Stage(name, pairs, steps, position.validation_losses, round(position.seconds, 1))
 
     @torch.no_grad()
-    def _validate(self, network: Network, lessons: Sequence[Lesson], checkpoint: Checkpoint) -> None:
+    def _validate(self, learner: Learner, samples: Sequence[Sample], checkpoint: Checkpoint) -> None:
         accelerator = self.accelerator
-        network.eval()
+        network = learner.network.eval()
         total = torch.zeros((), device=accelerator.device)
-        batches = by_length(lessons, self.settings.batch_size, np.random.default_rng(0))
+        batches = by_size(samples, self.settings.batch_size, np.random.default_rng(0))
         for batch in batches[accelerator.process_index :: accelerator.num_processes]:
-            total += self._loss(network, batch, None) * len(batch)
-        loss = round(accelerator.reduce(total, "sum").item() / len(lessons), 6)
+            total += self._loss(network, learner, batch, None) * len(batch)
+        loss = round(accelerator.reduce(total, "sum").item() / len(samples), 6)
         if not math.isfinite(loss):
             raise UpfixError("training diverged: give a lower --learning-rate or --locator-learning-rate")
         if all(loss <= earlier for earlier in checkpoint.position.validation_losses):
             checkpoint.keep_as_best()
         checkpoint.position.validation_losses.append(loss)
 
-    def _loss(self, model: nn.Module, lessons: Sequence[Lesson], rng: np.random.Generator | None) -> Tensor:
+    def _loss(
+        self, model: nn.Module, learner: Learner, samples: Sequence[Sample], rng: np.random.Generator | None
+    ) -> Tensor:
         device = self.accelerator.device
-        batch = collate(lessons, rng)
-        with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
+        batch = learner.collate(samples, rng)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16 and learner.pretrained):
             loss: Tensor = model(**{name: tensor.to(device) for name, tensor in batch.items()})
         return loss
 
@@ -115,19 +123,6 @@ def computes_in_bf16() -> bool:
     if torch.cuda.is_available():
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
-
-
-def _adam(network: Network) -> torch.optim.AdamW:
-    """Adam's steps are of one size. A new T5's tables and norms are many times its matrices, and need larger ones."""
-    if network.vocabulary.pretrained:
-        return torch.optim.AdamW([{"params": [*network.parameters()], "haste": 1}], fused=True)
-    tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
-    large: list[nn.Parameter] = []
-    matrices: list[nn.Parameter] = []
-    for weight in network.parameters():
-        (large if id(weight) in tables or weight.ndim == 1 else matrices).append(weight)
-    groups = [{"params": matrices, "haste": 1}, {"params": large, "haste": _HASTE, "weight_decay": 0}]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
 
 def _linear_schedule(step: int, steps: int) -> float:

@@ -75,7 +75,7 @@ def _patch(before: Source, after: Source) -> list[str]:
 
 
 def _parses(example: Example, candidate: bytes) -> bool:
-    return count_errors(candidate, example.language) <= count_errors(example.before.text, example.language)
+    return count_errors(candidate, example.language) <= example.before.syntax_errors
 
 
 class _NoEnglish:

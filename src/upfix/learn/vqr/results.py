@@ -47,6 +47,8 @@ class Evaluation:
     """With the truly changed lines given, as `upfix repair --at` would."""
     nearest_fix: dict[str, Figure]
     locator: dict[str, Figure]
+    mask_active: Figure
+    """The share of functions in which the mask is on anywhere, with no location given."""
     longest_lines: dict[str, Figure]
     """The locator's figures for a ranking of lines by their length alone."""
     by_cwe: list[Weakness]

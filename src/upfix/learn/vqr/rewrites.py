@@ -85,7 +85,7 @@ def _parts(before: Source, after: Source, change: Change) -> Iterator[Part]:
     def spacing(index: int) -> list[Part]:
         if not (breaks := after.breaks(index)):
             return [b" "] if after.gap(index) else []
-        return [*[Mark.NEWLINE] * breaks, *_indent(before, change.a_start, after.indentation(index))]
+        return [*[Mark.NEWLINE] * breaks, *indent_marks(before, change.a_start, after.indentation(index))]
 
     def edge(old: int, new: int) -> list[Part]:
         return [] if before.spacing(old) == after.spacing(new) else spacing(new) or [Mark.TIGHT]
@@ -96,7 +96,7 @@ def _parts(before: Source, after: Source, change: Change) -> Iterator[Part]:
         yield from spacing(index + 1) if index + 1 < change.b_end else edge(change.a_end, change.b_end)
 
 
-def _indent(source: Source, at: int, wanted: bytes) -> Iterator[Part]:
+def indent_marks(source: Source, at: int, wanted: bytes) -> Iterator[Part]:
     current, step = source.indentation(at), source.indent_step
     while not wanted.startswith(current):
         yield Mark.DEDENT

@@ -25,8 +25,8 @@ class Settings:
     epochs: int = 75
     locator_epochs: int = 75
     pretrain_epochs: int = 75
-    epoch_pieces: int = 0
-    """If set, data of more pieces than this gets fewer epochs, so that any data takes a like time."""
+    epoch_samples: int = 0
+    """If set, data of more samples than this gets fewer epochs, so that any data takes a like time."""
     uncut: tuple[str, ...] = ()
     """The numbers of epochs that the user gave, which hold whatever the data."""
     alpha: float = 1000.0
@@ -75,13 +75,14 @@ PRESETS: dict[Preset, Settings] = {
     "tiny": Settings(
         repairer="",
         locator="",
-        window=256,
-        max_target=128,
-        learning_rate=2e-3,
-        locator_learning_rate=2e-3,
+        window=128,
+        max_target=48,
+        learning_rate=8e-3,
+        locator_learning_rate=5e-3,
+        batch_size=32,
         epochs=24,
-        locator_epochs=6,
-        pretrain_epochs=2,
-        epoch_pieces=58_000,
+        locator_epochs=16,
+        pretrain_epochs=12,
+        epoch_samples=1800,
     ),
 }

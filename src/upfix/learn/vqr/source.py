@@ -2,13 +2,14 @@
 
 import re
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 
 from upfix.code.languages import Language
+from upfix.code.syntax import count_errors
 from upfix.code.tokens import LAYOUT, LINE_END, Tokens
 from upfix.learn.keywords import KEYWORDS
 
@@ -37,11 +38,12 @@ class Source:
         self.language = language
         self.tokens = list(map(_shared, tokens.texts))
         """Two functions are the same code where these are equal."""
-        self.words = [*(self.tokens[index] for index in written), b""]
+        self.words = [*map(self.tokens.__getitem__, written), b""]
         end = tokens.ends[written[-1]] if written else 0
-        self.starts = array("I", [*(tokens.starts[index] for index in written), end])
-        self.ends = array("I", [*(tokens.ends[index] for index in written), end])
-        self.lines = array("I", [*map(tokens.line, written), tokens.line(written[-1]) if written else 1])
+        self.starts = array("I", [*map(tokens.starts.__getitem__, written), end])
+        self.ends = array("I", [*map(tokens.ends.__getitem__, written), end])
+        line_of = partial(bisect_right, tokens.line_starts)
+        self.lines = array("I", [*map(line_of, self.starts[:-1]), line_of(self.starts[-2]) if written else 1])
         self.line_end = b"\r\n" if b"\r\n" in text else b"\n"
 
     def __len__(self) -> int:
@@ -81,7 +83,17 @@ class Source:
     @cached_property
     def openers(self) -> list[int]:
         """The words that open a line."""
-        return [index for index in range(len(self) - 1) if not index or self.breaks(index)]
+        lines = enumerate(pairwise(self.lines), 1)
+        return [0, *(index for index, (above, line) in lines if line > above and self.breaks(index))][: len(self) - 1]
+
+    @cached_property
+    def syntax_errors(self) -> int:
+        return count_errors(self.text, self.language)
+
+    @cached_property
+    def has_semicolons(self) -> bool:
+        """Do its statements end in them, so that line breaks mean nothing?"""
+        return not self.language.indented and any(self.words[at - 1] == b";" for at in (*self.openers, len(self) - 2))
 
     @cached_property
     def indent_step(self) -> bytes:

@@ -1,8 +1,9 @@
-"""A whole run: the locator, then the repairer on its masks, each first on bug fixes and then on the pairs."""
+"""A whole run: the locator, then the repairer, each first on bug fixes and then on the pairs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,20 +13,17 @@ import transformers
 from accelerate.utils import gather_object  # type: ignore[import-untyped]
 
 from upfix.errors import InputError
-from upfix.learn.vqr import pretrained, scratch
 from upfix.learn.vqr.card import CARD, CHECKPOINTS, KNOWN, LOCATOR, REPAIRER, Card, Stage, read_card, write_card
 from upfix.learn.vqr.corpus import Corpus, Course
-from upfix.learn.vqr.export import save_locator, save_repairer
 from upfix.learn.vqr.fitting import Trainer
-from upfix.learn.vqr.lessons import Lesson, brought_values, locator_lessons, repairer_lessons
-from upfix.learn.vqr.locating import word_scores
-from upfix.learn.vqr.model import Locator, Repairer
+from upfix.learn.vqr.learners import Learner, LocatorLearner, Sample
 from upfix.learn.vqr.settings import Settings
-from upfix.learn.vqr.vocabulary import Spec, Vocabulary, common_pieces
-from upfix.learn.vqr.windows import Ids, Reading, Scores
+from upfix.learn.vqr.tiny.learners import LineLocatorLearner, PointerRepairerLearner
+from upfix.learn.vqr.tiny.lexicon import Lexicon, has_lexicon
+from upfix.learn.vqr.transformer.learners import T5RepairerLearner, TokenLocatorLearner
+from upfix.learn.vqr.transformer.lessons import Lesson
 from upfix.model import Progress
 
-_POOLED_CHANNELS = 8
 _PLAN = "plan.json"
 
 
@@ -63,32 +61,32 @@ def train(
     if shared := corpus.ids_on_both_sides:
         trainer.log(f"{shared:,} ids of the validation pairs are trained on too, so their loss will flatter the model")
 
-    torch.manual_seed(settings.seed)
-    locator = _saved_locator(locator_from, settings) if locator_from else _new_locator(settings, corpus)
-    torch.manual_seed(settings.seed)
-    repairer = _new_repairer(settings, corpus)
-    courses = [(course, _repairer_lessons(course, repairer.vocabulary)) for course in corpus.courses]
+    locator, repairer = _learners(settings, corpus, locator_from)
+    courses = [(course, _samples(repairer, course)) for course in corpus.courses]
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         (out / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
         (out / CHECKPOINTS / _PLAN).write_bytes(plan)
 
     for course in [] if locator_from else corpus.courses:
-        lessons, validation = (locator_lessons(part, locator.vocabulary) for part in course.parts)
-        epochs = _epochs(settings, course, "locator_epochs", lessons)
-        stages.append(trainer.fit(course.stage(LOCATOR), locator, lessons, validation, epochs))
-    for course, (lessons, validation) in courses:
+        samples, validation = _samples(locator, course)
+        epochs = _epochs(settings, course, "locator_epochs", samples)
+        rate = settings.locator_learning_rate
+        stages.append(trainer.fit(course.stage(LOCATOR), locator, samples, validation, epochs, rate))
+    for course, (samples, validation) in courses:
         if settings.mask not in ("none", "perfect"):
-            _locate(trainer, locator, [*lessons, *validation])
-        epochs = _epochs(settings, course, "epochs", lessons)
-        stages.append(trainer.fit(course.stage(REPAIRER), repairer, lessons, validation, epochs))
+            _locate(trainer, locator, [sample for sample in (*samples, *validation) if isinstance(sample, Lesson)])
+        epochs = _epochs(settings, course, "epochs", samples)
+        stages.append(
+            trainer.fit(course.stage(REPAIRER), repairer, samples, validation, epochs, settings.learning_rate)
+        )
 
     accelerator.wait_for_everyone()
     if not accelerator.is_main_process:
         return None
     progress("Saving the model", 0, 0)
-    save_locator(locator, out / LOCATOR)
-    save_repairer(repairer, out / REPAIRER)
+    locator.save(out / LOCATOR)
+    repairer.save(out / REPAIRER)
     (out / KNOWN).write_bytes(msgspec.json.Encoder().encode_lines([example.pair for example in corpus.examples]))
     versions = {package: version(package) for package in ("upfix", "torch", "transformers", "onnxruntime")}
     card = Card(settings, corpus.data, stages, trainer.hardware, versions)
@@ -126,62 +124,46 @@ def _borrow_locator(folder: Path, settings: Settings, corpus: Corpus) -> tuple[S
     return settings, [stage for stage in card.stages if stage.name.startswith(LOCATOR)]
 
 
-def _vocabulary(name: str, settings: Settings, corpus: Corpus) -> Vocabulary:
+def _learners(settings: Settings, corpus: Corpus, locator_from: Path | None) -> tuple[LocatorLearner, Learner]:
     examples = [example for course in corpus.courses for example in course.training]
-    spelled = brought_values(examples)
-    if name:
-        return pretrained.load_vocabulary(name, settings, spelled)
-    pieces = common_pieces([example.before for example in examples], (example.written for example in examples))
-    return Vocabulary(Spec(pieces, 0, 1, settings.window, settings.max_target, spelled))
-
-
-def _new_locator(settings: Settings, corpus: Corpus) -> Locator:
-    vocabulary = _vocabulary(settings.locator, settings, corpus)
-    if settings.locator:
-        return Locator(pretrained.load_locator(settings.locator, vocabulary, _POOLED_CHANNELS), vocabulary)
-    return Locator(scratch.new_locator(vocabulary, _POOLED_CHANNELS), vocabulary)
-
-
-def _saved_locator(model: Path, settings: Settings) -> Locator:
-    stock = pretrained.load_saved_locator(model / LOCATOR)
-    return Locator(stock, Vocabulary.load(model / LOCATOR, pretrained=bool(settings.locator)))
-
-
-def _new_repairer(settings: Settings, corpus: Corpus) -> Repairer:
-    vocabulary = _vocabulary(settings.repairer, settings, corpus)
+    lexicon = cache(lambda: Lexicon.of(examples))
+    torch.manual_seed(settings.seed)
+    locator: LocatorLearner
+    if locator_from and has_lexicon(locator_from / LOCATOR):
+        locator = LineLocatorLearner.saved(locator_from / LOCATOR)
+    elif locator_from:
+        locator = TokenLocatorLearner.saved(settings, locator_from / LOCATOR)
+    else:
+        locator = TokenLocatorLearner.new(settings, examples) if settings.locator else LineLocatorLearner(lexicon())
+    torch.manual_seed(settings.seed)
     if settings.repairer:
-        return Repairer(pretrained.load_repairer(settings.repairer, vocabulary), vocabulary, settings)
-    return Repairer(scratch.new_repairer(vocabulary), vocabulary, settings)
+        return locator, T5RepairerLearner(settings, examples)
+    return locator, PointerRepairerLearner(lexicon(), settings)
 
 
-def _repairer_lessons(course: Course, vocabulary: Vocabulary) -> list[list[Lesson]]:
-    parts = [repairer_lessons(part, vocabulary) for part in course.parts]
+def _samples(learner: Learner, course: Course) -> tuple[Sequence[Sample], Sequence[Sample]]:
+    parts = learner.samples(course.training, training=True), learner.samples(course.validation, training=False)
     if not all(parts):
         raise InputError("too few fixes are small enough to train and validate on: raise --window or --max-target")
     return parts
 
 
-def _epochs(settings: Settings, course: Course, name: str, lessons: Sequence[Lesson]) -> int:
+def _epochs(settings: Settings, course: Course, name: str, samples: Sequence[Sample]) -> int:
     name = "pretrain_epochs" if course.pretraining else name
     wanted: int = getattr(settings, name)
-    if not settings.epoch_pieces or name in settings.uncut:
+    if not settings.epoch_samples or name in settings.uncut:
         return wanted
-    return max(1, min(wanted, round(wanted * settings.epoch_pieces / sum(lesson.size for lesson in lessons))))
+    return max(1, min(wanted, round(wanted * settings.epoch_samples / len(samples))))
 
 
 @torch.no_grad()
-def _locate(trainer: Trainer, locator: Locator, lessons: Sequence[Lesson]) -> None:
-    """Put the locator's scores in place of the true ones."""
+def _locate(trainer: Trainer, locator: LocatorLearner, lessons: Sequence[Lesson]) -> None:
+    """Put the locator's scores in place of the true ones, for a T5 to learn from."""
     accelerator = trainer.accelerator
-    locator.to(accelerator.device).eval()
-
-    def score_rows(rows: Ids) -> Scores:
-        return locator.scores(torch.from_numpy(rows)[None].to(accelerator.device))[0].cpu().numpy()
-
+    locator.network.to(accelerator.device).eval()
     found = []
     for index in range(accelerator.process_index, len(lessons), accelerator.num_processes):
         trainer.progress("Locating", index, len(lessons))
-        reading = Reading(lessons[index].example.before, locator.vocabulary)
-        found.append((index, word_scores(reading, score_rows, lessons[index].reach)))
+        found.append((index, locator.scores(lessons[index].example.before, lessons[index].reach, accelerator.device)))
     for index, scores in gather_object(found):
         lessons[index].vulnerable = scores

@@ -12,11 +12,15 @@ TRAITS, GRADES = 10, 16
 
 
 def graded_traits(source: Source) -> NDArray[np.uint8]:
-    """(word, trait): counts on a logarithmic scale. Each trait has a range of `GRADES` numbers to itself."""
+    """(word, trait): graded counts. Each trait has a range of `GRADES` numbers to itself."""
     _, firsts, lengths = np.unique(source.lines, return_index=True, return_counts=True)
     counts = np.hstack([np.repeat(_of_lines(source, firsts.tolist()), lengths, axis=0), _of_values(source)])
-    grades = np.minimum(1.5 * np.log2(counts + 1), GRADES - 1)
-    return np.asarray(grades + GRADES * np.arange(TRAITS), np.uint8)
+    return np.asarray(grade(counts) + GRADES * np.arange(TRAITS), np.uint8)
+
+
+def grade(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Counts on a logarithmic scale, from 0 to under `GRADES`."""
+    return np.asarray(np.minimum(1.5 * np.log2(counts + 1), GRADES - 1), np.int64)
 
 
 def _of_lines(source: Source, firsts: list[int]) -> list[tuple[int, ...]]:
@@ -38,4 +42,4 @@ def _of_values(source: Source) -> NDArray[np.int64]:
     uses, turns = Counter(source.words), defaultdict[bytes, "count[int]"](count)
     earlier = np.array([next(turns[word]) for word in source.words])
     both_ways = np.stack([earlier + 1, [*map(uses.__getitem__, source.words)] - earlier], axis=1)
-    return np.where([[is_value(word)] for word in source.words], both_ways, 0)
+    return np.where(np.array([*map(is_value, source.words)])[:, None], both_ways, 0)

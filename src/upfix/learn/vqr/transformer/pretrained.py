@@ -1,5 +1,6 @@
 """Pretrained transformers, by name or folder, with room for the ids that upfix adds."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,9 +13,8 @@ from transformers import AutoConfig, AutoModelForTokenClassification, T5ForCondi
 from transformers.utils.hub import cached_file
 
 from upfix.errors import InputError
-from upfix.learn.vqr.scratch import anchor_waves
 from upfix.learn.vqr.settings import Settings
-from upfix.learn.vqr.vocabulary import Spec, Vocabulary, tokenizer_pieces
+from upfix.learn.vqr.transformer.vocabulary import Spec, Vocabulary, tokenizer_pieces
 from upfix.network import is_offline
 
 
@@ -77,9 +77,18 @@ def _start_added_rows(table: torch.Tensor, vocabulary: Vocabulary) -> None:
     own, width = len(vocabulary.spec.pieces), table.shape[1]
     spread = table[:own].std(dim=0)
     table[own:] = torch.randn(len(table) - own, width) * spread
-    waves = anchor_waves(len(vocabulary.anchors), 64) @ torch.randn(64, width)
+    waves = _anchor_waves(len(vocabulary.anchors), 64) @ torch.randn(64, width)
     table[vocabulary.anchors.start : vocabulary.anchors.stop] = waves * spread
     table[vocabulary.traits.start :] *= 0.3
+
+
+def _anchor_waves(count: int, width: int) -> torch.Tensor:
+    """Unit rows of sines and cosines that close on themselves, so that a step is the same rotation at every anchor."""
+    turns: list[int] = []
+    for spaced in torch.logspace(0, math.log10(count / 2.2), width // 2).round().tolist():
+        turns.append(max(int(spaced), turns[-1] + 1 if turns else 1))
+    angles = torch.outer(torch.arange(count), torch.tensor(turns)) * (2 * math.pi / count)
+    return torch.cat([angles.sin(), angles.cos()], dim=1) / math.sqrt(width // 2)
 
 
 def _tokenizer(name: str) -> Tokenizer:

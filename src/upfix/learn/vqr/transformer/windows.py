@@ -8,19 +8,16 @@ of those that it reads. A target is
 so that a place and a name each cost one id, which the decoder copies from the row that it attends to.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from upfix.learn.vqr.locating import Ids, Scores
 from upfix.learn.vqr.rewrites import Mark, Part, Rewrite
 from upfix.learn.vqr.source import Source, is_value
 from upfix.learn.vqr.traits import TRAITS, graded_traits
-from upfix.learn.vqr.vocabulary import Vocabulary
-
-Ids = NDArray[np.int64]
-Scores = NDArray[np.float32]
+from upfix.learn.vqr.transformer.vocabulary import Vocabulary
 
 PIECE, LAYOUT, SLOT, ANCHOR = range(4)
 COLUMNS = ANCHOR + 1 + TRAITS
@@ -85,8 +82,6 @@ class Window:
         self.rows[1:, SLOT] = np.array([self.slots.get(word, NOTHING) for word in words])[self.owners - span.start]
         self.rows[1:, ANCHOR] = np.array(list(self.places))[self.owners - span.start]
         self.rows[1:, ANCHOR + 1 :] = reading.traits[self.owners].astype(int) + vocabulary.traits.start
-        if rng and not vocabulary.pretrained and rng.random() < 0.3:
-            self._hide_values(words, rng)
 
     def anchor(self, index: int) -> int:
         anchors = self.vocabulary.anchors
@@ -136,9 +131,11 @@ class Window:
             text = b""
         yield from self.vocabulary.spell(text)
 
-    def _hide_values(self, words: Sequence[bytes], rng: np.random.Generator) -> None:
-        """Show most variables and literals as unknown, as they will be in other people's code."""
-        called = {word for word, following in pairwise(words) if following == b"("}
-        for word, slot in self.slots.items():
-            if rng.random() < (0.1 if word in called else 0.75):
-                self.rows[self.rows[:, SLOT] == slot, PIECE] = self.vocabulary.unknown(word)
+
+def word_scores(reading: Reading, score_rows: Callable[[Ids], Scores], span: range) -> Scores:
+    """For each word of `span`, the mean score of its pieces in the windows that hold it."""
+    windows = [Window(reading, tile) for tile in reading.tiles(span)]
+    owners = np.concatenate([window.owners for window in windows])
+    scores = np.concatenate([score_rows(window.rows)[1:] for window in windows])
+    words = len(reading.source)
+    return np.asarray(np.bincount(owners, scores, words) / np.bincount(owners, minlength=words).clip(1), np.float32)

@@ -1,8 +1,7 @@
 """A model's symbols. Any bytes can be spelled, whatever the tokenizer that it came with drops."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -12,7 +11,6 @@ import msgspec
 from tokenizers import Tokenizer
 
 from upfix.learn.vqr.rewrites import Mark
-from upfix.learn.vqr.source import Source
 from upfix.learn.vqr.traits import GRADES, TRAITS
 
 _STEM = re.compile(rb"[A-Z]?[a-z]{3,}|[A-Z]{3,}")
@@ -73,13 +71,13 @@ class Vocabulary:
         return ids
 
     def show(self, word: bytes) -> list[int]:
-        """How a word enters the model. One from scratch gets a single id, and tells rare words apart by their slots."""
+        """How a word enters the model. One with no tokenizer gets a single id, and tells rare words by their slots."""
         if word not in self._shown:
             ids = self.spell(b" " + word[: self.spec.window // 4]) if self.pretrained else [self._nearest(word)]
             self._shown[word] = ids
         return self._shown[word]
 
-    def unknown(self, word: bytes) -> int:
+    def _unknown(self, word: bytes) -> int:
         if word[:1].isdigit():
             return _UNKNOWN_NUMBER
         return _UNKNOWN_TEXT if word[:1] in b"\"'`" else _UNKNOWN_NAME
@@ -100,21 +98,8 @@ class Vocabulary:
 
     def _nearest(self, word: bytes) -> int:
         """The id of the word or, failing that, of its last known stem, as `len` is that of `header_len`."""
-        stems = [] if self.unknown(word) != _UNKNOWN_NAME else _STEM.findall(word)[::-1]
-        return next((self._ids[text] for text in (word, *stems) if text in self._ids), self.unknown(word))
-
-
-def common_pieces(sources: Sequence[Source], written: Iterable[set[bytes]], limit: int = 3000) -> list[bytes]:
-    """Pieces for a model from scratch: words and stems that many functions hold, and those that fixes write."""
-    held: Counter[bytes] = Counter()
-    for source in sources:
-        words = set(source.words)
-        held.update(words | {stem for word in words for stem in _STEM.findall(word)})
-    new = Counter(word for words in written for word in words)
-    often = {word for word, count in held.items() if count >= max(3, len(sources) // 100)}
-    often |= {word for word, count in new.items() if count >= 3}
-    ranked = sorted((word for word in often if 1 < len(word) < _LONGEST_PIECE), key=lambda w: (-held[w] - new[w], w))
-    return [b""] * (_UNKNOWN_TEXT + 1) + ranked[:limit]
+        stems = [] if self._unknown(word) != _UNKNOWN_NAME else _STEM.findall(word)[::-1]
+        return next((self._ids[text] for text in (word, *stems) if text in self._ids), self._unknown(word))
 
 
 def tokenizer_pieces(tokenizer: Tokenizer, special: Iterable[int]) -> list[bytes]:

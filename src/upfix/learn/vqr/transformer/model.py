@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from upfix.learn.vqr.mask import masks
 from upfix.learn.vqr.settings import Settings
-from upfix.learn.vqr.vocabulary import Vocabulary
-from upfix.learn.vqr.windows import ANCHOR, COLUMNS, LAYOUT, NOTHING, PIECE, SLOT
+from upfix.learn.vqr.transformer.vocabulary import Vocabulary
+from upfix.learn.vqr.transformer.windows import ANCHOR, COLUMNS, LAYOUT, NOTHING, PIECE, SLOT
 
 IGNORED = -100
 
@@ -52,11 +53,6 @@ class Locator(Network):
         return functional.binary_cross_entropy_with_logits(self.logits(rows, present)[present], vulnerable[present])
 
 
-def query_mask(scores: Tensor, alpha: float, beta: float) -> Tensor:
-    """M = beta / (1 + exp(-alpha (m - 0.5)))."""
-    return beta * torch.sigmoid(alpha * (scores - 0.5))
-
-
 class Repairer(Network):
     """A T5 whose encoder and cross-attention are drawn to the tokens that the locator scores high."""
 
@@ -68,10 +64,10 @@ class Repairer(Network):
 
     def encode(self, rows: Tensor, scores: Tensor, present: Tensor | None = None) -> Tensor:
         """H + M * H: the states that every cross-attention reads, in training and in any kind of decoding."""
-        mask = query_mask(scores, self.settings.alpha, self.settings.beta).unsqueeze(-1)
-        with self._masked_self_attention(mask):
+        in_encoder, in_decoder = masks(scores, self.settings)
+        with self._masked_self_attention(in_encoder):
             states: Tensor = self.stock.encoder(inputs_embeds=self.embed(rows), attention_mask=present)[0]
-        return states if self.settings.mask in ("none", "encoder") else states + mask * states
+        return states + in_decoder * states
 
     def queries(self, target: Tensor) -> Tensor:
         """Each vulnerability query starts from the repair token before it or, in the ablation, from a random vector."""
@@ -99,7 +95,6 @@ class Repairer(Network):
             return (outputs[0] + mask * outputs[0], *outputs[1:])
 
         with ExitStack() as hooks:
-            if self.settings.mask not in ("none", "decoder"):
-                for block in self.stock.encoder.block:
-                    hooks.enter_context(block.layer[0].SelfAttention.register_forward_hook(emphasise))
+            for block in self.stock.encoder.block:
+                hooks.enter_context(block.layer[0].SelfAttention.register_forward_hook(emphasise))
             yield

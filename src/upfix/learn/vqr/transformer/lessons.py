@@ -1,21 +1,19 @@
 """Training pairs as batches of windows."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from upfix.learn.vqr.examples import Example
-from upfix.learn.vqr.model import IGNORED
+from upfix.learn.vqr.learners import padded
+from upfix.learn.vqr.locating import Scores
 from upfix.learn.vqr.rewrites import Rewrite
-from upfix.learn.vqr.source import is_value
-from upfix.learn.vqr.vocabulary import Vocabulary
-from upfix.learn.vqr.windows import Reading, Scores, Window
+from upfix.learn.vqr.transformer.model import IGNORED
+from upfix.learn.vqr.transformer.vocabulary import Vocabulary
+from upfix.learn.vqr.transformer.windows import Reading, Window
 
 
 @dataclass
@@ -71,35 +69,18 @@ def repairer_lessons(examples: Sequence[Example], vocabulary: Vocabulary) -> lis
     return lessons
 
 
-def brought_values(examples: Sequence[Example]) -> list[bytes]:
-    """Values that fixes often write though the function lacks them."""
-    written = Counter(word for example in examples for word in example.written if is_value(word))
-    brought = Counter(word for example in examples for word in example.written.difference(example.before.words))
-    return sorted({b"0", b"1", *(word for word in written if brought[word] >= max(3, written[word] / 4))})
-
-
-def by_length(lessons: Sequence[Lesson], size: int, rng: np.random.Generator) -> list[list[Lesson]]:
-    """Batches of nearly equal length, so that little is padding, in a random order."""
-    order = np.argsort([lesson.size for lesson in lessons] * rng.uniform(0.85, 1.15, len(lessons)))
-    return [[lessons[index] for index in order[at : at + size]] for at in rng.permutation(range(0, len(order), size))]
-
-
-def collate(lessons: Sequence[Lesson], rng: np.random.Generator | None) -> dict[str, Tensor]:
+def collate(samples: Sequence[Lesson], rng: np.random.Generator | None) -> dict[str, Tensor]:
     """The arguments of a network's `forward`."""
-    taught = [(lesson, lesson.window(rng)) for lesson in lessons]
+    taught = [(lesson, lesson.window(rng)) for lesson in samples]
     batch = {
-        "rows": _padded([window.rows for _, window in taught], 0),
-        "present": _padded([np.ones(len(window.rows), bool) for _, window in taught], 0),
-        "vulnerable": _padded([window.by_row(lesson.vulnerable) for lesson, window in taught], 0),
+        "rows": padded([window.rows for _, window in taught], 0),
+        "present": padded([np.ones(len(window.rows), bool) for _, window in taught], 0),
+        "vulnerable": padded([window.by_row(lesson.vulnerable) for lesson, window in taught], 0),
     }
-    if lessons[0].rewrites:
-        longest = lessons[0].reading.vocabulary.spec.max_target
-        batch["target"] = _padded([w.encode(lesson.rewrites)[:longest] for lesson, w in taught], IGNORED)
+    if samples[0].rewrites:
+        longest = samples[0].reading.vocabulary.spec.max_target
+        batch["target"] = padded([w.encode(lesson.rewrites)[:longest] for lesson, w in taught], IGNORED)
     return batch
-
-
-def _padded(items: Sequence[object], filler: int) -> Tensor:
-    return pad_sequence([torch.as_tensor(item) for item in items], batch_first=True, padding_value=filler)
 
 
 def _clusters(reading: Reading, rewrites: Sequence[Rewrite]) -> Iterator[tuple[int, int]]:

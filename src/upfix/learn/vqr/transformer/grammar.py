@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from upfix.learn.vqr.windows import Scores, Window
+from upfix.learn.vqr.locating import Scores
+from upfix.learn.vqr.transformer.windows import Window
 
 
 class State(NamedTuple):
