@@ -281,6 +281,22 @@ def test_a_folder_of_clones_serves_offline(forge):
     assert ([finding.id for finding in report.to_do], forge.queries, forge.fetched) == ([A], [], set())
 
 
+@pytest.mark.parametrize("is_online", [True, False])
+def test_a_mirrors_history_alone_clears_no_copy_until_advisories_are_collected(forge, tmp_path, is_online):
+    forge.library("alpha", A, message=f"Fix {A}")
+    tree = forge.plant(package("alpha", at="vendor/alpha"))
+    fix(tree, mirror=forge.clones, offline=True, write=True)
+    report = scan(tree, offline=True)
+    (unread,) = report.unread
+    assert (list(report.to_do), report.clean, unread.path) == ([], False, "vendor/alpha")
+    assert "OSV was never asked" in unread.reason
+    if is_online:
+        scan(tree, mirror=forge.clones)
+    else:
+        collect([save(tmp_path / "records", osv(A, url("alpha")))], offline=True)
+    assert scan(tree, offline=True).clean
+
+
 def test_a_ported_fix_is_pedigree_and_its_copy_a_subcomponent(forge):
     repo = forge.library("alpha", A)
     repo.git("tag", "-d", "v1.0.1")

@@ -6,6 +6,7 @@ A feed is asked first, since most copies have no advisory, and a question costs 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from upfix.advisories.merging import HISTORY
 from upfix.collect.clones import guarded_clones
 from upfix.errors import UpfixError
 from upfix.git.mirror import FolderMirror, Mirror
@@ -86,18 +87,34 @@ def follow_leads(
     listings = get_listings(store, wanted)
     leads = [_with_answer(store, lead, queries[lead], listings, failure) for lead in leads]
 
-    # OSV's answers are stored already, and an offline run must not take them for all there is to know.
-    begun = set() if offline else {lead.name for lead in leads if lead.listed or lead.needs_history}
-    mark_unfinished(store, begun, unfinished=True)
     due = sorted({lead.upstream for lead in leads if _needs_clone(store, lead, mirror, offline)} - {*collected})
+    # A later offline run must not take OSV's answers alone, or a mirror's history alone, for all there is to know.
+    if offline:
+        unasked = {lead.upstream for lead in leads if lead.listed is None}.intersection(due)
+        begun = {upstream for upstream in unasked if not ids_having(store, "upstream", upstream)}
+    else:
+        begun = {lead.name for lead in leads if lead.listed or lead.needs_history}
+    mark_unfinished(store, begun, unfinished=True)
     clones, failures = guarded_clones(store, due, mirror=mirror, offline=offline, progress=progress)
     listed = set() if offline else {name for lead in leads for name in lead.listed or ()}
     if clones or listed:
         failures |= _collect(store, clones, listed, offline=offline, progress=progress)
-    mark_unfinished(store, begun, unfinished=False)
     if offline:
-        failures = dict.fromkeys(get_unfinished(store), "the last run online was stopped; run it again") | failures
+        unfinished = get_unfinished(store)
+        failures = {lead.name: _why_unfinished(store, lead) for lead in leads if lead.name in unfinished} | failures
+    else:
+        mark_unfinished(store, begun | {lead.name for lead in leads if lead.listed == ()}, unfinished=False)
     return [_with_outcome(store, lead, failures.get(lead.name, "")) for lead in leads]
+
+
+def _why_unfinished(store: Store, lead: Lead) -> str:
+    """Empty where a feed has since been collected by other means."""
+    if lead.listed is not None:
+        return "the last run online was stopped; run it again"
+    heads = records.connected_heads(store, ids_having(store, "upstream", lead.upstream))
+    if any(not record.source.startswith(HISTORY) for record in records.get_records(store, heads)):
+        return ""
+    return "a history names only some CVEs, and OSV was never asked; scan online, or collect its advisories"
 
 
 def _with_outcome(store: Store, lead: Lead, failure: str) -> Lead:
