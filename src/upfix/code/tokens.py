@@ -71,6 +71,10 @@ class Tokens:
         starts = self.line_starts
         return self.source[starts[min(max(first, 1), len(starts)) - 1] : starts[min(max(last, 0), len(starts) - 1)]]
 
+    def spelling(self, index: int) -> bytes:
+        """A token as it was written, which `texts` may hold in a normal form."""
+        return self.source[self.starts[index] : self.ends[index]]
+
     def gap(self, index: int) -> bytes:
         """The spacing and comments before the token at `index`, or after the last token."""
         return self.source[self.ends[index - 1] if index else 0 : self.starts[index] if index < len(self) else None]

@@ -294,7 +294,7 @@ def _whole(body: Body, statement: Statement) -> str:
 
 def _quote(body: Body, tokens: range) -> str:
     """On one line, and without the comments in it."""
-    pieces = [b" " * (at > tokens.start and bool(body.gap(at))) + body.texts[at] for at in tokens[:_LONGEST_QUOTE]]
+    pieces = [b" " * (at > tokens.start and bool(body.gap(at))) + body.spelling(at) for at in tokens[:_LONGEST_QUOTE]]
     line = " ".join(_text(NESTED_FUNCTION.sub(b"(a function)", b"".join(pieces))).split())
     return (
         f"`{line}`" if len(line) <= _LONGEST_QUOTE and len(pieces) == len(tokens) else f"`{line[:_LONGEST_QUOTE]}{_CUT}"
