@@ -162,3 +162,11 @@ def test_a_change_of_code_that_comes_with_tests_of_a_fix_is_not_that_fix(upstrea
     commit = upstream.mend("copy", subject, {"tests/a.c": "int test;\n"})
     collect(upstreams=[upstream.argument])
     assert required(A) == [commit] * is_fix
+
+
+def test_a_commit_that_refers_to_an_advisory_and_changes_only_a_comment_is_not_its_fix(upstream):
+    code = (upstream.path / "lib/a.c").read_text()
+    commit = upstream.commit(f"Reword a comment\n\nRefs: {A}", {"lib/a.c": f"/* Copies. */\n{code}"})
+    collect(upstreams=[upstream.argument])
+    assert required(A) == []
+    assert doubts(stored(A))[commit] == "it changes only comments and spacing"

@@ -143,3 +143,10 @@ def blank_disabled(source: bytes) -> bytes:
             if directive[1] != b"endif":
                 open_at[-1] = -1 if directive[1] == b"else" else None
     return blanked(source, spans)
+
+
+def differ_only_in_comments(old: bytes | None, new: bytes | None, language: Language) -> bool:
+    """Spacing aside. Where a language has no grammar, its comments are only guessed at."""
+    if not (old and new and language.grammar):
+        return False
+    return Tokens(old, language).texts == Tokens(new, language).texts

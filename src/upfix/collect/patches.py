@@ -12,6 +12,7 @@ from pygit2.enums import DeltaStatus
 from upfix.code.changed import changed_functions
 from upfix.code.languages import is_binary, language_of
 from upfix.code.paths import is_ancillary
+from upfix.code.tokens import differ_only_in_comments
 from upfix.collect.bumps import is_bump
 from upfix.collect.shipping import Shipping, may_ship
 from upfix.collect.tooling import is_infrastructure, only_adds_tests, only_edits_pages
@@ -58,6 +59,15 @@ class PatchReader:
     def changes_code(self, commit: str) -> bool:
         may_have_code = any(may_ship(file) or not file.ancillary for file in self._files(commit))
         return may_have_code and self.read(commit).role is Role.REQUIRED
+
+    def changes_only_comments(self, commit: str) -> bool:
+        files = (file for file in self.read(commit).files if not file.ancillary)
+        return all(
+            file.old_blob
+            and file.new_blob
+            and differ_only_in_comments(self._blob(file.old_blob), self._blob(file.new_blob), language_of(file.path))
+            for file in files
+        )
 
     def contents(self, patches: Iterable[Patch]) -> Iterator[tuple[str, bytes]]:
         """What the store keeps of these patches' files, with the versions of one file in a row."""

@@ -44,11 +44,8 @@ class Vetting:
         trusted = {claim.commit for claim in (*listed, *told) if not claim.doubt}
         doubts |= {claim.commit: claim.doubt for claim in claims if claim.commit not in trusted}
         linked = {claim.commit for claim in listed}
-        doubts |= {
-            claim.commit: "its subject says that it adds tests"
-            for claim in claims
-            if claim.commit not in linked and _ADDS_TESTS.match(commits[claim.commit].subject)
-        }
+        unlinked = (commits[claim.commit] for claim in claims if claim.commit not in linked)
+        doubts |= {commit.id: doubt for commit in unlinked if (doubt := self._mends_nothing(commit))}
         correcting = {claim.commit for claim in claims if claim.meaning is Meaning.CORRECTS}
         fixing = {c.commit for c in claims if c.meaning is Meaning.FIXES and c.commit not in doubts}
         fixes = [commits[commit] for commit in fixing if not changes_only_tooling(self._reader.read(commit))]
@@ -73,6 +70,14 @@ class Vetting:
                 return []
             found += holding
         return found
+
+    def _mends_nothing(self, commit: Commit) -> str:
+        """A warning in a comment may be all the fix that upstream gives, but then its subject says so."""
+        if _ADDS_TESTS.match(commit.subject):
+            return "its subject says that it adds tests"
+        if not names_advisory(commit.subject, self._advisory) and self._reader.changes_only_comments(commit.id):
+            return "it changes only comments and spacing"
+        return ""
 
     def _released_long_before(self, commit: Commit) -> str:
         """One that names the advisory is upstream's first attempt, and stays."""

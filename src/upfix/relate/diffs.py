@@ -11,7 +11,7 @@ from upfix.code.changed import line_diff
 from upfix.code.expressions import COMPARISONS
 from upfix.code.hunks import FunctionDiff, Row, diff_units
 from upfix.code.languages import Language, is_binary, language_of
-from upfix.code.tokens import LAYOUT, Tokens
+from upfix.code.tokens import LAYOUT, Tokens, differ_only_in_comments
 from upfix.code.unit import Unit, unit_of
 from upfix.git.repository import Repository
 from upfix.model import FileChange
@@ -116,12 +116,11 @@ class FileDiff:
     @cached_property
     def only_comments(self) -> bool:
         # Reading both files whole is slow, and a statement's end is seldom in a comment.
-        if not self.language.grammar or any(
-            line.text.endswith((b";", b"{", b"}")) for line in self.added + self.removed
-        ):
+        if any(line.text.endswith((b";", b"{", b"}")) for line in self.added + self.removed):
             return False
-        old, new = self.content(self.file.old_blob), self.content(self.file.new_blob)
-        return bool(old and new) and Tokens(old, self.language).texts == Tokens(new, self.language).texts
+        return differ_only_in_comments(
+            self.content(self.file.old_blob), self.content(self.file.new_blob), self.language
+        )
 
     @property
     def swaps_a_comparison(self) -> bool:

@@ -132,7 +132,9 @@ def print_how_to_complete(out: Console, report: ScanReport, scan: Sequence[str])
     if any(copy.checked is Checked.OFFLINE and copy.path in open_paths for copy in report.scan.copies):
         print_next(out, ["env", "-u", "UPFIX_OFFLINE"] * is_offline() + [*scan], "To complete the scan, run online: ")
         if "--mirror" not in scan:
-            print_next(out, [*scan, "--offline", "--mirror", "DIR"], "Or, with upstreams' clones in DIR: ")
+            print_next(
+                out, [*scan, "--offline", "--mirror", "DIR"], "For a part of it, with upstreams' clones in DIR: "
+            )
 
 
 def status_word(report: ScanReport, finding: Finding) -> str:
