@@ -19,6 +19,8 @@ from upfix.code.statements import Kind, Statement
 from upfix.code.unit import Part, Unit
 
 _Sides = tuple[Statement | None, Statement | None, Statement]
+_Namesakes = tuple[tuple[int, int | None], ...]
+"""For functions that share a name, and so a token: the index of each one's statement, before and after."""
 
 
 class Row:
@@ -35,9 +37,9 @@ class Row:
 
 
 class BodyDiff:
-    def __init__(self, before: Body, after: Body) -> None:
+    def __init__(self, before: Body, after: Body, namesakes: _Namesakes) -> None:
         self.before, self.after = before, after
-        sides = _listed_together(before, after, _kept_pairs(before, after))
+        sides = _listed_together(before, after, _kept_pairs(before, after, namesakes))
         self.rows = [Row(index, old, new, either) for index, (old, new, either) in enumerate(sides)]
         self.row_of = {side: row for row in self.rows for side in (row.old, row.new) if side}
         self.code = [row for row in self.rows if not row.any.is_brace]
@@ -58,8 +60,8 @@ class BodyDiff:
 
 
 @lru_cache(maxsize=512)
-def diff_bodies(before: Body, after: Body) -> BodyDiff:
-    return BodyDiff(before, after)
+def diff_bodies(before: Body, after: Body, namesakes: _Namesakes = ()) -> BodyDiff:
+    return BodyDiff(before, after, namesakes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,8 @@ class FunctionDiff:
 
     @cached_property
     def diff(self) -> BodyDiff:
+        if self.before and self.after:
+            return diff_bodies(self.before.body, self.after.body, tuple(_namesakes(self.before, self.after)))
         empty = body_of(b"", self.part.unit.language)
         return diff_bodies(self.before.body if self.before else empty, self.after.body if self.after else empty)
 
@@ -199,9 +203,22 @@ def _without_equals(parts: list[Part], others: list[Part]) -> list[Part]:
     return found
 
 
-def _kept_pairs(before: Body, after: Body) -> Pairs:
+def _namesakes(before: Part, after: Part) -> Iterator[tuple[int, int | None]]:
+    """Where one of them comes or goes, their order does not tell which."""
+    olds, news = (Counter(child.name for child in part.children) for part in (before, after))
+    for old in before.children:
+        if news[old.name] not in (0, olds[old.name]) and old.statement and old.statement.is_nested_function:
+            new = counterpart(old, after.unit)
+            yield old.statement.index, new.statement.index if new and new.parent is after and new.statement else None
+
+
+def _kept_pairs(before: Body, after: Body, namesakes: _Namesakes) -> Pairs:
     """Without the statements that go from one block to another, which change though their words do not."""
     pairs = match_bodies(before, after).pairs
+    if namesakes:
+        given = {before.statements[old]: None if new is None else after.statements[new] for old, new in namesakes}
+        others = {old: new for old, new in pairs.items() if new not in given.values()}
+        pairs = {old: new for old, new in (others | given).items() if new}
     taken = set(pairs.values())
 
     def stays(old: Statement, new: Statement) -> bool:

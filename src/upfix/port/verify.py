@@ -46,6 +46,7 @@ CHECKS_IN_THE_FILE: tuple[Check, ...] = (
     names.own_code_keeps_its_variables,
     names.no_constant_is_assigned,
     names.nothing_is_declared_twice,
+    names.no_function_is_defined_twice,
     names.no_key_is_given_twice,
     names.no_import_is_shadowed,
     names.declarations_precede_their_uses,

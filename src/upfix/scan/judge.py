@@ -211,7 +211,8 @@ class Judge:
     def _in_other_file(self, patch: Patch, judged: Judged, follow_ups: Sequence[FileChange]) -> Judged | None:
         """Upstream or the tree may have moved a hunk's code to another of the copy's files."""
         change, hunk, facts = judged.change, judged.hunk, judged.facts
-        if hunk is None or judged.status is Status.FIXED or (facts and facts.context >= FAIR_CONTEXT):
+        is_fixed = judged.status is Status.FIXED and judged.rule != rules.lacks_removed_function.__name__
+        if hunk is None or is_fixed or (facts and facts.context >= FAIR_CONTEXT):
             return None
         holders = dict.fromkeys([*self.split_from(change), *self.index.holders(landmarks(hunk).near)])
         own = self.path_of(change)

@@ -172,6 +172,13 @@ def has_the_fix(case: Case) -> Verdict | None:
     return THERE if was_removed and not has_moved and facts.context >= FAIR_CONTEXT else None
 
 
+def lacks_removed_function(case: Case) -> Verdict | None:
+    """The version that the file is nearest to has it, so the tree took it out."""
+    if case.hunk.function.after is None and case.facts is None and case.has_file and case.base:
+        return Verdict(Status.FIXED, f"the function {case.hunk.name}, which the fix removes, is gone", Weight.SOFT)
+    return None
+
+
 def has_later_form(case: Case) -> Verdict | None:
     is_edited = case.facts is not None and not (case.era is Era.BEFORE and case.untouched)
     return REWRITTEN if is_edited and case.lineage.rewritten_later() else None
@@ -290,6 +297,7 @@ RULES: tuple[Rule, ...] = (
     undone_by_upstream,
     descends_from_fixed_version,
     has_the_fix,
+    lacks_removed_function,
     has_later_form,
     taken_back_by_the_fix,
     lost_a_later_guard,

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
+from operator import is_
 from pathlib import PurePosixPath
 
 from upfix.code.body import Body
@@ -94,6 +95,23 @@ def nothing_is_declared_twice(file: EditedFile) -> Iterator[str]:
                 if _clashes(merged, name) > max((_clashes(part, name) for part in others), default=0):
                     place = f"{merged.title} of {file.path}"
                     yield f"the patch brings {shown(name)}, and {place} has something else of that name"
+
+
+def no_function_is_defined_twice(file: EditedFile) -> Iterator[str]:
+    for name, parts in file.merged.by_name.items():
+        theirs, own = file.after.by_name.get(name, []), file.own.by_name.get(name, [])
+        if len(parts) > max(1, len(theirs)) and _redefinitions(parts) > max(map(_redefinitions, (theirs, own))):
+            yield f"{file.path} would define {name} twice"
+
+
+def _redefinitions(parts: list[Part]) -> int:
+    """The pairs with one head in one class, of which one is compiled whenever the other is."""
+    found = [(part.head.words, part.statement) for part in parts if part.head and part.statement]
+    return sum(
+        head == other_head and one.parent is other.parent and all(map(is_, one.arms, other.arms))
+        for (head, one), (other_head, other) in combinations(found, 2)
+        if one.is_nested_function and other.is_nested_function
+    )
 
 
 def no_import_is_shadowed(file: EditedFile) -> Iterator[str]:
