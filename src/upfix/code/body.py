@@ -8,10 +8,11 @@ from itertools import islice
 from upfix.code.fingerprint import fingerprint
 from upfix.code.languages import Language
 from upfix.code.parser import read_statements
-from upfix.code.statements import NESTED_FUNCTION, Statement
+from upfix.code.statements import NESTED_FUNCTION, Kind, Statement
 from upfix.code.tokens import Tokens
 
 _SINGLE_QUOTED = re.compile(rb"""'[^'"]*'""")
+_CASE_WORDS = b"case", b"default"
 
 
 class Body(Tokens):
@@ -34,6 +35,20 @@ class Body(Tokens):
     @cached_property
     def vocabulary(self) -> set[bytes]:
         return set(self.texts)
+
+    @cached_property
+    def cases(self) -> dict[Statement, list[Statement]]:
+        """For each statement in a switch, the run of labels that opens its innermost case."""
+        cases: dict[Statement, list[Statement]] = {}
+        latest: dict[Statement | None, list[Statement]] = {}
+        for statement in self.statements:
+            head = statement.parent
+            if statement.kind is Kind.LABEL and statement.words[0] in _CASE_WORDS:
+                run = latest.get(head, [])
+                latest[head] = [*run, statement] if run and run[-1].index == statement.index - 1 else [statement]
+            elif labels := latest.get(head) or (head and cases.get(head)):
+                cases[statement] = labels
+        return cases
 
     def statement_at(self, token: int) -> Statement:
         return self.statements[bisect_left(self.statements, token + 1, key=lambda statement: statement.start) - 1]

@@ -142,9 +142,12 @@ class Placement:
         self.diff, self.own = diff, own
         listed = [side for row in diff.code for side in ((row.old, row.new) if row.changed else (row.any,)) if side]
         # What the change itself replaces shows no rename: the body may have replaced it too.
-        teachers = (row.any for row in diff.unchanged)
-        match = match_statements(listed, teachers, diff.before.vocabulary | diff.after.vocabulary, own)
+        teachers, words = [row.any for row in diff.unchanged], diff.before.vocabulary | diff.after.vocabulary
+        match = match_statements(listed, teachers, words, own)
         self.renames: Renames = match.renames
+        added = ((diff.row_of[side], found) for side, found in match.pairs.items() if not diff.row_of[side].old)
+        if strays := {row.new for row, found in added if self._is_in_another_case(row, found)}:
+            match = match_statements([side for side in listed if side not in strays], teachers, words, own)
         self.pairs: Pairs = with_braces(match.pairs)
         self.row_of = {found: diff.row_of[side] for side, found in self.pairs.items()}
 
@@ -174,13 +177,22 @@ class Placement:
                 spare[statement.words].append(statement)
         moved: dict[Row, Statement] = {}
         for row in sorted(self.diff.code, key=lambda row: not (row.changed and row.new)):
-            if self.in_order(row) is None and (choices := spare[self.spelled(row.new or row.old)]):
+            if self.in_order(row) is None and (alike := spare[self.spelled(row.new or row.old)]):
+                choices = [choice for choice in alike if not self._is_in_another_case(row, choice)]
                 head = self.diff.row_of.get(parent) if (parent := (row.new or row.any).parent) else None
                 own_head = head and (self.in_order(head) or moved.get(head))
                 fitting = [choice for choice in choices if choice.parent is own_head]
                 if fitting or (len(choices) == 1 and row.any.kind is not Kind.EXIT):
-                    choices.remove(moved.setdefault(row, (fitting or choices)[0]))
+                    alike.remove(moved.setdefault(row, (fitting or choices)[0]))
         return moved
+
+    def _is_in_another_case(self, row: Row, found: Statement) -> bool:
+        """Than the row's, which the body has too. The code of one case of a switch does nothing for the others."""
+        if not (own := self.own.cases.get(found)):
+            return False
+        body = self.diff.after if row.new else self.diff.before
+        theirs = set(map(self.spelled, body.cases.get(row.new or row.any, ())))
+        return theirs.isdisjoint(label.words for label in own) and not theirs.isdisjoint(self._own_statements)
 
 
 @lru_cache(maxsize=512)
