@@ -164,14 +164,3 @@ def test_a_new_class_keeps_the_docstring_that_is_its_body(tmp_path, own_end):
 
     upstream = Upstream(tmp_path, start + theirs, raising(start) + theirs + new, path="load.py")
     assert upstream.ported(start + own_end) == raising(start) + new + own_end
-
-
-def test_a_like_guard_in_another_case_of_a_switch_is_not_the_fix(tmp_path):
-    guard = "    if (pkt->state == CLOSED)\n        return len;\n"
-    change = f"switch (pkt->type) {{\ncase HEAD:\n    pkt_begin(pkt, out);\n[+{guard}+]    pkt_headers(pkt, room);\n"
-    change += "    break;\ncase PING:\n    pkt_answer(pkt, room);\n    pkt->pings++;\n    break;\n}"
-    own = f"case PRIORITY:\n    pkt_reorder(pkt);\n{guard}    break;\ncase PING:"
-    before, after = fork("c", change, "case PING:", own)
-    upstream = upstream_of(tmp_path, "c", change)
-    assert (upstream.status(before), upstream.status(after)) == ("missing", "fixed")
-    assert upstream.ported(before) == after

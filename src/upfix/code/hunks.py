@@ -145,9 +145,10 @@ class Placement:
         teachers, words = [row.any for row in diff.unchanged], diff.before.vocabulary | diff.after.vocabulary
         match = match_statements(listed, teachers, words, own)
         self.renames: Renames = match.renames
-        added = ((diff.row_of[side], found) for side, found in match.pairs.items() if not diff.row_of[side].old)
-        if strays := {row.new for row, found in added if self._is_in_another_case(row, found)}:
-            match = match_statements([side for side in listed if side not in strays], teachers, words, own)
+        added = [(diff.row_of[side], found) for side, found in match.pairs.items() if not diff.row_of[side].old]
+        if strays := {row.new for row, found in added if self._is_in_another_branch(row, found, match.pairs)}:
+            listed = [side for side in listed if strays.isdisjoint((side, *side.ancestors()))]
+            match = match_statements(listed, teachers, words, own)
         self.pairs: Pairs = with_braces(match.pairs)
         self.row_of = {found: diff.row_of[side] for side, found in self.pairs.items()}
 
@@ -178,7 +179,7 @@ class Placement:
         moved: dict[Row, Statement] = {}
         for row in sorted(self.diff.code, key=lambda row: not (row.changed and row.new)):
             if self.in_order(row) is None and (alike := spare[self.spelled(row.new or row.old)]):
-                choices = [choice for choice in alike if not self._is_in_another_case(row, choice)]
+                choices = [choice for choice in alike if not self._is_in_another_branch(row, choice, self.pairs)]
                 head = self.diff.row_of.get(parent) if (parent := (row.new or row.any).parent) else None
                 own_head = head and (self.in_order(head) or moved.get(head))
                 fitting = [choice for choice in choices if choice.parent is own_head]
@@ -186,8 +187,16 @@ class Placement:
                     alike.remove(moved.setdefault(row, (fitting or choices)[0]))
         return moved
 
+    def _is_in_another_branch(self, row: Row, found: Statement, pairs: Pairs) -> bool:
+        """Than that of a new statement, which the body has too. One branch's code does nothing for the others."""
+        head = self.diff.row_of.get(row.any.parent) if row.any.parent and not row.old else None
+        own_head = pairs.get(head.any) if head and not head.changed else None
+        if not (head and own_head and own_head.words == self.spelled(head.any) and found.parent):
+            return self._is_in_another_case(row, found)
+        is_beside = own_head not in found.ancestors() and found.parent not in own_head.ancestors()
+        return is_beside or self._is_in_another_case(row, found)
+
     def _is_in_another_case(self, row: Row, found: Statement) -> bool:
-        """Than the row's, which the body has too. The code of one case of a switch does nothing for the others."""
         if not (own := self.own.cases.get(found)):
             return False
         body = self.diff.after if row.new else self.diff.before

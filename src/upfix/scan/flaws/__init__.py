@@ -17,6 +17,7 @@ CHECKS = (
     paths.decorates_in_another_order,
     paths.under_a_further_condition,
     paths.passed_by,
+    paths.follows_the_call_it_stops,
     paths.governs_less,
     paths.unchanged_copy,
     paths.half_of_a_pair,

@@ -2,17 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 
 from upfix.code.control import dominate, leads_to
-from upfix.code.flow import always_precedes, children, is_release, reaches_into, released, unreachable
+from upfix.code.flow import (
+    always_precedes,
+    children,
+    is_message,
+    is_release,
+    reaches_into,
+    released,
+    split_assignment,
+    unreachable,
+)
 from upfix.code.hunks import Row
 from upfix.code.match import likeness
+from upfix.code.resolve import declared_in
 from upfix.code.statements import Kind, Statement
 from upfix.scan.facts import FAIR_CONTEXT, NEARLY_ALL, SURE_CONTEXT
 from upfix.scan.flaws.added import Added, Flaw
 
 _NEVER = re.compile(rb"(^(else )?(if|while) (\( )?|(&&|and) )(\( )?(0|false|False)( \))*($| &&| and\b)")
+_CALL_REACH = 2
+"""Statements after a guard. One may set a flag first; a call that is further on is not what the guard is for."""
 
 
 def never_runs(added: Added) -> Iterator[Flaw]:
@@ -80,6 +92,20 @@ def passed_by(added: Added) -> Iterator[Flaw]:
     for use in added.protected if added.is_guard and theirs else ():
         if leads_to(added.body, own[0], use) and not leads_to(added.upstream, theirs[0], added.following[use]):
             yield added.flaw("{} does not stop {}", added.own, use)
+
+
+def follows_the_call_it_stops(added: Added) -> Iterator[Flaw]:
+    """A guard may test one thing, such as a state or a right, to keep the next call from working on others."""
+    rows = (row for row in added.facts.hunk.context[1] if row.new and row.new.parent is added.theirs.parent)
+    calls = (row for row in islice(rows, _CALL_REACH) if row.any.kind is Kind.SIMPLE and b"(" in row.any.words)
+    row = next(calls, None) if added.is_new and added.is_guard else None
+    own = added.placement.anywhere(row) if row else None
+    if not (row and own) or own.words != added.placement.spelled(row.any) or is_message(own):
+        return
+    # Where declarations must come first, one may have been left above the guard.
+    declares = any(item.statement is own for item in declared_in(added.facts.part, split_assignment(own.words)[0]))
+    if not declares and all(own.index < guard.index for guard in added.copies):
+        yield added.flaw("after {}, which it precedes upstream", own)
 
 
 def governs_less(added: Added) -> Iterator[Flaw]:
