@@ -155,16 +155,25 @@ _material = lru_cache(maxsize=32)(_Material)
 @lru_cache(maxsize=1024)
 def _offered(place: Place, site: Site, sort: str) -> dict[bytes, float]:
     """The likeliest that fit: those that are frequent, in the same function, and about the site's own variables."""
-    counts: Counter[_Snippet] = +getattr(_material_of(place), sort)
     own = scope_of(place).visible(site).keys() & set(site.words)
     found: dict[bytes, float] = {}
-    for snippet, count in counts.items() if place.is_function else ():
-        rarity = max(0, math.log(_TYPICAL_COUNT / count)) / 3 + _ELSEWHERE_COST * (snippet.code not in place.text)
+    for snippet, rarity in _rarities(place, frozenset(_usable(place, site)), sort) if place.is_function else ():
         for code, cost in _fitted(place, site, snippet):
             cost += rarity + _UNRELATED_COST * own.isdisjoint(re.findall(rb"\w+", code))
             found[code] = min(cost, found.get(code, cost))
     found.pop(site.code, None)
     return dict(sorted(found.items(), key=lambda item: item[1])[:_MOST_OFFERED])
+
+
+@lru_cache(maxsize=64)
+def _rarities(place: Place, names: frozenset[bytes], sort: str) -> list[tuple[_Snippet, float]]:
+    """Of the few snippets that may fit where these names are known. Most statements of a function share them."""
+    counts: Counter[_Snippet] = getattr(_material_of(place), sort)
+    return [
+        (snippet, max(0, math.log(_TYPICAL_COUNT / count)) / 3 + _ELSEWHERE_COST * (snippet.code not in place.text))
+        for snippet, count in counts.items()
+        if count and sum(name not in names for name, _ in snippet.locals) <= 1
+    ]
 
 
 def _fitted(place: Place, site: Site, snippet: _Snippet) -> Iterator[tuple[bytes, float]]:

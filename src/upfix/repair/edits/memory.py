@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from upfix.code.edits import Edit
 from upfix.code.flow import is_release, released, variables, written
@@ -18,6 +19,7 @@ from upfix.repair.symptoms import Fault
 from upfix.repair.variant import Mutation
 
 _RELEASES_TRIED = 3
+_RELEASE_CALL = re.compile(rb"(?m)^\s*((?:\w+(?:\.|->))?\w*(?i:free|dealloc|delete|destroy|close)\w*)\(")
 _WIDER = {
     rb"char|short( int)?|int(8|16)_t": [b"int"],
     rb"unsigned (char|short)|uint(8|16)_t": [b"unsigned int", b"size_t"],
@@ -101,14 +103,16 @@ def missing_releases(place: Place) -> Iterator[Mutation]:
 
 def _usual_releases(place: Place, site: Site) -> Iterator[bytes]:
     """Of each local pointer, by the functions with which the file releases most often."""
-    calls = Counter(
-        re.findall(rb"(?m)^\s*((?:\w+(?:\.|->))?\w*(?i:free|dealloc|delete|destroy|close)\w*)\(", place.source)
-    )
     for variable in scope_of(place).at(site):
         is_own = variable.declaration.is_local and variable not in scope_of(place).parameters
         if is_own and variable.category is Category.POINTER:
-            names = [name for name, _ in calls.most_common(_RELEASES_TRIED)] or [b"free"]
-            yield from (b"%b(%b);" % (name, variable.name) for name in names)
+            yield from (b"%b(%b);" % (name, variable.name) for name in _releasing_functions(place.source))
+
+
+@lru_cache(maxsize=16)
+def _releasing_functions(source: bytes) -> list[bytes]:
+    calls = Counter(_RELEASE_CALL.findall(source))
+    return [name for name, _ in calls.most_common(_RELEASES_TRIED)] or [b"free"]
 
 
 def _may_hold(place: Place, site: Site, release: bytes, held: frozenset[Phrase]) -> bool:
