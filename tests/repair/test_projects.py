@@ -86,6 +86,15 @@ def test_a_run_that_prints_no_stack_still_gives_one(tmp_path, items, fault, line
         assert diagnosis.suspects()[0][1] in lines
 
 
+def test_what_is_set_up_on_first_use_is_no_suspect(tmp_path):
+    code = "TABLE = {}\n\ndef table():\n    if not TABLE:\n        TABLE['a'] = 1\n    return TABLE\n\n"
+    code += "def value(key):\n    return table().get(key)\n"
+    tests = "from lib import value\n\ndef test_b():\n    assert value('b') == 0\n\n"
+    tests += "def test_a():\n    assert value('a') == 1\n"
+    with diagnosed(write_files(tmp_path, {"lib.py": code, "test_lib.py": tests}), "", PYTEST) as diagnosis:
+        assert [{line for _, line in spectrum} for spectrum in diagnosis.trace.failing] == [{4, 6, 9}]
+
+
 def test_a_warning_or_a_passing_test_is_no_frame():
     output = b"""a.c:3:1: warning: unused variable
 t.c:9:first:PASS

@@ -71,12 +71,14 @@ def _fails(item: pytest.Item, following: pytest.Item | None) -> bool:
 
 
 def _trace(session: pytest.Session) -> None:
-    """Those that are said to fail come first, and then their neighbours for as long as there is time."""
+    """Those that are said to fail come early, and then their neighbours for as long as there is time."""
     import coverage
 
     settings, items = json.loads(Path(_TRACE, "settings.json").read_text()), session.items
     named = [at for at, item in enumerate(items) if item.name.partition("[")[0] in settings["failing"]]
     order = sorted(range(len(items)), key=lambda at: min((abs(at - other) for other in named[:20]), default=at))
+    if 0 < len(named) < len(order):  # what is set up on first use would else seem to belong to the failure
+        order.insert(0, order.pop(next(turn for turn, at in enumerate(order) if at not in named)))
     recorder, deadline = coverage.Coverage.current(), time.process_time() + settings["seconds"]
     for at, following in zip_longest(order, [items[at] for at in order[1:]]):
         began = time.process_time()
