@@ -2,6 +2,7 @@
 
 import math
 import sys
+from types import SimpleNamespace
 
 import pytest
 from support import write_files
@@ -9,7 +10,11 @@ from support import write_files
 from upfix.api.repair import repair
 from upfix.code.edits import Edit
 from upfix.repair.luck import is_outweighed, switched_off, weighed
+from upfix.repair.running.pool import Outcome
+from upfix.repair.selection import Selector
+from upfix.repair.symptoms import Symptoms
 from upfix.repair.variant import Mutation, Variant
+from upfix.sandbox import Run
 
 FILLER = "".join(f"def part{n}(a, b):\n    return (a + {n}) * (b - {n})\n\n\n" for n in range(60))
 """Enough code to count as a project."""
@@ -47,6 +52,14 @@ def test_an_edge_and_a_guard_against_a_crash_need_no_test_of_the_other_side():
     assert switched_off(edited(b">", b">=", "boundary"), crashed=False) == []
     assert switched_off(edited(b"", b"if (!n) return 1; ", "check"), crashed=True) == []
     assert len(switched_off(edited(b"==", b"!="), crashed=True)) == 2
+
+
+@pytest.mark.parametrize(("deadline", "is_rejected"), [(0, True), (math.inf, False)])
+def test_a_run_that_the_deadline_cut_off_does_not_show_that_the_edit_is_needed(deadline, is_rejected):
+    stopped = Outcome({0: Run(-9, b"", b"", stopped="time")}, {0: 0})
+    pool = SimpleNamespace(deadline=deadline, test_mutations=lambda *_: {0: stopped}, passes=lambda _: False)
+    selector = Selector(SimpleNamespace(symptoms=Symptoms()), pool, None, deadline)
+    assert selector._is_untested(edited(b"9", b"8"), SimpleNamespace(outcome=None)) == is_rejected
 
 
 def test_a_result_that_a_guard_of_python_makes_up_has_to_be_tested():

@@ -180,7 +180,9 @@ class Selector:
         keys = [variant.mutated(mutation).key for mutation in mutations]
         if not self._passes_switched_off.keys() >= set(keys):
             outcomes = self.pool.test_mutations(variant, search.outcome, mutations)
-            if time.monotonic() > self.pool.deadline and len(outcomes) < len(keys):
+            # A run that the deadline cut off has not failed.
+            ended = sum(not outcome.timed_out for outcome in outcomes.values())
+            if time.monotonic() > self.pool.deadline and ended < len(keys):
                 self.rejected[_NO_TIME] += 1
                 return True
             for index, key in enumerate(keys):
