@@ -163,8 +163,8 @@ BOUNDED = f"if (out && pkt->ready[+ && len < room+]) {COPY}"
             "c",
             f"switch (kind) {{\ncase 1:\n{PREPARE}\nbreak;\ncase 2:\n[+{GUARD}\n+]{COPY}\n}}",
             f"switch (kind) {{\ncase 1:\n{PREPARE}\n{GUARD}\nbreak;\ncase 2:\n{COPY}\n}}",
-            "unknown",
-            "reached without it",
+            "missing",
+            "as it was before the fix",
         ),
         (
             "c",
