@@ -181,6 +181,7 @@ def test_real_pretrained_models_load_and_lose_no_character():
 
 def test_the_paper_preset_trains_in_bf16_from_folders_with_different_tokenizers(pairs, tmp_path, monkeypatch):
     """Narrow stand-ins with real tokenizers. The RoBERTa's comes in the two files that CodeT5 and CodeBERT have."""
+    torch.manual_seed(0)  # The error of int8 depends on the weights.
     t5 = transformers.T5Config(d_model=16, d_kv=8, d_ff=16, num_heads=2, num_layers=1, decoder_start_token_id=0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
     roberta = transformers.RobertaConfig(vocab_size=50265, max_position_embeddings=514, **sizes)
@@ -209,7 +210,8 @@ def test_the_paper_preset_trains_in_bf16_from_folders_with_different_tokenizers(
     for kept in folders:
         train_vqr(pairs, tmp_path / kept, **{kept: folders[kept]}, **BRIEF | {"epochs": 1})
         assert [path.parent.name for path in (tmp_path / kept).glob("*/config.json")] == [kept]
-        assert len(Inquiry(Runtime(tmp_path / kept), Source(long, C)).suspicions) == (1 if kept == "repairer" else 12)
+        asked = len(Inquiry(Runtime(tmp_path / kept), Source(long, C)).suspicions)
+        assert asked in ((1,) if kept == "repairer" else (12, 13))  # The lines over 0.5, if any, make a thirteenth.
     with pytest.raises(InputError, match="must be a T5"):
         train_vqr(pairs, tmp_path / "other", preset="tiny", repairer=folders["locator"])
 
