@@ -316,6 +316,17 @@ def test_an_edited_file_of_a_later_affected_release_keeps_a_copy_from_being_abse
     assert unpatched.finding("1.0.0", {"steps.c": steps(2) + OWN_EDIT}).status == "unknown"
 
 
+def test_a_file_with_later_code_is_not_dated_to_an_older_branch(world, tmp_path):
+    upstream = Library(tmp_path / "branched")
+    upstream.commit("Work", {"steps.c": steps(5)})
+    upstream.git("checkout", "-qb", "1.2.x", "v1.2.0")
+    upstream.release("1.2.1", {"steps.c": steps(2).replace("run_step", "try_step")})
+    world.clone = upstream.path
+    world.collect()
+    world.forget_patches()
+    assert world.verdict("1.3.0", {"steps.c": steps(5) + OWN_EDIT}) == "fixed by release"
+
+
 def test_an_advisory_that_is_tied_by_its_package_outlasts_a_pack_and_a_collect(unpatched, tmp_path, monkeypatch):
     upfix("export", "--output", tmp_path / "fixes.pack", status=0)
     monkeypatch.setenv("UPFIX_HOME", str(tmp_path / "other"))

@@ -132,10 +132,14 @@ class _EditedFile:
         if not own or least > HALF * self.size or any(self.distances[position] == least for position in own):
             return []
         position = max(at for at, distance in enumerate(self.distances) if distance == least)
-        if position > max(own):
-            return [tag for tag, at in self.history.releases.items() if at >= position][:1]
-        earlier = [tag for tag, at in self.history.releases.items() if at <= position]
-        return (earlier or [""])[-1:] if position < min(own) else []
+        # Positions do not tell older from newer: an old stable branch's versions may stand last.
+        history, blob = self.history, self.history.versions[position].blob
+        before, after = history.ancestors(blob), history.descendants(blob)
+        later = [tag for tag, at in history.releases.items() if at in after]
+        if before.issuperset(own) or (later and after.isdisjoint(own)):
+            return later[:1]
+        earlier = [tag for tag, at in history.releases.items() if at in before]
+        return (earlier or [""])[-1:] if before.isdisjoint(own) else []
 
 
 def _edited_files(judge: Judge, upstream: str, edited: dict[str, list[bytes]]) -> Iterator[_EditedFile]:
