@@ -206,6 +206,27 @@ def test_a_new_macro_does_not_follow_its_use_where_the_tree_has_another_order(tm
     assert reason.endswith("STEP would be declared only after its use in frame_reset of lib/frame.c")
 
 
+REJECT = 'static int reject(const char *why)\n{\n    log_error("bad frame: %s", why);\n    return -1;\n}\n\n'
+LOAD = "int load(struct frame *frame)\n{\n    read_header(frame);\n%s    return read_body(frame);\n}\n\n"
+REJECTING = '    if (frame->length > 4096)\n        return reject("long");\n'
+SAVE = 'int save(struct frame *frame)\n{\n    return write_all(frame) ? 0 : reject("full");\n}\n'
+
+
+def test_new_code_does_not_call_a_static_function_that_the_tree_defines_later(tmp_path):
+    upstream = Upstream(tmp_path, REJECT + LOAD % "" + SAVE, REJECT + LOAD % REJECTING + SAVE)
+    reason = refusal(upstream, LOAD % "" + REJECT + SAVE)
+    assert reason.endswith("reject would be declared only after its use in load of lib/frame.c")
+
+
+def test_a_function_that_the_patch_moves_above_its_new_caller_is_moved(tmp_path):
+    between = "".join(SAVE.replace("save", f"save_{n}") + "\n" for n in range(3)).replace('reject("full")', "1")
+    old = LOAD % "" + between + REJECT + SAVE
+    fixed = REJECT.replace("-1", "-EINVAL") + LOAD % REJECTING + between + SAVE
+    head, own = "#include <errno.h>\n\n", "\nint ours;\n"
+    port = Upstream(tmp_path, head + old, head + fixed).port(head + old + own)
+    assert [change.after.decode() for change in port.edits] == [head + fixed + own]
+
+
 def test_a_statement_that_moves_to_another_function_does_not_come_back_in_a_newer_form(tmp_path):
     newer = edit(VERIFY, "verify(entry, digest)", "verify(entry, digest, strict=True)")
     fixed = edit(newer, "    verify(entry, digest, strict=True)", "    list(map(check, pending()))")

@@ -123,9 +123,12 @@ def no_import_is_shadowed(file: EditedFile) -> Iterator[str]:
 
 
 def declarations_precede_their_uses(file: EditedFile) -> Iterator[str]:
-    """In C, where the tree may have its functions in another order."""
-    tops = (function for function in file.functions if not function.part.name and file.own.language.preprocessed)
-    for name in (name for function in tops for name in _redeclared(function)):
+    """In C, where the tree may have its functions in another order, or the patch moves one."""
+    if not file.own.language.preprocessed:
+        return
+    declared = {name for function in file.functions if not function.part.name for name in _redeclared(function)}
+    used = {new.part.body.texts[at] for new in file.new_code for at in new.tokens}
+    for name in sorted(declared.union(filter(file.own.language.is_name, used))):
         user = _early_user(file.merged, name)
         if user and not (_early_user(file.own, name) or _early_user(file.after, name)):
             yield f"{shown(name)} would be declared only after its use in {user.title} of {file.path}"
