@@ -327,6 +327,16 @@ def test_a_file_with_later_code_is_not_dated_to_an_older_branch(world, tmp_path)
     assert world.verdict("1.3.0", {"steps.c": steps(5) + OWN_EDIT}) == "fixed by release"
 
 
+@pytest.mark.parametrize("heading", ["", "### Impact\n\n"])
+def test_the_table_gives_a_descriptions_first_paragraph(unpatched, heading):
+    with open_store() as store:
+        fix = get_fix(store, CVE)
+        advisory = replace(fix.advisory, description=f"{heading}Long names\noverflow\n\nThanks go to all")
+        put_fix(store, replace(fix, advisory=advisory))
+    rows = upfix("scan", unpatched.copy("1.2.0")).stdout.splitlines()
+    assert next(row for row in rows if CVE in row).endswith("  Long names overflow")
+
+
 def test_an_advisory_that_is_tied_by_its_package_outlasts_a_pack_and_a_collect(unpatched, tmp_path, monkeypatch):
     upfix("export", "--output", tmp_path / "fixes.pack", status=0)
     monkeypatch.setenv("UPFIX_HOME", str(tmp_path / "other"))

@@ -157,5 +157,11 @@ def _cells(report: ScanReport, finding: Finding, names: Counter[str]) -> list[Te
         Text(short(finding.id)),
         Text(word, _STYLES[word]),
         Text(one_line(where)),
-        Text(one_line(finding.advisory.description[:300])),
+        Text(one_line(_opening(finding.advisory.description)[:300])),
     ]
+
+
+def _opening(description: str) -> str:
+    """Its first paragraph, often a summary or a commit's subject. Markdown's headings say nothing alone."""
+    lines = (line for line in description.splitlines() if not line.startswith("##"))
+    return "\n".join(lines).strip().partition("\n\n")[0]
