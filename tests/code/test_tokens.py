@@ -38,6 +38,9 @@ def test_c_read_in_pieces_is_as_if_read_whole(source):
         ("a.js", b'x = /[/"]/g / 2', b'x|=|/[/"]/|g|/|2'),
         ("a.py", b'if (a,\n b):\n  """c"""\n  d # e\nf', b"if|(|a|,|b|)|:|\n|\n>|d|\n|\n<|f|\n"),
         ("A.RB", b'\xef\xbb\xbfputs "#{a}" # b', b'puts|"#{a}"'),
+        ("a.rb", b"<<~SQL\n id = #{id}\nSQL\n# #{b}", b"<<|~|SQL|id|=|#|{|id|}|SQL"),
+        ("a.php", b"No. #<?= $a ?>", b"No|.|<|?|=|$a|?|>"),
+        ("a.php", b"http://b.org/?c<?= $a // d?>e", b"http|:|<|?|=|$a|?|>|e"),
     ],
 )
 def test_what_is_a_token(path, source, expected):

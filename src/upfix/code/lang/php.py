@@ -5,7 +5,8 @@ from upfix.code.lang.base import COMMON_KEYWORDS, SLASH_COMMENTS, ImportRules, L
 PHP = Language(
     "PHP",
     ".php .phtml",
-    comments=SLASH_COMMENTS + rb"|(?<!\S)\#(?!\[)[^\n]*+",
+    # A line's comment ends at a tag. What looks like one in a page, such as an address, may have code after it.
+    comments=rb"(?://|(?<!\S)\#(?!\[))(?:[^\n<?]++|<(?!\?)|\?(?!>))*+|" + SLASH_COMMENTS,
     keywords=COMMON_KEYWORDS
     | words(
         """abstract and array as catch class const default die echo elseif endif exit extends final finally fn

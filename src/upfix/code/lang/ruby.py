@@ -5,7 +5,8 @@ from upfix.code.lang.base import HASH_COMMENTS, ImportRules, Language, words
 RUBY = Language(
     "Ruby",
     ".rb .rake",
-    comments=HASH_COMMENTS + rb"|=(?<![^\n]=)begin\b.*?\n=end",
+    # In a heredoc or a string of several lines, `#{` opens code.
+    comments=rb"(?!\#\{)" + HASH_COMMENTS + rb"|=(?<![^\n]=)begin\b.*?\n=end",
     statements_end_at="line",
     blocks="lines",
     keywords=words(
