@@ -181,6 +181,9 @@ def test_which_files_are_changelogs():
     assert list(filter(is_changelog, paths)) == paths[:3]
 
 
+TWO_MACROS = '#define T_VERSION "2.7.%d"\n#define %s'
+
+
 @pytest.mark.parametrize(
     ("before", "after", "bump"),
     [
@@ -188,9 +191,10 @@ def test_which_files_are_changelogs():
         ('__version__ = "1.2.dev0"', '__version__ = "1.2"', True),
         ('  "version": "1.2.3",', '  "version": "1.2.4",', True),
         (" * Copyright (c) 2029 Test", " * Copyright (c) 2029-2030 Test\n * Copyright (c) 2030 Other", True),
-        ('#define VERSION "2.7.0"\n#define T_VER_TINY 0', '#define VERSION "2.7.1"\n#define T_VER_TINY 1', True),
-        ('#define VERSION "2.7.0"\n#define STRICT 0', '#define VERSION "2.7.1"\n#define STRICT 1', False),
-        ('#define VERSION "2.7.0"\n#define KEY_VERSION 3', '#define VERSION "2.7.1"\n#define KEY_VERSION 4', False),
+        (TWO_MACROS % (0, "T_VER_TINY 0"), TWO_MACROS % (1, "T_VER_TINY 1"), True),
+        (TWO_MACROS % (0, "T_VERIFY 0"), TWO_MACROS % (1, "T_VERIFY 1"), False),
+        (TWO_MACROS % (0, "SSL_VER_PEER 0"), TWO_MACROS % (1, "SSL_VER_PEER 1"), False),
+        (TWO_MACROS % (0, "T_VER_PEER 0"), TWO_MACROS % (1, "T_VER_PEER 2"), False),
         ("#define BUFFER 100", "#define BUFFER 200", False),
         ("#define TLS_MIN_VERSION 0x0301", "#define TLS_MIN_VERSION 0x0303", False),
         ('if (version == "1.2.3")', 'if (version == "1.2.4")', False),

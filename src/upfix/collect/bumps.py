@@ -7,7 +7,8 @@ from upfix.code.changed import line_diff
 _NUMBER = re.compile(rb"0x[0-9a-f]+|\d+(?:[._]\d+)*(?:[-.+]?(?:dev|alpha|beta|rc|pre|snapshot|post|[ab])\.?\d*)*", re.I)
 _DIGITS = re.compile(rb"\d+")
 _RELEASE_NUMBER = re.compile(rb"\d\.\d+\.\d")
-_VERSION_WORD = re.compile(rb"version|_ver(\b|_)|release|AC_INIT|\bproject\(", re.I)
+_VERSION_WORD = re.compile(rb"version|_ver\b|release|AC_INIT|\bproject\(", re.I)
+_VERSION_STEM = re.compile(rb"(.*?)(?<![a-z])ver(?:sion)?(?![a-z])", re.I)
 _VERSION_PART = re.compile(
     rb"(major|minor|micro|patch|build|revision)_?(version|level)|ver(sion)?[_.]?(major|minor|micro|patch|build|num|hex|info)"
     rb"|__version__",
@@ -29,14 +30,15 @@ def is_bump(before: bytes, after: bytes) -> bool:
     old, new = ([line.raw_content for line in kept if line.origin == sign] for sign in "-+")
     if [_NUMBER.sub(b"0", line) for line in old] != [_NUMBER.sub(b"0", line) for line in new]:
         return False
-    parts = {part for line in filter(_states_version, new) for part in _DIGITS.findall(line)}
-    return all(_states_version(line) or _repeats_a_part(line, parts) for line in new)
+    edits = list(zip(old, new, strict=True))
+    stated = {move for edit in edits if _states_version(edit[1]) for move in _moves(*edit)}
+    return all(_states_version(edit[1]) or not stated.isdisjoint(_moves(*edit)) for edit in edits)
 
 
-def _repeats_a_part(line: bytes, parts: set[bytes]) -> bool:
-    """Such as `VER_REVISION 1` beside `VERSION "0.27.1"`: projects have many names for the parts."""
-    numbers = _DIGITS.findall(line)
-    return bool(numbers and _VERSION_WORD.search(line)) and numbers[-1] in parts and not _BEHAVIOUR.search(line)
+def _moves(old: bytes, new: bytes) -> set[tuple[bytes, bytes, bytes]]:
+    """Each number that changes, with the name's stem: `X_VER_TINY` goes from 0 to 1 as `X_VERSION "2.7.0"` does."""
+    stem, numbers = _VERSION_STEM.match(new), zip(_DIGITS.findall(old), _DIGITS.findall(new), strict=False)
+    return {(stem[1], before, after) for before, after in numbers if stem and before != after}
 
 
 def _states_version(line: bytes) -> bool:
