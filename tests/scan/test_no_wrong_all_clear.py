@@ -273,3 +273,12 @@ def test_a_smaller_mirror_where_the_whole_patch_is_needed(tmp_path):
     )
     upstream.git("checkout", "-q", "main")
     assert statuses(upstream.scan(FIXED)) == ["partial"]
+
+
+def test_a_function_that_the_fix_removes_is_found_in_another_file(tmp_path):
+    debug = "int frame_debug(struct frame *frame, char *cmd)\n{\n    char line[64];\n    strcpy(line, cmd);\n"
+    debug += "    frame_trace(frame, line);\n    return system(line);\n}\n"
+    upstream = Upstream(tmp_path, f"{BUGGY}\n{debug}", BUGGY)
+    tree = {"lib/frame.c": BUGGY + "int ours;\n", "lib/frame.h": HEADER}
+    assert upstream.status(tree) == "fixed"
+    assert upstream.status(tree | {"lib/debug.c": f'#include "frame.h"\n{debug}'}) == "missing"

@@ -211,8 +211,11 @@ class Judge:
     def _in_other_file(self, patch: Patch, judged: Judged, follow_ups: Sequence[FileChange]) -> Judged | None:
         """Upstream or the tree may have moved a hunk's code to another of the copy's files."""
         change, hunk, facts = judged.change, judged.hunk, judged.facts
-        is_fixed = judged.status is Status.FIXED and judged.rule != rules.lacks_removed_function.__name__
-        if hunk is None or is_fixed or (facts and facts.context >= FAIR_CONTEXT):
+        if hunk is None or (facts and facts.context >= FAIR_CONTEXT):
+            return None
+        # That a function is gone from its file shows a fix that removes it only if it is in no other.
+        is_moved = any(hunk.name in other.functions for other in patch.files if other.path != change.path)
+        if judged.status is Status.FIXED and (hunk.function.after or facts or is_moved):
             return None
         holders = dict.fromkeys([*self.split_from(change), *self.index.holders(landmarks(hunk).near)])
         own = self.path_of(change)
