@@ -1,5 +1,7 @@
 """Forks that have a fix's very guard already, at a place where it does not do the fix's job."""
 
+from textwrap import dedent
+
 import pytest
 from forks import sides, source, upstream_of
 
@@ -43,3 +45,10 @@ def test_in_another_branch_it_is_not_the_fix(tmp_path, suffix, shape, own):
 def test_after_the_call_that_it_should_stop_it_clears_nothing(tmp_path, suffix):
     upstream, before, after = upstream_and_fork(tmp_path, suffix, "{work}{own}    answer(room);", "{more}")
     assert (upstream.status(before), upstream.status(after)) == ("unknown", "fixed")
+
+
+@pytest.mark.parametrize(("suffix", "call"), [("js", "const n = headers(room);\n"), ("py", "n = headers(room)\n")])
+def test_after_a_call_whose_result_is_named_it_clears_nothing(tmp_path, suffix, call):
+    guard = dedent(GUARDS[suffix])
+    upstream = upstream_of(tmp_path, suffix, f"start(out);\n[+{guard}+]{call}answer(room);")
+    assert upstream.status(source(suffix, f"start(out);\n{call}{guard}answer(room);")) == "unknown"

@@ -102,8 +102,10 @@ def follows_the_call_it_stops(added: Added) -> Iterator[Flaw]:
     own = added.placement.anywhere(row) if row else None
     if not (row and own) or own.words != added.placement.spelled(row.any) or is_message(own):
         return
-    # Where declarations must come first, one may have been left above the guard.
-    declares = any(item.statement is own for item in declared_in(added.facts.part, split_assignment(own.words)[0]))
+    # In old C, declarations must come first, so one may have been left above the guard.
+    part = added.facts.part
+    declared = declared_in(part, split_assignment(own.words)[0]) if part.unit.language.preprocessed else []
+    declares = any(item.statement is own for item in declared)
     if not declares and all(own.index < guard.index for guard in added.copies):
         yield added.flaw("after {}, which it precedes upstream", own)
 
