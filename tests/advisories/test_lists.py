@@ -127,6 +127,21 @@ def test_every_sheet_of_a_workbook_with_its_links_and_merged_cells():
     assert "not a spreadsheet that can be read" in read(b"\xd0\xcf\x11\xe0 cut short")[1][0]
 
 
+@given(st.data())
+def test_a_damaged_workbook_is_read_or_is_a_fault(data):
+    with zipfile.ZipFile(io.BytesIO(workbook())) as whole:
+        members = {name: whole.read(name) for name in whole.namelist()}
+    name = data.draw(st.sampled_from([name for name in members if "sheet" in name or "Strings" in name]))
+    start = data.draw(st.integers(0, len(members[name])))
+    text = data.draw(st.sampled_from([b"", b"9", b"999", b"Z", b"<", b'"', b"-", b"\xff"]))
+    members[name] = members[name][:start] + text + members[name][start + data.draw(st.integers(0, 3)) :]
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as damaged:
+        for name, content in members.items():
+            damaged.writestr(name, content)
+    found, faults = read(buffer.getvalue())
+    assert found or faults
+
+
 def test_an_opendocument_sheet(tmp_path):
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     row = f"<table:table-row>{cell.format(A)}{cell.format(ONE)}</table:table-row>"

@@ -256,6 +256,7 @@ def test_what_is_kept_of_archives_is_bounded(tmp_path, monkeypatch):
         ("package.json", "[]"),
         ("package.json", " " * (1 << 20) + "{}"),
         ("bom.json", "[" * 100_000),
+        ("bom.json", "{}" + " " * (16 << 20)),
         ("Cargo.toml", "[package"),
         ("pom.xml", "<project>"),
         ("moz.yaml", "origin: ["),
