@@ -227,6 +227,7 @@ _STORE = (
         "export, all that there is",
         "upfix export --level function --format jsonl --inferred --min-confidence low -o out/set",
     ),
+    Case("export, one part", "upfix export --level function --format jsonl --part flaw -o out/set"),
     *(_export("jsonl", level) for level in ("file", "function", "hunk", "statement", "line")),
     Case("export site", "upfix export --format site -o out/site", "upfix.web.export.export_site(Path('out/site'))"),
     *(
@@ -260,6 +261,11 @@ _REPAIRING = (
         f"upfix repair out/tree --build {_BUILD!r} --cases tasks/flipped/cases --write",
         f"upfix.api.repair.repair(Path('out/tree'), build={_BUILD!r}, cases=Path('tasks/flipped/cases'), write=True)",
         before="cp -a tasks/flipped/tree out",
+    ),
+    Case(
+        "repair --sandbox none",
+        f"upfix repair tasks/flipped/tree --build {_BUILD!r} --cases tasks/flipped/cases --sandbox none",
+        status=1,
     ),
     Case("eval repair", "upfix eval repair tasks", "upfix.api.repair_tasks.evaluate_repair(Path('tasks'))"),
     Case(
