@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -53,13 +54,19 @@ def renamed(value: T, names: Mapping[str, str]) -> T:
     if not folders:
         return value
     pattern = re.compile(rf"(?<![\w.~/-])(?:file://)?({'|'.join(map(re.escape, folders))})(?![\w-]|\.\w)")
+    done: dict[int, Any] = {}  # by identity: the ports of one report share most of their parts
 
     def rename(item: Any) -> Any:
+        if id(item) not in done:
+            done[id(item)] = rename_new(item)
+        return done[id(item)]
+
+    def rename_new(item: Any) -> Any:
         if type(item) is str:
             return item if is_url(item) else pattern.sub(lambda found: names[found[1]], item)
         if isinstance(item, tuple):
             return type(item)(*map(rename, item)) if hasattr(item, "_fields") else tuple(map(rename, item))
-        changes = {name: new for name, old in _open_fields(item) if (new := rename(old)) != old}
+        changes = {name: new for name, old in _open_fields(item) if (new := rename(old)) is not old and new != old}
         return replace(item, **changes) if changes else item
 
     return cast(T, rename(value))
@@ -72,18 +79,26 @@ def _without_folders(value: T, upstreams: Mapping[str, str], tree: Path | None) 
 
 
 def _upstreams_in(value: object) -> Iterator[str]:
-    for item in value if isinstance(value, tuple) else ():
-        yield from _upstreams_in(item)
-    for name, item in _open_fields(value):
-        if name == "upstream" and isinstance(item, str):
-            yield item
-        elif name.endswith("upstreams") and isinstance(item, tuple):
-            yield from (upstream for upstream in item if isinstance(upstream, str))
-        else:
-            yield from _upstreams_in(item)
+    pending, seen = [value], set()
+    while pending:
+        if id(part := pending.pop()) in seen:
+            continue
+        seen.add(id(part))
+        pending += part if isinstance(part, tuple) else ()
+        for name, item in _open_fields(part):
+            if name == "upstream" and isinstance(item, str):
+                yield item
+            elif name.endswith("upstreams") and isinstance(item, tuple):
+                yield from (upstream for upstream in item if isinstance(upstream, str))
+            else:
+                pending.append(item)
 
 
 def _open_fields(value: object) -> list[tuple[str, object]]:
-    if not is_dataclass(value):
-        return []
-    return [(field.name, getattr(value, field.name)) for field in fields(value) if field.name not in _QUOTED_FIELDS]
+    kind: type = type(value)
+    return [(name, getattr(value, name)) for name in _open_names(kind)]
+
+
+@cache
+def _open_names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind) if field.name not in _QUOTED_FIELDS] if is_dataclass(kind) else []
