@@ -59,3 +59,5 @@ def main() -> None:
     except Exception:
         sys.excepthook(*sys.exc_info())
         sys.exit(2)  # Python's own 1 would read as a finished scan that found something
+    finally:
+        gc.freeze()  # spares the last collection, which walks all that the command has loaded
